@@ -1,0 +1,3 @@
+//! MapReduce jobs, and the calls to users' functions.
+
+pub mod functions;
