@@ -1,0 +1,153 @@
+//! Which node owns which partition, and the preflists that follow from it.
+
+use std::sync::Arc;
+
+use num_bigint::BigUint;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::{NodeId, NodeSet, claim};
+
+/// A partition of the ring, numbered from 0.
+pub type Partition = u16;
+
+/// One vnode of a preflist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Replica {
+    /// The partition that the vnode serves.
+    pub partition: Partition,
+    /// The node that runs it.
+    pub node: NodeId,
+    /// Whether that node owns the partition. Otherwise it is a fallback.
+    pub primary: bool,
+}
+
+/// The vnodes that serve a key: live primaries in ring order, then fallbacks.
+pub type Preflist = SmallVec<[Replica; 8]>;
+
+/// The owner of every partition. Clones share the list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ring {
+    owners: Arc<[NodeId]>,
+}
+
+impl Ring {
+    /// A ring with these owners.
+    ///
+    /// # Panics
+    /// Unless their number is a power of two, at most 32,768.
+    pub fn from_owners(owners: Vec<NodeId>) -> Ring {
+        let size = owners.len();
+        assert!(
+            size.is_power_of_two() && size <= 1 << 15,
+            "a ring cannot have {size} partitions"
+        );
+        Ring {
+            owners: owners.into(),
+        }
+    }
+
+    /// The ring that Riak makes when nodes 2 to `nodes` join node 1 together.
+    ///
+    /// # Panics
+    /// As [`Ring::from_owners`] does, or with more than [`MAX_NODES`](super::MAX_NODES) nodes.
+    pub fn claimed(size: usize, nodes: u16) -> Ring {
+        let mut owners = vec![NodeId(1); size];
+        claim::claim(&mut owners, &NodeSet::first(nodes));
+        Ring::from_owners(owners)
+    }
+
+    /// The number of partitions.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.owners.len()
+    }
+
+    /// The owner of each partition, in order.
+    #[inline]
+    pub fn owners(&self) -> &[NodeId] {
+        &self.owners
+    }
+
+    /// The owner of `partition`.
+    #[inline]
+    pub fn owner(&self, partition: Partition) -> NodeId {
+        self.owners[usize::from(partition)]
+    }
+
+    /// The partitions that `node` owns, in order.
+    pub fn owned_by(&self, node: NodeId) -> impl Iterator<Item = Partition> + '_ {
+        (0..self.size() as Partition).filter(move |&partition| self.owner(partition) == node)
+    }
+
+    /// The partition `steps` after this one, wrapping.
+    #[inline]
+    pub fn after(&self, partition: Partition, steps: usize) -> Partition {
+        (usize::from(partition).wrapping_add(steps) & (self.size() - 1)) as Partition
+    }
+
+    /// The partition `steps` before this one, wrapping.
+    #[inline]
+    pub fn before(&self, partition: Partition, steps: usize) -> Partition {
+        self.after(partition, steps.wrapping_neg())
+    }
+
+    /// How many steps forward lead from one partition to the other.
+    #[inline]
+    pub fn distance(&self, from: Partition, to: Partition) -> usize {
+        usize::from(to.wrapping_sub(from)) & (self.size() - 1)
+    }
+
+    /// The first primary of a key at `position`: the partition that follows it.
+    #[inline]
+    pub fn partition_of(&self, position: u64) -> Partition {
+        let range = (u128::from(position) * self.size() as u128) >> 64;
+        self.after(range as Partition, 1)
+    }
+
+    /// Riak's name for a partition: its place on the 160-bit ring, in decimal.
+    pub fn index_of(&self, partition: Partition) -> String {
+        (BigUint::from(partition) << (160 - self.size().ilog2())).to_string()
+    }
+
+    /// The vnodes for the `n` partitions from `first`, when the nodes of `up` look up.
+    ///
+    /// With `sloppy`, each partition whose owner is down goes to the next live owner
+    /// after those `n`. The list is shorter than `n` when the ring runs out of them.
+    #[inline]
+    pub fn preflist(&self, first: Partition, n: usize, up: &NodeSet, sloppy: bool) -> Preflist {
+        let n = n.min(self.size());
+        let mut list = Preflist::new();
+        for step in 0..n {
+            let partition = self.after(first, step);
+            let node = self.owner(partition);
+            if up.contains(node) {
+                list.push(Replica {
+                    partition,
+                    node,
+                    primary: true,
+                });
+            }
+        }
+        if sloppy && list.len() < n {
+            self.add_fallbacks(first, n, up, &mut list);
+        }
+        list
+    }
+
+    fn add_fallbacks(&self, first: Partition, n: usize, up: &NodeSet, list: &mut Preflist) {
+        let orphans = (0..n)
+            .map(|step| self.after(first, step))
+            .filter(|&partition| !up.contains(self.owner(partition)));
+        let hosts = (n..self.size())
+            .map(|step| self.owner(self.after(first, step)))
+            .filter(|&node| up.contains(node));
+        for (partition, node) in orphans.zip(hosts) {
+            list.push(Replica {
+                partition,
+                node,
+                primary: false,
+            });
+        }
+    }
+}
