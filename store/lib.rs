@@ -1,6 +1,7 @@
 //! A Riak-style store as pure state machines.
 
 pub mod mapreduce;
+pub mod props;
 pub mod ring;
 
 /// A hash map that iterates in insertion order, the same on every machine.

@@ -1,0 +1,150 @@
+//! What Riak refuses when properties are set. It accepts `r` above `n_val`: requests then fail.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Props, PropsPatch, Quorum};
+
+/// A refused property.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{name}: {reason}")]
+pub struct PropError {
+    /// The property's name.
+    pub name: &'static str,
+    /// The reason, in Riak's words.
+    pub reason: &'static str,
+}
+
+impl PropError {
+    fn bad_value(name: &'static str) -> Self {
+        let reason = match name {
+            "r" | "w" | "dw" | "rw" | "pr" | "pw" | "node_confirms" => "not_valid_quorum",
+            "n_val" | "small_vclock" | "big_vclock" | "young_vclock" | "old_vclock" => {
+                "not_integer"
+            }
+            "sync_on_write" => "not_valid_sync_param",
+            "datatype" => "not supported for bucket datatype property",
+            "precommit" | "postcommit" => "not_valid_hooks",
+            "search_index" => "not_string",
+            _ => NOT_BOOLEAN,
+        };
+        Self { name, reason }
+    }
+}
+
+const NOT_BOOLEAN: &str = "not_boolean";
+
+impl Props {
+    /// Riak's objections to these properties; none if it accepts them.
+    pub fn problems(&self) -> Vec<PropError> {
+        let zero = |quorum| quorum == Quorum::Count(0);
+        let positive = [
+            ("n_val", self.n_val == 0),
+            ("r", zero(self.r)),
+            ("w", zero(self.w)),
+            ("rw", zero(self.rw)),
+            ("small_vclock", self.small_vclock == 0),
+            ("big_vclock", self.big_vclock == 0),
+            ("old_vclock", self.old_vclock == 0),
+        ];
+        let zeros = positive.into_iter().filter(|(_, is_zero)| *is_zero);
+        let mut problems: Vec<_> = zeros.map(|(name, _)| PropError::bad_value(name)).collect();
+        if self.last_write_wins && self.dvv_enabled {
+            problems.push(PropError {
+                name: "dvv_enabled",
+                reason: "If last_write_wins is true, dvv_enabled must be false",
+            });
+        }
+        if self.datatype.is_some() && !self.allow_mult {
+            problems.push(PropError {
+                name: "allow_mult",
+                reason: "Data Type buckets must be allow_mult=true",
+            });
+        }
+        problems
+    }
+
+    /// A live bucket's properties after `patch`, or Riak's objections to the change.
+    pub fn updated(&self, patch: &PropsPatch, nodes: u16) -> Result<Self, Vec<PropError>> {
+        let updated = self.clone().with(patch, nodes);
+        let mut problems = updated.problems();
+        if updated.datatype != self.datatype {
+            problems.push(PropError {
+                name: "datatype",
+                reason: "Cannot update datatype on existing bucket",
+            });
+        }
+        if problems.is_empty() {
+            Ok(updated)
+        } else {
+            Err(problems)
+        }
+    }
+}
+
+impl PropsPatch {
+    /// Reads the `props` object of an HTTP request. Unknown names become custom properties.
+    pub fn from_json(props: &Map<String, Value>) -> Result<Self, Vec<PropError>> {
+        let mut patch = Self::default();
+        let mut problems = Vec::new();
+        for (name, value) in props {
+            let Some(&name) = Self::NAMES.iter().find(|known| *known == name) else {
+                patch.custom.insert(name.clone(), value.clone());
+                continue;
+            };
+            let refusal = PropError::bad_value(name);
+            let value = match refusal.reason {
+                NOT_BOOLEAN => coerce_bool(value),
+                _ => value.clone(),
+            };
+            match Self::deserialize(json!({ name: value })) {
+                Ok(one) if !one.is_empty() => patch.merge(&one),
+                _ => problems.push(refusal),
+            }
+        }
+        if problems.is_empty() {
+            Ok(patch)
+        } else {
+            Err(problems)
+        }
+    }
+}
+
+/// Riak takes integers, and the two words in any case, for booleans.
+fn coerce_bool(value: &Value) -> Value {
+    match value {
+        Value::String(word) => json!(word.to_lowercase().parse::<bool>().ok()),
+        Value::Number(number) => json!(number.as_i64().map(|n| n > 0)),
+        other => other.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn set(props: Value) -> Result<Props, String> {
+        PropsPatch::from_json(props.as_object().unwrap())
+            .and_then(|patch| Props::untyped().updated(&patch, 5))
+            .map_err(|problems| problems[0].to_string())
+    }
+
+    #[test]
+    fn refusals_are_riaks() {
+        for (props, refusal) in [
+            (json!({"n_val": 0}), "n_val: not_integer"),
+            (json!({"allow_mult": "maybe"}), "allow_mult: not_boolean"),
+            (json!({"r": "most"}), "r: not_valid_quorum"),
+            (json!({"w": 0}), "w: not_valid_quorum"),
+            (
+                json!({"last_write_wins": true, "dvv_enabled": true}),
+                "dvv_enabled: If",
+            ),
+        ] {
+            assert!(set(props).unwrap_err().starts_with(refusal), "{refusal}");
+        }
+        let props = set(json!({"r": 5, "allow_mult": "True", "colour": "blue"})).unwrap();
+        assert!(props.allow_mult);
+        assert_eq!(json!(props)["colour"], "blue");
+    }
+}
