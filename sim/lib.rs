@@ -1,1 +1,5 @@
 //! A deterministic simulation testbed for a Riak-style store.
+
+pub mod check;
+pub mod history;
+pub mod scenario;

@@ -1,0 +1,105 @@
+//! What a check concludes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::history::{KeyId, OpId};
+use crate::scenario::Check;
+
+/// The finding of each check that applies to a history, in the order of [`Check::ALL`].
+pub type Checks = BTreeMap<Check, Finding>;
+
+/// Whether a property held. Later variants are worse.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// Nothing in the history breaks it.
+    #[default]
+    Holds,
+    /// The check's budget of steps ran out. This never passes for `Holds`.
+    Unknown,
+    /// The history breaks it.
+    Violated,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Verdict::Holds => "holds",
+            Verdict::Unknown => "unknown",
+            Verdict::Violated => "violated",
+        })
+    }
+}
+
+/// One check's result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Whether the property held.
+    pub verdict: Verdict,
+    /// How many reads, writes, keys, scans or jobs offend, depending on the check.
+    pub count: u64,
+    /// The earliest offence; for an unknown verdict, where the budget ran out.
+    pub witness: Option<Witness>,
+}
+
+/// The evidence for a violation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Witness {
+    /// What happened, in one plain sentence.
+    pub text: String,
+    /// The key concerned, as an id in the history that was checked.
+    #[serde(skip)]
+    pub key_id: Option<KeyId>,
+    /// The bucket concerned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<String>,
+    /// The key concerned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// The operations that show it. The first is the offender.
+    pub operations: Vec<Involved>,
+}
+
+impl Witness {
+    /// The first operation in the given role.
+    pub fn op(&self, role: Role) -> Option<OpId> {
+        self.operations
+            .iter()
+            .find(|involved| involved.role == role)
+            .map(|involved| involved.op)
+    }
+}
+
+/// An operation in a witness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Involved {
+    /// The operation.
+    pub op: OpId,
+    /// Its part in the violation.
+    pub role: Role,
+}
+
+/// An operation's part in a violation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// The read, scan or job whose answer is wrong.
+    Read,
+    /// The write whose value it returned.
+    Returned,
+    /// The put or delete that it should have reflected.
+    Missed,
+    /// An earlier read that had already seen the missed write.
+    EarlierRead,
+    /// The acknowledged write that is gone at the end.
+    Lost,
+    /// A write whose value remains at the end.
+    Survivor,
+    /// The request that failed.
+    Failed,
+    /// Any other operation that the violation needs.
+    Related,
+}

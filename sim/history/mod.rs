@@ -1,0 +1,245 @@
+//! What clients saw during a run, and what the cluster held at its end.
+//!
+//! A [`History`] knows nothing of the store. Its recorder names things once and then uses their ids:
+//!
+//! ```
+//! use ringsim::history::{Action, Call, Context, Data, History};
+//!
+//! let mut history = History::default();
+//! let ann = history.client("ann");
+//! let carts = history.bucket(b"default", b"carts", false);
+//! let key = history.key(carts, b"ann", Data::Register);
+//! let tea = history.value(b"tea");
+//!
+//! let write = Action::Write { key, value: tea, context: Context::None, terms: &[] };
+//! let put = history.invoke(0, Call::new(ann, 1), write);
+//! history.ok(put, 900_000, &[]);
+//! let get = history.invoke(900_000, Call::new(ann, 2), Action::Read { key });
+//! history.ok(get, 1_700_000, &[tea]);
+//! assert_eq!(history.returned(&history[get]), [tea]);
+//! ```
+
+mod fingerprint;
+mod intern;
+mod op;
+mod record;
+mod tables;
+
+use std::ops::{Index, Range};
+
+use ringsim_store::Map;
+
+use intern::Interner;
+use op::Returned;
+pub use op::{BucketId, ClientId, Context, KeyId, Kind, NameId, Op, OpId, Outcome, Side, ValueId};
+pub use record::{Action, Call, LONGEST_VALUE};
+pub use tables::{
+    Answer, Bucket, Data, FaultPeriod, Hit, Job, Key, Over, Query, Replica, Scan, Term, Totals,
+    Trial,
+};
+use tables::{Detail, Final};
+
+/// The record of one run: all that the checks and metrics read.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    ops: Vec<Op>,
+    events: u32,
+    buckets: Vec<Bucket>,
+    keys: Vec<Key>,
+    /// Each key's name, after four bytes of its bucket's id.
+    key_names: Interner,
+    /// Value `n` is string `n - 1`, because 0 is not-found.
+    values: Interner,
+    clients: Interner,
+    names: Interner,
+    bucket_names: Interner,
+    errors: Vec<Box<str>>,
+    details: Vec<Detail>,
+    terms: Vec<(NameId, Term)>,
+    /// Lists of values, which the tables of siblings and final states point into.
+    lists: Vec<ValueId>,
+    siblings: Vec<Range<u32>>,
+    scans: Vec<Scan>,
+    jobs: Vec<Job>,
+    trials: Vec<Trial>,
+    finals: Vec<Option<Final>>,
+    replicas: Vec<Replica>,
+    final_elements: Map<KeyId, Vec<i64>>,
+    scratch: Vec<u8>,
+    /// The faults, in the order in which they began.
+    pub faults: Vec<FaultPeriod>,
+    /// Counts and times of the whole run.
+    pub totals: Totals,
+}
+
+fn span<'a, T>(table: &'a [T], range: &Range<u32>) -> &'a [T] {
+    &table[range.start as usize..range.end as usize]
+}
+
+impl History {
+    /// Every operation, in order of invocation. An [`OpId`] is a position here.
+    pub fn ops(&self) -> &[Op] {
+        &self.ops
+    }
+
+    /// Every operation with its id.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (OpId, &Op)> {
+        self.ops
+            .iter()
+            .enumerate()
+            .map(|(id, op)| (OpId(id as u32), op))
+    }
+
+    /// Every key. A [`KeyId`] is a position here.
+    pub fn keys(&self) -> &[Key] {
+        &self.keys
+    }
+
+    /// Every bucket. A [`BucketId`] is a position here.
+    pub fn buckets(&self) -> &[Bucket] {
+        &self.buckets
+    }
+
+    /// The number of distinct values, not-found included.
+    pub fn value_count(&self) -> usize {
+        self.values.len() + 1
+    }
+
+    /// The number of clients.
+    pub fn client_count(&self) -> usize {
+        self.clients.len()
+    }
+
+    /// A key's name within its bucket.
+    pub fn key_name(&self, key: KeyId) -> &[u8] {
+        &self.key_names.get(key.0)[4..]
+    }
+
+    /// A value's bytes, abbreviated if longer than [`LONGEST_VALUE`]; `None` for not-found.
+    pub fn value_bytes(&self, value: ValueId) -> Option<&[u8]> {
+        value.0.checked_sub(1).map(|id| self.values.get(id))
+    }
+
+    /// The id of a value that has been recorded, given as [`Self::value_bytes`] returns it.
+    pub fn find_value(&self, bytes: &[u8]) -> Option<ValueId> {
+        self.values.find(bytes).map(|id| ValueId(id + 1))
+    }
+
+    /// A client's name.
+    pub fn client_name(&self, client: ClientId) -> &str {
+        str::from_utf8(self.clients.get(client.0)).unwrap_or_default()
+    }
+
+    /// The bytes of an index's name, a binary term or a trial's label.
+    pub fn name_bytes(&self, name: NameId) -> &[u8] {
+        self.names.get(name.0)
+    }
+
+    /// The values in an operation's reply: one for each sibling, with [`ValueId::ABSENT`] for a
+    /// tombstone or a missing key. Empty if the reply had no body.
+    pub fn returned<'a>(&'a self, op: &'a Op) -> &'a [ValueId] {
+        match op.shape {
+            Returned::Nothing => &[],
+            Returned::One => std::slice::from_ref(&op.returned),
+            Returned::Many => span(&self.lists, &self.siblings[op.returned.index()]),
+        }
+    }
+
+    /// The name of the error that an operation ended with.
+    pub fn error(&self, op: &Op) -> Option<&str> {
+        op.error
+            .checked_sub(1)
+            .map(|id| &*self.errors[usize::from(id)])
+    }
+
+    fn detail(&self, op: &Op) -> Option<&Detail> {
+        self.details.get(op.detail as usize)
+    }
+
+    /// The index entries of a put.
+    pub fn terms(&self, op: &Op) -> &[(NameId, Term)] {
+        match self.detail(op) {
+            Some(Detail::Terms(range)) => span(&self.terms, range),
+            _ => &[],
+        }
+    }
+
+    /// The element that a `set` workload's write added, an increment's amount, or a counter as read.
+    pub fn number(&self, op: &Op) -> Option<i64> {
+        match self.detail(op)? {
+            Detail::Number(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    /// The query and results of a scan.
+    pub fn scan(&self, op: &Op) -> Option<&Scan> {
+        match self.detail(op)? {
+            Detail::Scan(scan) => Some(&self.scans[*scan as usize]),
+            _ => None,
+        }
+    }
+
+    /// The inputs and answer of a job.
+    pub fn job(&self, op: &Op) -> Option<&Job> {
+        match self.detail(op)? {
+            Detail::Job(job) => Some(&self.jobs[*job as usize]),
+            _ => None,
+        }
+    }
+
+    /// The trials of `visibility` workloads.
+    pub fn trials(&self) -> &[Trial] {
+        &self.trials
+    }
+
+    fn final_state(&self, key: KeyId) -> Option<&Final> {
+        self.finals.get(key.index())?.as_ref()
+    }
+
+    /// The merge of what a key's preflist held at the end, if that was recorded. It is never empty:
+    /// a missing key is [`ValueId::ABSENT`].
+    pub fn final_values(&self, key: KeyId) -> Option<&[ValueId]> {
+        self.final_state(key)
+            .map(|state| span(&self.lists, &state.merged))
+    }
+
+    /// The node and values of each of a key's live primaries at the end.
+    pub fn final_replicas(&self, key: KeyId) -> impl Iterator<Item = (u16, &[ValueId])> {
+        let replicas = self
+            .final_state(key)
+            .map_or(&[][..], |state| span(&self.replicas, &state.replicas));
+        replicas
+            .iter()
+            .map(|replica| (replica.node, span(&self.lists, &replica.values)))
+    }
+
+    /// The sorted elements of all the final values of a [`Data::Set`] key.
+    pub fn final_elements(&self, key: KeyId) -> Option<&[i64]> {
+        self.final_elements.get(&key).map(Vec::as_slice)
+    }
+}
+
+impl Index<OpId> for History {
+    type Output = Op;
+
+    fn index(&self, op: OpId) -> &Op {
+        &self.ops[op.index()]
+    }
+}
+
+impl Index<KeyId> for History {
+    type Output = Key;
+
+    fn index(&self, key: KeyId) -> &Key {
+        &self.keys[key.index()]
+    }
+}
+
+impl Index<BucketId> for History {
+    type Output = Bucket;
+
+    fn index(&self, bucket: BucketId) -> &Bucket {
+        &self.buckets[bucket.index()]
+    }
+}
