@@ -1,6 +1,7 @@
 //! A Riak-style store as pure state machines.
 
 pub mod mapreduce;
+pub mod object;
 pub mod props;
 pub mod ring;
 

@@ -90,9 +90,13 @@ fn wants(owners: &[NodeId], members: &NodeSet) -> PerNode {
         wants[node.index()] = share - counts[node.index()];
     }
     // The remainder stays with those that give; what is left goes to those that take.
-    let givers = members.iter().filter(|node| counts[node.index()] > share);
-    let takers = members.iter().filter(|node| counts[node.index()] < share);
-    for node in givers.chain(takers).take(owners.len() % members.len()) {
+    // Riak breaks ties by a hash of node names. Highest first matches the recordings.
+    let mut uneven: Vec<NodeId> = members
+        .iter()
+        .filter(|node| wants[node.index()] != 0)
+        .collect();
+    uneven.sort_by_key(|&node| (wants[node.index()] > 0, std::cmp::Reverse(node)));
+    for node in uneven.into_iter().take(owners.len() % members.len()) {
         wants[node.index()] += 1;
     }
     wants

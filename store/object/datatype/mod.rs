@@ -1,0 +1,168 @@
+//! Riak's data types: counters, sets and maps, whose replicas merge without siblings.
+
+mod counter;
+mod dots;
+mod json;
+mod map;
+mod op;
+mod set;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use counter::PlainCounter;
+pub use dots::{Actor, Context};
+pub use json::ParseError;
+use map::{Event, OrMap};
+pub use op::{Error, Field, FieldKind, MapOp, Op, SetOp, Value};
+use set::OrSet;
+
+/// The data type of a bucket.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// An integer that is incremented and decremented.
+    Counter,
+    /// A set in which an add wins over a concurrent remove.
+    Set,
+    /// Named counters, sets, registers, flags and maps.
+    Map,
+}
+
+impl Kind {
+    /// Riak's name for it.
+    pub fn name(self) -> &'static str {
+        FieldKind::from(self).name()
+    }
+}
+
+impl From<Kind> for FieldKind {
+    fn from(kind: Kind) -> FieldKind {
+        match kind {
+            Kind::Counter => FieldKind::Counter,
+            Kind::Set => FieldKind::Set,
+            Kind::Map => FieldKind::Map,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// One replica's state of a data type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Crdt(State);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum State {
+    Counter(PlainCounter),
+    Set(OrSet),
+    Map(OrMap),
+}
+
+impl Crdt {
+    /// Zero, the empty set or the empty map.
+    pub fn new(kind: Kind) -> Crdt {
+        Crdt(match kind {
+            Kind::Counter => State::Counter(PlainCounter::default()),
+            Kind::Set => State::Set(OrSet::default()),
+            Kind::Map => State::Map(OrMap::default()),
+        })
+    }
+
+    /// Which data type this is.
+    pub fn kind(&self) -> Kind {
+        match self.0 {
+            State::Counter(_) => Kind::Counter,
+            State::Set(_) => Kind::Set,
+            State::Map(_) => Kind::Map,
+        }
+    }
+
+    /// Applies all of `op` as `actor`, or none of it. `now_micros` stamps registers.
+    ///
+    /// With a context, a remove takes only what the client had seen, and never fails.
+    pub fn apply(
+        &mut self,
+        op: &Op,
+        actor: Actor,
+        context: Option<&Context>,
+        now_micros: u64,
+    ) -> Result<(), Error> {
+        let context = context.map(|context| &context.0);
+        let can_fail = match op {
+            Op::Set(ops) => {
+                context.is_none() && ops.iter().any(|op| matches!(op, SetOp::Remove(_)))
+            }
+            _ => matches!(op, Op::Map(_)),
+        };
+        let before = can_fail.then(|| self.clone());
+        let result = match (&mut self.0, op) {
+            (State::Counter(counter), Op::Counter(amount)) => {
+                counter.add(actor, *amount);
+                Ok(())
+            }
+            (State::Set(set), Op::Set(ops)) => set.apply(ops, |clock| clock.next(actor), context),
+            (State::Map(map), Op::Map(ops)) => map.apply(
+                ops,
+                Event {
+                    dot: map.clock.next(actor),
+                    context,
+                    now_micros,
+                },
+            ),
+            _ => Err(Error::WrongKind(op.kind())),
+        };
+        if let (Err(_), Some(before)) = (&result, before) {
+            *self = before;
+        }
+        result
+    }
+
+    /// Takes in another replica's state. One of another kind is ignored: as in Riak,
+    /// the two can only be siblings.
+    pub fn merge(&mut self, other: &Crdt) {
+        match (&mut self.0, &other.0) {
+            (State::Counter(ours), State::Counter(theirs)) => ours.merge(theirs),
+            (State::Set(ours), State::Set(theirs)) => ours.merge(theirs),
+            (State::Map(ours), State::Map(theirs)) => ours.merge(theirs),
+            _ => {}
+        }
+    }
+
+    /// What a fetch returns.
+    pub fn value(&self) -> Value {
+        match &self.0 {
+            State::Counter(counter) => Value::Counter(counter.value()),
+            State::Set(set) => Value::Set(set.members().cloned().collect()),
+            State::Map(map) => map.value(),
+        }
+    }
+
+    /// What this state has seen. A counter's is empty, and Riak does not send it.
+    pub fn context(&self) -> Context {
+        match &self.0 {
+            State::Counter(_) => Context::default(),
+            State::Set(set) => Context(set.clock.clone()),
+            State::Map(map) => Context(map.clock.clone()),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Objects: version vectors, siblings, tombstones and data types.
+
+pub mod datatype;
