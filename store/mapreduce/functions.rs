@@ -33,7 +33,7 @@ pub trait Functions {
 }
 
 /// Names a user's function. Cloning is cheap.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Function {
     /// The text of a JavaScript function, given in the job or fetched from a bucket.
     JavaScriptSource(Arc<str>),

@@ -1,0 +1,312 @@
+//! JavaScript, in QuickJS. Values cross the boundary as JSON text, as they do in Riak.
+
+mod object;
+mod sandbox;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use ringsim_store::Map;
+use rquickjs::context::{EvalOptions, intrinsic};
+use rquickjs::function::Rest;
+use rquickjs::{Coerced, Context, Ctx, Persistent, Runtime};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::limits::Exceeded;
+use super::surroundings::Surroundings;
+use super::{
+    Call, Function, FunctionError, FunctionErrorKind as Kind, ObjectView, Precommit, Result,
+    ScriptFile, undefined,
+};
+use object::JsonObject;
+
+/// Half of the 2 MB that Rust gives a thread.
+const STACK_BYTES: usize = 1 << 20;
+/// QuickJS calls the interrupt handler once in this many calls and jumps.
+const STEPS_PER_INTERRUPT: u64 = 10_000;
+/// A server may see any number of distinct sources.
+const COMPILED_CAPACITY: usize = 1024;
+
+/// Everything but `performance`, which is a real clock, and weak references, which show when
+/// the collector ran.
+type Intrinsics = (
+    intrinsic::Date,
+    intrinsic::Eval,
+    intrinsic::RegExpCompiler,
+    intrinsic::RegExp,
+    intrinsic::Json,
+    intrinsic::Proxy,
+    intrinsic::MapSet,
+    intrinsic::TypedArrays,
+    intrinsic::Promise,
+);
+
+/// One QuickJS context. As in one of Riak's VMs, globals last from call to call.
+pub(super) struct JavaScript {
+    // Declared first, because these must be dropped before their context.
+    compiled: Map<Function, Persistent<rquickjs::Function<'static>>>,
+    context: Context,
+    guard: Guard,
+}
+
+impl JavaScript {
+    pub fn start(surroundings: Rc<Surroundings>, files: &[ScriptFile]) -> Result<Self> {
+        let failed =
+            |error| FunctionError::new(Kind::Fatal, format!("cannot start QuickJS: {error}"));
+        let runtime = Runtime::new().map_err(failed)?;
+        let context = Context::custom::<Intrinsics>(&runtime).map_err(failed)?;
+        context
+            .with(|ctx| sandbox::install(&ctx, &surroundings))
+            .map_err(failed)?;
+
+        let guard = Guard {
+            surroundings,
+            interrupted: Rc::default(),
+        };
+        runtime.set_max_stack_size(STACK_BYTES);
+        runtime.set_memory_limit(guard.surroundings.memory_limit());
+        let handler = guard.clone();
+        runtime.set_interrupt_handler(Some(Box::new(move || handler.interrupt())));
+        for ScriptFile { name, source } in files {
+            context.with(|ctx| {
+                let loaded = guard.check(&ctx, Kind::Syntax, evaluate(&ctx, name, source));
+                loaded.map(drop).map_err(|error| located(error, name))
+            })?;
+        }
+        Ok(Self {
+            compiled: Map::default(),
+            context,
+            guard,
+        })
+    }
+
+    pub fn map(
+        &mut self,
+        call: Call<'_>,
+        object: &ObjectView<'_>,
+        keydata: Option<&Value>,
+    ) -> Result<Vec<Value>> {
+        let object = Argument::json(&JsonObject::new(object)?);
+        let arguments = [
+            object,
+            Argument::or(keydata, "undefined"),
+            Argument::or(call.arg, "none"),
+        ];
+        list("map", self.call(call.function, arguments)?)
+    }
+
+    pub fn reduce(&mut self, call: Call<'_>, values: &[Value]) -> Result<Vec<Value>> {
+        let arguments = [Argument::json(&values), Argument::or(call.arg, "none")];
+        list("reduce", self.call(call.function, arguments)?)
+    }
+
+    pub fn precommit(&mut self, call: Call<'_>, object: &ObjectView<'_>) -> Result<Precommit> {
+        let argument = Argument::json(&JsonObject::new(object)?);
+        object::hook_answer(object, self.call(call.function, [argument])?)
+    }
+
+    /// Gives `None` for a result that JSON cannot express, such as `undefined`.
+    fn call<const N: usize>(
+        &mut self,
+        function: &Function,
+        arguments: [Argument; N],
+    ) -> Result<Option<Value>> {
+        let Self {
+            compiled,
+            context,
+            guard,
+        } = self;
+        context.with(|ctx| {
+            let callee = if let Some(saved) = compiled.get(function) {
+                guard.check(&ctx, Kind::Exception, saved.clone().restore(&ctx))?
+            } else {
+                let callee = compile(&ctx, guard, function)?;
+                if compiled.len() == COMPILED_CAPACITY {
+                    compiled.clear();
+                }
+                compiled.insert(function.clone(), Persistent::save(&ctx, callee.clone()));
+                callee
+            };
+            let text = guard.check(&ctx, Kind::Exception, apply(&ctx, &callee, arguments))?;
+            let Some(text) = text else { return Ok(None) };
+            // Parsed JSON is many times the size of its text.
+            if text.len() > guard.surroundings.memory_limit() / 8 {
+                return Err(guard.surroundings.error(Exceeded::Memory));
+            }
+            serde_json::from_slice(text.as_bytes())
+                .map(Some)
+                .map_err(|error| invalid(format!("the result is not usable JSON: {error}")))
+        })
+    }
+}
+
+enum Argument {
+    Json(Vec<u8>),
+    Text(&'static str),
+}
+
+impl Argument {
+    fn json(value: &impl Serialize) -> Self {
+        let mut text = Vec::with_capacity(512);
+        serde_json::to_writer(&mut text, value)
+            .expect("keys are strings, and memory takes any write");
+        Self::Json(text)
+    }
+
+    fn or(value: Option<&Value>, absent: &'static str) -> Self {
+        value.map_or(Self::Text(absent), Self::json)
+    }
+}
+
+/// Calls `callee`, and gives its result as JSON text.
+fn apply<'js, const N: usize>(
+    ctx: &Ctx<'js>,
+    callee: &rquickjs::Function<'js>,
+    arguments: [Argument; N],
+) -> rquickjs::Result<Option<rquickjs::CString<'js>>> {
+    let arguments = arguments.into_iter().map(|argument| match argument {
+        Argument::Json(text) => ctx.json_parse(text),
+        Argument::Text(text) => rquickjs::String::from_str(ctx.clone(), text).map(Into::into),
+    });
+    let arguments = arguments.collect::<rquickjs::Result<Vec<_>>>()?;
+    let result: rquickjs::Value = callee.call((Rest(arguments),))?;
+    ctx.json_stringify(result)?
+        .map(rquickjs::String::to_cstring)
+        .transpose()
+}
+
+fn compile<'js>(
+    ctx: &Ctx<'js>,
+    guard: &Guard,
+    function: &Function,
+) -> Result<rquickjs::Function<'js>> {
+    if let Function::JavaScriptSource(source) = function {
+        // An assignment, as in Riak, so that a final semicolon or comment is harmless.
+        let wrapped = format!("(function () {{ var $phase = {source}\n; return $phase; }})()");
+        let value = guard.check(ctx, Kind::Syntax, evaluate(ctx, "source", &wrapped));
+        let value = value
+            .map_err(|error| located(error, "source"))?
+            .into_function();
+        return value
+            .ok_or_else(|| FunctionError::new(Kind::Syntax, "the source is not a function"));
+    }
+    let name = function.to_string();
+    let is_path = name
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_$.".contains(c));
+    // Bound to its owner, so that `this` works in `Shop.total`.
+    let owner = name.rsplit_once('.').map_or("this", |(owner, _)| owner);
+    let lookup = || evaluate(ctx, "name", &format!("{name}.bind({owner})"));
+    match is_path.then(|| guard.check(ctx, Kind::Undefined, lookup())) {
+        Some(Err(error)) if error.kind != Kind::Undefined => Err(error),
+        found => found
+            .and_then(|value| value.ok()?.into_function())
+            .ok_or_else(|| undefined(format!("no JavaScript function is named {name}"))),
+    }
+}
+
+/// Evaluates in sloppy mode: real jobs rely on implicit globals.
+fn evaluate<'js>(
+    ctx: &Ctx<'js>,
+    file: &str,
+    source: &str,
+) -> rquickjs::Result<rquickjs::Value<'js>> {
+    let mut options = EvalOptions::default();
+    options.strict = false;
+    options.filename = Some(file.to_owned());
+    ctx.eval_with_options(source, options)
+}
+
+/// Puts the file and line, which QuickJS gives only in the trace, before the message.
+fn located(mut error: FunctionError, file: &str) -> FunctionError {
+    let line = error.stack.as_deref().and_then(|stack| {
+        let (_, place) = stack.split_once(&format!("{file}:"))?;
+        place.split(|c: char| !c.is_ascii_digit()).next()
+    });
+    let line = line
+        .map(|line| format!(", line {line}"))
+        .unwrap_or_default();
+    error.message = format!("{file}{line}: {}", error.message);
+    error
+}
+
+fn list(role: &str, result: Option<Value>) -> Result<Vec<Value>> {
+    let found = match result {
+        Some(Value::Array(items)) => return Ok(items),
+        Some(Value::Object(_)) => "an object",
+        Some(Value::String(_)) => "a string",
+        Some(Value::Number(_)) => "a number",
+        Some(Value::Bool(_)) => "a boolean",
+        Some(Value::Null) => "null",
+        None => "undefined",
+    };
+    Err(invalid(format!(
+        "a {role} function must return an array, not {found}"
+    )))
+}
+
+fn invalid(message: String) -> FunctionError {
+    FunctionError::new(Kind::InvalidReturn, message)
+}
+
+/// Enforces the limits, and turns QuickJS's failures into the store's.
+#[derive(Clone)]
+struct Guard {
+    surroundings: Rc<Surroundings>,
+    interrupted: Rc<Cell<Option<Exceeded>>>,
+}
+
+impl Guard {
+    fn interrupt(&self) -> bool {
+        if self.interrupted.get().is_none() {
+            self.interrupted
+                .set(self.surroundings.spend(STEPS_PER_INTERRUPT).err());
+        }
+        self.interrupted.get().is_some()
+    }
+
+    /// `kind` is the kind of any failure that is not a limit.
+    fn check<T>(&self, ctx: &Ctx<'_>, kind: Kind, result: rquickjs::Result<T>) -> Result<T> {
+        let result = result.map_err(|error| match error {
+            rquickjs::Error::Exception => self.describe(ctx, kind),
+            rquickjs::Error::Allocation => self.surroundings.error(Exceeded::Memory),
+            other => FunctionError::new(kind, other.to_string()),
+        });
+        match self.interrupted.take() {
+            Some(exceeded) => Err(self.surroundings.error(exceeded)),
+            None => result,
+        }
+    }
+
+    fn describe(&self, ctx: &Ctx<'_>, kind: Kind) -> FunctionError {
+        let thrown = ctx.catch();
+        let stack = thrown.as_exception().and_then(rquickjs::Exception::stack);
+        let text = if thrown.is_object() && !thrown.is_error() {
+            let json = ctx.json_stringify(&thrown).ok().flatten();
+            json.and_then(|json| json.to_string().ok())
+        } else {
+            thrown.get::<Coerced<String>>().ok().map(|text| text.0)
+        };
+        // Describing the value ran more of the script, which may have thrown again.
+        ctx.catch();
+        let message = text.unwrap_or_else(|| "an exception that cannot be shown".to_owned());
+        match message.as_str() {
+            // QuickJS throws null when it lacks the memory even for an error.
+            "null"
+            | "InternalError: out of memory"
+            | "RangeError: invalid string length"
+            | "InternalError: string too long"
+            | "RangeError: string too long" => self.surroundings.error(Exceeded::Memory),
+            // No trace: its depth differs between builds.
+            "RangeError: Maximum call stack size exceeded" => {
+                self.surroundings.error(Exceeded::Stack)
+            }
+            _ => FunctionError {
+                kind,
+                message,
+                stack: stack.filter(|stack| !stack.is_empty()),
+            },
+        }
+    }
+}
