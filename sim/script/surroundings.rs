@@ -47,8 +47,8 @@ impl Surroundings {
         };
         self.calls_this_instant.set(ordinal);
         let words = [self.seed, now_micros, ordinal].into_iter();
-        let words = words.chain(key.iter().map(|&byte| byte.into()));
-        let mix = |hash: u64, word| {
+        let words = words.chain(key.iter().map(|&byte| u64::from(byte)));
+        let mix = |hash: u64, word: u64| {
             (hash ^ word)
                 .wrapping_mul(0x9e37_79b9_7f4a_7c15)
                 .rotate_left(29)
