@@ -159,6 +159,10 @@ impl Engines {
 }
 
 impl Functions for Engines {
+    fn defines(&self, function: &Function) -> bool {
+        self.registry.has_phase_function(function)
+    }
+
     fn map(&mut self, call: Call<'_>, input: &MapInput<'_>) -> Result<Vec<Value>> {
         if let Function::Erlang { .. } = call.function {
             return self.registry.call_map(call, input);
@@ -206,10 +210,4 @@ impl Functions for Engines {
 
 fn undefined(message: impl Into<String>) -> FunctionError {
     FunctionError::new(FunctionErrorKind::Undefined, message)
-}
-
-/// Scripts get text, and Riak refuses to give them any that is not UTF-8.
-fn utf8(bytes: &[u8]) -> Result<&str> {
-    str::from_utf8(bytes)
-        .map_err(|_| FunctionError::new(FunctionErrorKind::BadUtf8, "bad_utf8_character_code"))
 }

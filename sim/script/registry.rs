@@ -87,6 +87,10 @@ impl Registry {
         self
     }
 
+    pub(super) fn has_phase_function(&self, function: &Function) -> bool {
+        self.maps.contains_key(function) || self.reduces.contains_key(function)
+    }
+
     pub(super) fn call_map(&self, call: Call<'_>, input: &MapInput<'_>) -> Result<Vec<Value>> {
         invoke(&self.maps, "map function", call, |body| {
             body(input, call.arg)

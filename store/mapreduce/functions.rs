@@ -12,6 +12,10 @@ use serde_json::Value;
 ///
 /// The same calls in the same order must give the same results on every machine.
 pub trait Functions {
+    /// Whether this [`Function::Erlang`] is a map or reduce function. A job that names one that
+    /// is not is refused before it starts.
+    fn defines(&self, function: &Function) -> bool;
+
     /// Maps one input to any number of outputs.
     ///
     /// For a missing object, JavaScript and Clojure functions are not called, and the one
@@ -240,6 +244,10 @@ impl NoFunctions {
 }
 
 impl Functions for NoFunctions {
+    fn defines(&self, _: &Function) -> bool {
+        false
+    }
+
     fn map(&mut self, call: Call<'_>, _: &MapInput<'_>) -> Result<Vec<Value>, FunctionError> {
         Self::refuse(call)
     }

@@ -1,3 +1,4 @@
 //! MapReduce jobs, and the calls to users' functions.
 
 pub mod functions;
+pub mod json;

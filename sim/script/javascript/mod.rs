@@ -1,6 +1,5 @@
 //! JavaScript, in QuickJS. Values cross the boundary as JSON text, as they do in Riak.
 
-mod object;
 mod sandbox;
 
 use std::cell::Cell;
@@ -19,7 +18,7 @@ use super::{
     Call, Function, FunctionError, FunctionErrorKind as Kind, ObjectView, Precommit, Result,
     ScriptFile, undefined,
 };
-use object::JsonObject;
+use ringsim_store::mapreduce::json::{JsonObject, hook_answer};
 
 /// Half of the 2 MB that Rust gives a thread.
 const STACK_BYTES: usize = 1 << 20;
@@ -103,7 +102,7 @@ impl JavaScript {
 
     pub fn precommit(&mut self, call: Call<'_>, object: &ObjectView<'_>) -> Result<Precommit> {
         let argument = Argument::json(&JsonObject::new(object)?);
-        object::hook_answer(object, self.call(call.function, [argument])?)
+        hook_answer(object, self.call(call.function, [argument])?)
     }
 
     /// Gives `None` for a result that JSON cannot express, such as `undefined`.

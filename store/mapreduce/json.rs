@@ -6,16 +6,17 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::invalid;
-use crate::script::{ObjectView, Precommit, Result, SiblingView, utf8};
+use super::functions::{FunctionError, FunctionErrorKind, ObjectView, Precommit, SiblingView};
 
+type Result<T> = std::result::Result<T, FunctionError>;
 type Text<'a> = Cow<'a, str>;
 
 /// The last second of the year 9999, which is as far as an HTTP date goes.
 const LAST_HTTP_SECOND: u64 = 253_402_300_799;
 
+/// An object that serialises as a JavaScript map function or hook sees it.
 #[derive(Serialize, Deserialize, PartialEq)]
-pub(super) struct JsonObject<'a> {
+pub struct JsonObject<'a> {
     bucket_type: Option<Text<'a>>,
     bucket: Text<'a>,
     key: Text<'a>,
@@ -57,6 +58,7 @@ struct Metadata<'a> {
 }
 
 impl<'a> JsonObject<'a> {
+    /// Fails if any part of the object is not UTF-8.
     pub fn new(object: &'a ObjectView<'_>) -> Result<Self> {
         Ok(Self {
             bucket_type: object.bucket_type.as_deref().map(text).transpose()?,
@@ -138,7 +140,7 @@ impl<'a> Sibling<'a> {
 }
 
 /// Reads what a pre-commit hook returned for `original`.
-pub(super) fn hook_answer(original: &ObjectView<'_>, answer: Option<Value>) -> Result<Precommit> {
+pub fn hook_answer(original: &ObjectView<'_>, answer: Option<Value>) -> Result<Precommit> {
     let mut answer = answer.unwrap_or_default();
     if answer == "fail" {
         return Ok(Precommit::Fail(None));
@@ -146,6 +148,7 @@ pub(super) fn hook_answer(original: &ObjectView<'_>, answer: Option<Value>) -> R
     if let Some(reason) = answer.get_mut("fail") {
         return Ok(Precommit::Fail(Some(plain(reason.take()))));
     }
+    let invalid = |message: String| FunctionError::new(FunctionErrorKind::InvalidReturn, message);
     let expected = r#"a pre-commit hook must return the object, "fail" or {"fail": reason}"#;
     let object: JsonObject =
         serde_json::from_value(answer).map_err(|error| invalid(format!("{expected}: {error}")))?;
@@ -199,6 +202,12 @@ fn plain(value: Value) -> String {
     } else {
         value.to_string()
     }
+}
+
+/// Scripts get text, and Riak refuses to give them any that is not UTF-8.
+pub fn utf8(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes)
+        .map_err(|_| FunctionError::new(FunctionErrorKind::BadUtf8, "bad_utf8_character_code"))
 }
 
 fn text(bytes: &[u8]) -> Result<Text<'_>> {
