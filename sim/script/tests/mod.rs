@@ -1,5 +1,6 @@
 //! The engines, as the store calls them.
 
+mod clojure;
 mod javascript;
 
 use serde_json::{Value, json};

@@ -1,0 +1,330 @@
+//! Regular expressions, with Java's meaning.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use fancy_regex::{Regex, RegexBuilder};
+use smallvec::SmallVec;
+
+use super::{Native, native};
+use crate::script::clojure::machine::{Eval, Machine, Signal, throw};
+use crate::script::clojure::value::Value;
+
+const MAX_PATTERN_BYTES: usize = 16 << 10;
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+const CACHE_CAPACITY: usize = 256;
+/// What compiling a pattern counts for, in steps and in items of memory.
+const COMPILE_COST: usize = 2000;
+
+/// In Java these classes hold only ASCII characters.
+const ASCII_CLASSES: [(&str, &str); 13] = [
+    ("w", "[[:word:]]"),
+    ("W", "[[:^word:]]"),
+    ("d", "[[:digit:]]"),
+    ("D", "[[:^digit:]]"),
+    ("s", "[[:space:]]"),
+    ("S", "[[:^space:]]"),
+    ("p{Alpha}", "[[:alpha:]]"),
+    ("p{Alnum}", "[[:alnum:]]"),
+    ("p{Digit}", "[[:digit:]]"),
+    ("p{Lower}", "[[:lower:]]"),
+    ("p{Upper}", "[[:upper:]]"),
+    ("p{Punct}", "[[:punct:]]"),
+    ("p{Space}", "[[:space:]]"),
+];
+
+pub const NATIVES: &[Native] = &[
+    native("re-pattern", 1..=1, |m, a| {
+        m.displayed(&a[0])
+            .and_then(|it| m.pattern(&it))
+            .map(Value::Regex)
+    }),
+    native("re-find", 2..=2, |m, a| {
+        first_match(m, pattern(&a[0])?, &a[1])
+    }),
+    native("re-matches", 2..=2, whole_match),
+    native("re-seq", 2..=2, all_matches),
+    native("str/split", 2..=3, split),
+    native("str/replace", 3..=3, |m, a| replace(m, a, usize::MAX)),
+    native("str/replace-first", 3..=3, |m, a| replace(m, a, 1)),
+];
+
+pub struct Pattern {
+    source: String,
+    regex: Regex,
+}
+
+/// Where a match and its groups are.
+struct Found {
+    whole: Range<usize>,
+    groups: SmallVec<[Option<Range<usize>>; 1]>,
+}
+
+impl Machine {
+    /// Compiles a pattern, unless it has been lately.
+    pub fn pattern(&mut self, source: &str) -> Eval<Rc<Pattern>> {
+        if let Some(pattern) = self.patterns.get(source) {
+            return Ok(Rc::clone(pattern));
+        }
+        if source.len() > MAX_PATTERN_BYTES {
+            return Err(bad_pattern(format!(
+                "longer than {MAX_PATTERN_BYTES} bytes"
+            )));
+        }
+        self.grow_tree(COMPILE_COST + source.len())?;
+        let regex = RegexBuilder::new(&translate(source))
+            .delegate_size_limit(MAX_COMPILED_BYTES)
+            .build();
+        let regex = regex.map_err(|error| bad_pattern(format!("#\"{source}\": {error}")))?;
+        if self.patterns.len() == CACHE_CAPACITY {
+            self.patterns.clear();
+        }
+        let pattern = Rc::new(Pattern {
+            source: source.to_owned(),
+            regex,
+        });
+        self.patterns.insert(source.to_owned(), Rc::clone(&pattern));
+        Ok(pattern)
+    }
+}
+
+fn bad_pattern(cause: String) -> Signal {
+    throw(
+        "PatternSyntaxException",
+        format!("invalid regular expression: {cause}"),
+    )
+}
+
+/// From Java's syntax to that of the regex crates.
+fn translate(mut source: &str) -> String {
+    let mut out = String::new();
+    while let Some((before, escaped)) = source.split_once('\\') {
+        out.push_str(before);
+        if let Some((name, class)) = ASCII_CLASSES
+            .iter()
+            .find(|class| escaped.starts_with(class.0))
+        {
+            out.push_str(class);
+            source = &escaped[name.len()..];
+        } else if let Some(quoted) = escaped.strip_prefix('Q') {
+            let literal;
+            (literal, source) = quoted.split_once("\\E").unwrap_or((quoted, ""));
+            out.push_str(&fancy_regex::escape(literal));
+        } else {
+            let first;
+            (first, source) = escaped.split_at(escaped.ceil_char_boundary(1));
+            // Escaped, these two would be word boundaries.
+            if first != "<" && first != ">" {
+                out.push('\\');
+            }
+            out.push_str(first);
+        }
+    }
+    out + source
+}
+
+impl Pattern {
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The first `limit` matches.
+    fn find(&self, m: &mut Machine, text: &str, limit: usize) -> Eval<Vec<Found>> {
+        let mut matches = Vec::new();
+        let mut start = 0;
+        while matches.len() < limit && start <= text.len() {
+            let found = self.find_from(text, start);
+            let found = found.map_err(|error| throw("StackOverflowError", error.to_string()))?;
+            let Some(found) = found else { break };
+            m.tick(2 + found.groups.len())?;
+            m.reserve(size_of_val(&matches[..]) * (1 + found.groups.len()))?;
+            // As in Java, an empty match may follow another match, but not another empty one.
+            let next_character = text[found.whole.end..]
+                .chars()
+                .next()
+                .map_or(1, char::len_utf8);
+            start = found.whole.end
+                + if found.whole.is_empty() {
+                    next_character
+                } else {
+                    0
+                };
+            matches.push(found);
+        }
+        Ok(matches)
+    }
+
+    fn find_from(&self, text: &str, start: usize) -> fancy_regex::Result<Option<Found>> {
+        if self.regex.captures_len() == 1 {
+            let found = self.regex.find_from_pos(text, start)?;
+            return Ok(found.map(|found| Found {
+                whole: found.range(),
+                groups: SmallVec::new(),
+            }));
+        }
+        Ok(self
+            .regex
+            .captures_from_pos(text, start)?
+            .and_then(|captures| {
+                let mut ranges = captures.iter().map(|group| Some(group?.range()));
+                Some(Found {
+                    whole: ranges.next()??,
+                    groups: ranges.collect(),
+                })
+            }))
+    }
+}
+
+impl Found {
+    /// The matched text; or, if the pattern has groups, a vector of that and the groups.
+    fn value(&self, m: &mut Machine, text: &str) -> Eval {
+        let mut part = |range: &Range<usize>| {
+            m.scan(range.len())?;
+            Ok(Value::text(&text[range.clone()]))
+        };
+        let whole = part(&self.whole)?;
+        if self.groups.is_empty() {
+            return Ok(whole);
+        }
+        let groups = self
+            .groups
+            .iter()
+            .map(|group| group.as_ref().map_or(Ok(Value::Nil), &mut part));
+        Ok(Value::vector(
+            [Ok(whole)]
+                .into_iter()
+                .chain(groups)
+                .collect::<Eval<Vec<_>>>()?,
+        ))
+    }
+
+    /// Appends `template`, in which `$1` is a group and a backslash escapes.
+    fn expand(&self, m: &mut Machine, out: &mut String, template: &str, text: &str) -> Eval<()> {
+        let malformed = || {
+            throw(
+                "IllegalArgumentException",
+                "illegal group reference in a replacement",
+            )
+        };
+        let mut chars = template.chars();
+        while let Some(c) = chars.next() {
+            m.tick(1)?;
+            if c != '$' {
+                out.push(if c == '\\' {
+                    chars.next().ok_or_else(malformed)?
+                } else {
+                    c
+                });
+                continue;
+            }
+            let range = match chars
+                .next()
+                .and_then(|c| c.to_digit(10))
+                .ok_or_else(malformed)?
+            {
+                0 => Some(self.whole.clone()),
+                group => self
+                    .groups
+                    .get(group as usize - 1)
+                    .ok_or_else(malformed)?
+                    .clone(),
+            };
+            m.append(out, &text[range.unwrap_or_default()])?;
+        }
+        Ok(())
+    }
+}
+
+fn pattern(value: &Value) -> Eval<&Pattern> {
+    match value {
+        Value::Regex(pattern) => Ok(pattern),
+        other => Err(other.mismatch("a regular expression")),
+    }
+}
+
+fn first_match(m: &mut Machine, pattern: &Pattern, text: &Value) -> Eval {
+    let text = m.read(text)?;
+    pattern
+        .find(m, text, 1)?
+        .first()
+        .map_or(Ok(Value::Nil), |found| found.value(m, text))
+}
+
+fn whole_match(m: &mut Machine, arguments: &[Value]) -> Eval {
+    let anchored = m.pattern(&format!(r"\A(?:{})\z", pattern(&arguments[0])?.source))?;
+    first_match(m, &anchored, &arguments[1])
+}
+
+fn all_matches(m: &mut Machine, arguments: &[Value]) -> Eval {
+    let text = m.read(&arguments[1])?;
+    let matches = pattern(&arguments[0])?.find(m, text, usize::MAX)?;
+    let values = matches
+        .iter()
+        .map(|found| found.value(m, text))
+        .collect::<Eval<Vec<_>>>()?;
+    Ok(if values.is_empty() {
+        Value::Nil
+    } else {
+        Value::list(values)
+    })
+}
+
+/// Java's `split`: a positive limit bounds the parts, and a limit of 0 drops empty ones at the end.
+fn split(m: &mut Machine, arguments: &[Value]) -> Eval {
+    let text = m.read(&arguments[0])?;
+    let limit = arguments.get(2).map_or(Ok(0), Value::as_int)?;
+    let cuts = if limit > 0 {
+        limit as usize - 1
+    } else {
+        usize::MAX
+    };
+    let matches = pattern(&arguments[1])?.find(m, text, cuts.saturating_add(1))?;
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for found in matches
+        .iter()
+        .filter(|found| found.whole.end > 0)
+        .take(cuts)
+    {
+        parts.push(&text[start..found.whole.start.max(start)]);
+        start = found.whole.end;
+    }
+    parts.push(&text[start..]);
+    while limit == 0 && !text.is_empty() && parts.last() == Some(&"") {
+        parts.pop();
+    }
+    Ok(Value::vector(parts.into_iter().map(Value::text)))
+}
+
+fn replace(m: &mut Machine, arguments: &[Value], limit: usize) -> Eval {
+    let (text, wanted, replacement) = (m.read(&arguments[0])?, &arguments[1], &arguments[2]);
+    let matches = match wanted {
+        Value::Regex(pattern) => pattern.find(m, text, limit)?,
+        Value::Str(_) | Value::Char(_) => {
+            let literal = m.displayed(wanted)?;
+            m.reserve(text.matches(&literal).take(limit).count() * size_of::<Found>())?;
+            let at = |(start, _)| Found {
+                whole: start..start + literal.len(),
+                groups: SmallVec::new(),
+            };
+            text.match_indices(&literal).take(limit).map(at).collect()
+        }
+        other => return Err(other.mismatch("a string, character or regular expression")),
+    };
+    let (mut out, mut copied) = (String::new(), 0);
+    for found in matches {
+        m.tick(1)?;
+        m.append(&mut out, &text[copied..found.whole.start.max(copied)])?;
+        copied = found.whole.end;
+        match (wanted, replacement) {
+            (Value::Regex(_), Value::Str(template)) => found.expand(m, &mut out, template, text)?,
+            (Value::Regex(_), function) => {
+                let matched = found.value(m, text)?;
+                let computed = m.nested(|m| m.call(function, &[matched]))?;
+                m.append(&mut out, computed.as_str()?)?;
+            }
+            _ => m.display(&mut out, replacement)?,
+        }
+    }
+    m.append(&mut out, &text[copied..])?;
+    Ok(Value::text(&out))
+}
