@@ -1,3 +1,109 @@
-//! Objects: version vectors, siblings, tombstones and data types.
+//! Stored objects: a key, a version vector, and one or more sibling values.
 
+mod clock;
+mod content;
 pub mod datatype;
+mod key;
+mod merge;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub use clock::{Causality, Clock, Dot, Entry, VnodeId};
+pub use content::{Content, Link, Metadata, Term};
+pub use key::{Bucket, Key};
+pub(crate) use merge::NewValue;
+
+use crate::time::Micros;
+use datatype::Crdt;
+
+/// One of an object's values, as a coordinator stamped it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sibling {
+    /// What the client wrote.
+    pub content: Arc<Content>,
+    /// When, by the coordinating node's clock.
+    pub modified: Micros,
+    /// Tells apart writes of equal content; HTTP shows it as the `ETag`.
+    pub vtag: u64,
+    /// The write that created it, where the bucket has `dvv_enabled`.
+    pub dot: Option<Dot>,
+}
+
+pub(crate) type Siblings = SmallVec<[Sibling; 1]>;
+
+/// One version of a key. It is immutable and shared, so cloning is cheap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Object(Arc<Version>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Version {
+    key: Key,
+    clock: Clock,
+    /// Never empty, and sorted by [`Sibling::stamp`].
+    siblings: Siblings,
+}
+
+impl Sibling {
+    /// What orders siblings: oldest first.
+    fn stamp(&self) -> (Micros, u64) {
+        (self.modified, self.vtag)
+    }
+}
+
+impl Object {
+    pub(crate) fn new(key: Key, clock: Clock, siblings: Siblings) -> Object {
+        debug_assert!(!siblings.is_empty());
+        Object(Arc::new(Version {
+            key,
+            clock,
+            siblings,
+        }))
+    }
+
+    /// The object's key.
+    #[inline]
+    pub fn key(&self) -> &Key {
+        &self.0.key
+    }
+
+    /// The causal context to send back with a write.
+    #[inline]
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    /// The values, oldest first. There is at least one.
+    #[inline]
+    pub fn siblings(&self) -> &[Sibling] {
+        &self.0.siblings
+    }
+
+    /// Whether every sibling is a tombstone.
+    #[inline]
+    pub fn is_tombstone(&self) -> bool {
+        self.siblings().iter().all(|s| s.content.deleted)
+    }
+
+    /// The state of the counter, set or map that the object holds.
+    pub fn crdt(&self) -> Option<&Crdt> {
+        let mut contents = self.siblings().iter().map(|s| &s.content);
+        contents.find_map(|content| content.crdt.as_deref())
+    }
+
+    /// Whether the two are one allocation: a quick way to see that they are equal.
+    #[inline]
+    pub fn is(&self, other: &Object) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The same values under a changed clock.
+    pub(crate) fn with_clock(&self, change: impl FnOnce(&mut Clock)) -> Object {
+        let mut clock = self.clock().clone();
+        change(&mut clock);
+        Object::new(self.key().clone(), clock, self.0.siblings.clone())
+    }
+}

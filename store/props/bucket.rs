@@ -7,18 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{NVal, Quorum};
-
-/// The data type that a bucket type holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum DataKind {
-    /// A counter that goes up and down.
-    Counter,
-    /// A set in which an add beats a concurrent remove.
-    Set,
-    /// A map of counters, sets, registers, flags and maps.
-    Map,
-}
+use crate::object::datatype::Kind;
 
 /// Which replicas flush a write to disk before they acknowledge it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -68,7 +57,7 @@ macro_rules! properties {
             $(#[doc = $doc] pub $name: $type,)*
             /// The data type that the bucket holds.
             #[serde(skip_serializing_if = "Option::is_none")]
-            pub datatype: Option<DataKind>,
+            pub datatype: Option<Kind>,
             /// The search index that writes feed.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub search_index: Option<String>,
@@ -91,7 +80,7 @@ macro_rules! properties {
             )*
             /// The data type that the bucket type holds.
             #[serde(skip_serializing_if = "Option::is_none")]
-            pub datatype: Option<DataKind>,
+            pub datatype: Option<Kind>,
             /// The search index that writes feed; "_dont_index_" detaches it.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub search_index: Option<String>,
@@ -193,6 +182,11 @@ properties! {
 }
 
 impl Props {
+    /// The data type that updates apply to. A bucket with no `datatype` holds Riak 1.4's counters.
+    pub fn data_kind(&self) -> Kind {
+        self.datatype.unwrap_or(Kind::Counter)
+    }
+
     /// Riak's defaults for a created bucket type.
     pub fn typed() -> Self {
         Self {

@@ -9,7 +9,7 @@ mod quorum;
 pub mod scalar;
 mod validate;
 
-pub use bucket::{DataKind, Hook, Props, PropsPatch, SyncOnWrite};
+pub use bucket::{Hook, Props, PropsPatch, SyncOnWrite};
 pub use params::Params;
 pub use quorum::{NVal, Quorum};
 pub use validate::PropError;

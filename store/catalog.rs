@@ -1,0 +1,101 @@
+//! The cluster's bucket types and bucket properties.
+
+use bytes::Bytes;
+
+use crate::Map;
+use crate::object::Bucket;
+use crate::props::{PropError, Props, PropsPatch};
+
+/// The properties of every bucket. Nodes are given it with each input, so a change reaches all
+/// of them at once; Riak gossips it.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    /// What `n_val = "all"` stands for.
+    nodes: u16,
+    defaults: Props,
+    types: Map<Bytes, Props>,
+    /// Each bucket's own properties, and the result of laying them over its type's.
+    buckets: Map<Bucket, (PropsPatch, Props)>,
+}
+
+impl Catalog {
+    /// A catalog for a cluster of `nodes`, whose untyped buckets have `defaults`.
+    pub fn new(nodes: u16, defaults: Props) -> Catalog {
+        Catalog {
+            nodes,
+            defaults,
+            types: Map::default(),
+            buckets: Map::default(),
+        }
+    }
+
+    /// A bucket's properties, or `None` if its type does not exist.
+    #[inline]
+    pub fn props(&self, bucket: &Bucket) -> Option<&Props> {
+        match self.buckets.get(bucket) {
+            Some((_, props)) => Some(props),
+            None => self.type_props(bucket.bucket_type().map(|name| &name[..])),
+        }
+    }
+
+    /// The properties of a bucket that a request has already been accepted for.
+    #[inline]
+    pub fn props_of(&self, bucket: &Bucket) -> &Props {
+        self.props(bucket).unwrap_or(&self.defaults)
+    }
+
+    /// A type's properties, or those of untyped buckets for `None` and `default`.
+    #[inline]
+    pub fn type_props(&self, name: Option<&[u8]>) -> Option<&Props> {
+        match name {
+            None | Some(b"default") => Some(&self.defaults),
+            Some(name) => self.types.get(name),
+        }
+    }
+
+    /// The properties of untyped buckets, of each type, and of each bucket that has its own.
+    pub fn all_props(&self) -> impl Iterator<Item = &Props> {
+        let buckets = self.buckets.values().map(|(_, props)| props);
+        let types = std::iter::once(&self.defaults).chain(self.types.values());
+        types.chain(buckets)
+    }
+
+    /// Creates a bucket type, or replaces the properties of one.
+    pub fn define_type(&mut self, name: Bytes, props: Props) {
+        for (bucket, (own, resolved)) in &mut self.buckets {
+            if bucket.bucket_type() == Some(&name) {
+                *resolved = props.clone().with(own, self.nodes);
+            }
+        }
+        self.types.insert(name, props);
+    }
+
+    /// Changes some of an existing type's properties.
+    pub fn update_type(&mut self, name: Bytes, patch: &PropsPatch) -> Result<(), Vec<PropError>> {
+        let props = self.types.get(&name).ok_or_else(no_type)?;
+        self.define_type(name, props.updated(patch, self.nodes)?);
+        Ok(())
+    }
+
+    /// Changes some of a bucket's properties.
+    pub fn update(&mut self, bucket: &Bucket, patch: &PropsPatch) -> Result<(), Vec<PropError>> {
+        let props = self.props(bucket).ok_or_else(no_type)?;
+        let props = props.updated(patch, self.nodes)?;
+        let (own, resolved) = self.buckets.entry(bucket.clone()).or_default();
+        own.merge(patch);
+        *resolved = props;
+        Ok(())
+    }
+
+    /// Gives a bucket its type's properties again.
+    pub fn reset(&mut self, bucket: &Bucket) {
+        self.buckets.swap_remove(bucket);
+    }
+}
+
+fn no_type() -> Vec<PropError> {
+    vec![PropError {
+        name: "bucket_type",
+        reason: "no_type",
+    }]
+}

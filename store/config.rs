@@ -1,0 +1,124 @@
+//! Settings that every node of a cluster shares.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::time::{Nanos, SECOND};
+
+/// A storage engine, as far as a client or an operator can tell them apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// Sorted, with secondary indexes and snapshots.
+    #[default]
+    #[serde(alias = "eleveldb")]
+    Leveldb,
+    /// Unsorted, without secondary indexes.
+    Bitcask,
+    /// Sorted, with secondary indexes and live cursors. It loses everything when its node stops.
+    Memory,
+}
+
+/// Who gives a write its clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Coordinator {
+    /// One replica writes first, and its result goes to the others.
+    #[default]
+    Riak,
+    /// The node that the client asked sends to all replicas at once.
+    Dynamo,
+}
+
+/// What a vnode does when it is asked to reap a tombstone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeleteMode {
+    /// Keeps it.
+    Keep,
+    /// Removes it at once.
+    Immediate,
+    /// Removes it after a delay, if it is unchanged.
+    After(Nanos),
+}
+
+/// A bug that Riak had and fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bug {
+    /// Before 1.3.1: `pr` and `pw` are compared with the preflist, and never with the replies.
+    PrimaryQuorumsIgnoreReplies,
+    /// Before 3.0.10: a read that repairs a tombstone does not also ask for it to be reaped.
+    RepairPreventsReap,
+    /// Before 2.1.0 (kv679): a vnode that has forgotten a key counts its writes from 1 again.
+    NoKeyEpochs,
+    /// Until 2017 (kv679): a vnode that is sent its own forgotten writes takes no new epoch.
+    NoEpochOnRepair,
+}
+
+impl Bug {
+    /// Every bug.
+    pub const ALL: [Bug; 4] = [
+        Bug::PrimaryQuorumsIgnoreReplies,
+        Bug::RepairPreventsReap,
+        Bug::NoKeyEpochs,
+        Bug::NoEpochOnRepair,
+    ];
+}
+
+impl fmt::Display for Bug {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What `riak.conf` would hold.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The storage engine.
+    pub backend: Backend,
+    /// Who gives a write its clock.
+    pub coordinator: Coordinator,
+    /// When tombstones go.
+    pub delete_mode: DeleteMode,
+    /// Whether replicas compare hash trees in the background.
+    pub anti_entropy: bool,
+    /// Whether clients' reads mend the stale replicas that they find.
+    pub read_repair: bool,
+    /// A coordinator refuses a write that would leave more siblings than this.
+    pub max_siblings: usize,
+    /// Whether a forwarded put that is not acknowledged is sent to another coordinator.
+    pub retry_put_coordinator_failure: bool,
+    /// Whether a put is forwarded to the first replica to answer a poll, or to a random one.
+    pub mbox_check: bool,
+    /// How long the operating system leaves a write in its cache.
+    pub sync_every: Nanos,
+    /// The fixed bugs that are switched back on.
+    pub bugs: Vec<Bug>,
+}
+
+impl Config {
+    /// Whether `bug` is switched on.
+    #[inline]
+    pub fn has(&self, bug: Bug) -> bool {
+        self.bugs.contains(&bug)
+    }
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            backend: Backend::default(),
+            coordinator: Coordinator::default(),
+            delete_mode: DeleteMode::After(3 * SECOND),
+            anti_entropy: true,
+            read_repair: true,
+            max_siblings: 100,
+            retry_put_coordinator_failure: true,
+            mbox_check: true,
+            sync_every: 30 * SECOND,
+            bugs: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! A read: asks every replica, answers at a quorum, then repairs and reaps.
+
+use smallvec::SmallVec;
+
+use super::quorum::{self, Demand, unsatisfied};
+use super::{Caller, Machine, timeout};
+use crate::Bug;
+use crate::node::{Error, Io, Node, Note, RequestId, Response, Task, Threshold};
+use crate::object::{Causality, Key, Object};
+use crate::props::{Params, Props};
+use crate::ring::{Partition, Replica};
+
+#[derive(Debug)]
+struct Asked {
+    replica: Replica,
+    answered: bool,
+    object: Option<Object>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Get {
+    key: Key,
+    /// `None` once it has been answered.
+    caller: Option<Caller>,
+    asked: SmallVec<[Asked; 5]>,
+    merged: Option<Object>,
+    r: u16,
+    pr: u16,
+    node_confirms: u16,
+    /// The number of not-founds at which the read gives up, without `notfound_ok`.
+    give_up_at: u16,
+    notfound_ok: bool,
+    repairs: bool,
+    /// Whether it asked all of the bucket's primaries, and no fallback.
+    may_reap: bool,
+    answers: u16,
+    /// The answers that count towards `r`, and towards `pr`.
+    counted: u16,
+    counted_primaries: u16,
+}
+
+impl Node {
+    #[inline]
+    pub(crate) fn start_get(&mut self, key: Key, params: &Params, caller: Caller, io: &mut Io) {
+        let mut get = match self.plan_get(key, params, io) {
+            Ok(get) => get,
+            Err(error) => return self.answer(caller, Response::Refused(error), io),
+        };
+        get.repairs |= matches!(caller, Caller::Nobody);
+        get.caller = Some(caller);
+        let id = self.pending.next_id();
+        for asked in &get.asked {
+            quorum::ask(asked.replica, id, Task::Get(get.key.clone()), io);
+        }
+        let deadline = io.now + timeout(params);
+        self.pending.insert(Machine::Get(get), deadline, io);
+    }
+
+    #[inline]
+    fn plan_get(&self, key: Key, params: &Params, io: &Io) -> Result<Get, Error> {
+        let props = io.catalog.props(key.bucket()).ok_or(Error::NoType)?;
+        let n = quorum::n_val(params, props)?;
+        let r = params.r.unwrap_or(props.r).resolve(n);
+        let pr = params.pr.unwrap_or(props.pr).resolve(n);
+        // The bucket's `node_confirms` is for writes. A read has only its own.
+        let node_confirms = params.node_confirms.map_or(0, |q| q.resolve(n));
+        let preflist = self.preflist(&key, n, params.sloppy_quorum.unwrap_or(props.sloppy_quorum));
+        let demand = Demand {
+            n,
+            highest: r.max(pr).max(node_confirms),
+            vnodes: r.max(1),
+            primaries: (Threshold::Pr, pr),
+        };
+        demand.check(&preflist)?;
+        let mut give_up_at = n - r.max(pr) + 1;
+        if params.basic_quorum.unwrap_or(props.basic_quorum) {
+            give_up_at = give_up_at.min(n / 2 + 1);
+        }
+        let asked = preflist.iter().map(|&replica| Asked {
+            replica,
+            answered: false,
+            object: None,
+        });
+        Ok(Get {
+            key,
+            caller: None,
+            asked: asked.collect(),
+            merged: None,
+            r,
+            pr: demand.primary_replies(io),
+            node_confirms,
+            give_up_at,
+            notfound_ok: params.notfound_ok.unwrap_or(props.notfound_ok),
+            repairs: io.config.read_repair,
+            may_reap: params.n_val.is_none()
+                && preflist.len() == usize::from(n)
+                && preflist.iter().all(|replica| replica.primary),
+            answers: 0,
+            counted: 0,
+            counted_primaries: 0,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn on_held(
+        &mut self,
+        id: RequestId,
+        partition: Partition,
+        object: Option<Object>,
+        io: &mut Io,
+    ) {
+        let Some(Machine::Get(get)) = self.pending.get(id) else {
+            return;
+        };
+        let props = io.catalog.props_of(get.key.bucket());
+        get.count(partition, object, props);
+        let complete = usize::from(get.answers) == get.asked.len();
+        let mut reply = None;
+        if get.caller.is_some() && (complete || get.has_quorum() || get.has_given_up()) {
+            reply = get.conclude(get.response(props), io);
+        }
+        if complete {
+            get.mend(io);
+            self.pending.remove(id);
+        }
+        if let Some((caller, response)) = reply {
+            self.answer(caller, response, io);
+        }
+    }
+
+    pub(super) fn get_timed_out(&mut self, id: RequestId, io: &mut Io) {
+        let Some(Machine::Get(get)) = self.pending.get(id) else {
+            return;
+        };
+        let reply = get.conclude(Response::Failed(Error::Timeout), io);
+        get.mend(io);
+        self.pending.remove(id);
+        if let Some((caller, response)) = reply {
+            self.answer(caller, response, io);
+        }
+    }
+}
+
+impl Get {
+    #[inline]
+    fn count(&mut self, partition: Partition, object: Option<Object>, props: &Props) {
+        let awaited = |asked: &&mut Asked| asked.replica.partition == partition && !asked.answered;
+        let Some(asked) = self.asked.iter_mut().find(awaited) else {
+            return;
+        };
+        asked.answered = true;
+        self.answers += 1;
+        if object.is_some() || self.notfound_ok {
+            self.counted += 1;
+            self.counted_primaries += u16::from(asked.replica.primary);
+        }
+        match (&self.merged, &object) {
+            (Some(merged), Some(new)) if merged.is(new) => {}
+            (Some(merged), Some(new)) => self.merged = Some(merged.merge(new, props)),
+            (None, Some(new)) => self.merged = Some(new.clone()),
+            (_, None) => {}
+        }
+        asked.object = object;
+    }
+
+    fn nodes(&self) -> u16 {
+        let counts = |asked: &&Asked| asked.object.is_some() || asked.answered && self.notfound_ok;
+        quorum::distinct_nodes(self.asked.iter().filter(counts).map(|asked| asked.replica))
+    }
+
+    #[inline]
+    fn has_nodes(&self) -> bool {
+        self.node_confirms == 0 || self.nodes() >= self.node_confirms
+    }
+
+    #[inline]
+    fn has_quorum(&self) -> bool {
+        self.counted >= self.r && self.counted_primaries >= self.pr && self.has_nodes()
+    }
+
+    #[inline]
+    fn has_given_up(&self) -> bool {
+        self.answers - self.counted >= self.give_up_at
+    }
+
+    #[inline]
+    fn response(&self, props: &Props) -> Response {
+        if self.has_quorum() {
+            return match self.merged.clone().map(|merged| merged.resolved(props)) {
+                Some(object) if !object.is_tombstone() => Response::Found(object),
+                tombstone => Response::NotFound(tombstone),
+            };
+        }
+        let mut objects = self.asked.iter().filter_map(|asked| asked.object.as_ref());
+        Response::Failed(if !self.has_nodes() {
+            Error::InsufficientNodes {
+                need: self.node_confirms,
+                got: self.nodes(),
+            }
+        } else if objects.all(Object::is_tombstone) {
+            return Response::NotFound(None);
+        } else if self.counted >= self.r || self.pr >= self.r {
+            unsatisfied(Threshold::Pr, self.pr, self.counted_primaries)
+        } else {
+            unsatisfied(Threshold::R, self.r, self.counted)
+        })
+    }
+
+    /// The caller and its response, unless it has had one.
+    #[inline]
+    fn conclude(&mut self, response: Response, io: &mut Io) -> Option<(Caller, Response)> {
+        let caller = self.caller.take()?;
+        io.note(|| Note::Decided {
+            key: self.key.clone(),
+            write: false,
+            replicas: self.asked.iter().map(|a| (a.replica, a.answered)).collect(),
+            response: response.clone(),
+        });
+        Some((caller, response))
+    }
+
+    /// Sends the merge of all answers to the replicas that are behind it, and has a tombstone
+    /// reaped if every primary holds the key.
+    #[inline]
+    fn mend(&self, io: &mut Io) {
+        let Some(merged) = &self.merged else { return };
+        let behind = |held: &Object| {
+            !held.is(merged) && held.clock().compare(merged.clock()) == Causality::Before
+        };
+        let mut repaired = false;
+        for asked in self.asked.iter().filter(|a| a.answered && self.repairs) {
+            if asked.object.as_ref().is_none_or(behind) {
+                let task = Task::Repair(merged.clone());
+                quorum::ask(asked.replica, RequestId::NONE, task, io);
+                repaired = true;
+            }
+        }
+        if self.may_reap
+            && merged.is_tombstone()
+            && self.asked.iter().all(|asked| asked.object.is_some())
+            && !(repaired && io.config.has(Bug::RepairPreventsReap))
+        {
+            for asked in &self.asked {
+                let task = Task::Reap(self.key.clone());
+                quorum::ask(asked.replica, RequestId::NONE, task, io);
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! One state machine for each kind of request, run by the node that received it.
+
+mod forward;
+mod get;
+mod put;
+mod quorum;
+mod write;
+
+use std::sync::Arc;
+
+use crate::node::{Effect, Error, Io, Message, Node, RequestId, Response, Task, Ticket, Write};
+use crate::object::Key;
+use crate::props::Params;
+use crate::ring::NodeId;
+use crate::time::{Nanos, SECOND, nanos};
+
+const DEFAULT_TIMEOUT: Nanos = 60 * SECOND;
+
+/// A request in progress.
+#[derive(Debug)]
+pub(crate) enum Machine {
+    Get(get::Get),
+    Put(put::Put),
+    Forward(forward::Forward),
+    Ping(Caller),
+}
+
+/// Who waits for a request's response.
+#[derive(Debug, Default)]
+pub(crate) enum Caller {
+    /// No one: the request is made for its side effects, or has been answered.
+    #[default]
+    Nobody,
+    Client(Ticket),
+    /// A node, perhaps this one, that forwarded a write.
+    Forwarder(NodeId, RequestId),
+    /// A delete or conditional put, which reads first.
+    Writer(Box<(Arc<Write>, Caller)>),
+    /// A delete, which reads the key again once its tombstone is written.
+    Deleter(Box<(Key, Caller)>),
+}
+
+#[inline]
+fn timeout(params: &Params) -> Nanos {
+    params.timeout.map_or(DEFAULT_TIMEOUT, nanos)
+}
+
+impl Node {
+    #[inline]
+    pub(crate) fn answer(&mut self, caller: Caller, response: Response, io: &mut Io) {
+        match caller {
+            Caller::Nobody => {}
+            Caller::Client(ticket) => io.emit(Effect::Respond(ticket, response)),
+            Caller::Forwarder(node, id) => io.send(node, Message::Outcome(id, response.into())),
+            Caller::Writer(writer) => self.write_after_read(writer.0, writer.1, response, io),
+            Caller::Deleter(deleter) => self.finish_delete(deleter.0, deleter.1, response, io),
+        }
+    }
+
+    pub(crate) fn on_deadline(&mut self, io: &mut Io) {
+        while let Some(id) = self.pending.expired(io) {
+            let timeout = Response::Failed(Error::Timeout);
+            match self.pending.get(id) {
+                Some(Machine::Get(_)) => self.get_timed_out(id, io),
+                Some(Machine::Put(_)) => self.finish_put(id, timeout, io),
+                Some(Machine::Forward(_)) => self.forward_timed_out(id, io),
+                _ => self.on_outcome(id, timeout, io),
+            }
+        }
+    }
+
+    /// Passes on what another node, or a vnode, answered for this one.
+    pub(crate) fn on_outcome(&mut self, id: RequestId, response: Response, io: &mut Io) {
+        let (caller, response) = match self.pending.get(id) {
+            Some(Machine::Forward(forward)) => forward.conclude(response),
+            Some(Machine::Ping(caller)) => (std::mem::take(caller), response),
+            _ => return,
+        };
+        self.pending.remove(id);
+        self.answer(caller, response, io);
+    }
+
+    pub(crate) fn start_ping(&mut self, key: &Key, caller: Caller, io: &mut Io) {
+        let Some(&primary) = self.preflist(key, 1, false).first() else {
+            return self.answer(caller, Response::Refused(Error::AllNodesDown), io);
+        };
+        let deadline = io.now + DEFAULT_TIMEOUT;
+        let id = self.pending.insert(Machine::Ping(caller), deadline, io);
+        quorum::ask(primary, id, Task::Ping, io);
+    }
+}

@@ -1,0 +1,134 @@
+//! What clients ask and are answered, whichever way they reach a node.
+
+use std::sync::Arc;
+
+use super::Error;
+use crate::object::{Clock, Content, Key, Object, datatype};
+use crate::props::Params;
+use crate::ring::Partition;
+
+/// Pairs a request with its responses. The host chooses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket(pub u64);
+
+/// A client's request.
+#[derive(Clone, Debug)]
+pub enum Request {
+    /// Reads a key.
+    Get {
+        /// The key.
+        key: Key,
+        /// What overrides the bucket's properties.
+        params: Params,
+    },
+    /// Puts, deletes or updates a key.
+    Write(Arc<Write>),
+    /// Asks the first primary of a key which partition it is.
+    Ping(Key),
+}
+
+/// A request that changes one key.
+#[derive(Clone, Debug)]
+pub struct Write {
+    /// The key.
+    pub key: Key,
+    /// What becomes of it.
+    pub change: Change,
+    /// The clock of the version that the client means to replace.
+    pub context: Option<Clock>,
+    /// What overrides the bucket's properties.
+    pub params: Params,
+}
+
+/// What a [`Write`] does.
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// Stores a value.
+    Put(Arc<Content>),
+    /// Stores a tombstone.
+    Delete,
+    /// Applies an operation to a counter, set or map.
+    Update(Box<(datatype::Op, Option<datatype::Context>)>),
+    /// Stores a saved object again, with its own clock and siblings.
+    Restore(Object),
+}
+
+impl Request {
+    /// A get.
+    pub fn get(key: Key, params: Params) -> Request {
+        Request::Get { key, params }
+    }
+
+    /// A put, delete or update.
+    #[inline]
+    pub fn write(key: Key, change: Change, context: Option<Clock>, params: Params) -> Request {
+        Request::Write(Arc::new(Write {
+            key,
+            change,
+            context,
+            params,
+        }))
+    }
+
+    /// The one key that the request is about, if there is one.
+    pub fn key(&self) -> Option<&Key> {
+        match self {
+            Request::Get { key, .. } | Request::Ping(key) => Some(key),
+            Request::Write(write) => Some(&write.key),
+        }
+    }
+}
+
+/// A node's answer.
+#[derive(Clone, Debug)]
+pub enum Response {
+    /// A write succeeded.
+    Done,
+    /// What a get found, or what a write with `return_body` left. Not every sibling is a tombstone.
+    Found(Object),
+    /// A get, or the read before a delete, found nothing, or only this tombstone.
+    NotFound(Option<Object>),
+    /// The partition that answered a ping.
+    Pong(Partition),
+    /// The request was turned down, and certainly changed nothing.
+    Refused(Error),
+    /// The request failed after it was dispatched. A write may have taken effect.
+    Failed(Error),
+}
+
+impl Response {
+    /// Why the request did not succeed.
+    pub fn error(&self) -> Option<&Error> {
+        match self {
+            Response::Refused(error) | Response::Failed(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Whether this ends its request, and is not one part of a stream.
+    #[inline]
+    pub fn is_last(&self) -> bool {
+        true
+    }
+
+    /// The object or tombstone whose clock is the context for a later write.
+    #[inline]
+    pub fn object(&self) -> Option<&Object> {
+        match self {
+            Response::Found(object) | Response::NotFound(Some(object)) => Some(object),
+            _ => None,
+        }
+    }
+}
+
+impl Change {
+    /// The value that a put or delete stores. Other changes have none of their own.
+    #[inline]
+    pub(crate) fn content(&self) -> Arc<Content> {
+        match self {
+            Change::Put(content) => content.clone(),
+            Change::Delete => Arc::new(Content::tombstone()),
+            Change::Update(_) | Change::Restore(_) => Arc::default(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! One value with its metadata, as a client writes it.
+
+use bytes::Bytes;
+
+use super::datatype::Crdt;
+
+/// A secondary index term.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Term {
+    /// A term of an index whose name ends in `_int`.
+    Int(i128),
+    /// A term of an index whose name ends in `_bin`.
+    Bin(Bytes),
+}
+
+/// A tagged link to another object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Link {
+    /// The target's bucket.
+    pub bucket: Bytes,
+    /// The target's key.
+    pub key: Bytes,
+    /// The link's tag.
+    pub tag: Bytes,
+}
+
+/// What a client may attach to a value.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Metadata {
+    /// The media type.
+    pub content_type: Option<Bytes>,
+    /// The character set.
+    pub charset: Option<Bytes>,
+    /// The content encoding.
+    pub encoding: Option<Bytes>,
+    /// Secondary index entries: a lower-case index name and a term.
+    pub indexes: Vec<(Bytes, Term)>,
+    /// Links to other objects.
+    pub links: Vec<Link>,
+    /// The user's own names and values.
+    pub user: Vec<(Bytes, Bytes)>,
+}
+
+static NO_METADATA: Metadata = Metadata {
+    content_type: None,
+    charset: None,
+    encoding: None,
+    indexes: Vec::new(),
+    links: Vec::new(),
+    user: Vec::new(),
+};
+
+/// A value, a tombstone or a data type's state.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Content {
+    /// The value. It is empty for a tombstone and for a data type.
+    pub value: Bytes,
+    /// Whether this is a tombstone.
+    pub deleted: bool,
+    /// Boxed, because most simulated values have none. See [`Content::metadata`].
+    pub metadata: Option<Box<Metadata>>,
+    /// The state of a counter, set or map.
+    pub crdt: Option<Box<Crdt>>,
+}
+
+impl Content {
+    /// A plain value with no metadata.
+    pub fn new(value: impl Into<Bytes>) -> Content {
+        Content {
+            value: value.into(),
+            ..Content::default()
+        }
+    }
+
+    /// What a delete writes.
+    pub fn tombstone() -> Content {
+        Content {
+            deleted: true,
+            ..Content::default()
+        }
+    }
+
+    /// The same content with `metadata`.
+    #[must_use]
+    pub fn with_metadata(mut self, metadata: Metadata) -> Content {
+        self.metadata = (metadata != NO_METADATA).then(|| Box::new(metadata));
+        self
+    }
+
+    /// The metadata, which may be empty.
+    #[inline]
+    pub fn metadata(&self) -> &Metadata {
+        self.metadata.as_deref().unwrap_or(&NO_METADATA)
+    }
+}
+
+impl From<Crdt> for Content {
+    fn from(state: Crdt) -> Content {
+        Content {
+            crdt: Some(Box::new(state)),
+            ..Content::default()
+        }
+    }
+}

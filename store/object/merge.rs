@@ -1,0 +1,149 @@
+//! How versions of one key combine: at a replica, at a read, and at a coordinator.
+
+use std::sync::Arc;
+
+use super::datatype::Actor;
+use super::{Causality, Clock, Content, Key, Object, Sibling, Siblings};
+use crate::props::Props;
+
+impl Object {
+    /// What a replica or a read keeps of two versions. Only a strictly dominated one is
+    /// discarded whole. The result is one of the two, not a copy, wherever it can be.
+    #[must_use]
+    pub fn merge(&self, other: &Object, props: &Props) -> Object {
+        if self.is(other) {
+            return self.clone();
+        }
+        let causality = self.clock().compare(other.clock());
+        match causality {
+            Causality::After => return self.clone(),
+            Causality::Before => return other.clone(),
+            Causality::Equal | Causality::Concurrent => {}
+        }
+        let ours = (self.siblings(), self.clock());
+        let siblings = surviving(ours, (other.siblings(), other.clock()), props);
+        if causality == Causality::Equal && siblings[..] == *self.siblings() {
+            return self.clone();
+        }
+        let mut clock = self.clock().clone();
+        clock.merge(other.clock());
+        Object::new(self.key().clone(), clock, siblings)
+    }
+
+    /// The object as a reader of a bucket with `props` gets it: a bucket without `allow_mult`
+    /// shows one value, even of siblings stored while it had it.
+    #[must_use]
+    pub fn resolved(self, props: &Props) -> Object {
+        if props.allow_mult || self.siblings().len() == 1 {
+            return self;
+        }
+        let siblings = newest(self.siblings().iter());
+        Object::new(self.key().clone(), self.clock().clone(), siblings)
+    }
+}
+
+/// A client's write, about to be given its place in a key's history.
+pub(crate) struct NewValue<'a> {
+    pub key: &'a Key,
+    /// The clock that the client sent.
+    pub context: &'a Clock,
+    pub sibling: Sibling,
+    pub actor: Actor,
+    pub seconds: u32,
+}
+
+impl NewValue<'_> {
+    /// The object that the coordinating vnode stores in place of `stored`.
+    pub fn over(mut self, stored: Option<&Object>, props: &Props) -> Object {
+        let rival = stored.filter(|s| !props.last_write_wins && !self.context.descends(s.clock()));
+        let mut clock = self.context.clone();
+        if let Some(rival) = rival {
+            clock.merge(rival.clock());
+        }
+        let dot = clock.increment(self.actor, self.seconds);
+        if props.dvv_enabled && self.sibling.content.crdt.is_none() {
+            self.sibling.dot = Some(dot);
+        }
+        let new = [self.sibling];
+        let siblings = match rival {
+            Some(old) => surviving((&new, self.context), (old.siblings(), old.clock()), props),
+            None => Siblings::from_buf(new),
+        };
+        if stored.is_some() {
+            clock.prune(props, self.seconds);
+        }
+        Object::new(self.key.clone(), clock, siblings)
+    }
+}
+
+type Side<'a> = (&'a [Sibling], &'a Clock);
+
+/// The values that outlive a merge of two sides, in order.
+fn surviving(ours: Side<'_>, theirs: Side<'_>, props: &Props) -> Siblings {
+    // A side that has seen a write and no longer holds it has overwritten it.
+    let overwritten = |sibling: &Sibling, (held, clock): Side<'_>| {
+        let dot = sibling.dot.filter(|_| props.dvv_enabled);
+        dot.is_some_and(|dot| clock.covers(dot) && held.iter().all(|s| s.dot != Some(dot)))
+    };
+    let (mut left, mut right) = (ours.0, theirs.0);
+    let kept = std::iter::from_fn(|| {
+        loop {
+            let (next, gone) = match (left, right) {
+                ([], []) => return None,
+                ([a, ..], [b, ..]) if a == b => {
+                    (left, right) = (&left[1..], &right[1..]);
+                    (a, false)
+                }
+                ([a, ..], _) if right.first().is_none_or(|b| a.stamp() <= b.stamp()) => {
+                    left = &left[1..];
+                    (a, overwritten(a, theirs))
+                }
+                _ => {
+                    let b = &right[0];
+                    right = &right[1..];
+                    (b, overwritten(b, ours))
+                }
+            };
+            if !gone {
+                return Some(next);
+            }
+        }
+    });
+    let mut siblings = match props.allow_mult {
+        true => {
+            let mut all = Siblings::with_capacity(ours.0.len().max(theirs.0.len()));
+            all.extend(kept.cloned());
+            merge_datatypes(&mut all);
+            all
+        }
+        false => newest(kept),
+    };
+    if siblings.is_empty() {
+        // Pruned or rewound clocks can make each side seem to have overwritten the other.
+        siblings = newest(ours.0.iter().chain(theirs.0));
+    }
+    siblings
+}
+
+/// The last-modified value. On a tie, a live value beats a tombstone.
+fn newest<'a>(siblings: impl Iterator<Item = &'a Sibling>) -> Siblings {
+    let winner = siblings.max_by_key(|s| (s.modified, !s.content.deleted, s.vtag));
+    winner.map_or_else(Siblings::new, |s| Siblings::from_buf([s.clone()]))
+}
+
+/// Folds the states of a data type into the newest sibling that has one.
+fn merge_datatypes(siblings: &mut Siblings) {
+    let mut states = siblings.iter().filter_map(|s| s.content.crdt.as_deref());
+    let (Some(first), Some(second)) = (states.next(), states.next()) else {
+        return;
+    };
+    let mut merged = first.clone();
+    merged.merge(second);
+    states.for_each(|state| merged.merge(state));
+    let Some(last) = siblings.iter().rposition(|s| s.content.crdt.is_some()) else {
+        return;
+    };
+    siblings[last].content = Arc::new(Content::from(merged));
+    let mut places = 0..;
+    siblings.retain(|s| places.next() == Some(last) || s.content.crdt.is_none());
+}
