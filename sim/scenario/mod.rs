@@ -1,5 +1,202 @@
-//! The scenario file format and its validation.
+//! The scenario file format and its validation. This is data only: `run` gives it meaning.
+//!
+//! [`Scenario::load`] reads a file or a built-in scenario, and [`Scenario::to_toml`] writes one.
+//! Whatever is loaded has been validated. After building or changing a scenario in code, call
+//! [`Scenario::validate`].
 
+mod action;
+pub mod builtin;
 mod check_name;
+mod cluster;
+mod error;
+mod expect;
+mod fault;
+mod latency;
+pub mod limits;
+mod load;
+mod network;
+mod node;
+mod origin;
+mod overrides;
+mod problem;
+mod profile;
+mod read;
+mod request;
+mod source;
+mod step;
+mod table;
+mod time;
+mod validate;
+mod value;
+mod wait;
+mod workload;
+mod write;
 
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use ringsim_store::props::{Props, PropsPatch};
+
+pub use action::Action;
+pub use fault::{Disk, DropMessages, Link, Messages};
+pub use wait::{Until, Wait};
 pub use check_name::{Check, UnknownCheck};
+pub use cluster::{Cluster, DeleteMode};
+pub use error::{Error, Location};
+pub use expect::{Expect, Expected, ExpectedReplica, ReplicaKind, StepExpect};
+pub use latency::Latency;
+pub use load::{LoadOptions, Script};
+pub use network::{LinkRule, Network, Preset};
+pub use node::{NodeRef, Role};
+pub use origin::{Origin, Place};
+pub use overrides::Setting;
+pub use problem::suggest;
+pub use profile::Profile;
+pub use request::{During, Fill, IndexQuery, Put, Search, StepParams, WalkPhase};
+pub use step::Step;
+use table::table;
+pub use time::{Delay, Offset, Time, TimeRange};
+pub use value::{Blob, Fraction};
+pub use workload::{Chaos, FaultKind, Routing, Workload, WorkloadKind};
+
+/// The newest version of the scenario format, which this build reads and writes.
+pub const FORMAT: u32 = 1;
+
+table! {
+    /// A cluster, what happens to it, and what is expected. An empty one is a cluster at rest.
+    #[serde(remote = "Self")]
+    #[schemars(rename = "Scenario")]
+    pub struct Scenario {
+        /// The version of the file format.
+        format: u32 = FORMAT,
+        /// One line that says what it shows.
+        title: String,
+        /// A longer explanation.
+        #[serde(alias = "description")]
+        about: String,
+        /// Decides every random draw.
+        seed: u64 = 1,
+        /// Pins the draws that belong to no step, whatever the seed.
+        timing: Option<u64>,
+        /// The default bucket of steps, workloads and roles.
+        bucket: Blob = "test".into(),
+        /// The default bucket type.
+        bucket_type as "type": Option<String>,
+        /// The default key of steps and roles.
+        key: Blob = "key".into(),
+        /// The time left between steps.
+        gap: TimeRange,
+        /// JavaScript files to preload, relative to the scenario's file.
+        scripts: Vec<String>,
+        /// JavaScript to preload, after `scripts`.
+        javascript: Option<String>,
+        /// What happens, in order.
+        #[serde(deserialize_with = "step::list")]
+        steps: Vec<Step>,
+        /// The nodes and their settings.
+        cluster: Cluster,
+        /// The properties of buckets without a type.
+        defaults: PropsPatch,
+        /// Bucket types, and their properties.
+        types: BTreeMap<String, PropsPatch>,
+        /// The properties of single buckets, of whatever type.
+        buckets: BTreeMap<String, PropsPatch>,
+        /// The links between nodes.
+        network: Network,
+        /// Clients that run beside the steps.
+        workloads: Vec<Workload>,
+        /// Random faults.
+        chaos: Option<Chaos>,
+        /// The verdicts that are expected.
+        expect: Expect,
+    }
+    unwritten {
+        /// The text of each of `scripts`.
+        loaded_scripts: Vec<Script>,
+        /// Where it came from.
+        origin: Origin,
+    }
+}
+
+impl Scenario {
+    /// The path or built-in name that it was loaded by.
+    pub fn name(&self) -> &str {
+        self.origin.name()
+    }
+
+    /// The properties that a bucket starts with, or `None` if its type is not declared.
+    pub fn props(&self, bucket_type: Option<&str>, bucket: &[u8]) -> Option<Props> {
+        let props = self.type_props(bucket_type)?;
+        let own = std::str::from_utf8(bucket).ok().and_then(|name| self.buckets.get(name));
+        Some(own.into_iter().fold(props, |props, own| props.with(own, self.cluster.nodes)))
+    }
+
+    /// The properties of a bucket type, or `None` if it is not declared.
+    /// The type `default` is the same as none.
+    pub fn type_props(&self, bucket_type: Option<&str>) -> Option<Props> {
+        Some(match bucket_type {
+            None | Some("default") => Props::untyped().with(&self.defaults, self.cluster.nodes),
+            Some(name) => Props::typed().with(self.types.get(name)?, self.cluster.nodes),
+        })
+    }
+
+    /// The bucket type, if any, and the bucket and key that `step` addresses.
+    pub fn target<'a>(&'a self, step: &'a Step) -> (Option<&'a str>, &'a Blob, &'a Blob) {
+        (
+            self.type_or_default(&step.bucket_type),
+            step.bucket.as_ref().unwrap_or(&self.bucket),
+            step.key.as_ref().unwrap_or(&self.key),
+        )
+    }
+
+    /// The bucket type, if any, and the bucket that `workload` uses.
+    pub fn workload_target<'a>(&'a self, workload: &'a Workload) -> (Option<&'a str>, &'a Blob) {
+        let bucket = workload.bucket.as_ref().unwrap_or(&self.bucket);
+        (self.type_or_default(&workload.bucket_type), bucket)
+    }
+
+    fn type_or_default<'a>(&'a self, own: &'a Option<String>) -> Option<&'a str> {
+        own.as_deref().or(self.bucket_type.as_deref()).filter(|name| *name != "default")
+    }
+
+    /// Every step in the order written, nested ones included.
+    pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        let mut pending: Vec<&Step> = self.steps.iter().rev().collect();
+        std::iter::from_fn(move || {
+            let step = pending.pop()?;
+            pending.extend(step.action.nested().rev());
+            Some(step)
+        })
+    }
+
+    /// The JavaScript to preload, in order, each with a name for its errors.
+    pub fn javascript_sources(&self) -> impl Iterator<Item = (&str, &str)> {
+        let files = self.loaded_scripts.iter();
+        let files = files.map(|script| (script.name.as_str(), script.text.as_str()));
+        files.chain(self.javascript.as_deref().map(|text| ("javascript", text)))
+    }
+
+    /// An error that points at a step's `place`, or at any path such as `"workloads.1.rate"`.
+    pub fn error_at(&self, place: impl AsRef<str>, message: impl Into<String>) -> Error {
+        Error::new(message).at(self.locate(place))
+    }
+
+    /// The file and line of a step's `place`, or of any path.
+    pub fn locate(&self, place: impl AsRef<str>) -> Location {
+        self.origin.locate(place.as_ref(), false)
+    }
+
+    /// The format's JSON Schema.
+    pub fn schema() -> serde_json::Value {
+        let mut schema = schemars::schema_for!(Scenario).to_value();
+        schema["properties"]["$schema"] = serde_json::json!({"type": "string"});
+        schema["properties"]["variants"] = serde_json::json!({
+            "description": "Overrides for any key, chosen with --variant NAME.",
+            "type": "object",
+            "additionalProperties": {"type": "object"},
+        });
+        schema
+    }
+}

@@ -132,6 +132,14 @@ macro_rules! properties {
                 }
                 self.custom.extend(over.custom.clone());
             }
+
+            /// Leaves out whatever `other` sets.
+            pub fn unset(&mut self, other: &Self) {
+                self.n_val.take_if(|_| other.n_val.is_some());
+                $(self.$name.take_if(|_| other.$name.is_some());)*
+                self.datatype.take_if(|_| other.datatype.is_some());
+                self.search_index.take_if(|_| other.search_index.is_some());
+            }
         }
     };
 }

@@ -1,0 +1,82 @@
+//! The scenarios and profiles that are built into the binary, from `scenarios/`.
+
+use std::path::Path;
+
+use include_dir::{Dir, include_dir};
+
+use super::{Error, Location, problem::suggest, source::Source};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+const PROFILES: &str = "profiles/";
+
+/// A built-in scenario or profile.
+#[derive(Clone, Copy, Debug)]
+pub struct Builtin {
+    /// Such as `cap/split`, or `ap`.
+    pub name: &'static str,
+    /// Its TOML.
+    pub text: &'static str,
+}
+
+/// Every built-in scenario, by name.
+pub fn scenarios() -> Vec<Builtin> {
+    all().into_iter().filter(|file| !file.name.starts_with(PROFILES)).collect()
+}
+
+/// Every built-in profile, by name.
+pub fn profiles() -> Vec<Builtin> {
+    let profile = |file: Builtin| Some(Builtin { name: file.name.strip_prefix(PROFILES)?, ..file });
+    all().into_iter().filter_map(profile).collect()
+}
+
+/// The text of any built-in file, by its path under `scenarios/`.
+pub fn file(path: &Path) -> Option<&'static str> {
+    FILES.get_file(path)?.contents_utf8()
+}
+
+fn all() -> Vec<Builtin> {
+    let mut found = Vec::new();
+    let mut folders = vec![&FILES];
+    while let Some(folder) = folders.pop() {
+        folders.extend(folder.dirs());
+        found.extend(folder.files().filter_map(|file| {
+            let name = file.path().to_str()?.strip_suffix(".toml")?;
+            Some(Builtin { name, text: file.contents_utf8()? })
+        }));
+    }
+    found.sort_by_key(|file| file.name);
+    found
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Scenario,
+    Profile,
+}
+
+/// The file at `path` or else the built-in of that name, and whether it is built in.
+pub(super) fn open(path: &Path, kind: Kind) -> Result<(Source, bool), Error> {
+    if path.exists() && !path.is_dir() {
+        return Source::open(path).map(|source| (source, false));
+    }
+    let given = path.to_string_lossy();
+    let name = given.trim_start_matches("scenarios/").trim_end_matches(".toml");
+    let (what, name, known) = match kind {
+        Kind::Scenario => ("scenario", name, scenarios()),
+        Kind::Profile => ("profile", name.trim_start_matches(PROFILES), profiles()),
+    };
+    if let Some(found) = known.iter().find(|file| file.name == name) {
+        return Ok((Source::new(found.name, found.text), true));
+    }
+    let with_extension = format!("{given}.toml");
+    let advice = match suggest(name, &known.iter().map(|file| file.name).collect::<Vec<_>>()) {
+        _ if Path::new(&with_extension).is_file() => format!("did you mean `{with_extension}`?"),
+        near if near.ends_with('?') => near,
+        _ => format!("`ringsim list` shows the built-in {what}s"),
+    };
+    let message = match path.is_dir() {
+        true => format!("this is a folder, not a {what}"),
+        false => format!("there is no such file, and no built-in {what} of that name"),
+    };
+    Err(Error::new(message).at(Location::whole(&given)).with_help(advice))
+}

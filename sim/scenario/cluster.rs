@@ -1,0 +1,106 @@
+//! `[cluster]`: the nodes and their settings.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use ringsim_store::{
+    Backend, Bug, Coordinator,
+    ring::{NodeId, Ring},
+};
+
+use super::{
+    Latency, Time, TimeRange,
+    table::{scalar, table},
+};
+
+table! {
+    /// The nodes and their settings.
+    pub struct Cluster {
+        /// How many nodes there are at the start.
+        nodes: u16 = 5,
+        /// The number of partitions: a power of two from 8 to 1024.
+        ring_size: u16 = 32,
+        /// The node that owns each partition. Empty means Riak's claim.
+        owners: Vec<NodeId>,
+        /// Where vnodes keep their data.
+        backend: Backend,
+        /// When tombstones are removed.
+        delete_mode: DeleteMode = DeleteMode::After(Time::seconds(3)),
+        /// Whether replicas compare hash trees and mend differences.
+        anti_entropy: bool = true,
+        /// Whether reads mend stale replicas.
+        read_repair: bool = true,
+        /// How long a node takes to notice that a peer has gone silent.
+        detect_after: TimeRange = TimeRange::seconds(45, 75),
+        /// How a put reaches the replicas.
+        coordinator: Coordinator,
+        /// Riak's fixed bugs to bring back.
+        bugs: Vec<Bug>,
+        /// Nodes that scans and listings leave out.
+        not_in_coverage: Vec<NodeId>,
+        /// A put that would make more siblings than this fails.
+        max_siblings: u32 = 100,
+        /// Whether a forwarded put is sent to another coordinator when the first is silent.
+        retry_put_coordinator_failure: bool = true,
+        /// Whether a put polls the replicas for load before it is forwarded.
+        mbox_check: bool = true,
+        /// How long a write to disk takes.
+        disk_latency: Option<Latency>,
+        /// How old unsynced writes get before they reach the disk.
+        sync_every: Time = Time::seconds(30),
+        /// Named groups of nodes.
+        zones: BTreeMap<String, Vec<NodeId>>,
+    }
+}
+
+impl Cluster {
+    /// The ring at the start.
+    pub fn ring(&self) -> Ring {
+        match self.owners.as_slice() {
+            [] => Ring::claimed(self.ring_size.into(), self.nodes),
+            owners => Ring::from_owners(owners.to_vec()),
+        }
+    }
+
+    /// The nodes of a zone; none if there is no such zone.
+    pub fn zone(&self, name: &str) -> &[NodeId] {
+        self.zones.get(name).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// When tombstones are removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeleteMode {
+    /// Never.
+    Keep,
+    /// As soon as every primary is seen to hold one.
+    Immediate,
+    /// This long after that.
+    After(Time),
+}
+
+impl FromStr for DeleteMode {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "keep" => Ok(Self::Keep),
+            "immediate" => Ok(Self::Immediate),
+            _ => (text.parse().map(Self::After))
+                .map_err(|cause| format!("{cause}; or write \"keep\" or \"immediate\"")),
+        }
+    }
+}
+
+impl fmt::Display for DeleteMode {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Keep => f.write_str("keep"),
+            Self::Immediate => f.write_str("immediate"),
+            Self::After(delay) => delay.fmt(f),
+        }
+    }
+}
+
+scalar!(DeleteMode, "a duration, \"keep\" or \"immediate\"", {
+    "type": "string", "examples": ["3s", "keep", "immediate"]
+});

@@ -1,0 +1,75 @@
+//! What a scenario expects of the checks, and of single steps.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Blob, Check, NodeRef, Time, table::table};
+
+table! {
+    /// The verdicts that a scenario expects.
+    pub struct Expect {
+        /// Checks that must hold on every seed.
+        holds: Vec<Check>,
+        /// Checks that must be violated on every seed.
+        violated: Vec<Check>,
+        /// Checks that some seed of a sweep must violate.
+        sometimes: Vec<Check>,
+    }
+}
+
+table! {
+    /// What a step must answer. Everything that is given must be so.
+    pub struct StepExpect {
+        /// "ok", "notfound", or Riak's name for an error.
+        outcome: Option<String>,
+        /// The number that a quorum error needed.
+        need: Option<u64>,
+        /// The number that a quorum error got.
+        got: Option<u64>,
+        /// Siblings, a set's members or a job's outputs, in any order. A tombstone is "<deleted>".
+        #[serde(alias = "value")]
+        values: Option<Vec<Expected>>,
+        /// The keys of a scan, in any order.
+        keys: Option<Vec<Blob>>,
+        /// Values or keys that must be in the answer.
+        contains: Vec<Expected>,
+        /// Values or keys that must not be in the answer.
+        missing: Vec<Expected>,
+        /// The number of values or keys.
+        count: Option<u64>,
+        /// A data type's value or a job's answer, exactly.
+        result: Option<Value>,
+        /// For `peek`: each vnode of the preflist, in order.
+        replicas: Option<Vec<ExpectedReplica>>,
+        /// The longest that the step may take.
+        within: Option<Time>,
+        /// Expectations of which at least one must be met.
+        any_of: Vec<StepExpect>,
+    }
+}
+
+/// An expected value: bytes, as text or `{ hex }`, or any JSON that a job may emit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Expected(pub Value);
+
+impl Expected {
+    /// The bytes that it spells, unless it is a list or a table other than `{ hex }`.
+    pub fn bytes(&self) -> Option<Blob> {
+        Blob::from_json(&self.0).ok()
+    }
+}
+
+/// `[partition, node, "primary" or "fallback", values]`
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ExpectedReplica(pub u16, pub NodeRef, pub ReplicaKind, pub Vec<Expected>);
+
+/// Whether a vnode runs on its partition's owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ReplicaKind {
+    /// It does.
+    Primary,
+    /// It stands in for the owner.
+    Fallback,
+}

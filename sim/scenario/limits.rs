@@ -1,0 +1,28 @@
+//! The limits past which a scenario is refused.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+/// Nodes, counting those that join later.
+pub const NODES: u16 = ringsim_store::ring::MAX_NODES;
+/// Partitions; a power of two.
+pub const RING_SIZE: RangeInclusive<u16> = 8..=1024;
+/// Steps, with repeats multiplied out and each key of a `fill` counted.
+pub const STEPS: u64 = 10_000_000;
+/// Levels of `repeat` and `during` within each other.
+pub const NESTING: usize = 8;
+/// Operations, over all workloads.
+pub const OPERATIONS: u64 = 50_000_000;
+/// Clients, over all workloads.
+pub const CLIENTS: u64 = 100_000;
+/// Keys of one workload.
+pub const KEYS: u64 = 50_000_000;
+/// Variants of one scenario.
+pub const VARIANTS: usize = 100;
+/// Any one duration, and a run's simulated time.
+pub const SIMULATED_TIME: Duration = ringsim_store::props::scalar::MAX_DURATION;
+/// Bytes of one key or value.
+pub const VALUE_BYTES: usize = 8 << 20;
+/// Bytes of a scenario, profile or script file.
+pub const FILE_BYTES: u64 = 16 << 20;
+/// Seeds of one command.
+pub const SEEDS: u64 = 100_000_000;

@@ -1,0 +1,117 @@
+//! Bucket properties, checked as they resolve and blamed on the layer that set them.
+
+use ringsim_store::{
+    Map, Set,
+    props::{Props, PropsPatch},
+};
+use serde_json::json;
+
+use crate::scenario::{Action, Error, Scenario, problem::Problem, source::join};
+
+/// A patch, and its path in the scenario.
+type Layer<'a> = (String, &'a PropsPatch);
+
+pub(super) fn check(scenario: &Scenario) -> Result<(), Error> {
+    if scenario.types.contains_key("default") {
+        let error = scenario.error_at("types.default", "the type `default` always exists");
+        return Err(error.with_help("set its properties under [defaults]"));
+    }
+    check_layers(scenario, None, &type_layer(scenario, None))?;
+    for name in scenario.types.keys() {
+        check_layers(scenario, Some(name), &type_layer(scenario, Some(name)))?;
+    }
+    let of_steps = scenario.all_steps().map(|step| scenario.target(step));
+    let of_workloads = scenario.workloads.iter().map(|load| scenario.workload_target(load));
+    let used = of_steps.map(|(bucket_type, bucket, _)| (bucket_type, bucket)).chain(of_workloads);
+    let mut types_of: Map<&[u8], Set<Option<&str>>> = Map::default();
+    for (bucket_type, bucket) in used {
+        types_of.entry(&bucket[..]).or_default().insert(bucket_type);
+    }
+    let untyped = Set::from_iter([None]);
+    for bucket in scenario.buckets.keys().map(String::as_bytes) {
+        for bucket_type in types_of.get(bucket).unwrap_or(&untyped) {
+            check_layers(scenario, *bucket_type, &bucket_layers(scenario, *bucket_type, bucket))?;
+        }
+    }
+    check_steps(scenario)
+}
+
+fn check_steps(scenario: &Scenario) -> Result<(), Error> {
+    let mut changes: Map<_, PropsPatch> = Map::default();
+    for step in scenario.all_steps() {
+        // A step that expects something may be there to show the refusal.
+        if let (Action::Props { props }, None) = (&step.action, &step.expect) {
+            let (bucket_type, bucket, _) = scenario.target(step);
+            let so_far = changes.entry((bucket_type, bucket)).or_default();
+            so_far.merge(props);
+            let mut layers = bucket_layers(scenario, bucket_type, bucket);
+            layers.push((step.place.key("props"), so_far));
+            check_layers(scenario, bucket_type, &layers)?;
+        }
+    }
+    Ok(())
+}
+
+fn type_layer<'a>(scenario: &'a Scenario, bucket_type: Option<&str>) -> Vec<Layer<'a>> {
+    match bucket_type {
+        None => vec![("defaults".to_owned(), &scenario.defaults)],
+        Some(name) => Vec::from_iter(scenario.types.get(name).map(|own| (join("types", name), own))),
+    }
+}
+
+fn bucket_layers<'a>(scenario: &'a Scenario, bucket_type: Option<&str>, bucket: &[u8]) -> Vec<Layer<'a>> {
+    let name = String::from_utf8_lossy(bucket);
+    let mut layers = type_layer(scenario, bucket_type);
+    layers.extend(scenario.buckets.get(&*name).map(|own| (join("buckets", &name), own)));
+    layers
+}
+
+fn check_layers(scenario: &Scenario, bucket_type: Option<&str>, layers: &[Layer]) -> Result<(), Error> {
+    let mut props = if bucket_type.is_some() { Props::typed() } else { Props::untyped() };
+    layers.iter().for_each(|(_, patch)| props.apply(patch, scenario.cluster.nodes));
+    let Some((names, mut problem)) = objection(&props, bucket_type, scenario.cluster.ring_size) else {
+        return Ok(());
+    };
+    let sets = |patch: &PropsPatch, name: &str| json!(patch).get(name).is_some();
+    if let Some(profile) = &scenario.origin.profile
+        && let Some(name) = names.iter().find(|name| sets(&profile.props, name))
+    {
+        return Err(profile.error(&problem.within(name)));
+    }
+    let blamed = layers.iter().rev().find_map(|(path, patch)| {
+        names.iter().find(|name| sets(patch, name)).map(|name| join(path, name))
+    });
+    problem.path = blamed.unwrap_or_default();
+    Err(scenario.origin.error(&problem))
+}
+
+/// What is wrong with `props`, and the two properties that may be at fault, likeliest first.
+fn objection(props: &Props, bucket_type: Option<&str>, ring_size: u16) -> Option<([&'static str; 2], Problem)> {
+    let n = props.n_val;
+    let say = |names, message: String, help: String| Some((names, Problem::new("", message).help(help)));
+    if let Some((name, quorum)) = props.quorums().into_iter().find(|(_, q)| q.resolve(n) > n) {
+        let message = format!("{name} = {quorum} is above n_val = {n}, so every request would fail");
+        return say([name, "n_val"], message, format!("lower {name} to {n} or less, or raise n_val"));
+    }
+    if n > ring_size {
+        let message = format!("n_val = {n} is above the ring's {ring_size} partitions");
+        return say(["n_val"; 2], message, "lower n_val, or raise cluster.ring_size".into());
+    }
+    if props.datatype.is_some() && bucket_type.is_none() {
+        let message = "only a bucket type can have a datatype".into();
+        return say(["datatype"; 2], message, "set it under [types.NAME]".into());
+    }
+    match props.problems().first()?.name {
+        "dvv_enabled" => say(
+            ["last_write_wins", "dvv_enabled"],
+            "Riak refuses last_write_wins together with dvv_enabled".into(),
+            "add dvv_enabled = false; bucket types have it on by default".into(),
+        ),
+        "allow_mult" => say(
+            ["allow_mult", "datatype"],
+            "a data type needs allow_mult".into(),
+            "remove allow_mult = false".into(),
+        ),
+        name => say([name; 2], format!("{name} cannot be 0"), "use 1 or more".into()),
+    }
+}

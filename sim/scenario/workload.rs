@@ -1,0 +1,143 @@
+//! `[[workloads]]` and `[chaos]`: what runs beside the steps.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Blob, Delay, Fraction, StepParams, Time, TimeRange, table::table};
+
+table! {
+    /// Clients that send generated requests.
+    pub struct Workload {
+        /// What the clients do.
+        kind: WorkloadKind,
+        /// The bucket, if it is not the scenario's.
+        bucket: Option<Blob>,
+        /// The bucket type, if it is not the scenario's.
+        bucket_type as "type": Option<String>,
+        /// How many clients there are.
+        clients: u32 = 5,
+        /// How many keys they share.
+        keys: u32 = 100,
+        /// The share of operations that read.
+        reads: Fraction = Fraction(0.5),
+        /// The share of operations that delete.
+        deletes: Fraction,
+        /// When the clients begin.
+        start: Time,
+        /// How long they go on.
+        duration: Option<Time>,
+        /// How many operations they make in all; 1000 if there is no `duration`.
+        #[serde(alias = "ops")]
+        operations: Option<u64>,
+        /// Operations a second over all clients. Without it, each sends when it is answered.
+        rate: Option<f64>,
+        /// When a client gives up on a request.
+        #[serde(alias = "client_timeout")]
+        timeout: Option<Time>,
+        /// The parameters of every request.
+        params: StepParams,
+        /// Which node a client sends to.
+        routing: Routing,
+        /// For `set`: whether a lock serialises the clients.
+        lock: bool,
+        /// For `visibility`: the delays between a write and its read.
+        after: Vec<Delay>,
+    }
+}
+
+impl Workload {
+    /// The number of operations after which it ends, unless only `duration` ends it.
+    pub fn operation_limit(&self) -> Option<u64> {
+        self.operations.or(self.duration.is_none().then_some(1000))
+    }
+}
+
+/// What a workload's clients do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum WorkloadKind {
+    /// Read, and write unique values with their last context.
+    #[default]
+    Register,
+    /// Read a set, add an element and write it back, taking the union of siblings.
+    Set,
+    /// Increment and read Riak's old counters.
+    Counter,
+    /// Scan an index beside writes and deletes.
+    Index,
+    /// Run jobs beside writes and deletes.
+    #[serde(alias = "mapred")]
+    MapReduce,
+    /// Write a fresh key, wait, and read it.
+    Visibility,
+}
+
+/// Which node a client sends to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Routing {
+    /// Client i uses node i, wrapping.
+    #[default]
+    Sticky,
+    /// Any node, anew for each request.
+    Random,
+}
+
+table! {
+    /// Random faults. The seed picks which kinds are on, their targets and how long each lasts.
+    pub struct Chaos {
+        /// The fault steps to draw from.
+        faults: Vec<FaultKind> = FaultKind::ALL.to_vec(),
+        /// The time between faults.
+        every: TimeRange = TimeRange::seconds(10, 60),
+    }
+}
+
+/// A fault step that chaos can draw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FaultKind {
+    /// Split the nodes into groups.
+    Partition,
+    /// Cut links one way.
+    Cut,
+    /// Stop a node cleanly.
+    Stop,
+    /// Kill a node's process.
+    Kill,
+    /// Cut a node's power.
+    PowerOff,
+    /// Freeze a node.
+    Pause,
+    /// Destroy a node for good.
+    Lose,
+    /// Erase a node's data.
+    Wipe,
+    /// Fail or slow a node's writes.
+    Disk,
+    /// Slow links, or make them lose or duplicate messages.
+    Link,
+    /// Move a node's clock.
+    Skew,
+    /// Hold back a kind of message.
+    Hold,
+    /// Drop a kind of message.
+    Drop,
+    /// Add a node.
+    Join,
+    /// Have a node hand off and leave.
+    Leave,
+    /// Replace a node with a new one.
+    Replace,
+    /// Remove a node without handoff.
+    ForceRemove,
+}
+
+impl FaultKind {
+    /// Every kind.
+    pub const ALL: [Self; 17] = [
+        Self::Partition, Self::Cut, Self::Stop, Self::Kill, Self::PowerOff, Self::Pause,
+        Self::Lose, Self::Wipe, Self::Disk, Self::Link, Self::Skew, Self::Hold, Self::Drop,
+        Self::Join, Self::Leave, Self::Replace, Self::ForceRemove,
+    ];
+}
