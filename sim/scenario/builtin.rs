@@ -20,12 +20,20 @@ pub struct Builtin {
 
 /// Every built-in scenario, by name.
 pub fn scenarios() -> Vec<Builtin> {
-    all().into_iter().filter(|file| !file.name.starts_with(PROFILES)).collect()
+    all()
+        .into_iter()
+        .filter(|file| !file.name.starts_with(PROFILES))
+        .collect()
 }
 
 /// Every built-in profile, by name.
 pub fn profiles() -> Vec<Builtin> {
-    let profile = |file: Builtin| Some(Builtin { name: file.name.strip_prefix(PROFILES)?, ..file });
+    let profile = |file: Builtin| {
+        Some(Builtin {
+            name: file.name.strip_prefix(PROFILES)?,
+            ..file
+        })
+    };
     all().into_iter().filter_map(profile).collect()
 }
 
@@ -41,7 +49,10 @@ fn all() -> Vec<Builtin> {
         folders.extend(folder.dirs());
         found.extend(folder.files().filter_map(|file| {
             let name = file.path().to_str()?.strip_suffix(".toml")?;
-            Some(Builtin { name, text: file.contents_utf8()? })
+            Some(Builtin {
+                name,
+                text: file.contents_utf8()?,
+            })
         }));
     }
     found.sort_by_key(|file| file.name);
@@ -60,7 +71,9 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<(Source, bool), Error> {
         return Source::open(path).map(|source| (source, false));
     }
     let given = path.to_string_lossy();
-    let name = given.trim_start_matches("scenarios/").trim_end_matches(".toml");
+    let name = given
+        .trim_start_matches("scenarios/")
+        .trim_end_matches(".toml");
     let (what, name, known) = match kind {
         Kind::Scenario => ("scenario", name, scenarios()),
         Kind::Profile => ("profile", name.trim_start_matches(PROFILES), profiles()),
@@ -69,7 +82,10 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<(Source, bool), Error> {
         return Ok((Source::new(found.name, found.text), true));
     }
     let with_extension = format!("{given}.toml");
-    let advice = match suggest(name, &known.iter().map(|file| file.name).collect::<Vec<_>>()) {
+    let advice = match suggest(
+        name,
+        &known.iter().map(|file| file.name).collect::<Vec<_>>(),
+    ) {
         _ if Path::new(&with_extension).is_file() => format!("did you mean `{with_extension}`?"),
         near if near.ends_with('?') => near,
         _ => format!("`ringsim list` shows the built-in {what}s"),
@@ -78,5 +94,7 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<(Source, bool), Error> {
         true => format!("this is a folder, not a {what}"),
         false => format!("there is no such file, and no built-in {what} of that name"),
     };
-    Err(Error::new(message).at(Location::whole(&given)).with_help(advice))
+    Err(Error::new(message)
+        .at(Location::whole(&given))
+        .with_help(advice))
 }

@@ -92,7 +92,11 @@ impl Error {
 
     /// The error for a terminal: the message, the line at fault and the advice.
     pub fn render(&self, colour: bool) -> String {
-        let theme = if colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+        let theme = if colour {
+            GraphicalTheme::unicode()
+        } else {
+            GraphicalTheme::unicode_nocolor()
+        };
         let mut text = String::new();
         let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
         match handler.render_report(&mut text, &Headline(self)) {
@@ -115,7 +119,10 @@ fn abridge(message: String) -> String {
         return message;
     }
     let (head, tail) = (KEPT, message.len() - KEPT);
-    let (head, tail) = (message.floor_char_boundary(head), message.floor_char_boundary(tail));
+    let (head, tail) = (
+        message.floor_char_boundary(head),
+        message.floor_char_boundary(tail),
+    );
     format!("{}…{}", &message[..head], &message[tail..])
 }
 

@@ -43,11 +43,21 @@ pub enum Latency {
 
 impl Default for Latency {
     fn default() -> Self {
-        Self::Uniform(TimeRange { low: Time::from_nanos(200_000), high: Time::from_nanos(1_000_000) })
+        Self::Uniform(TimeRange {
+            low: Time::from_nanos(200_000),
+            high: Time::from_nanos(1_000_000),
+        })
     }
 }
 
-const KINDS: [&str; 6] = ["uniform", "exponential", "pareto", "lognormal", "mixture", "percentiles"];
+const KINDS: [&str; 6] = [
+    "uniform",
+    "exponential",
+    "pareto",
+    "lognormal",
+    "mixture",
+    "percentiles",
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -92,12 +102,17 @@ impl Latency {
                 _ => refuse("a Pareto distribution's shape must be above 0"),
             },
             "lognormal" => match read(&settings)? {
-                LogNormal { median, sigma } if sigma >= 0.0 => Ok(Self::LogNormal { median, sigma }),
+                LogNormal { median, sigma } if sigma >= 0.0 => {
+                    Ok(Self::LogNormal { median, sigma })
+                }
                 _ => refuse("a log-normal distribution's sigma cannot be negative"),
             },
             "mixture" => mixture(read(&settings)?),
             "percentiles" => percentiles(read(&settings)?),
-            _ => refuse(format!("unknown distribution `{kind}`; {}", suggest(&kind, &KINDS))),
+            _ => refuse(format!(
+                "unknown distribution `{kind}`; {}",
+                suggest(&kind, &KINDS)
+            )),
         }
     }
 
@@ -110,11 +125,14 @@ impl Latency {
                 json!({"lognormal": {"median": median, "sigma": sigma}})
             }
             Self::Mixture(parts) => {
-                let part = |(weight, part): &(f64, Self)| json!({"weight": weight, "latency": part});
+                let part =
+                    |(weight, part): &(f64, Self)| json!({"weight": weight, "latency": part});
                 json!({"mixture": parts.iter().map(part).collect::<Value>()})
             }
             Self::Percentiles(points) => {
-                let points = points.iter().map(|(at, time)| (at.to_string(), json!(time)));
+                let points = points
+                    .iter()
+                    .map(|(at, time)| (at.to_string(), json!(time)));
                 json!({"percentiles": points.collect::<Value>()})
             }
         }
@@ -124,12 +142,18 @@ impl Latency {
 /// Splits `{ pareto = { … } }`, or `{ kind = "pareto", … }`.
 fn kind_and_settings(table: &Map<String, Value>) -> Result<(String, Value), Problem> {
     let mut rest = table.clone();
-    if let Some(kind) = rest.shift_remove("kind").or_else(|| rest.shift_remove("distribution")) {
+    if let Some(kind) = rest
+        .shift_remove("kind")
+        .or_else(|| rest.shift_remove("distribution"))
+    {
         return Ok((read(&kind)?, rest.into()));
     }
     match rest.into_iter().next() {
         Some(only) if table.len() == 1 => Ok(only),
-        _ => refuse(format!("a latency table has one key, one of: {}", KINDS.join(", "))),
+        _ => refuse(format!(
+            "a latency table has one key, one of: {}",
+            KINDS.join(", ")
+        )),
     }
 }
 
@@ -137,20 +161,26 @@ fn mixture(parts: Vec<Map<String, Value>>) -> Result<Latency, Problem> {
     if parts.is_empty() {
         return refuse("a mixture needs parts, such as { weight = 0.9, latency = \"1ms\" }");
     }
-    let part = |mut part: Map<String, Value>| {
-        match read(&part.shift_remove("weight").unwrap_or(json!(1)))? {
-            weight if weight > 0.0 && weight < 1e18 => Ok((weight, Latency::from_json(&part.into())?)),
-            _ => refuse("a mixture's weights must be above 0 and below 1e18"),
-        }
+    let part = |mut part: Map<String, Value>| match read(
+        &part.shift_remove("weight").unwrap_or(json!(1)),
+    )? {
+        weight if weight > 0.0 && weight < 1e18 => Ok((weight, Latency::from_json(&part.into())?)),
+        _ => refuse("a mixture's weights must be above 0 and below 1e18"),
     };
-    parts.into_iter().map(part).collect::<Result<_, _>>().map(Latency::Mixture)
+    parts
+        .into_iter()
+        .map(part)
+        .collect::<Result<_, _>>()
+        .map(Latency::Mixture)
 }
 
 fn percentiles(table: Map<String, Value>) -> Result<Latency, Problem> {
     let mut points = Vec::new();
     for (name, time) in &table {
         let Some(at) = percentile(name) else {
-            return refuse(format!("`{name}` is no percentile: write min, p50, p99, p999 or max"));
+            return refuse(format!(
+                "`{name}` is no percentile: write min, p50, p99, p999 or max"
+            ));
         };
         if time.is_object() {
             return refuse("quote a percentile that has a dot: \"p99.9\", or write p999");

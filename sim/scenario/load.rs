@@ -53,7 +53,10 @@ impl Scenario {
 
     fn from_source(source: Source, is_builtin: bool, options: &LoadOptions) -> Result<Self, Error> {
         let mut document = source.parse()?;
-        let mut origin = Origin { source: Some(Arc::new(source)), ..Origin::default() };
+        let mut origin = Origin {
+            source: Some(Arc::new(source)),
+            ..Origin::default()
+        };
         check_format(&document).map_err(|problem| origin.error(&problem))?;
         let variants = take_variants(&mut document).map_err(|problem| origin.error(&problem))?;
         origin.variants = variants.keys().cloned().collect();
@@ -80,14 +83,18 @@ impl Scenario {
 
     fn read(document: &Value, origin: Origin) -> Result<Self, Error> {
         let read = Self::deserialize(Reader::new(document));
-        let mut scenario = read.map_err(|problem| origin.error(&problem.also_known(&["variants"])))?;
+        let mut scenario =
+            read.map_err(|problem| origin.error(&problem.also_known(&["variants"])))?;
         scenario.origin = origin;
         place_steps(&mut scenario.steps, "steps");
         Ok(scenario)
     }
 
     fn load_scripts(&mut self, is_builtin: bool) -> Result<(), Error> {
-        let folder = Path::new(self.name()).parent().unwrap_or(Path::new("")).to_owned();
+        let folder = Path::new(self.name())
+            .parent()
+            .unwrap_or(Path::new(""))
+            .to_owned();
         let mut bytes = 0;
         for (number, script) in (1..).zip(&self.scripts) {
             let path = folder.join(script);
@@ -102,7 +109,9 @@ impl Scenario {
             bytes += text.len() as u64;
             if bytes > limits::FILE_BYTES {
                 let limit = limits::FILE_BYTES >> 20;
-                return Err(refuse(format!("the scripts are past the limit of {limit} MiB in all")));
+                return Err(refuse(format!(
+                    "the scripts are past the limit of {limit} MiB in all"
+                )));
             }
             self.loaded_scripts.push(Script { name, text });
         }
@@ -142,14 +151,23 @@ fn check_format(document: &Value) -> Result<(), Problem> {
 }
 
 fn take_variants(document: &mut Value) -> Result<Map<String, Value>, Problem> {
-    match document.as_object_mut().and_then(|table| table.shift_remove("variants")) {
+    match document
+        .as_object_mut()
+        .and_then(|table| table.shift_remove("variants"))
+    {
         None => Ok(Map::new()),
         Some(Value::Object(variants)) if variants.len() <= limits::VARIANTS => Ok(variants),
         Some(Value::Object(_)) => {
-            let message = format!("there are more variants than the limit of {}", limits::VARIANTS);
+            let message = format!(
+                "there are more variants than the limit of {}",
+                limits::VARIANTS
+            );
             Err(Problem::new("variants", message))
         }
-        Some(_) => Err(Problem::new("variants", "expected tables such as [variants.NAME]")),
+        Some(_) => Err(Problem::new(
+            "variants",
+            "expected tables such as [variants.NAME]",
+        )),
     }
 }
 
@@ -168,17 +186,28 @@ fn apply_variant(
     let merge = Merge::apply(document, patch, 0);
     let merge = merge.map_err(|problem| origin.error(&problem.within(&root)))?;
     for (path, written) in merge.replaced {
-        origin.replaced.push((path, Replacement::Variant(join(&root, written))));
+        origin
+            .replaced
+            .push((path, Replacement::Variant(join(&root, written))));
     }
     origin.variant = Some(name.to_owned());
     Ok(())
 }
 
-fn apply_setting(document: &mut Value, origin: &mut Origin, setting: &Setting) -> Result<(), Error> {
+fn apply_setting(
+    document: &mut Value,
+    origin: &mut Origin,
+    setting: &Setting,
+) -> Result<(), Error> {
     let option = format!("--set {setting}");
     let merge = Merge::apply(document, &setting.patch, setting.depth);
-    for (path, _) in merge.map_err(|problem| problem.at(Location::whole(&option)))?.replaced {
-        origin.replaced.push((path, Replacement::Option(option.clone())));
+    for (path, _) in merge
+        .map_err(|problem| problem.at(Location::whole(&option)))?
+        .replaced
+    {
+        origin
+            .replaced
+            .push((path, Replacement::Option(option.clone())));
     }
     origin.settings.push(setting.clone());
     Ok(())

@@ -40,12 +40,11 @@ use std::collections::BTreeMap;
 use ringsim_store::props::{Props, PropsPatch};
 
 pub use action::Action;
-pub use fault::{Disk, DropMessages, Link, Messages};
-pub use wait::{Until, Wait};
 pub use check_name::{Check, UnknownCheck};
 pub use cluster::{Cluster, DeleteMode};
 pub use error::{Error, Location};
 pub use expect::{Expect, Expected, ExpectedReplica, ReplicaKind, StepExpect};
+pub use fault::{Disk, DropMessages, Link, Messages};
 pub use latency::Latency;
 pub use load::{LoadOptions, Script};
 pub use network::{LinkRule, Network, Preset};
@@ -59,6 +58,7 @@ pub use step::Step;
 use table::table;
 pub use time::{Delay, Offset, Time, TimeRange};
 pub use value::{Blob, Fraction};
+pub use wait::{Until, Wait};
 pub use workload::{Chaos, FaultKind, Routing, Workload, WorkloadKind};
 
 /// The newest version of the scenario format, which this build reads and writes.
@@ -129,8 +129,13 @@ impl Scenario {
     /// The properties that a bucket starts with, or `None` if its type is not declared.
     pub fn props(&self, bucket_type: Option<&str>, bucket: &[u8]) -> Option<Props> {
         let props = self.type_props(bucket_type)?;
-        let own = std::str::from_utf8(bucket).ok().and_then(|name| self.buckets.get(name));
-        Some(own.into_iter().fold(props, |props, own| props.with(own, self.cluster.nodes)))
+        let own = std::str::from_utf8(bucket)
+            .ok()
+            .and_then(|name| self.buckets.get(name));
+        Some(
+            own.into_iter()
+                .fold(props, |props, own| props.with(own, self.cluster.nodes)),
+        )
     }
 
     /// The properties of a bucket type, or `None` if it is not declared.
@@ -158,7 +163,9 @@ impl Scenario {
     }
 
     fn type_or_default<'a>(&'a self, own: &'a Option<String>) -> Option<&'a str> {
-        own.as_deref().or(self.bucket_type.as_deref()).filter(|name| *name != "default")
+        own.as_deref()
+            .or(self.bucket_type.as_deref())
+            .filter(|name| *name != "default")
     }
 
     /// Every step in the order written, nested ones included.

@@ -61,15 +61,22 @@ impl FromStr for NodeRef {
             }
         };
         let rank = which.trim().parse().ok().filter(|rank| *rank > 0);
-        let rank = rank.ok_or_else(|| format!("`{text}` is no role: they count from \"{kind}:1\""))?;
+        let rank =
+            rank.ok_or_else(|| format!("`{text}` is no role: they count from \"{kind}:1\""))?;
         Ok(Self::Role(role(rank)))
     }
 }
 
 fn number(text: &str) -> Result<u16, String> {
-    let node = text.parse().ok().filter(|n| (1..=limits::NODES).contains(n));
+    let node = text
+        .parse()
+        .ok()
+        .filter(|n| (1..=limits::NODES).contains(n));
     node.ok_or_else(|| {
-        format!("there is no node {text}: nodes are numbered from 1, up to {}", limits::NODES)
+        format!(
+            "there is no node {text}: nodes are numbered from 1, up to {}",
+            limits::NODES
+        )
     })
 }
 

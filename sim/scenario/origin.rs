@@ -72,7 +72,9 @@ impl PartialEq for Origin {
 
 impl Origin {
     pub(super) fn name(&self) -> &str {
-        self.source.as_ref().map_or("scenario", |source| &source.name)
+        self.source
+            .as_ref()
+            .map_or("scenario", |source| &source.name)
     }
 
     /// The text of the scenario's file, before any override.

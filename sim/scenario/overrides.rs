@@ -27,9 +27,8 @@ impl FromStr for Setting {
 
     /// The key is TOML's dotted key. The value is TOML, or else text.
     fn from_str(text: &str) -> Result<Self, Error> {
-        let malformed = || {
-            Error::new(format!("`{text}` is not KEY=VALUE")).with_help("write cluster.nodes=7")
-        };
+        let malformed =
+            || Error::new(format!("`{text}` is not KEY=VALUE")).with_help("write cluster.nodes=7");
         let (key, written) = text.split_once('=').ok_or_else(malformed)?;
         let line = format!("{}=0", key.replace('[', ".").replace(']', ""));
         let table = toml::de::DeTable::parse(&line).map_err(|_| malformed())?;
@@ -40,7 +39,11 @@ impl FromStr for Setting {
             depth += 1;
         }
         *slot = loose_value(written.trim());
-        Ok(Self { text: text.to_owned(), patch, depth })
+        Ok(Self {
+            text: text.to_owned(),
+            patch,
+            depth,
+        })
     }
 }
 
@@ -49,10 +52,14 @@ fn loose_value(written: &str) -> Value {
     if let Ok(value) = DeValue::parse(written) {
         return from_toml(value.get_ref());
     }
-    match written.strip_prefix('[').and_then(|list| list.strip_suffix(']')) {
-        Some(list) if !list.contains(['[', '{']) => {
-            list.split(',').map(|item| loose_value(item.trim())).collect()
-        }
+    match written
+        .strip_prefix('[')
+        .and_then(|list| list.strip_suffix(']'))
+    {
+        Some(list) if !list.contains(['[', '{']) => list
+            .split(',')
+            .map(|item| loose_value(item.trim()))
+            .collect(),
         _ => written.into(),
     }
 }
@@ -64,8 +71,15 @@ impl fmt::Display for Setting {
 }
 
 /// Keys whose tables are one value, which a variant replaces rather than merges.
-const WHOLE: [&str; 7] =
-    ["job", "op", "result", "latency", "client_latency", "cross_zone_latency", "disk_latency"];
+const WHOLE: [&str; 7] = [
+    "job",
+    "op",
+    "result",
+    "latency",
+    "client_latency",
+    "cross_zone_latency",
+    "disk_latency",
+];
 
 /// Lays patches over a document. Tables merge key by key. A table over a list changes the items
 /// that its keys pick, by number or by `name`. Anything else replaces what was there.
@@ -82,7 +96,10 @@ impl Merge {
         if !patch.is_object() {
             return Err(Problem::new("", "expected a table of overrides"));
         }
-        let mut merge = Self { forced, replaced: Vec::new() };
+        let mut merge = Self {
+            forced,
+            replaced: Vec::new(),
+        };
         move_checks(document, patch);
         merge.value(document, patch, ["", ""], 0)?;
         Ok(merge)
@@ -101,12 +118,14 @@ impl Merge {
             || is_step_expect
             || patch.get("do").is_some()
             || patch.get("hex").is_some();
-        let mergeable = patch.as_object().filter(|_| !is_whole || depth < self.forced);
+        let mergeable = patch
+            .as_object()
+            .filter(|_| !is_whole || depth < self.forced);
         match (slot, mergeable) {
             (Value::Object(table), Some(patch)) => {
                 for (key, inner) in patch {
-                    let paths = [&join(path, key), &join(written, key)].map(String::as_str);
-                    self.value(entry(table, key), inner, paths, depth + 1)?;
+                    let (path, written) = (join(path, key), join(written, key));
+                    self.value(entry(table, key), inner, [&path, &written], depth + 1)?;
                 }
             }
             (Value::Array(items), Some(patch)) => {
@@ -130,7 +149,11 @@ impl Merge {
 fn entry<'a>(table: &'a mut Map<String, Value>, key: &str) -> &'a mut Value {
     let short = key.strip_suffix("_val").unwrap_or(key);
     if ["n", "r", "w", "dw", "rw", "pr", "pw"].contains(&short) {
-        table.shift_remove(&if short == key { format!("{key}_val") } else { short.to_owned() });
+        table.shift_remove(&if short == key {
+            format!("{key}_val")
+        } else {
+            short.to_owned()
+        });
     }
     table.entry(key).or_insert(Value::Null)
 }
@@ -143,23 +166,34 @@ fn pick(items: &mut Vec<Value>, key: &str) -> Result<usize, Problem> {
             items.resize(count.max(number), Value::Null);
             Ok(number - 1)
         }
-        Ok(_) => Err(Problem::new("", format!("there is no item {key} in a list of {count}"))
-            .help("items count from 1")),
-        Err(_) => items.iter().position(|item| item["name"] == key).ok_or_else(|| {
-            let names: Vec<_> = items.iter().filter_map(|item| item["name"].as_str()).collect();
-            let advice = match names.as_slice() {
-                [] => format!("pick an item by its number, from 1 to {count}"),
-                names => suggest(key, names),
-            };
-            Problem::new("", format!("no item of this list is named `{key}`")).help(advice)
-        }),
+        Ok(_) => Err(
+            Problem::new("", format!("there is no item {key} in a list of {count}"))
+                .help("items count from 1"),
+        ),
+        Err(_) => items
+            .iter()
+            .position(|item| item["name"] == key)
+            .ok_or_else(|| {
+                let names: Vec<_> = items
+                    .iter()
+                    .filter_map(|item| item["name"].as_str())
+                    .collect();
+                let advice = match names.as_slice() {
+                    [] => format!("pick an item by its number, from 1 to {count}"),
+                    names => suggest(key, names),
+                };
+                Problem::new("", format!("no item of this list is named `{key}`")).help(advice)
+            }),
     }
 }
 
 /// A check that the patch expects something of leaves the document's other lists.
 fn move_checks(document: &mut Value, patch: &Value) {
     let checks = |list: &Value| read::<Vec<Check>>(list).unwrap_or_default();
-    let lists = patch["expect"].as_object().into_iter().flat_map(Map::values);
+    let lists = patch["expect"]
+        .as_object()
+        .into_iter()
+        .flat_map(Map::values);
     let named: Vec<Check> = lists.flat_map(checks).collect();
     let Some(Value::Object(expect)) = document.get_mut("expect") else {
         return;

@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::de::{Expected, Unexpected};
 
-use super::{Error, Location, table::{REST, TAG}};
+use super::{
+    Error, Location,
+    table::{REST, TAG},
+};
 
 /// What is wrong at a path such as `steps.3.params.r`. Lists count from 1.
 #[derive(Debug, Default)]
@@ -64,16 +67,25 @@ impl Problem {
 
     /// The error for a value that came from no file.
     pub fn unlocated(self) -> Error {
-        if self.path.is_empty() { self.error() } else { self.at(Location::whole(&self.path)) }
+        if self.path.is_empty() {
+            self.error()
+        } else {
+            self.at(Location::whole(&self.path))
+        }
     }
 
     fn error(&self) -> Error {
-        self.advice().into_iter().fold(Error::new(&self.message), Error::with_help)
+        self.advice()
+            .into_iter()
+            .fold(Error::new(&self.message), Error::with_help)
     }
 
     /// What to do about it.
     pub fn advice(&self) -> Option<String> {
-        let guess = self.unknown.as_ref().map(|(name, known)| suggest(name, known));
+        let guess = self
+            .unknown
+            .as_ref()
+            .map(|(name, known)| suggest(name, known));
         self.help.clone().or(guess)
     }
 }
@@ -89,7 +101,9 @@ pub fn suggest(name: &str, known: &[impl AsRef<str>]) -> String {
             && (other.contains(name.as_str()) || name.contains(other));
         (edits <= (name.len().max(other.len()) / 3).max(1) || is_part).then_some(edits)
     };
-    let near = known.iter().filter_map(|other| Some((distance(other)?, other)));
+    let near = known
+        .iter()
+        .filter_map(|other| Some((distance(other)?, other)));
     // Of equally near names, prefer one that starts the same: `rr` means `r`, not `pr`.
     let starts_apart = |other: &str| other.chars().next() != name.chars().next();
     match near.min_by_key(|(edits, other)| (*edits, starts_apart(other))) {
@@ -103,7 +117,8 @@ pub fn suggest(name: &str, known: &[impl AsRef<str>]) -> String {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.advice().map_or(Ok(()), |advice| write!(f, "; {advice}"))
+        self.advice()
+            .map_or(Ok(()), |advice| write!(f, "; {advice}"))
     }
 }
 

@@ -21,20 +21,34 @@ pub struct Profile {
 impl Profile {
     /// A profile that has no file.
     pub fn new(name: impl Into<String>, props: PropsPatch) -> Self {
-        Self { name: name.into(), props, source: None }
+        Self {
+            name: name.into(),
+            props,
+            source: None,
+        }
     }
 
     /// Loads a file or, if there is no such file, the built-in profile of that name.
     pub fn load(name: impl AsRef<Path>) -> Result<Self, Error> {
         let (source, _) = builtin::open(name.as_ref(), builtin::Kind::Profile)?;
         let props = read(&source.parse()?).map_err(|problem| source.error(&problem))?;
-        Ok(Self { name: source.name.clone(), props, source: Some(Arc::new(source)) })
+        Ok(Self {
+            name: source.name.clone(),
+            props,
+            source: Some(Arc::new(source)),
+        })
     }
 
     /// Its file's first line, if that is a comment.
     pub fn title(&self) -> &str {
-        let first = self.source.as_ref().and_then(|source| source.text.lines().next());
-        first.and_then(|line| line.strip_prefix('#')).unwrap_or_default().trim()
+        let first = self
+            .source
+            .as_ref()
+            .and_then(|source| source.text.lines().next());
+        first
+            .and_then(|line| line.strip_prefix('#'))
+            .unwrap_or_default()
+            .trim()
     }
 
     pub(super) fn error(&self, problem: &Problem) -> Error {
@@ -65,10 +79,16 @@ impl Scenario {
         };
         self.defaults.merge(&profile.props);
         for props in self.types.values_mut() {
-            props.merge(if props.datatype.is_some() { &for_data_types } else { &profile.props });
+            props.merge(if props.datatype.is_some() {
+                &for_data_types
+            } else {
+                &profile.props
+            });
         }
         // Buckets inherit the profile from their type, once they stop overriding it.
-        self.buckets.values_mut().for_each(|props| props.unset(&profile.props));
+        self.buckets
+            .values_mut()
+            .for_each(|props| props.unset(&profile.props));
         yield_to(&mut self.steps, &profile.props);
         self.origin.profile = Some(profile.clone());
     }

@@ -108,7 +108,13 @@ impl<'de> Deserializer<'de> for Reader<'de> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        match self.text().unwrap_or_default().trim().to_lowercase().as_str() {
+        match self
+            .text()
+            .unwrap_or_default()
+            .trim()
+            .to_lowercase()
+            .as_str()
+        {
             "true" | "yes" | "on" => visitor.visit_bool(true),
             "false" | "no" | "off" => visitor.visit_bool(false),
             _ => Err(self.mismatch("true or false")),
@@ -182,7 +188,15 @@ impl<'de> Deserializer<'de> for Reader<'de> {
             return Err(self.mismatch("a table"));
         }
         let inner = fields.iter().find(|field| [TAG, REST].contains(field));
-        let rest = inner.map(|key| (*key, Reader { taken: fields, ..self }));
+        let rest = inner.map(|key| {
+            (
+                *key,
+                Reader {
+                    taken: fields,
+                    ..self
+                },
+            )
+        });
         let own = self
             .entries()
             .filter(|(key, value)| !value.is_null() && inner != Some(key))
@@ -205,7 +219,10 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         };
         let written = name.text().ok_or_else(|| name.mismatch("a name"))?;
         let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
-        match variants.iter().find(|known| plain(known) == plain(&written)) {
+        match variants
+            .iter()
+            .find(|known| plain(known) == plain(&written))
+        {
             Some(variant) if is_step => visitor.visit_enum(Variant(variant, self)),
             Some(variant) => visitor.visit_enum(variant.into_deserializer()),
             None if is_step => Err(Problem::unknown_variant(&written, variants).within(TAG)),
@@ -250,15 +267,19 @@ impl<'de, I: Iterator<Item = (&'de str, Reader<'de>)>> de::MapAccess<'de> for En
             return Ok(None);
         };
         let read = seed.deserialize(key.into_deserializer());
-        read.map(Some).map_err(|problem: Problem| problem.within(key))
+        read.map(Some)
+            .map_err(|problem: Problem| problem.within(key))
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Problem> {
-        let (key, reader) = self.1.ok_or_else(|| Problem::custom("a value has no key"))?;
-        seed.deserialize(reader).map_err(|problem| match reader.taken {
-            [] => problem.within(key),
-            siblings => problem.also_known(siblings),
-        })
+        let (key, reader) = self
+            .1
+            .ok_or_else(|| Problem::custom("a value has no key"))?;
+        seed.deserialize(reader)
+            .map_err(|problem| match reader.taken {
+                [] => problem.within(key),
+                siblings => problem.also_known(siblings),
+            })
     }
 }
 

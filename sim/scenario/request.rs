@@ -53,7 +53,10 @@ table! {
 
 impl From<Params> for StepParams {
     fn from(store: Params) -> Self {
-        Self { store, ..Self::default() }
+        Self {
+            store,
+            ..Self::default()
+        }
     }
 }
 
@@ -154,7 +157,10 @@ impl<'de> Deserialize<'de> for WalkPhase {
         }
 
         let parts: Vec<Option<Value>> = match Value::deserialize(deserializer)? {
-            Value::String(spec) => spec.split(',').map(|part| Some(part.trim().into())).collect(),
+            Value::String(spec) => spec
+                .split(',')
+                .map(|part| Some(part.trim().into()))
+                .collect(),
             Value::Array(parts) => parts.into_iter().map(Some).collect(),
             other => {
                 let Named { bucket, tag, keep } = read(&other).map_err(D::Error::custom)?;
@@ -162,7 +168,9 @@ impl<'de> Deserialize<'de> for WalkPhase {
             }
         };
         if !(2..=3).contains(&parts.len()) {
-            return Err(D::Error::custom("a hop is [bucket, tag, keep]; \"_\" matches anything"));
+            return Err(D::Error::custom(
+                "a hop is [bucket, tag, keep]; \"_\" matches anything",
+            ));
         }
         let part = |n: usize| match parts.get(n).and_then(Option::as_ref) {
             Some(part) if part != "_" => Blob::from_json(part).map(Some).map_err(D::Error::custom),
@@ -174,7 +182,11 @@ impl<'de> Deserialize<'de> for WalkPhase {
             Some(b"0" | b"false") => Some(false),
             Some(_) => return Err(D::Error::custom("a hop's keep is true, false or \"_\"")),
         };
-        Ok(Self { bucket: part(0)?, tag: part(1)?, keep })
+        Ok(Self {
+            bucket: part(0)?,
+            tag: part(1)?,
+            keep,
+        })
     }
 }
 

@@ -47,10 +47,14 @@ impl Source {
             .map_err(|cause| error(format!("cannot read the file: {cause}")))?;
         if bytes.len() as u64 > limits::FILE_BYTES {
             let limit = limits::FILE_BYTES >> 20;
-            return Err(error(format!("the file is past the size limit of {limit} MiB")));
+            return Err(error(format!(
+                "the file is past the size limit of {limit} MiB"
+            )));
         }
         let text = std::str::from_utf8(&bytes).map_err(|cause| {
-            let line = bytes[..cause.valid_up_to()].split(|byte| *byte == b'\n').count();
+            let line = bytes[..cause.valid_up_to()]
+                .split(|byte| *byte == b'\n')
+                .count();
             error(format!("line {line} is not UTF-8 text")).with_help("save the file as UTF-8")
         })?;
         Ok(Self::new(&name, text))
@@ -79,7 +83,10 @@ impl Source {
             }
             Ok(_) => Err(Error::new("expected a JSON object").at(self.location(0..1))),
             Err(cause) => {
-                let lines = self.text.split_inclusive('\n').take(cause.line().saturating_sub(1));
+                let lines = self
+                    .text
+                    .split_inclusive('\n')
+                    .take(cause.line().saturating_sub(1));
                 let at = lines.map(str::len).sum::<usize>() + cause.column().saturating_sub(1);
                 Err(Error::new(format!("not valid JSON: {cause}")).at(self.location(at..at + 1)))
             }
@@ -124,7 +131,8 @@ impl Source {
         /// Bytes of a long line that are shown on either side of the span's start.
         const REACH: usize = 160;
         let text = &self.text;
-        let start = text.floor_char_boundary(span.start.min(text.trim_end().len().saturating_sub(1)));
+        let start =
+            text.floor_char_boundary(span.start.min(text.trim_end().len().saturating_sub(1)));
         let starts = &self.index().line_starts;
         let line = starts.partition_point(|line_start| *line_start <= start);
         let line_end = starts.get(line).map_or(text.len(), |next| next - 1);
@@ -143,7 +151,11 @@ impl Source {
 
 /// The path of `key` within `parent`.
 pub(super) fn join(parent: &str, key: impl std::fmt::Display) -> String {
-    if parent.is_empty() { key.to_string() } else { format!("{parent}.{key}") }
+    if parent.is_empty() {
+        key.to_string()
+    } else {
+        format!("{parent}.{key}")
+    }
 }
 
 impl Index {
@@ -154,10 +166,14 @@ impl Index {
         };
         match value {
             DeValue::Table(table) => {
-                table.iter().for_each(|(key, value)| add(join(path, key), key.span(), value));
+                table
+                    .iter()
+                    .for_each(|(key, value)| add(join(path, key), key.span(), value));
             }
             DeValue::Array(items) => {
-                (1..).zip(items.iter()).for_each(|(n, item)| add(join(path, n), item.span(), item));
+                (1..)
+                    .zip(items.iter())
+                    .for_each(|(n, item)| add(join(path, n), item.span(), item));
             }
             _ => {}
         }
@@ -166,7 +182,10 @@ impl Index {
     /// Indexes the value at or after `from` in valid JSON, and gives its span.
     fn add_json(&mut self, path: &str, text: &str, from: usize) -> Range<usize> {
         let skip = |at: usize| {
-            text.len() - text[at..].trim_start_matches([' ', '\n', '\r', '\t', ',', ':']).len()
+            text.len()
+                - text[at..]
+                    .trim_start_matches([' ', '\n', '\r', '\t', ',', ':'])
+                    .len()
         };
         let start = skip(from);
         let is_table = text[start..].starts_with('{');
@@ -179,11 +198,14 @@ impl Index {
         while !text[at..].starts_with(['}', ']']) {
             count += 1;
             let key = is_table.then(|| self.add_json(path, text, at));
-            let name = key.clone().and_then(|key| serde_json::from_str(&text[key]).ok());
+            let name = key
+                .clone()
+                .and_then(|key| serde_json::from_str(&text[key]).ok());
             let inner = join(path, name.unwrap_or_else(|| count.to_string()));
             let value = self.add_json(&inner, text, key.as_ref().map_or(at, |key| key.end));
             at = skip(value.end);
-            self.spans.insert(inner, [key.unwrap_or(value.clone()), value]);
+            self.spans
+                .insert(inner, [key.unwrap_or(value.clone()), value]);
         }
         start..at + 1
     }
@@ -206,7 +228,14 @@ pub(super) fn from_toml(value: &DeValue) -> Value {
             .and_then(serde_json::Number::from_f64)
             .map_or_else(|| number.as_str().into(), Value::Number),
         DeValue::Array(items) => items.iter().map(|item| from_toml(item.get_ref())).collect(),
-        DeValue::Table(table) if table.len() == 1 && value.get(NULL).is_some_and(|flag| flag.get_ref().as_bool() == Some(true)) => Value::Null,
+        DeValue::Table(table)
+            if table.len() == 1
+                && value
+                    .get(NULL)
+                    .is_some_and(|flag| flag.get_ref().as_bool() == Some(true)) =>
+        {
+            Value::Null
+        }
         DeValue::Table(table) => (table.iter())
             .map(|(key, value)| (key.to_string(), from_toml(value.get_ref())))
             .collect(),

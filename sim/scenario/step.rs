@@ -49,7 +49,10 @@ table! {
 
 impl From<Action> for Step {
     fn from(action: Action) -> Self {
-        Self { action, ..Self::default() }
+        Self {
+            action,
+            ..Self::default()
+        }
     }
 }
 

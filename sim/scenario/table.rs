@@ -43,8 +43,8 @@ macro_rules! table {
                 let mut map = serde_json::Map::new();
                 $(
                     let key = table!(@first $($key,)? stringify!($field));
-                    if self.$field != defaults.$field || key == super::table::TAG {
-                        super::table::insert(&mut map, key, &self.$field)
+                    if self.$field != defaults.$field || key == $crate::scenario::table::TAG {
+                        $crate::scenario::table::insert(&mut map, key, &self.$field)
                             .map_err(serde::ser::Error::custom)?;
                     }
                 )*
@@ -101,7 +101,7 @@ macro_rules! scalar {
             }
         }
 
-        super::table::schema!($type, $schema);
+        $crate::scenario::table::schema!($type, $schema);
     };
 }
 pub(super) use scalar;

@@ -72,13 +72,19 @@ pub struct TimeRange {
 impl TimeRange {
     /// From `low` to `high` seconds.
     pub const fn seconds(low: u64, high: u64) -> Self {
-        Self { low: Time::seconds(low), high: Time::seconds(high) }
+        Self {
+            low: Time::seconds(low),
+            high: Time::seconds(high),
+        }
     }
 }
 
 impl From<Time> for TimeRange {
     fn from(time: Time) -> Self {
-        Self { low: time, high: time }
+        Self {
+            low: time,
+            high: time,
+        }
     }
 }
 
@@ -91,7 +97,9 @@ impl FromStr for TimeRange {
         };
         let (low, high) = (low.parse()?, high.trim_start_matches('=').parse()?);
         if low > high {
-            return Err(format!("the range `{text}` runs backwards: write \"{high}..{low}\""));
+            return Err(format!(
+                "the range `{text}` runs backwards: write \"{high}..{low}\""
+            ));
         }
         Ok(Self { low, high })
     }
@@ -126,7 +134,9 @@ impl FromStr for Offset {
             Some(size) => (-1, size),
             None => (1, text.strip_prefix('+').unwrap_or(text)),
         };
-        Ok(Self { nanos: sign * size.parse::<Time>()?.nanos().cast_signed() })
+        Ok(Self {
+            nanos: sign * size.parse::<Time>()?.nanos().cast_signed(),
+        })
     }
 }
 
@@ -152,7 +162,10 @@ impl FromStr for Delay {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Ok(Self { time: text.parse()?, text: text.trim().to_owned() })
+        Ok(Self {
+            time: text.parse()?,
+            text: text.trim().to_owned(),
+        })
     }
 }
 

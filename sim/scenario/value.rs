@@ -30,7 +30,10 @@ impl Blob {
         };
         if bytes.len() > limits::VALUE_BYTES {
             let limit = limits::VALUE_BYTES >> 20;
-            return Err(format!("{} bytes are past the limit of {limit} MiB", bytes.len()));
+            return Err(format!(
+                "{} bytes are past the limit of {limit} MiB",
+                bytes.len()
+            ));
         }
         Ok(Self(bytes.into()))
     }

@@ -46,8 +46,14 @@ impl TryFrom<WaitKeys> for Wait {
 impl From<Wait> for WaitKeys {
     fn from(wait: Wait) -> Self {
         match wait {
-            Wait::For(time) => Self { time: Some(time), until: None },
-            Wait::Until(until) => Self { time: None, until: Some(until) },
+            Wait::For(time) => Self {
+                time: Some(time),
+                until: None,
+            },
+            Wait::Until(until) => Self {
+                time: None,
+                until: Some(until),
+            },
         }
     }
 }

@@ -136,8 +136,22 @@ pub enum FaultKind {
 impl FaultKind {
     /// Every kind.
     pub const ALL: [Self; 17] = [
-        Self::Partition, Self::Cut, Self::Stop, Self::Kill, Self::PowerOff, Self::Pause,
-        Self::Lose, Self::Wipe, Self::Disk, Self::Link, Self::Skew, Self::Hold, Self::Drop,
-        Self::Join, Self::Leave, Self::Replace, Self::ForceRemove,
+        Self::Partition,
+        Self::Cut,
+        Self::Stop,
+        Self::Kill,
+        Self::PowerOff,
+        Self::Pause,
+        Self::Lose,
+        Self::Wipe,
+        Self::Disk,
+        Self::Link,
+        Self::Skew,
+        Self::Hold,
+        Self::Drop,
+        Self::Join,
+        Self::Leave,
+        Self::Replace,
+        Self::ForceRemove,
     ];
 }

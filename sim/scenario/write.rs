@@ -36,14 +36,26 @@ fn write_table(text: &mut String, path: &str, table: &Map<String, Value>) {
         "types" | "buckets" => true,
         _ => false,
     };
-    for (name, value) in table.iter().filter(|(name, value)| !is_section(name, value)) {
+    for (name, value) in table
+        .iter()
+        .filter(|(name, value)| !is_section(name, value))
+    {
         let value = match value {
-            Value::Array(items) if items.iter().any(|item| item.get("hex").is_none() && item.is_object()) => {
-                let lines: String = items.iter().map(|item| format!("  {},\n", inline(item))).collect();
+            Value::Array(items)
+                if items
+                    .iter()
+                    .any(|item| item.get("hex").is_none() && item.is_object()) =>
+            {
+                let lines: String = items
+                    .iter()
+                    .map(|item| format!("  {},\n", inline(item)))
+                    .collect();
                 text.push_str(if path.is_empty() { "\n" } else { "" });
                 format!("[\n{lines}]")
             }
-            Value::String(lines) if path.is_empty() => toml::Value::from(lines.as_str()).to_string(),
+            Value::String(lines) if path.is_empty() => {
+                toml::Value::from(lines.as_str()).to_string()
+            }
             other => inline(other),
         };
         text.push_str(&format!("{} = {value}\n", key(name)));
@@ -52,7 +64,9 @@ fn write_table(text: &mut String, path: &str, table: &Map<String, Value>) {
         let path = super::source::join(path, key(name));
         let (header, tables) = match value {
             Value::Array(tables) => (format!("\n[[{path}]]\n"), tables.as_slice()),
-            _ if path == "types" || path == "buckets" => (String::new(), std::slice::from_ref(value)),
+            _ if path == "types" || path == "buckets" => {
+                (String::new(), std::slice::from_ref(value))
+            }
             _ => (format!("\n[{path}]\n"), std::slice::from_ref(value)),
         };
         for table in tables.iter().filter_map(Value::as_object) {
@@ -64,7 +78,11 @@ fn write_table(text: &mut String, path: &str, table: &Map<String, Value>) {
 
 fn key(name: &str) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if !name.is_empty() && name.chars().all(is_bare) { name.to_owned() } else { quoted(name) }
+    if !name.is_empty() && name.chars().all(is_bare) {
+        name.to_owned()
+    } else {
+        quoted(name)
+    }
 }
 
 /// JSON's escapes are all TOML's too; TOML also forbids a raw DEL.
@@ -75,10 +93,16 @@ fn quoted(text: &str) -> String {
 fn inline(value: &Value) -> String {
     match value {
         Value::String(text) => quoted(text),
-        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(inline).collect::<Vec<_>>().join(", ")
+        ),
         Value::Object(table) if table.is_empty() => "{}".to_owned(),
         Value::Object(table) => {
-            let entries: Vec<_> = table.iter().map(|(name, value)| entry(name, value)).collect();
+            let entries: Vec<_> = table
+                .iter()
+                .map(|(name, value)| entry(name, value))
+                .collect();
             format!("{{ {} }}", entries.join(", "))
         }
         Value::Null => format!("{{ {} = true }}", super::source::NULL),

@@ -21,8 +21,13 @@ pub(super) fn check(scenario: &Scenario) -> Result<(), Error> {
         check_layers(scenario, Some(name), &type_layer(scenario, Some(name)))?;
     }
     let of_steps = scenario.all_steps().map(|step| scenario.target(step));
-    let of_workloads = scenario.workloads.iter().map(|load| scenario.workload_target(load));
-    let used = of_steps.map(|(bucket_type, bucket, _)| (bucket_type, bucket)).chain(of_workloads);
+    let of_workloads = scenario
+        .workloads
+        .iter()
+        .map(|load| scenario.workload_target(load));
+    let used = of_steps
+        .map(|(bucket_type, bucket, _)| (bucket_type, bucket))
+        .chain(of_workloads);
     let mut types_of: Map<&[u8], Set<Option<&str>>> = Map::default();
     for (bucket_type, bucket) in used {
         types_of.entry(&bucket[..]).or_default().insert(bucket_type);
@@ -30,7 +35,11 @@ pub(super) fn check(scenario: &Scenario) -> Result<(), Error> {
     let untyped = Set::from_iter([None]);
     for bucket in scenario.buckets.keys().map(String::as_bytes) {
         for bucket_type in types_of.get(bucket).unwrap_or(&untyped) {
-            check_layers(scenario, *bucket_type, &bucket_layers(scenario, *bucket_type, bucket))?;
+            check_layers(
+                scenario,
+                *bucket_type,
+                &bucket_layers(scenario, *bucket_type, bucket),
+            )?;
         }
     }
     check_steps(scenario)
@@ -55,21 +64,46 @@ fn check_steps(scenario: &Scenario) -> Result<(), Error> {
 fn type_layer<'a>(scenario: &'a Scenario, bucket_type: Option<&str>) -> Vec<Layer<'a>> {
     match bucket_type {
         None => vec![("defaults".to_owned(), &scenario.defaults)],
-        Some(name) => Vec::from_iter(scenario.types.get(name).map(|own| (join("types", name), own))),
+        Some(name) => Vec::from_iter(
+            scenario
+                .types
+                .get(name)
+                .map(|own| (join("types", name), own)),
+        ),
     }
 }
 
-fn bucket_layers<'a>(scenario: &'a Scenario, bucket_type: Option<&str>, bucket: &[u8]) -> Vec<Layer<'a>> {
+fn bucket_layers<'a>(
+    scenario: &'a Scenario,
+    bucket_type: Option<&str>,
+    bucket: &[u8],
+) -> Vec<Layer<'a>> {
     let name = String::from_utf8_lossy(bucket);
     let mut layers = type_layer(scenario, bucket_type);
-    layers.extend(scenario.buckets.get(&*name).map(|own| (join("buckets", &name), own)));
+    layers.extend(
+        scenario
+            .buckets
+            .get(&*name)
+            .map(|own| (join("buckets", &name), own)),
+    );
     layers
 }
 
-fn check_layers(scenario: &Scenario, bucket_type: Option<&str>, layers: &[Layer]) -> Result<(), Error> {
-    let mut props = if bucket_type.is_some() { Props::typed() } else { Props::untyped() };
-    layers.iter().for_each(|(_, patch)| props.apply(patch, scenario.cluster.nodes));
-    let Some((names, mut problem)) = objection(&props, bucket_type, scenario.cluster.ring_size) else {
+fn check_layers(
+    scenario: &Scenario,
+    bucket_type: Option<&str>,
+    layers: &[Layer],
+) -> Result<(), Error> {
+    let mut props = if bucket_type.is_some() {
+        Props::typed()
+    } else {
+        Props::untyped()
+    };
+    layers
+        .iter()
+        .for_each(|(_, patch)| props.apply(patch, scenario.cluster.nodes));
+    let Some((names, mut problem)) = objection(&props, bucket_type, scenario.cluster.ring_size)
+    else {
         return Ok(());
     };
     let sets = |patch: &PropsPatch, name: &str| json!(patch).get(name).is_some();
@@ -79,23 +113,40 @@ fn check_layers(scenario: &Scenario, bucket_type: Option<&str>, layers: &[Layer]
         return Err(profile.error(&problem.within(name)));
     }
     let blamed = layers.iter().rev().find_map(|(path, patch)| {
-        names.iter().find(|name| sets(patch, name)).map(|name| join(path, name))
+        names
+            .iter()
+            .find(|name| sets(patch, name))
+            .map(|name| join(path, name))
     });
     problem.path = blamed.unwrap_or_default();
     Err(scenario.origin.error(&problem))
 }
 
 /// What is wrong with `props`, and the two properties that may be at fault, likeliest first.
-fn objection(props: &Props, bucket_type: Option<&str>, ring_size: u16) -> Option<([&'static str; 2], Problem)> {
+fn objection(
+    props: &Props,
+    bucket_type: Option<&str>,
+    ring_size: u16,
+) -> Option<([&'static str; 2], Problem)> {
     let n = props.n_val;
-    let say = |names, message: String, help: String| Some((names, Problem::new("", message).help(help)));
+    let say =
+        |names, message: String, help: String| Some((names, Problem::new("", message).help(help)));
     if let Some((name, quorum)) = props.quorums().into_iter().find(|(_, q)| q.resolve(n) > n) {
-        let message = format!("{name} = {quorum} is above n_val = {n}, so every request would fail");
-        return say([name, "n_val"], message, format!("lower {name} to {n} or less, or raise n_val"));
+        let message =
+            format!("{name} = {quorum} is above n_val = {n}, so every request would fail");
+        return say(
+            [name, "n_val"],
+            message,
+            format!("lower {name} to {n} or less, or raise n_val"),
+        );
     }
     if n > ring_size {
         let message = format!("n_val = {n} is above the ring's {ring_size} partitions");
-        return say(["n_val"; 2], message, "lower n_val, or raise cluster.ring_size".into());
+        return say(
+            ["n_val"; 2],
+            message,
+            "lower n_val, or raise cluster.ring_size".into(),
+        );
     }
     if props.datatype.is_some() && bucket_type.is_none() {
         let message = "only a bucket type can have a datatype".into();
@@ -112,6 +163,10 @@ fn objection(props: &Props, bucket_type: Option<&str>, ring_size: u16) -> Option
             "a data type needs allow_mult".into(),
             "remove allow_mult = false".into(),
         ),
-        name => say([name; 2], format!("{name} cannot be 0"), "use 1 or more".into()),
+        name => say(
+            [name; 2],
+            format!("{name} cannot be 0"),
+            "use 1 or more".into(),
+        ),
     }
 }

@@ -12,7 +12,8 @@ use crate::scenario::{
 /// Checks a scenario's steps, and gives every node that it ever has.
 pub(super) fn check(scenario: &Scenario) -> Result<NodeSet, Problem> {
     let mut walk = Walk::new(Some(scenario));
-    walk.list(&scenario.steps, 1, 0).map_err(|problem| problem.within("steps"))?;
+    walk.list(&scenario.steps, 1, 0)
+        .map_err(|problem| problem.within("steps"))?;
     Ok(walk.nodes)
 }
 
@@ -36,13 +37,18 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn new(scenario: Option<&'a Scenario>) -> Self {
         let nodes = NodeSet::first(scenario.map_or(0, |scenario| scenario.cluster.nodes));
-        Self { scenario, nodes, ..Self::default() }
+        Self {
+            scenario,
+            nodes,
+            ..Self::default()
+        }
     }
 
     /// `times` is how often the steps run, and `depth` how many steps they are within.
     fn list(&mut self, steps: &'a [Step], times: u64, depth: usize) -> Checked {
         (1..).zip(steps).try_for_each(|(number, step)| {
-            self.step(step, times, depth).map_err(|problem| problem.within(number))
+            self.step(step, times, depth)
+                .map_err(|problem| problem.within(number))
         })
     }
 
@@ -54,10 +60,15 @@ impl<'a> Walk<'a> {
             self.nodes(step, scenario)?;
             self.names(step, scenario)?;
         }
-        if let Action::Repeat { times: again, steps } = &step.action {
+        if let Action::Repeat {
+            times: again,
+            steps,
+        } = &step.action
+        {
             let times = times.saturating_mul(*again);
             within_limit("times", "steps", times, limits::STEPS)?;
-            self.list(steps, times, depth + 1).map_err(|problem| problem.within("steps"))?;
+            self.list(steps, times, depth + 1)
+                .map_err(|problem| problem.within("steps"))?;
         }
         for (number, during) in (1..).zip(step.action.during()) {
             let checked = self.list(&during.steps, times, depth + 1);
@@ -68,17 +79,33 @@ impl<'a> Walk<'a> {
 
     fn size(&mut self, step: &Step, times: u64, depth: usize) -> Checked {
         require(depth <= limits::NESTING, || {
-            Problem::new("", format!("steps are nested past the limit of {} levels", limits::NESTING))
+            Problem::new(
+                "",
+                format!(
+                    "steps are nested past the limit of {} levels",
+                    limits::NESTING
+                ),
+            )
         })?;
-        let weight = if let Action::Fill(fill) = &step.action { fill.count } else { 1 };
+        let weight = if let Action::Fill(fill) = &step.action {
+            fill.count
+        } else {
+            1
+        };
         self.count = self.count.saturating_add(times.saturating_mul(weight));
         within_limit("count", "steps", self.count, limits::STEPS)?;
         if let (Action::Wait(Wait::For(time)), None) = (&step.action, &step.background) {
             self.waited_seconds += times as f64 * time.low.as_secs_f64();
         }
-        require(self.waited_seconds <= limits::SIMULATED_TIME.as_secs_f64(), || {
-            Problem::new("for", "the waits add up past the limit of 3650d of simulated time")
-        })
+        require(
+            self.waited_seconds <= limits::SIMULATED_TIME.as_secs_f64(),
+            || {
+                Problem::new(
+                    "for",
+                    "the waits add up past the limit of 3650d of simulated time",
+                )
+            },
+        )
     }
 
     fn nodes(&mut self, step: &Step, scenario: &Scenario) -> Checked {
@@ -89,13 +116,23 @@ impl<'a> Walk<'a> {
         };
         for newcomer in newcomers {
             match newcomer {
-                NodeRef::Number(node) if (1..=limits::NODES).contains(&node.0) => self.nodes.insert(*node),
+                NodeRef::Number(node) if (1..=limits::NODES).contains(&node.0) => {
+                    self.nodes.insert(*node)
+                }
                 _ => return Err(Problem::new(key, "a new node is named by its number")),
             };
         }
-        for (key, listed) in step.action.nodes().into_iter().chain([("via", step.via.as_slice())]) {
+        for (key, listed) in step
+            .action
+            .nodes()
+            .into_iter()
+            .chain([("via", step.via.as_slice())])
+        {
             let check = |node| node_ref(node, &scenario.cluster, &self.nodes);
-            listed.iter().try_for_each(check).map_err(|problem| problem.within(key))?;
+            listed
+                .iter()
+                .try_for_each(check)
+                .map_err(|problem| problem.within(key))?;
         }
         let partition = match &step.action {
             Action::Wipe { partition, .. } => *partition,
@@ -111,19 +148,27 @@ impl<'a> Walk<'a> {
 
     fn names(&mut self, step: &'a Step, scenario: &Scenario) -> Checked {
         // A step that expects an error may be there to show what Riak says to an unknown type.
-        let outcome = step.expect.as_ref().and_then(|expect| expect.outcome.as_deref());
+        let outcome = step
+            .expect
+            .as_ref()
+            .and_then(|expect| expect.outcome.as_deref());
         if matches!(outcome, None | Some("ok" | "notfound")) {
             declared(scenario, scenario.target(step).0)?;
         }
         if let Some(name) = step.action.context() {
             let fix = format!("add `save = \"{name}\"` to an earlier get or put");
             known(name, &self.contexts, fix, || {
-                Problem::new("context", format!("no earlier step saves the context `{name}`"))
+                Problem::new(
+                    "context",
+                    format!("no earlier step saves the context `{name}`"),
+                )
             })?;
         }
         let backup = step.name.as_deref().unwrap_or_default();
         match &step.action {
-            Action::Wait(Wait::Until(Until::Background(name))) if !self.backgrounds.contains(&**name) => {
+            Action::Wait(Wait::Until(Until::Background(name)))
+                if !self.backgrounds.contains(&**name) =>
+            {
                 let states = ["detection", "handoff", "quiet"];
                 let known: Vec<_> = states.iter().chain(&self.backgrounds).collect();
                 let message = format!("`{name}` is neither a state nor an earlier background step");
@@ -142,17 +187,24 @@ impl<'a> Walk<'a> {
 }
 
 fn known(name: &str, names: &Set<&str>, fix: String, problem: impl FnOnce() -> Problem) -> Checked {
-    require(names.contains(name), || match Vec::from_iter(names).as_slice() {
-        [] => problem().help(fix),
-        names => problem().help(format!("{fix}, or {}", suggest(name, names))),
+    require(names.contains(name), || {
+        match Vec::from_iter(names).as_slice() {
+            [] => problem().help(fix),
+            names => problem().help(format!("{fix}, or {}", suggest(name, names))),
+        }
     })
 }
 
 fn shared_keys(step: &Step) -> Checked {
     let is_operators = matches!(
         step.action,
-        Action::Props { .. } | Action::Backup | Action::Restore | Action::Join { .. }
-            | Action::Leave { .. } | Action::Replace { .. } | Action::ForceRemove { .. }
+        Action::Props { .. }
+            | Action::Backup
+            | Action::Restore
+            | Action::Join { .. }
+            | Action::Leave { .. }
+            | Action::Replace { .. }
+            | Action::ForceRemove { .. }
             | Action::Down { .. }
     );
     let request_keys = [
@@ -161,8 +213,14 @@ fn shared_keys(step: &Step) -> Checked {
         ("params", step.params != Default::default()),
         ("client_timeout", step.client_timeout.is_some()),
     ];
-    if let Some((key, _)) = request_keys.iter().find(|(_, given)| *given && !step.is_request()) {
-        let message = format!("`{}` is not a request, so it takes no `{key}`", step.action.name());
+    if let Some((key, _)) = request_keys
+        .iter()
+        .find(|(_, given)| *given && !step.is_request())
+    {
+        let message = format!(
+            "`{}` is not a request, so it takes no `{key}`",
+            step.action.name()
+        );
         return Err(Problem::new(*key, message).help("remove it"));
     }
     require(!matches!(step.via, Some(NodeRef::Rest)), || {
@@ -170,7 +228,11 @@ fn shared_keys(step: &Step) -> Checked {
     })?;
     if let Some(name) = &step.background {
         require(matches!(name.parse(), Ok(Until::Background(_))), || {
-            Problem::new("background", format!("`{name}` is a state that `wait` knows")).help("pick another name")
+            Problem::new(
+                "background",
+                format!("`{name}` is a state that `wait` knows"),
+            )
+            .help("pick another name")
         })?;
     }
     require(step.params.max_results != Some(0), || {
@@ -192,14 +254,25 @@ fn expectation(expect: &StepExpect, action: &Action) -> Checked {
 
 fn own_keys(action: &Action) -> Checked {
     let needs = |key: &str, example: &str| {
-        Problem::new(key, format!("`{}` needs `{key}`", action.name())).help(format!("write {key} = {example}"))
+        Problem::new(key, format!("`{}` needs `{key}`", action.name()))
+            .help(format!("write {key} = {example}"))
     };
     let selects_all = matches!(
         action,
-        Action::Heal { .. } | Action::Link(_) | Action::Hold(_) | Action::Release(_) | Action::Drop(_)
+        Action::Heal { .. }
+            | Action::Link(_)
+            | Action::Hold(_)
+            | Action::Release(_)
+            | Action::Drop(_)
     );
-    if let Some((key, _)) = action.nodes().iter().find(|(_, listed)| listed.is_empty() && !selects_all) {
-        return Err(Problem::new(*key, format!("`{key}` names no node")).help("write a number or a role"));
+    if let Some((key, _)) = action
+        .nodes()
+        .iter()
+        .find(|(_, listed)| listed.is_empty() && !selects_all)
+    {
+        return Err(
+            Problem::new(*key, format!("`{key}` names no node")).help("write a number or a role")
+        );
     }
     match action {
         Action::Fill(fill) => require(fill.count > 0, || needs("count", "100")).and_then(|()| {
@@ -209,12 +282,17 @@ fn own_keys(action: &Action) -> Checked {
         }),
         Action::Index(query) if query.index.is_empty() => Err(needs("index", "\"age_int\"")),
         Action::Index(query) => index_bounds(query),
-        Action::Search(search) => require(!search.query.is_empty(), || needs("query", "\"name_s:Ann\"")),
-        Action::Walk { links } => require(!links.is_empty(), || needs("links", "[[\"_\", \"friend\", true]]")),
-        Action::Partition { groups, .. } => partition(groups),
-        Action::Link(link) => require(link.node.is_empty() || link.from.is_empty() && link.to.is_empty(), || {
-            Problem::new("node", "a link takes either `node`, or `from` and `to`")
+        Action::Search(search) => require(!search.query.is_empty(), || {
+            needs("query", "\"name_s:Ann\"")
         }),
+        Action::Walk { links } => require(!links.is_empty(), || {
+            needs("links", "[[\"_\", \"friend\", true]]")
+        }),
+        Action::Partition { groups, .. } => partition(groups),
+        Action::Link(link) => require(
+            link.node.is_empty() || link.from.is_empty() && link.to.is_empty(),
+            || Problem::new("node", "a link takes either `node`, or `from` and `to`"),
+        ),
         _ => Ok(()),
     }
 }
@@ -223,17 +301,22 @@ fn index_bounds(query: &IndexQuery) -> Checked {
     match (&query.term, &query.range) {
         (None, None) if query.index == "$bucket" => Ok(()),
         (Some(_), None) | (None, Some(_)) => Ok(()),
-        _ => Err(Problem::new("", "an index query takes exactly one of `term` and `range`")
-            .help("write term = \"x\" or range = [1, 100]")),
+        _ => Err(
+            Problem::new("", "an index query takes exactly one of `term` and `range`")
+                .help("write term = \"x\" or range = [1, 100]"),
+        ),
     }
 }
 
 fn partition(groups: &[Vec<NodeRef>]) -> Checked {
     let example = "write groups = [[1, 2], \"rest\"]";
-    require(!groups.is_empty(), || Problem::new("groups", "there are no groups").help(example))?;
+    require(!groups.is_empty(), || {
+        Problem::new("groups", "there are no groups").help(example)
+    })?;
     let mut listed = Set::default();
     match groups.iter().flatten().find(|node| !listed.insert(*node)) {
-        Some(node) => Err(Problem::new("groups", format!("`{node}` is listed twice")).help("a node is in one group")),
+        Some(node) => Err(Problem::new("groups", format!("`{node}` is listed twice"))
+            .help("a node is in one group")),
         None => Ok(()),
     }
 }
