@@ -16,6 +16,7 @@ pub struct Catalog {
     types: Map<Bytes, Props>,
     /// Each bucket's own properties, and the result of laying them over its type's.
     buckets: Map<Bucket, (PropsPatch, Props)>,
+    revision: u64,
 }
 
 impl Catalog {
@@ -26,7 +27,13 @@ impl Catalog {
             defaults,
             types: Map::default(),
             buckets: Map::default(),
+            revision: 0,
         }
+    }
+
+    /// A number that rises with every change.
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
     /// A bucket's properties, or `None` if its type does not exist.
@@ -68,6 +75,7 @@ impl Catalog {
             }
         }
         self.types.insert(name, props);
+        self.revision += 1;
     }
 
     /// Changes some of an existing type's properties.
@@ -84,12 +92,14 @@ impl Catalog {
         let (own, resolved) = self.buckets.entry(bucket.clone()).or_default();
         own.merge(patch);
         *resolved = props;
+        self.revision += 1;
         Ok(())
     }
 
     /// Gives a bucket its type's properties again.
     pub fn reset(&mut self, bucket: &Bucket) {
         self.buckets.swap_remove(bucket);
+        self.revision += 1;
     }
 }
 

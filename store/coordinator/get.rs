@@ -46,7 +46,7 @@ impl Node {
             Ok(get) => get,
             Err(error) => return self.answer(caller, Response::Refused(error), io),
         };
-        get.repairs |= matches!(caller, Caller::Nobody);
+        get.repairs |= matches!(caller, Caller::Nobody | Caller::Exchange);
         get.caller = Some(caller);
         let id = self.pending.next_id();
         for asked in &get.asked {

@@ -8,7 +8,9 @@ mod write;
 
 use std::sync::Arc;
 
-use crate::node::{Effect, Error, Io, Message, Node, RequestId, Response, Task, Ticket, Write};
+use crate::node::{
+    Effect, Error, Io, Message, Node, RequestId, Response, Task, Ticket, Timer, Write,
+};
 use crate::object::Key;
 use crate::props::Params;
 use crate::ring::NodeId;
@@ -32,6 +34,8 @@ pub(crate) enum Caller {
     #[default]
     Nobody,
     Client(Ticket),
+    /// Anti-entropy, which reads one key at a time.
+    Exchange,
     /// A node, perhaps this one, that forwarded a write.
     Forwarder(NodeId, RequestId),
     /// A delete or conditional put, which reads first.
@@ -50,6 +54,7 @@ impl Node {
     pub(crate) fn answer(&mut self, caller: Caller, response: Response, io: &mut Io) {
         match caller {
             Caller::Nobody => {}
+            Caller::Exchange => io.after(0, Timer::Mended),
             Caller::Client(ticket) => io.emit(Effect::Respond(ticket, response)),
             Caller::Forwarder(node, id) => io.send(node, Message::Outcome(id, response.into())),
             Caller::Writer(writer) => self.write_after_read(writer.0, writer.1, response, io),

@@ -61,9 +61,10 @@ impl Node {
     }
 
     /// The owner of a partition that this node only stands in for, if it looks up.
-    fn hinted_target(&self, vnode: &Vnode) -> Option<NodeId> {
+    pub(super) fn hinted_target(&self, vnode: &Vnode) -> Option<NodeId> {
         let owner = self.ring.owner(vnode.partition);
-        (owner != self.id && self.up.contains(owner)).then_some(owner)
+        (owner != self.id && self.up.contains(owner) && !self.awaits(vnode.partition))
+            .then_some(owner)
     }
 
     pub(super) fn on_tick(&mut self, io: &mut Io) {
@@ -72,6 +73,8 @@ impl Node {
             let now = io.now;
             vnode.transfer.take_if(|t| now >= t.sent + BATCH_TIMEOUT);
         }
+        self.gossip_on_tick(io);
+        self.move_partitions_on_tick(io);
         let idle = |vnode: &&Vnode| io.now >= vnode.last_active + vnode.idle_after;
         let due: Vec<_> = (self.vnodes.iter().filter(idle))
             .filter_map(|vnode| Some((vnode.partition, self.hinted_target(vnode)?)))
@@ -157,6 +160,7 @@ impl Node {
             return;
         };
         vnode.erase(None, Why::HandedOff, io);
+        self.handed_off(partition, io);
         for letter in vnode.mailbox {
             io.cause = letter.cause;
             self.on_task(letter.from, letter.id, partition, letter.task, io);

@@ -38,6 +38,8 @@ pub enum Effect {
     AwaitDisk(Partition),
     /// Answers a client.
     Respond(Ticket, Response),
+    /// The node has left the cluster, or been removed from it. It is to be stopped.
+    Exit,
     /// Adds to the run's causal record. It changes nothing.
     Note(Box<Note>),
 }

@@ -39,6 +39,7 @@ impl Node {
     pub fn boot(&mut self, io: &mut Io) {
         io.stagger("tick", handoff::TICK, Timer::Tick);
         io.stagger("announce", ANNOUNCE_EVERY, Timer::Announce);
+        self.start_exchanges(io);
     }
 
     /// Starts again after [`Node::end`].
@@ -55,6 +56,7 @@ impl Node {
         self.up = NodeSet::from_iter([self.id]);
         self.pending.clear();
         self.reaps = 0;
+        (self.departures, self.exchanges) = Default::default();
         for vnode in self.vnodes.iter_mut() {
             vnode.halt();
             match (io.config.backend, ending) {
@@ -98,7 +100,11 @@ impl Node {
     }
 
     pub(super) fn on_announce(&mut self, from: NodeId, io: &mut Io) {
-        if self.up.insert(from) {
+        let is_back = self.up.insert(from);
+        if is_back || !self.members.contains(from) {
+            self.gossip_to(from, io);
+        }
+        if is_back {
             io.cause = io.cause.named("answer");
             io.send(from, Message::Announce);
         }

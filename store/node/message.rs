@@ -6,9 +6,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Error, RequestId, Response, Write, handoff};
+use super::{Error, Relayed, RequestId, Response, Write, entropy, handoff};
 use crate::object::{Key, Object};
-use crate::ring::{NodeSet, Partition};
+use crate::ring::{Membership, NodeSet, Partition};
 
 /// A message between nodes, or within one. Every event carries one, so it is kept small: box
 /// what is rare.
@@ -73,6 +73,12 @@ pub enum Message {
     Outcome(RequestId, Box<Response>),
     /// The sender is up.
     Announce,
+    /// The sender's view of the cluster.
+    Gossip(Box<Membership>),
+    /// Work for a vnode, from the node that has just handed it off.
+    Relayed(Box<Relayed>),
+    /// Part of an anti-entropy exchange.
+    Exchange(Box<entropy::Message>),
     /// Part of a vnode's transfer.
     Handoff(Box<handoff::Message>),
 }
@@ -174,6 +180,19 @@ impl fmt::Display for MessageKind {
     }
 }
 
+impl Task {
+    #[inline]
+    fn kind(&self) -> MessageKind {
+        match self {
+            Task::Get(_) | Task::Ping => MessageKind::Get,
+            Task::Coordinate(_) => MessageKind::Coordinate,
+            Task::Put { .. } => MessageKind::Put,
+            Task::Repair(_) => MessageKind::Repair,
+            Task::Reap(_) => MessageKind::Reap,
+        }
+    }
+}
+
 impl Message {
     /// The message's kind, and a number that tells it from the other messages of that kind which
     /// one operation sends over one link. The host keys its draws with both.
@@ -185,16 +204,7 @@ impl Message {
                 partition,
                 ref task,
                 ..
-            } => {
-                let kind = match task {
-                    Task::Get(_) | Task::Ping => Kind::Get,
-                    Task::Coordinate(_) => Kind::Coordinate,
-                    Task::Put { .. } => Kind::Put,
-                    Task::Repair(_) => Kind::Repair,
-                    Task::Reap(_) => Kind::Reap,
-                };
-                (kind, partition.into())
-            }
+            } => (task.kind(), partition.into()),
             Message::Held { partition, .. } => (Kind::GetReply, partition.into()),
             Message::Coordinated { .. } => (Kind::Coordinate, u32::MAX),
             Message::Written { partition, .. } => (Kind::PutReply, partition.into()),
@@ -203,6 +213,11 @@ impl Message {
             Message::Forward { hops, .. } => (Kind::Forward, hops.into()),
             Message::Accepted(_) => (Kind::ForwardAck, 0),
             Message::Outcome(..) => (Kind::ForwardReply, 0),
+            Message::Gossip(ref cluster) => (Kind::Gossip, cluster.salt()),
+            Message::Relayed(ref relayed) => {
+                (relayed.task.kind(), 1 << 16 | u32::from(relayed.partition))
+            }
+            Message::Exchange(ref message) => (Kind::AntiEntropy, message.salt()),
             Message::Announce => (Kind::Announce, 0),
             Message::Handoff(ref message) => (Kind::Handoff, message.salt()),
         }
@@ -218,6 +233,10 @@ pub enum Timer {
     Tick,
     /// Time to tell the others that this node is up.
     Announce,
+    /// Time for the next anti-entropy exchange.
+    Exchange,
+    /// Anti-entropy has read a key, and may read the next.
+    Mended,
     /// Time for the read that follows a delete.
     ReapRead(Key),
     /// Time to remove a tombstone, if it is unchanged.

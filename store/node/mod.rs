@@ -2,11 +2,14 @@
 //!
 //! It knows only what it has been told: its own ring, its own view of who is up, its own disk.
 
+pub mod entropy;
 mod error;
+pub mod gossip;
 pub mod handoff;
 mod io;
 mod life;
 mod message;
+mod ownership;
 mod pending;
 mod request;
 mod tasks;
@@ -15,13 +18,14 @@ pub use error::{Error, Threshold};
 pub use io::{Effect, Io, Note, Why};
 pub use life::{Ending, Wipe};
 pub use message::{Message, MessageKind, Progress, Task, Timer};
+pub use ownership::Relayed;
 pub use pending::RequestId;
 pub use request::{Change, Request, Response, Ticket, Write};
 
 use crate::coordinator::Caller;
 use crate::object::{Key, Object};
 use crate::props::Params;
-use crate::ring::{NodeId, NodeSet, Partition, Preflist, Ring};
+use crate::ring::{Membership, NodeId, NodeSet, Partition, Preflist, Ring};
 use crate::vnode::Vnodes;
 use pending::Pending;
 
@@ -29,6 +33,8 @@ use pending::Pending;
 #[derive(Debug)]
 pub struct Node {
     pub(crate) id: NodeId,
+    /// The gossiped state. `ring` and `members` are copies of its parts.
+    cluster: Membership,
     pub(crate) ring: Ring,
     /// The nodes that this one announces itself to.
     pub(crate) members: NodeSet,
@@ -36,6 +42,8 @@ pub struct Node {
     pub(crate) up: NodeSet,
     pub(crate) vnodes: Vnodes,
     pub(crate) pending: Pending,
+    departures: ownership::Departures,
+    exchanges: entropy::Exchanges,
     /// How many timers are set that lead to a tombstone's removal.
     pub(crate) reaps: usize,
     /// Counts the transfers that this node has begun, and the writes that it has stamped itself.
@@ -49,10 +57,13 @@ impl Node {
         Node {
             id,
             vnodes: Vnodes::new(id, ring.size()),
+            cluster: Membership::settled(ring.clone(), members),
             ring,
             members,
             up: members,
             pending: Pending::default(),
+            departures: ownership::Departures::default(),
+            exchanges: entropy::Exchanges::default(),
             reaps: 0,
             serial: 0,
         }
@@ -104,6 +115,9 @@ impl Node {
             } => self.on_forward(from, id, hops, write, avoid, io),
             Message::Accepted(id) => self.on_accepted(from, id, io),
             Message::Outcome(id, response) => self.on_outcome(id, *response, io),
+            Message::Gossip(cluster) => self.on_gossip(from, &cluster, io),
+            Message::Relayed(task) => self.on_relayed(*task, io),
+            Message::Exchange(message) => self.on_exchange(from, *message, io),
             Message::Announce => self.on_announce(from, io),
             Message::Handoff(message) => self.on_handoff(from, *message, io),
         }
@@ -114,6 +128,8 @@ impl Node {
         match timer {
             Timer::Deadline => self.on_deadline(io),
             Timer::Tick => self.on_tick(io),
+            Timer::Exchange => self.on_exchange_timer(io),
+            Timer::Mended => self.on_mended(io),
             Timer::Announce => self.on_announce_timer(io),
             Timer::ReapRead(key) => self.on_reap_read(key, io),
             Timer::Reap(partition, tombstone) => self.on_reap(partition, &tombstone, io),
@@ -155,7 +171,10 @@ impl Node {
 
     /// Whether a request, a repair or a reap is under way here.
     pub fn is_busy(&self) -> bool {
-        !self.pending.is_empty() || self.reaps > 0 || self.vnodes.iter().any(|v| v.is_busy())
+        !self.pending.is_empty()
+            || self.exchanges.is_busy()
+            || self.reaps > 0
+            || self.vnodes.iter().any(|v| v.is_busy())
     }
 
     /// Reads `key` for the sake of the repairs that follow.

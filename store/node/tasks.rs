@@ -1,6 +1,6 @@
 //! Runs the tasks that coordinators send to this node's vnodes, and answers them.
 
-use super::{Effect, Io, Message, Node, Progress, RequestId, Response, Task, Timer, Why};
+use super::{Effect, Io, Message, Node, Progress, Relayed, RequestId, Response, Task, Timer, Why};
 use crate::DeleteMode;
 use crate::object::{Key, Object};
 use crate::ring::{NodeId, Partition};
@@ -9,6 +9,39 @@ use crate::vnode::Letter;
 impl Node {
     #[inline]
     pub(crate) fn on_task(
+        &mut self,
+        from: NodeId,
+        id: RequestId,
+        partition: Partition,
+        task: Task,
+        io: &mut Io,
+    ) {
+        match self.successor(partition) {
+            None => self.take_task(from, id, partition, task, io),
+            Some(to) => io.send(
+                to,
+                Message::Relayed(Box::new(Relayed {
+                    origin: from,
+                    id,
+                    partition,
+                    task,
+                })),
+            ),
+        }
+    }
+
+    pub(super) fn on_relayed(&mut self, relayed: Relayed, io: &mut Io) {
+        self.take_task(
+            relayed.origin,
+            relayed.id,
+            relayed.partition,
+            relayed.task,
+            io,
+        );
+    }
+
+    #[inline]
+    fn take_task(
         &mut self,
         from: NodeId,
         id: RequestId,

@@ -4,12 +4,13 @@
 //! have two replicas on one node.
 
 use super::{MAX_NODES, NodeId, NodeSet};
+use crate::random::Cause;
 
 /// The distance that claim tries to keep between two partitions of one node.
-pub(super) const TARGET_N: usize = 4;
+const TARGET_N: usize = 4;
 
 /// A number for each node, by [`NodeId::index`].
-pub(super) type PerNode = [i32; MAX_NODES as usize];
+type PerNode = [i32; MAX_NODES as usize];
 
 /// Lets each of `members` in turn take partitions until it has its share.
 pub(super) fn claim(owners: &mut [NodeId], members: &NodeSet) {
@@ -25,7 +26,7 @@ pub(super) fn claim(owners: &mut [NodeId], members: &NodeSet) {
 }
 
 /// How many partitions each node owns.
-pub(super) fn counts(owners: &[NodeId]) -> PerNode {
+fn counts(owners: &[NodeId]) -> PerNode {
     let mut counts = [0; MAX_NODES as usize];
     for owner in owners {
         counts[owner.index()] += 1;
@@ -34,7 +35,7 @@ pub(super) fn counts(owners: &[NodeId]) -> PerNode {
 }
 
 /// Whether two partitions are at least [`TARGET_N`] apart in both directions.
-pub(super) fn spaced(a: usize, b: usize, size: usize) -> bool {
+fn spaced(a: usize, b: usize, size: usize) -> bool {
     let distance = a.abs_diff(b);
     distance >= TARGET_N && size - distance >= TARGET_N
 }
@@ -135,7 +136,7 @@ fn stripe_first(size: usize, members: &NodeSet, node: NodeId) -> Vec<usize> {
 
 /// Deals the whole ring round-robin. When the last round would be too short to keep
 /// the spacing across the wrap-around, it is lengthened with turns from earlier rounds.
-pub(super) fn deal(owners: &mut [NodeId], members: &NodeSet) {
+fn deal(owners: &mut [NodeId], members: &NodeSet) {
     let nodes: Vec<NodeId> = members.iter().collect();
     let (rounds, overhang) = (owners.len() / nodes.len(), owners.len() % nodes.len());
     let mut shortfall = TARGET_N.saturating_sub(overhang);
@@ -162,5 +163,30 @@ pub(super) fn deal(owners: &mut [NodeId], members: &NodeSet) {
     let head = nodes.iter().cycle().take(owners.len() - tail.len());
     for (owner, node) in owners.iter_mut().zip(head.chain(&tail)) {
         *owner = *node;
+    }
+}
+
+/// Gives the partitions of `leaver` to `members`: singly, to the least loaded node that
+/// keeps the spacing, or by a fresh deal if one partition has no such node.
+pub(super) fn vacate(owners: &mut [NodeId], members: &NodeSet, leaver: NodeId, cause: Cause) {
+    let size = owners.len();
+    let mut counts = counts(owners);
+    for partition in 0..size {
+        if owners[partition] != leaver {
+            continue;
+        }
+        let near = (1..TARGET_N).flat_map(|gap| [partition + gap, partition + gap * (size - 1)]);
+        let apart = members.difference(&near.map(|p| owners[p % size]).collect());
+        let Some(least) = apart.iter().map(|node| counts[node.index()]).min() else {
+            return deal(owners, members);
+        };
+        let best: NodeSet = apart
+            .iter()
+            .filter(|node| counts[node.index()] == least)
+            .collect();
+        if let Some(heir) = best.pick(cause.with(partition as u64)) {
+            owners[partition] = heir;
+            counts[heir.index()] += 1;
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod claim;
 mod coverage;
 mod hash;
+mod membership;
 mod nodes;
 mod ownership;
 #[cfg(test)]
@@ -10,5 +11,6 @@ mod tests;
 
 pub use coverage::{Cover, KeyFilter};
 pub use hash::Hash;
+pub use membership::{Change, Membership, Refusal, Status, Transfer, Version};
 pub use nodes::{MAX_NODES, NodeId, NodeSet, Nodes};
 pub use ownership::{Partition, Preflist, Replica, Ring};

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::random::Cause;
+
 /// The highest node number.
 pub const MAX_NODES: u16 = 256;
 
@@ -117,6 +119,11 @@ impl NodeSet {
     /// Whether every node is also in `other`.
     pub fn is_subset(&self, other: &NodeSet) -> bool {
         self.difference(other).is_empty()
+    }
+
+    /// One of the nodes at random, unless the set is empty.
+    pub fn pick(&self, cause: Cause) -> Option<NodeId> {
+        self.iter().nth(cause.below(self.len() as u64) as usize)
     }
 
     /// The nodes, lowest first. The iterator holds a copy of the set.

@@ -2,11 +2,13 @@
 
 mod storage;
 mod table;
+mod tree;
 mod write;
 
 use std::collections::VecDeque;
 
 pub(crate) use table::Vnodes;
+pub use tree::Range;
 pub(crate) use write::stamp;
 
 use crate::node::handoff::Transfer;
@@ -60,6 +62,7 @@ pub(crate) struct Vnode {
     pub last_active: Nanos,
     /// How long a fallback goes without a message before it hands off.
     pub idle_after: Nanos,
+    trees: Option<tree::Trees>,
     pub transfer: Option<Box<Transfer>>,
 }
 

@@ -38,10 +38,16 @@ impl Vnode {
         key: &Key,
         place: Place,
         new: Option<Object>,
-        _io: &mut Io,
+        io: &mut Io,
     ) -> Option<Stored> {
         if let Some(transfer) = &mut self.transfer {
             transfer.unsent.insert(key.clone());
+        }
+        if let Some(trees) = &mut self.trees {
+            let old = place.0.map(|at| &self.objects[at].object);
+            old.into_iter()
+                .chain(&new)
+                .for_each(|object| trees.toggle(object, io.catalog));
         }
         let written_in = self.syncs;
         match (place.0, new.map(|object| Stored { object, written_in })) {

@@ -84,6 +84,11 @@ impl Vnodes {
         issue(self.node, &mut self.ids_issued)
     }
 
+    /// How the disk of `partition` behaves.
+    pub fn disk(&self, partition: Partition) -> Disk {
+        *self.disks.get(&partition).unwrap_or(&self.disk)
+    }
+
     pub fn set_disk(&mut self, partition: Option<Partition>, disk: Disk) {
         match partition {
             Some(partition) => _ = self.disks.insert(partition, disk),
@@ -119,6 +124,7 @@ impl Vnode {
             mailbox: VecDeque::new(),
             last_active: io.now,
             idle_after: INACTIVITY + draw.below(INACTIVITY),
+            trees: None,
             transfer: None,
         })
     }

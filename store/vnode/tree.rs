@@ -1,0 +1,113 @@
+//! A vnode's hash trees: one for each preflist that it serves.
+//!
+//! Only the roots are kept, and only once an exchange has asked for one. The leaves are
+//! read from the data when two roots differ.
+
+use smallvec::SmallVec;
+
+use super::Vnode;
+use crate::object::{Key, Object};
+use crate::ring::{Partition, Ring};
+use crate::{Catalog, Cause};
+
+/// The keys that have the same primaries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Range {
+    /// Their first primary.
+    pub first: Partition,
+    /// Their buckets' `n_val`.
+    pub n: u16,
+}
+
+impl Range {
+    fn of(key: &Key, ring: &Ring, catalog: &Catalog) -> Range {
+        Range::new(
+            ring.partition_of(key.position()),
+            catalog.props_of(key.bucket()).n_val,
+            ring,
+        )
+    }
+
+    pub(crate) fn new(first: Partition, n_val: u16, ring: &Ring) -> Range {
+        Range {
+            first,
+            n: n_val.min(ring.size() as u16),
+        }
+    }
+}
+
+/// The hash of a key and its clock. As in Riak, it does not cover the value.
+pub(crate) fn leaf(object: &Object) -> u64 {
+    let entries = object.clock().entries().iter();
+    let start = Cause(object.key().position()).with(0);
+    entries
+        .fold(start, |hash, entry| {
+            hash.with(entry.actor.0).with(entry.counter.into())
+        })
+        .0
+}
+
+/// For each range, the exclusive or of its leaves.
+#[derive(Debug)]
+pub(crate) struct Trees {
+    /// Only its size matters, which never changes.
+    ring: Ring,
+    /// The catalog's revision when they were built. Another `n_val` moves keys between trees.
+    revision: u64,
+    roots: SmallVec<[(Range, u64); 5]>,
+}
+
+impl Trees {
+    /// Adds an object that is not in its tree, or removes one that is.
+    pub fn toggle(&mut self, object: &Object, catalog: &Catalog) {
+        let range = Range::of(object.key(), &self.ring, catalog);
+        match self.roots.iter_mut().find(|(other, _)| *other == range) {
+            Some((_, root)) => *root ^= leaf(object),
+            None => self.roots.push((range, leaf(object))),
+        }
+    }
+}
+
+impl Vnode {
+    /// Builds the trees, unless they are up to date.
+    pub fn build_trees(&mut self, ring: &Ring, catalog: &Catalog) {
+        let revision = catalog.revision();
+        if self
+            .trees
+            .as_ref()
+            .is_none_or(|trees| trees.revision != revision)
+        {
+            let mut trees = Trees {
+                ring: ring.clone(),
+                revision,
+                roots: SmallVec::new(),
+            };
+            self.objects()
+                .for_each(|object| trees.toggle(object, catalog));
+            self.trees = Some(trees);
+        }
+    }
+
+    /// The roots of the trees as they were last built. An empty range may be left out.
+    pub fn roots(&self) -> &[(Range, u64)] {
+        self.trees.as_ref().map_or(&[], |trees| &trees.roots)
+    }
+
+    /// The root of one tree, which is 0 for an empty one.
+    pub fn root(&self, range: Range) -> u64 {
+        self.roots()
+            .iter()
+            .find(|(other, _)| *other == range)
+            .map_or(0, |(_, root)| *root)
+    }
+
+    /// The keys of one tree, with their hashes.
+    pub fn leaves(&self, range: Range, ring: &Ring, catalog: &Catalog) -> Vec<(Key, u64)> {
+        let within = self
+            .objects()
+            .filter(|object| Range::of(object.key(), ring, catalog) == range);
+        within
+            .map(|object| (object.key().clone(), leaf(object)))
+            .collect()
+    }
+}
