@@ -1,30 +1,108 @@
 //! The properties and metrics of a run, computed from its [`History`] alone.
+//!
+//! `docs/checks.md` defines each of them. To add a check, name it in [`Check`], write a file here
+//! that counts its offences in a `Tally`, and call that from [`analyse`].
 
+mod available;
+mod converges;
+mod counters;
+mod failed_writes;
+mod freshness;
+mod grouping;
+mod jobs;
+mod key_log;
+mod lifetimes;
+mod linearizable;
+mod lost;
+mod metrics;
+mod registers;
+mod resurrection;
+mod scans;
+mod series;
+mod tally;
 mod verdict;
 
-use ringsim_store::Map;
-
-use crate::history::History;
+use crate::history::{Data, History, KeyId, Kind, OpId};
 pub use crate::scenario::Check;
+use counters::Counters;
+use grouping::Groups;
+use lifetimes::Lifetimes;
+use metrics::Counts;
+pub use metrics::{Metrics, Served};
+pub use scans::{KeyList, ScanReport, scan_reports};
+pub use series::{Bin, Latencies, timeline};
+use tally::Tally;
 pub use verdict::{Checks, Finding, Involved, Role, Verdict, Witness};
 
-/// Figures by name, in a fixed order. One that a history cannot give, such as the read latency of a
-/// run with no reads, is left out.
-pub type Metrics = Map<std::borrow::Cow<'static, str>, f64>;
-
 /// Every check that applies to a history, and its metrics. This is cheaper than [`evaluate`] and
-/// [`metrics`] apart, because they share most of their work.
+/// [`metrics()`] apart, because the metrics need the checks' counts.
 pub fn analyse(history: &History) -> (Checks, Metrics) {
-    let metrics = Metrics::from_iter([("operations".into(), history.ops().len() as f64)]);
-    (Checks::new(), metrics)
+    let (checks, counts) = check_all(history);
+    let metrics = metrics::compute(history, &checks, &counts);
+    (checks, metrics)
 }
 
 /// Every check that applies to a history.
 pub fn evaluate(history: &History) -> Checks {
-    analyse(history).0
+    check_all(history).0
 }
 
 /// The metrics of a history.
 pub fn metrics(history: &History) -> Metrics {
     analyse(history).1
+}
+
+fn check_all(history: &History) -> (Checks, Counts) {
+    let (mut checks, mut counts) = (Checks::new(), Counts::default());
+    let by_key = group_by_key(history);
+    registers::check(history, &by_key, &mut checks, &mut counts);
+
+    let (mut converges, mut counters) = (None::<Tally>, None::<Counters>);
+    for (key, ops) in keys(history, &by_key) {
+        if history.final_values(key).is_some() {
+            converges::check(history, key, ops, converges.get_or_insert_default());
+        }
+        if history[key].data == Data::Counter {
+            counters.get_or_insert_default().check(history, key, ops);
+        }
+    }
+    checks.extend(converges.map(|tally| (Check::Converges, tally.finish())));
+    if let Some(counters) = counters {
+        (counts.counter_reads, counts.stale_counter_reads) = (counters.reads, counters.stale_reads);
+        checks.insert(Check::CountersExact, counters.tally.finish());
+    }
+    if history.has(Kind::Scan) {
+        let (complete, snapshot) = scans::check(history, Lifetimes::new(history, &by_key));
+        checks.extend([
+            (Check::ScansComplete, complete),
+            (Check::ScansSnapshot, snapshot),
+        ]);
+    }
+    if history.has(Kind::Job) {
+        checks.insert(
+            Check::JobsExact,
+            jobs::check(history, Lifetimes::new(history, &by_key)),
+        );
+    }
+    if !history.ops().is_empty() {
+        checks.insert(Check::Available, available::check(history));
+    }
+    (checks, counts)
+}
+
+/// Each key's operations, in order of invocation.
+fn group_by_key(history: &History) -> Groups<OpId> {
+    let keyed = history
+        .ops()
+        .iter()
+        .zip(0..)
+        .filter_map(|(op, id)| Some((op.key()?.index(), OpId(id))));
+    Groups::new(history.keys().len(), keyed)
+}
+
+fn keys<'a>(
+    history: &History,
+    by_key: &'a Groups<OpId>,
+) -> impl Iterator<Item = (KeyId, &'a [OpId])> + use<'a> {
+    (0..history.keys().len() as u32).map(|key| (KeyId(key), by_key.get(key as usize)))
 }

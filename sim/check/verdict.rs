@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::ScanReport;
 use crate::history::{KeyId, OpId};
 use crate::scenario::Check;
 
@@ -61,6 +62,9 @@ pub struct Witness {
     pub key: Option<String>,
     /// The operations that show it. The first is the offender.
     pub operations: Vec<Involved>,
+    /// For a scan, the class of each of its keys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scan: Option<Box<ScanReport>>,
 }
 
 impl Witness {

@@ -19,16 +19,19 @@
 //! assert_eq!(history.returned(&history[get]), [tea]);
 //! ```
 
+mod access;
 mod fingerprint;
 mod intern;
 mod op;
 mod record;
 mod tables;
+mod text;
 
 use std::ops::{Index, Range};
 
 use ringsim_store::Map;
 
+pub use access::{Access, Effect};
 use intern::Interner;
 use op::Returned;
 pub use op::{BucketId, ClientId, Context, KeyId, Kind, NameId, Op, OpId, Outcome, Side, ValueId};
@@ -44,6 +47,8 @@ use tables::{Detail, Final};
 pub struct History {
     ops: Vec<Op>,
     events: u32,
+    /// A bit for each kind of operation that occurs.
+    kinds: u16,
     buckets: Vec<Bucket>,
     keys: Vec<Key>,
     /// Each key's name, after four bytes of its bucket's id.
@@ -90,6 +95,11 @@ impl History {
             .map(|(id, op)| (OpId(id as u32), op))
     }
 
+    /// Whether any operation is of this kind.
+    pub fn has(&self, kind: Kind) -> bool {
+        self.kinds & 1 << kind as u8 != 0
+    }
+
     /// Every key. A [`KeyId`] is a position here.
     pub fn keys(&self) -> &[Key] {
         &self.keys
@@ -118,6 +128,15 @@ impl History {
     /// A value's bytes, abbreviated if longer than [`LONGEST_VALUE`]; `None` for not-found.
     pub fn value_bytes(&self, value: ValueId) -> Option<&[u8]> {
         value.0.checked_sub(1).map(|id| self.values.get(id))
+    }
+
+    /// A value as a decimal integer, if it is one.
+    pub fn value_number(&self, value: ValueId) -> Option<i64> {
+        str::from_utf8(self.value_bytes(value)?)
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
     }
 
     /// The id of a value that has been recorded, given as [`Self::value_bytes`] returns it.

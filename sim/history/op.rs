@@ -184,6 +184,11 @@ impl Op {
         }
     }
 
+    /// The operation whose reply gave its context, if that is known.
+    pub fn context_source(&self) -> Option<OpId> {
+        (self.context < UNKNOWN).then_some(OpId(self.context))
+    }
+
     /// Whether it succeeded.
     pub fn is_ok(&self) -> bool {
         self.outcome == Outcome::Ok

@@ -149,6 +149,7 @@ impl History {
         };
         let (kind, key, detail) = self.file_action(action);
         let detail = detail.map_or(NONE, |detail| self.push_detail(detail));
+        self.kinds |= 1 << kind as u8;
         self.events += 1;
         self.ops.push(Op {
             due: call.due.map_or(now, |due| due.min(now)),

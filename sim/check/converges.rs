@@ -1,0 +1,50 @@
+//! `converges`: a key's live primaries hold the same values at the end.
+
+use super::tally::Tally;
+use super::{Role, Witness};
+use crate::history::{History, KeyId, OpId, ValueId};
+
+/// Whether two replicas hold the same values, in any order. A tombstone equals absence.
+fn same(a: &[ValueId], b: &[ValueId]) -> bool {
+    let live = |values: &[ValueId]| {
+        let mut live: Vec<_> = values
+            .iter()
+            .copied()
+            .filter(|&value| value != ValueId::ABSENT)
+            .collect();
+        live.sort_unstable();
+        live.dedup();
+        live
+    };
+    a == b || live(a) == live(b)
+}
+
+pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tally) {
+    let mut replicas = history.final_replicas(key);
+    let Some((node, values)) = replicas.next() else {
+        return;
+    };
+    let Some((other_node, others)) = replicas.find(|(_, others)| !same(values, others)) else {
+        return;
+    };
+    tally.offence(key.0, || {
+        let (one, other) = (
+            history.describe_values(values),
+            history.describe_values(others),
+        );
+        let last_write = |values: &[ValueId]| {
+            ops.iter()
+                .copied()
+                .rfind(|&op| history[op].kind.writes() && values.contains(&history[op].value))
+        };
+        Witness::on(
+            history,
+            key,
+            &format!("node {node} ends with {one} and node {other_node} with {other}"),
+        )
+        .with(
+            Role::Survivor,
+            [values, others].into_iter().filter_map(last_write),
+        )
+    });
+}

@@ -1,0 +1,126 @@
+//! `counters-exact`: a counter stays within what its increments allow.
+//!
+//! At the end it must hold every acknowledged increment, and may hold any uncertain one. A read
+//! before then may come from replicas that lag, so it may lack any increment, but cannot invent one.
+
+use std::ops::RangeInclusive;
+
+use super::tally::Tally;
+use super::{Role, Witness};
+use crate::history::{History, KeyId, Kind, OpId, Outcome};
+
+/// Running totals of the positive and the negative increments, by the event at which each was counted.
+struct Sums(Vec<(u32, i128, i128)>);
+
+impl Sums {
+    fn new(increments: impl Iterator<Item = (u32, i64)>) -> Sums {
+        let mut increments: Vec<_> = increments.collect();
+        increments.sort_unstable();
+        let (mut up, mut down) = (0, 0);
+        let totals = increments.into_iter().map(|(event, by)| {
+            *(if by < 0 { &mut down } else { &mut up }) += i128::from(by);
+            (event, up, down)
+        });
+        Sums(totals.collect())
+    }
+
+    fn before(&self, event: u32) -> (i128, i128) {
+        self.0[..self.0.partition_point(|entry| entry.0 < event)]
+            .last()
+            .map_or((0, 0), |entry| (entry.1, entry.2))
+    }
+}
+
+struct Bounds {
+    possible: Sums,
+    certain: Sums,
+}
+
+impl Bounds {
+    /// The totals that hold all increments acknowledged before `from`, and any begun before `to`.
+    fn between(&self, from: u32, to: u32) -> RangeInclusive<i128> {
+        let ((certain_up, certain_down), (up, down)) =
+            (self.certain.before(from), self.possible.before(to));
+        certain_up + down..=up + certain_down
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Counters {
+    pub tally: Tally,
+    pub reads: u64,
+    /// Reads that lack an increment acknowledged before they began.
+    pub stale_reads: u64,
+}
+
+impl Counters {
+    pub fn check(&mut self, history: &History, key: KeyId, ops: &[OpId]) {
+        let of = |kind| {
+            ops.iter()
+                .map(|&id| (id, &history[id]))
+                .filter(move |(_, op)| op.kind == kind && op.outcome != Outcome::Fail)
+        };
+        if of(Kind::Write).next().is_some() {
+            // A put can store a counter of any value.
+            return;
+        }
+        let increments =
+            || of(Kind::Increment).filter_map(|(_, op)| Some((op, history.number(op)?)));
+        // A delete may take any increment with it, unless the delete is the older.
+        let last_delete = of(Kind::Delete)
+            .map(|(_, op)| op.acknowledged())
+            .max()
+            .unwrap_or(0);
+        let lasting = increments().filter(|(op, _)| op.invoked > last_delete);
+        let bounds = Bounds {
+            possible: Sums::new(increments().map(|(op, by)| (op.invoked, by))),
+            certain: Sums::new(lasting.map(|(op, by)| (op.acknowledged(), by))),
+        };
+        let allowed = |range: RangeInclusive<i128>| match range.into_inner() {
+            (low, high) if low == high => format!("its increments allow only {low}"),
+            (low, high) => format!("its increments allow {low} to {high}"),
+        };
+
+        for (id, op) in of(Kind::ReadCounter) {
+            let Some(count) = history.number(op).map(i128::from) else {
+                continue;
+            };
+            let range = bounds.between(0, op.completed);
+            self.reads += 1;
+            if !range.contains(&count) {
+                self.tally.offence(op.completed, || {
+                    let clause = format!(
+                        "{} returned {count}, but {}",
+                        history.describe(id),
+                        allowed(range)
+                    );
+                    Witness::on(history, key, &clause).with(Role::Read, [id])
+                });
+            } else if !bounds.between(op.invoked, op.completed).contains(&count) {
+                self.stale_reads += 1;
+            }
+        }
+
+        let range = bounds.between(u32::MAX, u32::MAX);
+        let Some(remaining) = history.final_values(key) else {
+            return;
+        };
+        let mut counts = remaining
+            .iter()
+            .filter_map(|&value| history.value_number(value));
+        let count = counts.next_back().map_or(0, i128::from);
+        if !range.contains(&count) {
+            self.tally.offence(u32::MAX, || {
+                let last = of(Kind::Increment)
+                    .rfind(|(_, op)| op.is_ok())
+                    .map(|(id, _)| id);
+                Witness::on(
+                    history,
+                    key,
+                    &format!("the counter ends at {count}, but {}", allowed(range)),
+                )
+                .with(Role::Related, last)
+            });
+        }
+    }
+}

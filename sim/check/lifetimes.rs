@@ -1,0 +1,202 @@
+//! When each write could have been a key's current value: what scans and jobs are judged against.
+//!
+//! An *instant* `n` is the time between events `n` and `n + 1`.
+
+use std::ops::Range;
+
+use ringsim_store::Map;
+
+use super::grouping::Groups;
+use super::key_log::{Follows, NEVER, follows};
+use crate::history::{BucketId, History, KeyId, Kind, OpId, Outcome, ValueId};
+
+/// One state that a key may have been in.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Version {
+    /// The write; `None` for the initial state.
+    pub op: Option<OpId>,
+    /// False for a delete and for the initial state.
+    pub exists: bool,
+    /// The first instant at which it could be there.
+    pub from: u32,
+    /// The first instant at which a newer write had certainly taken effect.
+    pub latest_until: u32,
+    /// The first instant at which it was certainly not even a sibling.
+    pub sibling_until: u32,
+}
+
+impl Version {
+    /// The instants at which it could have been the key's latest write.
+    pub fn as_latest(&self) -> Range<u32> {
+        self.from..self.latest_until
+    }
+
+    /// The instants at which it could have been among the key's siblings.
+    pub fn as_sibling(&self) -> Range<u32> {
+        self.from..self.sibling_until
+    }
+}
+
+/// The versions of every key, for questions that are asked in order of their start.
+pub(super) struct Lifetimes<'h> {
+    history: &'h History,
+    by_key: &'h Groups<OpId>,
+    keys_by_bucket: Groups<KeyId>,
+    versions: Vec<Version>,
+    /// For each key that has been asked about, those of its versions that may still matter.
+    open: Vec<Range<u32>>,
+    current: Vec<Version>,
+}
+
+impl<'h> Lifetimes<'h> {
+    pub fn new(history: &'h History, by_key: &'h Groups<OpId>) -> Self {
+        let keys = history
+            .keys()
+            .iter()
+            .zip(0..)
+            .map(|(key, id)| (key.bucket.index(), KeyId(id)));
+        Lifetimes {
+            history,
+            by_key,
+            keys_by_bucket: Groups::new(history.buckets().len(), keys),
+            versions: Vec::new(),
+            open: vec![0..0; history.keys().len()],
+            current: Vec::new(),
+        }
+    }
+
+    pub fn keys_of(&self, bucket: BucketId) -> &[KeyId] {
+        self.keys_by_bucket.get(bucket.index())
+    }
+
+    /// The versions that `key` could have had at some of `instants`, in order of invocation.
+    /// `instants` must not start earlier than in the last call.
+    pub fn during(&mut self, key: KeyId, instants: &Range<u32>) -> &[Version] {
+        if self.open[key.index()].end == 0 {
+            self.open[key.index()] = self.trace(key);
+        }
+        let open = &mut self.open[key.index()];
+        let versions = &mut self.versions[open.start as usize..open.end as usize];
+        let begun = versions
+            .iter()
+            .take_while(|version| version.from < instants.end)
+            .count();
+        self.current.clear();
+        self.current.extend(
+            versions[..begun]
+                .iter()
+                .filter(|version| version.sibling_until > instants.start),
+        );
+        // Those that are gone for good are dropped, by moving the others up over them.
+        let gone = begun - self.current.len();
+        versions[gone..begun].copy_from_slice(&self.current);
+        open.start += gone as u32;
+        &self.current
+    }
+
+    fn trace(&mut self, key: KeyId) -> Range<u32> {
+        let (history, start) = (self.history, self.versions.len());
+        let version = |op, exists, from| Version {
+            op,
+            exists,
+            from,
+            latest_until: NEVER,
+            sibling_until: NEVER,
+        };
+        let writes = self
+            .by_key
+            .get(key.index())
+            .iter()
+            .map(|&id| (id, &history[id]));
+        let writes = writes.filter(|(_, op)| op.kind.writes() && op.outcome != Outcome::Fail);
+        self.versions.push(version(None, false, 0));
+        self.versions
+            .extend(writes.map(|(id, op)| version(Some(id), op.kind != Kind::Delete, op.invoked)));
+
+        let versions = &mut self.versions[start..];
+        let replaced = first_newer(history, versions, |_| true);
+        for (version, replaced) in versions.iter_mut().zip(replaced) {
+            (version.latest_until, version.sibling_until) = (replaced, replaced);
+        }
+        if versions.len() > 2 && history[history[key].bucket].ever_allow_mult {
+            extend_siblings(history, &mut versions[1..]);
+        }
+        start as u32..self.versions.len() as u32
+    }
+}
+
+fn acknowledged(history: &History, version: &Version) -> u32 {
+    version.op.map_or(0, |op| history[op].acknowledged())
+}
+
+/// For each version, the first acknowledgement of a newer write that `replaces` it.
+fn first_newer(
+    history: &History,
+    versions: &[Version],
+    replaces: impl Fn(&Version) -> bool,
+) -> Vec<u32> {
+    let mut first = vec![NEVER; versions.len() + 1];
+    for (at, version) in versions.iter().enumerate().rev() {
+        first[at] = first[at + 1].min(if replaces(version) {
+            acknowledged(history, version)
+        } else {
+            NEVER
+        });
+    }
+    // Each entry is computed from a later one, so they can be overwritten in order.
+    for (at, version) in versions.iter().enumerate() {
+        let acknowledged = acknowledged(history, version);
+        first[at] = first[versions.partition_point(|other| other.from <= acknowledged)];
+    }
+    first
+}
+
+/// With siblings, a write stays until one that follows it, or a newer delete that read for itself.
+fn extend_siblings(history: &History, versions: &mut [Version]) {
+    let context = |version: &Version| version.op.map(|op| follows(history, op));
+    let deleted = first_newer(history, versions, |version| {
+        !version.exists && matches!(context(version), Some(Follows::Nothing))
+    });
+    let mut by_value: Map<ValueId, (usize, Vec<usize>)> = Map::default();
+    for (at, version) in versions.iter_mut().enumerate() {
+        version.sibling_until = deleted[at];
+        let (writers, waiting) = by_value
+            .entry(version.op.map_or(ValueId::ABSENT, |op| history[op].value))
+            .or_default();
+        *writers += 1;
+        waiting.push(at);
+    }
+    let mut followers: Vec<_> = versions
+        .iter()
+        .filter_map(|version| version.op)
+        .filter(|&op| history[op].is_ok())
+        .collect();
+    followers.sort_unstable_by_key(|&op| history[op].completed);
+    for follower in followers {
+        let (Follows::Reply(values, _), Some(source)) = (
+            follows(history, follower),
+            history[follower].context_source(),
+        ) else {
+            continue;
+        };
+        for value in values {
+            let Some((writers, waiting)) = by_value.get_mut(value) else {
+                continue;
+            };
+            // Of several writes of the value, the reply covers those that were there when it was asked for.
+            let only = *writers == 1 && *value != ValueId::ABSENT;
+            let begun =
+                waiting.partition_point(|&at| versions[at].from < history[source].completed);
+            let covered = |at: &mut usize| {
+                only || acknowledged(history, &versions[*at]) < history[source].invoked
+            };
+            for at in waiting.extract_if(..begun, covered).collect::<Vec<_>>() {
+                versions[at].sibling_until =
+                    versions[at].sibling_until.min(history[follower].completed);
+            }
+        }
+    }
+    for version in versions {
+        version.sibling_until = version.sibling_until.max(version.latest_until);
+    }
+}

@@ -1,0 +1,196 @@
+//! `linearizable`: each key's operations fit some order of a single register.
+
+mod model;
+mod search;
+#[cfg(test)]
+mod tests;
+mod zones;
+
+use super::freshness::StaleRead;
+use super::key_log::KeyLog;
+use super::tally::{Tally, read_returned};
+use super::{Role, Witness};
+use crate::history::{Access, Kind, OpId};
+use zones::Zones;
+
+/// The search's budget for one key of a run, and what each of the key's operations adds to it.
+const STEPS_PER_KEY: u64 = 1_000_000;
+const STEPS_PER_OPERATION: u64 = 200;
+
+/// Why no order exists. The numbers are operations; `None` is the initial state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Conflict {
+    /// No write of the read's value had begun when the read ended.
+    Unwritten { read: u32 },
+    /// The value of `write` was in place once `established` ended, and still when `read` began. Yet
+    /// another value was in place between the start of `other_begins` and the end of `other_ends`.
+    Interrupted {
+        read: u32,
+        write: Option<u32>,
+        established: Option<u32>,
+        other_write: Option<u32>,
+        other_begins: u32,
+        other_ends: u32,
+    },
+    /// No order of the operations so far can include this one.
+    Stuck { op: u32 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Failure {
+    Conflict(Conflict),
+    OutOfSteps,
+}
+
+impl Conflict {
+    fn offender(self) -> u32 {
+        match self {
+            Conflict::Unwritten { read: op }
+            | Conflict::Interrupted { read: op, .. }
+            | Conflict::Stuck { op } => op,
+        }
+    }
+
+    /// The conflict in words, given the words for an operation and its result.
+    fn clause(self, describe: impl Fn(u32) -> String) -> String {
+        match self {
+            Conflict::Unwritten { read } => {
+                format!("nothing had written the result of {}", describe(read))
+            }
+            Conflict::Stuck { op } => format!(
+                "no order of the operations before and around it allows {}",
+                describe(op)
+            ),
+            Conflict::Interrupted {
+                read,
+                established,
+                other_begins,
+                other_ends,
+                ..
+            } => {
+                let (read, other) = (describe(read), describe(other_begins));
+                let first = established.map_or_else(|| "the initial state".to_owned(), &describe);
+                if other_begins == other_ends {
+                    format!(
+                        "{read} went back to a value that had been replaced: {other} came after {first} and before that read"
+                    )
+                } else {
+                    let ends = describe(other_ends);
+                    format!(
+                        "two values each came after the other: {read} began after {ends}, and {other} began after {first}"
+                    )
+                }
+            }
+        }
+    }
+
+    /// Adds the conflict's operations to a witness.
+    fn cast(self, witness: Witness) -> Witness {
+        let witness = witness.with(Role::Read, [OpId(self.offender())]);
+        let Conflict::Interrupted {
+            write,
+            established,
+            other_write,
+            other_begins,
+            other_ends,
+            ..
+        } = self
+        else {
+            return witness;
+        };
+        witness
+            .with(Role::Returned, write.map(OpId))
+            .with(Role::Missed, other_write.map(OpId))
+            .with(Role::EarlierRead, [OpId(other_ends)])
+            .with(
+                Role::Related,
+                established.into_iter().chain([other_begins]).map(OpId),
+            )
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Linearizable {
+    pub tally: Tally,
+    zones: Zones,
+}
+
+impl Linearizable {
+    /// Decides one register. `texts` has the string of each of the `values` values, if any access appends.
+    fn decide(
+        &mut self,
+        accesses: &[Access],
+        values: usize,
+        texts: &[&[u8]],
+        budget: u64,
+    ) -> Result<(), Failure> {
+        match self.zones.check(accesses, values) {
+            Ok(true) => Ok(()),
+            Ok(false) => search::search(accesses, values, texts, budget),
+            Err(conflict) => Err(Failure::Conflict(conflict)),
+        }
+    }
+
+    /// Checks one key of a run. A stale read of it, if one is known, spares the search.
+    pub fn check(&mut self, log: &KeyLog<'_>, stale: Option<&StaleRead>) {
+        if log.reads.is_empty() {
+            return;
+        }
+        let history = log.history;
+        if let Some(read) = log.read_with_siblings {
+            return self.tally.offence(history[read].completed, || {
+                let explanations = history.returned(&history[read]).iter().take(2);
+                let writes = explanations.filter_map(|&value| {
+                    log.newest_explanation(&[value], history[read].completed)?
+                        .op
+                });
+                Witness::on(
+                    history,
+                    log.key,
+                    &format!(
+                        "{}, which a single register cannot hold",
+                        read_returned(history, read)
+                    ),
+                )
+                .with(Role::Read, [read])
+                .with(Role::Returned, writes)
+            });
+        }
+        let budget = if stale.is_some() {
+            0
+        } else {
+            STEPS_PER_KEY + STEPS_PER_OPERATION * log.accesses.len() as u64
+        };
+        let conflict = match (
+            self.decide(&log.accesses, log.value_count(), &[], budget),
+            stale,
+        ) {
+            (Ok(()), _) => return,
+            (Err(Failure::Conflict(conflict)), _) => conflict,
+            (Err(Failure::OutOfSteps), Some(stale)) => Conflict::Stuck { op: stale.op.0 },
+            (Err(Failure::OutOfSteps), None) => {
+                return self.tally.undecided(log.key.0, || {
+                    Witness::on(history, log.key, &out_of_steps(budget))
+                });
+            }
+        };
+        self.tally
+            .offence(history[OpId(conflict.offender())].completed, || {
+                let describe = |op| match &history[OpId(op)] {
+                    read if read.kind == Kind::Read => {
+                        format!(
+                            "{} of {}",
+                            history.describe(OpId(op)),
+                            history.describe_values(history.returned(read))
+                        )
+                    }
+                    _ => history.describe(OpId(op)),
+                };
+                conflict.cast(Witness::on(history, log.key, &conflict.clause(describe)))
+            });
+    }
+}
+
+fn out_of_steps(budget: u64) -> String {
+    format!("the search for an order used its {budget} steps without an answer")
+}

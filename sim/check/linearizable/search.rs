@@ -1,0 +1,406 @@
+//! Linearizability in general: a depth-first search for an order, which remembers where it has been
+//! (Wing and Gong, 1993; Lowe, 2017) and gives up after a number of steps.
+//!
+//! Four rules keep it small, and none can lose an order:
+//! - An operation that only observes, and fits now, is placed at once.
+//! - A value is not replaced while an operation still needs it and none is left to write it again.
+//! - Uncertain operations are optional. Those with one effect are used in order, and never just
+//!   before a write, which would hide them.
+//! - A position is not tried again with more of the uncertain operations used up.
+
+use hashbrown::HashTable;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::model::{Model, State};
+use super::{Conflict, Failure};
+use crate::history::{Access, Effect};
+
+const NONE: u32 = u32::MAX;
+
+/// An invocation or completion of a certain operation, in a list from which placed ones are unlinked.
+#[derive(Clone, Copy)]
+struct Link {
+    previous: u32,
+    next: u32,
+    /// The event's position in the history.
+    event: u32,
+    /// The operation, as a position in the accesses.
+    access: u32,
+    /// For an invocation, the link of its completion; otherwise [`NONE`].
+    completion: u32,
+}
+
+/// The uncertain operations with one effect.
+struct Pool {
+    effect: Effect,
+    invocations: Vec<u32>,
+    used: u32,
+}
+
+/// One use of an uncertain operation, in a tree of all the uses that were ever tried.
+struct Use {
+    earlier: u32,
+    pool: u32,
+    rank: u32,
+    on_path: bool,
+}
+
+/// A choice of the next operation. It also serves as a cursor over the choices.
+#[derive(Clone, Copy)]
+enum Move {
+    Certain(u32),
+    Uncertain(u32),
+}
+
+struct Frame {
+    made: Move,
+    /// Whether it was the only choice worth trying.
+    forced: bool,
+    state_before: State,
+}
+
+struct Search<'a> {
+    accesses: &'a [Access],
+    model: Model<'a>,
+    /// Link 0 is both ends of the list.
+    links: Vec<Link>,
+    pools: Vec<Pool>,
+    uses: Vec<Use>,
+    last_use: u32,
+    /// For each value, the certain operations left that need it, and all those left that write it.
+    demand: Vec<(u32, u32)>,
+    state: State,
+    /// The sum of a 128-bit hash of each certain operation placed, which stands for the set.
+    placed: u128,
+    /// Hashes of the set and state of each position visited, with its last use.
+    visited: HashTable<([u64; 2], u32)>,
+    path: Vec<Frame>,
+    steps: u64,
+}
+
+/// Looks for an order of `accesses`, which use `values` values, within `budget` steps.
+pub(super) fn search(
+    accesses: &[Access],
+    values: usize,
+    texts: &[&[u8]],
+    budget: u64,
+) -> Result<(), Failure> {
+    let mut search = Search::new(accesses, values, texts);
+    // The latest completion that any order reached. No order gets past its operation.
+    let mut furthest = search.links[0];
+    let mut resume = None;
+    while search.links[0].next != 0 {
+        if search.steps > budget {
+            return Err(Failure::OutOfSteps);
+        }
+        let due = search.first_due();
+        if due.event > furthest.event {
+            furthest = due;
+        }
+        if search.advance(resume.take(), due.event) {
+            continue;
+        }
+        resume = search.retreat();
+        if resume.is_none() {
+            return Err(Failure::Conflict(Conflict::Stuck {
+                op: accesses[furthest.access as usize].op,
+            }));
+        }
+    }
+    Ok(())
+}
+
+fn link_events(accesses: &[Access]) -> Vec<Link> {
+    let certain = accesses
+        .iter()
+        .zip(0..)
+        .filter(|(access, _)| access.is_certain());
+    let mut events: Vec<_> = certain
+        .flat_map(|(access, at)| [(access.invoked, at), (access.completed, at)])
+        .collect();
+    events.push((0, NONE));
+    events.sort_unstable();
+    let count = events.len() as u32;
+    let mut links: Vec<Link> = Vec::with_capacity(events.len());
+    let mut invocation = vec![NONE; accesses.len()];
+    for ((event, access), at) in events.into_iter().zip(0..) {
+        links.push(Link {
+            previous: (at + count - 1) % count,
+            next: (at + 1) % count,
+            event,
+            access,
+            completion: NONE,
+        });
+        match invocation.get_mut(access as usize) {
+            Some(link) if *link == NONE => *link = at,
+            Some(link) => links[*link as usize].completion = at,
+            None => {}
+        }
+    }
+    links
+}
+
+fn pool_uncertain(accesses: &[Access]) -> Vec<Pool> {
+    let mut uncertain: Vec<_> = accesses
+        .iter()
+        .filter(|access| !access.is_certain())
+        .collect();
+    uncertain.sort_by_key(|access| access.effect);
+    let pools = uncertain
+        .chunk_by(|a, b| a.effect == b.effect)
+        .map(|alike| Pool {
+            effect: alike[0].effect,
+            invocations: alike.iter().map(|access| access.invoked).collect(),
+            used: 0,
+        });
+    pools.collect()
+}
+
+impl<'a> Search<'a> {
+    fn new(accesses: &'a [Access], values: usize, texts: &'a [&'a [u8]]) -> Self {
+        let mut model = Model::new(accesses, texts);
+        let mut search = Search {
+            accesses,
+            state: model.state(0),
+            model,
+            links: link_events(accesses),
+            pools: pool_uncertain(accesses),
+            uses: Vec::new(),
+            last_use: NONE,
+            demand: vec![(0, 0); values],
+            placed: 0,
+            visited: HashTable::new(),
+            path: Vec::new(),
+            steps: 0,
+        };
+        accesses
+            .iter()
+            .for_each(|access| search.count(access.effect, access.is_certain(), 1));
+        search.drop_unobserved_writes(values);
+        search
+    }
+
+    /// An uncertain write of a value that nothing looks for may as well never have happened.
+    fn drop_unobserved_writes(&mut self, values: usize) {
+        let mut observed = vec![false; values];
+        for access in self.accesses {
+            match access.effect {
+                Effect::Read(value) | Effect::Swap(value, _) => observed[value as usize] = true,
+                Effect::Write(_) => {}
+                Effect::Differs(_) | Effect::Append(_) => return,
+            }
+        }
+        self.pools.retain(
+            |pool| !matches!(pool.effect, Effect::Write(value) if !observed[value as usize]),
+        );
+    }
+
+    fn count(&mut self, effect: Effect, certain: bool, change: i32) {
+        if let (Effect::Read(value) | Effect::Swap(value, _), true) = (effect, certain) {
+            let needs = &mut self.demand[value as usize].0;
+            *needs = needs.wrapping_add_signed(change);
+        }
+        if let Effect::Write(value) | Effect::Swap(_, value) = effect {
+            let writers = &mut self.demand[value as usize].1;
+            *writers = writers.wrapping_add_signed(change);
+        }
+    }
+
+    /// The first completion of an operation that is not yet placed. Only those invoked before it may come next.
+    fn first_due(&mut self) -> Link {
+        let mut link = self.links[self.links[0].next as usize];
+        while link.completion != NONE {
+            self.steps += 1;
+            link = self.links[link.next as usize];
+        }
+        link
+    }
+
+    fn effect(&self, choice: Move) -> Effect {
+        match choice {
+            Move::Certain(link) => self.accesses[self.links[link as usize].access as usize].effect,
+            Move::Uncertain(pool) => self.pools[pool as usize].effect,
+        }
+    }
+
+    /// The choice after `choice`, among operations invoked before event `due`.
+    fn after(&mut self, choice: Move, due: u32) -> Option<Move> {
+        let first_pool = match choice {
+            Move::Certain(link) => {
+                let next = self.links[link as usize].next;
+                if self.links[next as usize].completion != NONE {
+                    return Some(Move::Certain(next));
+                }
+                0
+            }
+            Move::Uncertain(pool) => pool + 1,
+        };
+        let found = (first_pool..self.pools.len() as u32).find(|&pool| {
+            self.steps += 1;
+            let pool = &self.pools[pool as usize];
+            pool.invocations
+                .get(pool.used as usize)
+                .is_some_and(|&invoked| invoked < due)
+        });
+        found.map(Move::Uncertain)
+    }
+
+    /// Places one more operation, trying only the choices after `tried`.
+    fn advance(&mut self, tried: Option<Move>, due: u32) -> bool {
+        if tried.is_none()
+            && let Some(observer) = self.fitting_observer()
+        {
+            return self.make(observer, self.state, true);
+        }
+        let after_uncertain = matches!(
+            self.path.last(),
+            Some(Frame {
+                made: Move::Uncertain(_),
+                ..
+            })
+        );
+        let mut choice = tried.unwrap_or(Move::Certain(0));
+        while let Some(next) = self.after(choice, due) {
+            choice = next;
+            let effect = self.effect(choice);
+            if after_uncertain && matches!(effect, Effect::Write(_)) {
+                continue;
+            }
+            if self
+                .model
+                .step(self.state, effect)
+                .is_some_and(|state| self.make(choice, state, false))
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn fitting_observer(&mut self) -> Option<Move> {
+        let mut link = self.links[0].next;
+        while self.links[link as usize].completion != NONE {
+            let effect = self.effect(Move::Certain(link));
+            if effect.only_observes() && self.model.step(self.state, effect).is_some() {
+                return Some(Move::Certain(link));
+            }
+            link = self.links[link as usize].next;
+        }
+        None
+    }
+
+    /// Makes a move, unless it leads nowhere new.
+    fn make(&mut self, made: Move, state: State, forced: bool) -> bool {
+        self.steps += 1;
+        self.count(self.effect(made), matches!(made, Move::Certain(_)), -1);
+        match made {
+            Move::Certain(link) => {
+                self.placed = self.placed.wrapping_add(xxh3_128(&link.to_le_bytes()));
+                for link in [link, self.links[link as usize].completion] {
+                    let Link { previous, next, .. } = self.links[link as usize];
+                    (
+                        self.links[previous as usize].next,
+                        self.links[next as usize].previous,
+                    ) = (next, previous);
+                }
+            }
+            Move::Uncertain(pool) => {
+                let used = &mut self.pools[pool as usize].used;
+                self.uses.push(Use {
+                    earlier: self.last_use,
+                    pool,
+                    rank: *used,
+                    on_path: true,
+                });
+                *used += 1;
+                self.last_use = self.uses.len() as u32 - 1;
+            }
+        }
+        let frame = Frame {
+            made,
+            forced,
+            state_before: std::mem::replace(&mut self.state, state),
+        };
+        if !self.strands(frame.state_before) && self.visit() {
+            self.path.push(frame);
+            return true;
+        }
+        self.undo(&frame);
+        if let Move::Uncertain(_) = made {
+            self.uses.pop();
+        }
+        false
+    }
+
+    /// Whether the register has left a value that is still needed and cannot come back.
+    fn strands(&self, before: State) -> bool {
+        matches!(self.model, Model::Register)
+            && before != self.state
+            && matches!(self.demand[before as usize], (1.., 0))
+    }
+
+    /// Records this position, and says whether it is new.
+    fn visit(&mut self) -> bool {
+        let hash = self
+            .placed
+            .wrapping_add(xxh3_128(&self.state.to_le_bytes()));
+        let key = [hash as u64, (hash >> 64) as u64];
+        for &(_, mut last_use) in self
+            .visited
+            .iter_hash(key[0])
+            .filter(|entry| entry.0 == key)
+        {
+            // It is no better than the earlier visit if it has used all that that one had.
+            loop {
+                self.steps += 1;
+                match self.uses.get(last_use as usize) {
+                    None | Some(Use { on_path: true, .. }) => return false,
+                    Some(used) if used.rank < self.pools[used.pool as usize].used => {
+                        last_use = used.earlier
+                    }
+                    Some(_) => break,
+                }
+            }
+        }
+        self.visited
+            .insert_unique(key[0], (key, self.last_use), |entry| entry.0[0]);
+        true
+    }
+
+    fn undo(&mut self, frame: &Frame) {
+        self.state = frame.state_before;
+        self.count(
+            self.effect(frame.made),
+            matches!(frame.made, Move::Certain(_)),
+            1,
+        );
+        match frame.made {
+            Move::Certain(link) => {
+                self.placed = self.placed.wrapping_sub(xxh3_128(&link.to_le_bytes()));
+                for link in [self.links[link as usize].completion, link] {
+                    let Link { previous, next, .. } = self.links[link as usize];
+                    (
+                        self.links[previous as usize].next,
+                        self.links[next as usize].previous,
+                    ) = (link, link);
+                }
+            }
+            Move::Uncertain(pool) => {
+                self.pools[pool as usize].used -= 1;
+                let used = &mut self.uses[self.last_use as usize];
+                (used.on_path, self.last_use) = (false, used.earlier);
+            }
+        }
+    }
+
+    /// Takes back moves up to the last free choice, and returns that choice.
+    fn retreat(&mut self) -> Option<Move> {
+        loop {
+            let frame = self.path.pop()?;
+            self.undo(&frame);
+            if !frame.forced {
+                return Some(frame.made);
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! A history's contents in words, for witnesses and explanations.
+
+use super::{History, KeyId, Kind, OpId, Term, ValueId};
+
+/// The most characters of a name or value that a sentence quotes.
+const QUOTED: usize = 48;
+
+/// Bytes in quotation marks, escaped and cut short.
+pub(crate) fn quoted(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    match text.char_indices().nth(QUOTED) {
+        Some((cut, _)) => format!("{:?}…", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// A time of the run, to the microsecond.
+fn seconds(nanoseconds: u64) -> String {
+    format!(
+        "{}.{:06}s",
+        nanoseconds / 1_000_000_000,
+        nanoseconds % 1_000_000_000 / 1000
+    )
+}
+
+impl History {
+    /// A key with its bucket, as in `"carts/ann"`.
+    pub fn describe_key(&self, key: KeyId) -> String {
+        quoted(&[&self[self[key].bucket].name[..], b"/", self.key_name(key)].concat())
+    }
+
+    /// A reply's values, as in `"tea"`, `not-found` or `siblings "tea" and a tombstone`.
+    pub fn describe_values(&self, values: &[ValueId]) -> String {
+        let one = |value: &ValueId| {
+            self.value_bytes(*value)
+                .map_or_else(|| "a tombstone".to_owned(), quoted)
+        };
+        match values {
+            [] | [ValueId::ABSENT] => "not-found".to_owned(),
+            [value] => one(value),
+            [a, b] => format!("siblings {} and {}", one(a), one(b)),
+            [a, b, rest @ ..] => format!("siblings {}, {} and {} more", one(a), one(b), rest.len()),
+        }
+    }
+
+    /// An index term.
+    pub fn describe_term(&self, term: Term) -> String {
+        match term {
+            Term::Int(number) => number.to_string(),
+            Term::Bin(name) => quoted(self.name_bytes(name)),
+        }
+    }
+
+    /// An operation, as in `the put of "tea" (client ann, node 2, at 0.001200s)`.
+    pub fn describe(&self, id: OpId) -> String {
+        let op = &self[id];
+        let what = match (op.kind, self.number(op)) {
+            (Kind::Write, Some(element)) => format!("put that added {element}"),
+            (Kind::Write, None) => format!("put of {}", self.describe_values(&[op.value])),
+            (Kind::Increment, by) => format!("increment by {}", by.unwrap_or_default()),
+            (Kind::Read | Kind::ReadCounter, _) => "read".to_owned(),
+            (Kind::Delete, _) => "delete".to_owned(),
+            (Kind::Update, _) => "update".to_owned(),
+            (Kind::Scan, _) => "scan".to_owned(),
+            (Kind::Job, _) => "job".to_owned(),
+            (Kind::Other, _) => "request".to_owned(),
+        };
+        format!(
+            "the {what} (client {}, node {}, at {})",
+            self.client_name(op.client),
+            op.node,
+            seconds(op.start)
+        )
+    }
+}
