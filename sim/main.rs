@@ -1,1 +1,5 @@
-fn main() {}
+//! The `ringsim` command.
+
+fn main() -> std::process::ExitCode {
+    ringsim::cli::main()
+}

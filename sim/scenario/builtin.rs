@@ -1,10 +1,10 @@
 //! The scenarios and profiles that are built into the binary, from `scenarios/`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
-use super::{Error, Location, problem::suggest, source::Source};
+use super::{Error, LoadOptions, Location, Scenario, problem::suggest, source::Source};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 const PROFILES: &str = "profiles/";
@@ -16,6 +16,51 @@ pub struct Builtin {
     pub name: &'static str,
     /// Its TOML.
     pub text: &'static str,
+}
+
+impl Builtin {
+    /// Loads it as a scenario, whatever files there are of the same name.
+    pub fn scenario(&self, options: &LoadOptions) -> Result<Scenario, Error> {
+        Scenario::from_source(Source::new(self.name, self.text), true, options)
+    }
+}
+
+/// The scenarios that `name` stands for, in order: those anywhere under a folder, on disk or
+/// built in, or else just itself.
+pub fn expand(name: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut found = Vec::new();
+    let refuse = |message: String| Error::new(message).at(Location::whole(&name.to_string_lossy()));
+    if name.is_dir() {
+        walk(name, &mut found).map_err(|cause| refuse(format!("cannot read the folder: {cause}")))?;
+        found.sort();
+        if found.is_empty() {
+            return Err(refuse("there is no .toml or .json file in this folder".to_owned()));
+        }
+    } else if !name.exists() {
+        let names = scenarios().into_iter().map(|file| PathBuf::from(file.name));
+        found.extend(names.filter(|builtin| builtin.starts_with(name)));
+    }
+    if found.is_empty() {
+        found.push(name.to_owned());
+    }
+    Ok(found)
+}
+
+/// Leaves out hidden entries, `profiles/` folders and schemas, and follows no link to a folder.
+fn walk(folder: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if name.starts_with('.') || name == "profiles" || name.ends_with("schema.json") {
+            continue;
+        }
+        if entry.file_type()?.is_dir() {
+            walk(&entry.path(), found)?;
+        } else if name.ends_with(".toml") || name.ends_with(".json") {
+            found.push(entry.path());
+        }
+    }
+    Ok(())
 }
 
 /// Every built-in scenario, by name.

@@ -31,6 +31,15 @@ impl Profile {
     /// Loads a file or, if there is no such file, the built-in profile of that name.
     pub fn load(name: impl AsRef<Path>) -> Result<Self, Error> {
         let (source, _) = builtin::open(name.as_ref(), builtin::Kind::Profile)?;
+        Self::from_source(source)
+    }
+
+    /// Reads `text`, which is JSON if `name` ends in `.json` and otherwise TOML.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
+        Self::from_source(Source::new(name, text))
+    }
+
+    fn from_source(source: Source) -> Result<Self, Error> {
         let props = read(&source.parse()?).map_err(|problem| source.error(&problem))?;
         Ok(Self {
             name: source.name.clone(),

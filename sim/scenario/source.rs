@@ -60,7 +60,7 @@ impl Source {
         Ok(Self::new(&name, text))
     }
 
-    fn is_json(&self) -> bool {
+    pub fn is_json(&self) -> bool {
         self.name.to_lowercase().ends_with(".json")
     }
 

@@ -2,24 +2,47 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{FORMAT, Scenario, Step};
+use super::{Error, FORMAT, Scenario, Step, source::{NULL, Source, join}};
 
 impl Scenario {
     /// A file that loads as this scenario. It stands alone: overrides are applied, scripts
     /// are inline, and there are no variants.
     pub fn to_toml(&self) -> String {
-        let mut whole = self.clone();
-        let scripts: Vec<_> = self.javascript_sources().map(|(_, text)| text).collect();
-        whole.javascript = (!scripts.is_empty()).then(|| scripts.join("\n;\n"));
-        whole.scripts.clear();
         let mut document = Map::from_iter([("format".to_owned(), json!(FORMAT))]);
-        if let Value::Object(table) = json!(whole) {
+        if let Value::Object(table) = json!(self) {
             document.extend(table);
         }
-        let mut text = String::new();
-        write_table(&mut text, "", &document);
-        text
+        self.inline_scripts(&mut document);
+        to_toml(&document)
     }
+
+    /// Its file as it was loaded, variants included, for saving under `name`. Comments are kept
+    /// unless the syntax changes or scripts must be brought inline.
+    pub fn copy_as(&self, name: &str) -> Result<String, Error> {
+        let Some(source) = &self.origin.source else {
+            return Ok(self.to_toml());
+        };
+        let as_json = Source::new(name, "").is_json();
+        if as_json == source.is_json() && self.scripts.is_empty() {
+            return Ok(source.text.clone());
+        }
+        let mut document = source.parse()?.as_object().cloned().unwrap_or_default();
+        self.inline_scripts(&mut document);
+        Ok(if as_json { format!("{:#}\n", Value::Object(document)) } else { to_toml(&document) })
+    }
+
+    fn inline_scripts(&self, document: &mut Map<String, Value>) {
+        if document.shift_remove("scripts").is_some() {
+            let scripts: Vec<_> = self.javascript_sources().map(|(_, text)| text).collect();
+            document.insert("javascript".to_owned(), scripts.join("\n;\n").into());
+        }
+    }
+}
+
+fn to_toml(document: &Map<String, Value>) -> String {
+    let mut text = String::new();
+    write_table(&mut text, "", document);
+    text
 }
 
 impl Step {
@@ -33,7 +56,7 @@ impl Step {
 fn write_table(text: &mut String, path: &str, table: &Map<String, Value>) {
     let is_section = |name: &str, value: &Value| match path {
         "" => name == "workloads" || value.is_object() && value.get("hex").is_none(),
-        "types" | "buckets" => true,
+        "types" | "buckets" | "variants" => true,
         _ => false,
     };
     for (name, value) in table
@@ -61,10 +84,10 @@ fn write_table(text: &mut String, path: &str, table: &Map<String, Value>) {
         text.push_str(&format!("{} = {value}\n", key(name)));
     }
     for (name, value) in table.iter().filter(|(name, value)| is_section(name, value)) {
-        let path = super::source::join(path, key(name));
+        let path = join(path, key(name));
         let (header, tables) = match value {
             Value::Array(tables) => (format!("\n[[{path}]]\n"), tables.as_slice()),
-            _ if path == "types" || path == "buckets" => {
+            _ if ["types", "buckets", "variants"].contains(&path.as_str()) => {
                 (String::new(), std::slice::from_ref(value))
             }
             _ => (format!("\n[{path}]\n"), std::slice::from_ref(value)),
@@ -105,7 +128,7 @@ fn inline(value: &Value) -> String {
                 .collect();
             format!("{{ {} }}", entries.join(", "))
         }
-        Value::Null => format!("{{ {} = true }}", super::source::NULL),
+        Value::Null => format!("{{ {} = true }}", NULL),
         // TOML's integers are signed, and the reader takes a number in quotes.
         Value::Number(number) if number.is_u64() && !number.is_i64() => format!("\"{number}\""),
         scalar => scalar.to_string(),

@@ -1,0 +1,96 @@
+//! Options that several commands take. Add them with `#[command(flatten)]`.
+//!
+//! For `--seeds` and `--shard`, use the types [`Seeds`] and [`Shard`] as a field's type.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, value_parser};
+
+use super::Error;
+use crate::scenario::{LoadOptions, Profile, Scenario, Setting};
+pub use crate::scenario::{Seeds, Shard};
+
+/// `--variant`, `--set` and `--profile`.
+#[derive(Args, Clone, Debug)]
+#[command(about = None, long_about = None)]
+pub struct Overrides {
+    /// Run this one of the scenario's [variants]
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// Override any key, such as cluster.nodes=7 or steps.2.params.r=all
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub settings: Vec<Setting>,
+    /// Override bucket properties with a built-in profile or a file
+    #[arg(long, value_name = "PROFILE")]
+    pub profile: Option<PathBuf>,
+}
+
+impl Overrides {
+    /// The overrides, with the profile loaded.
+    pub fn options(&self) -> Result<LoadOptions, Error> {
+        Ok(LoadOptions {
+            variant: self.variant.clone(),
+            settings: self.settings.clone(),
+            profile: self.profile.as_ref().map(Profile::load).transpose()?,
+        })
+    }
+
+    /// Loads a file or built-in scenario with the overrides.
+    pub fn load(&self, scenario: &Path) -> Result<Scenario, Error> {
+        Scenario::load_with(scenario, &self.options()?)
+    }
+
+    /// As [`Overrides::load`], but without a name it is the empty scenario.
+    pub fn load_or_empty(&self, scenario: Option<&Path>) -> Result<Scenario, Error> {
+        match scenario {
+            Some(scenario) => self.load(scenario),
+            None => Scenario::parse("the default scenario", "", &self.options()?),
+        }
+    }
+
+    /// Loads several scenarios. A folder, on disk or built in, stands for all that are in it.
+    pub fn load_all(&self, names: &[PathBuf]) -> Result<Vec<Scenario>, Error> {
+        let options = self.options()?;
+        let mut scenarios = Vec::new();
+        for name in names {
+            for name in crate::scenario::builtin::expand(name)? {
+                scenarios.push(Scenario::load_with(name, &options)?);
+            }
+        }
+        Ok(scenarios)
+    }
+}
+
+/// `--jobs`.
+#[derive(Args, Clone, Copy, Debug)]
+#[command(about = None, long_about = None)]
+pub struct Jobs {
+    /// Threads to use; it never changes a result [default: all cores]
+    #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
+}
+
+impl Jobs {
+    /// Runs `work` with rayon's parallel iterators on that many threads.
+    pub fn install<T: Send>(self, work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+        /// As much as a main thread has, since users' functions recurse on it.
+        const STACK_BYTES: usize = 8 << 20;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs.unwrap_or(0).into())
+            .stack_size(STACK_BYTES)
+            .build()
+            .map_err(|cause| {
+                Error::new(format!("cannot start threads: {cause}")).with_help("lower --jobs")
+            })?;
+        Ok(pool.install(work))
+    }
+}
+
+/// `--json`.
+#[derive(Args, Clone, Copy, Debug)]
+#[command(about = None, long_about = None)]
+pub struct Format {
+    /// Print one JSON document instead of text
+    #[arg(long)]
+    pub json: bool,
+}

@@ -1,0 +1,115 @@
+//! The command line: one thin file per command, over the plumbing that they share.
+//!
+//! A command's file has a clap `Args` and a `run(Args) -> Outcome`. It takes shared options from
+//! [`args`], and writes only through [`output`] and [`files`].
+
+pub mod args;
+mod completions;
+pub mod files;
+mod list;
+mod new;
+pub mod output;
+mod ring;
+mod schema;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+pub use crate::scenario::Error;
+
+/// How a command that ran to its end came out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    /// Every expectation was met: exit status 0.
+    Met,
+    /// An expected check is unknown: exit status 3.
+    Unknown,
+    /// An expectation was not met: exit status 1. It is the greatest, so `max` combines them.
+    Unmet,
+}
+
+/// A command's result. An error is bad input, or output that could not be written: exit status 2.
+pub type Outcome = Result<Status, Error>;
+
+const EXAMPLES: &str = "\
+Examples:
+  ringsim compare cap/split --profiles ca,cp,ap,strict
+  ringsim new mine.toml && ringsim run mine.toml
+  ringsim run cap/split --profile ap --seed 7
+
+Exit status: 0, every expectation was met; 1, one was not; 2, bad input;
+3, an expected check is unknown.";
+
+/// A deterministic simulation testbed for a Riak-style store
+#[derive(Parser)]
+#[command(name = "ringsim", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show who owns the ring, and where a key lives
+    Ring(ring::Args),
+    /// List the built-in scenarios and profiles
+    List(list::Args),
+    /// Write a commented scenario to start from, or a copy of a built-in one
+    New(new::Args),
+    /// Print the JSON Schema of scenario files, for editors
+    Schema(schema::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self) -> Outcome {
+        match self {
+            Self::Ring(args) => ring::run(args),
+            Self::List(args) => list::run(args),
+            Self::New(args) => new::run(args),
+            Self::Schema(args) => schema::run(args),
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    start_logging();
+    ExitCode::from(match command.run() {
+        Ok(Status::Met) => 0,
+        Ok(Status::Unmet) => 1,
+        Ok(Status::Unknown) => 3,
+        Err(error) => {
+            output::show_error(&error);
+            2
+        }
+    })
+}
+
+/// Lines carry simulated time in their fields, so the wall clock is left out.
+fn start_logging() {
+    if std::env::var_os(EnvFilter::DEFAULT_ENV).is_some() {
+        tracing_subscriber::fmt()
+            .with_env_filter(EnvFilter::from_default_env())
+            .with_writer(std::io::stderr)
+            .with_ansi(output::stderr_has_colour())
+            .log_internal_errors(false)
+            .without_time()
+            .init();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_options_are_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

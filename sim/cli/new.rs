@@ -1,0 +1,43 @@
+//! `ringsim new`
+
+use std::path::PathBuf;
+
+use super::{Error, Outcome, Status, files::Files, output};
+use crate::scenario::{LoadOptions, Scenario, shell_quote};
+
+const TEMPLATE: &str = include_str!("template.toml");
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ringsim new mine.toml
+  ringsim new split.toml --from cap/split")]
+pub(super) struct Args {
+    /// The file to create, as JSON if it ends in .json [default: standard output]
+    file: Option<PathBuf>,
+    /// Copy this scenario
+    #[arg(long, value_name = "SCENARIO")]
+    from: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+pub(super) fn run(args: Args) -> Outcome {
+    let scenario = match &args.from {
+        Some(name) => Scenario::load(name)?,
+        None => Scenario::parse("template", TEMPLATE, &LoadOptions::default())?,
+    };
+    let Some(file) = &args.file else {
+        output::print(scenario.copy_as("scenario.toml")?)?;
+        return Ok(Status::Met);
+    };
+    if file.exists() && !args.force {
+        let error = Error::new(format!("{} already exists", file.display()));
+        return Err(error.with_help("name another file, or add --force"));
+    }
+    let files = Files::sparing(&args.from);
+    let name = file.to_string_lossy();
+    files.write(file, scenario.copy_as(&name)?)?;
+    output::note(format!("Wrote {name}. Next: ringsim run {}", shell_quote(&name)));
+    Ok(Status::Met)
+}

@@ -1,0 +1,140 @@
+//! Which seeds to run, and the command that replays one.
+
+use std::{fmt, ops::RangeInclusive, path::PathBuf, str::FromStr};
+
+use super::{Scenario, limits};
+
+/// The seeds of a sweep: a count, meaning 1 to N, or `A..B`, inclusive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seeds {
+    /// The lowest.
+    pub first: u64,
+    /// The highest; at least `first`.
+    pub last: u64,
+}
+
+impl Seeds {
+    /// How many there are.
+    pub fn count(self) -> u64 {
+        self.last - self.first + 1
+    }
+
+    /// Each of them.
+    pub fn range(self) -> RangeInclusive<u64> {
+        self.first..=self.last
+    }
+}
+
+impl FromStr for Seeds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = |digits: &str| {
+            let number = digits.trim().replace('_', "").parse::<u64>();
+            number.map_err(|_| "write a count such as 100, or a range such as 51..100".to_owned())
+        };
+        let (first, last) = match text.split_once("..") {
+            Some((first, last)) => (number(first)?, number(last.trim_start_matches('='))?),
+            None => (1, number(text)?),
+        };
+        match last.checked_sub(first) {
+            None => Err("that is no seed at all: write a count from 1, or LOW..HIGH".to_owned()),
+            Some(span) if span >= limits::SEEDS => {
+                Err(format!("that is past the limit of {} seeds", limits::SEEDS))
+            }
+            Some(_) => Ok(Self { first, last }),
+        }
+    }
+}
+
+impl fmt::Display for Seeds {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.first {
+            1 => self.last.fmt(f),
+            first => write!(f, "{first}..{}", self.last),
+        }
+    }
+}
+
+/// One of several equal parts of a sweep: `K/N`, with K from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// Which part, from 1.
+    pub number: u32,
+    /// How many parts there are.
+    pub of: u32,
+}
+
+impl Shard {
+    /// The whole sweep.
+    pub const WHOLE: Self = Self { number: 1, of: 1 };
+
+    /// Whether this part has the sweep's job at `index`, from 0.
+    pub fn has(self, index: u64) -> bool {
+        index % u64::from(self.of) + 1 == u64::from(self.number)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (number, of) = text.split_once('/').unwrap_or_default();
+        match (number.trim().parse(), of.trim().parse()) {
+            (Ok(number), Ok(of)) if (1..=of).contains(&number) => Ok(Self { number, of }),
+            _ => Err("write K/N, with K from 1 to N, such as 2/4"),
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.number, self.of)
+    }
+}
+
+/// `word` as one word of a POSIX shell command.
+pub fn shell_quote(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=,@+".contains(c);
+    if word.chars().all(is_plain) && !word.is_empty() && !word.starts_with('=') {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+impl Scenario {
+    /// The shell command that gives this scenario, with its overrides, and `seed` to a `verb`
+    /// such as `run` or `explain`.
+    pub fn command(&self, verb: &str, seed: u64) -> String {
+        let path = |name: &str| match name.starts_with('-') {
+            true => shell_quote(&format!("./{name}")),
+            false => shell_quote(name),
+        };
+        let mut command = format!("ringsim {verb} {}", path(self.name()));
+        if let Some(variant) = &self.origin.variant {
+            let separator = if variant.starts_with('-') { '=' } else { ' ' };
+            command += &format!(" --variant{separator}{}", shell_quote(variant));
+        }
+        for setting in &self.origin.settings {
+            command += &format!(" --set {}", shell_quote(&setting.to_string()));
+        }
+        if let Some(profile) = &self.origin.profile {
+            command += &format!(" --profile {}", path(&profile.name));
+        }
+        command + &format!(" --seed {seed}")
+    }
+
+    /// The `run` command that replays `seed`. It names this version and the run's fingerprint,
+    /// so that a build which runs it differently says so.
+    pub fn replay_command(&self, seed: u64, fingerprint: impl fmt::Display) -> String {
+        let version = env!("CARGO_PKG_VERSION");
+        format!("{} --fingerprint {version}:{fingerprint}", self.command("run", seed))
+    }
+
+    /// The files that it was read from, which no output may replace.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        let scripts = self.loaded_scripts.iter().map(|script| script.name.as_str());
+        let profile = self.origin.profile.iter().map(|profile| profile.name.as_str());
+        scripts.chain(profile).chain([self.name()]).map(PathBuf::from).collect()
+    }
+}
