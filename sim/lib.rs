@@ -1,6 +1,8 @@
 //! A deterministic simulation testbed for a Riak-style store.
 
 pub mod check;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod history;
 pub mod scenario;
 pub mod script;

@@ -18,8 +18,12 @@ pub struct Files {
 impl Files {
     /// A writer that refuses to replace any of `inputs`.
     pub fn sparing<P: AsRef<Path>>(inputs: impl IntoIterator<Item = P>) -> Self {
-        let inputs = inputs.into_iter().filter_map(|input| fs::canonicalize(input).ok());
-        Self { inputs: inputs.collect() }
+        let inputs = inputs
+            .into_iter()
+            .filter_map(|input| fs::canonicalize(input).ok());
+        Self {
+            inputs: inputs.collect(),
+        }
     }
 
     /// A writer that spares the files, scripts and profiles of `scenarios`.
@@ -60,7 +64,9 @@ impl Files {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| *folder != Path::new(""))
+        .unwrap_or(Path::new("."))
 }
 
 fn replace(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -70,16 +76,24 @@ fn replace(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) 
     };
     let existing = fs::metadata(path).ok();
     // A device or a pipe, such as /dev/stdout, must not be renamed over.
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+    if existing
+        .as_ref()
+        .is_some_and(|existing| !existing.is_file())
+    {
         return fill(&File::options().write(true).open(path)?);
     }
     let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let draft = tempfile::Builder::new().prefix(".ringsim").make_in(folder_of(&real), |draft| File::create_new(draft))?;
+    let draft = tempfile::Builder::new()
+        .prefix(".ringsim")
+        .make_in(folder_of(&real), |draft| File::create_new(draft))?;
     if let Some(existing) = existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }
     fill(draft.as_file())?;
-    draft.persist(real).map(drop).map_err(|failure| failure.error)
+    draft
+        .persist(real)
+        .map(drop)
+        .map_err(|failure| failure.error)
 }
 
 #[cfg(test)]

@@ -38,6 +38,9 @@ pub(super) fn run(args: Args) -> Outcome {
     let files = Files::sparing(&args.from);
     let name = file.to_string_lossy();
     files.write(file, scenario.copy_as(&name)?)?;
-    output::note(format!("Wrote {name}. Next: ringsim run {}", shell_quote(&name)));
+    output::note(format!(
+        "Wrote {name}. Next: ringsim run {}",
+        shell_quote(&name)
+    ));
     Ok(Status::Met)
 }

@@ -21,7 +21,8 @@ pub fn print(text: impl Display) -> Result<(), Error> {
 
 /// Writes one indented JSON document, and a newline, to standard output.
 pub fn print_json(document: &impl Serialize) -> Result<(), Error> {
-    let mut text = serde_json::to_vec_pretty(document).map_err(|cause| Error::new(cause.to_string()))?;
+    let mut text =
+        serde_json::to_vec_pretty(document).map_err(|cause| Error::new(cause.to_string()))?;
     text.push(b'\n');
     write_out(io::stdout().lock(), &text)
 }
@@ -50,6 +51,10 @@ pub(super) fn stderr_has_colour() -> bool {
 /// terminal, and clears itself when it is dropped.
 pub fn progress(total: u64, what: &'static str) -> ProgressBar {
     let template = "{bar:30} {human_pos}/{human_len} {prefix}, {eta} left {msg}";
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::new(total).with_style(style).with_prefix(what).with_finish(ProgressFinish::AndClear)
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(total)
+        .with_style(style)
+        .with_prefix(what)
+        .with_finish(ProgressFinish::AndClear)
 }

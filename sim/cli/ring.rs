@@ -77,29 +77,46 @@ pub(super) fn run(args: Args) -> Outcome {
         }
         up.remove(NodeId(node));
     }
-    let report = Report { owners: ring.owners(), placement: place(&args, &scenario, &ring, &up)? };
+    let report = Report {
+        owners: ring.owners(),
+        placement: place(&args, &scenario, &ring, &up)?,
+    };
     if args.format.json {
         output::print_json(&report)?;
     } else {
         output::print(ownership(&ring, nodes, &up))?;
-        report.placement.iter().try_for_each(|placement| output::print(placement.text()))?;
+        report
+            .placement
+            .iter()
+            .try_for_each(|placement| output::print(placement.text()))?;
     }
     Ok(Status::Met)
 }
 
-fn place(args: &Args, scenario: &Scenario, ring: &Ring, up: &NodeSet) -> Result<Option<Placement>, Error> {
+fn place(
+    args: &Args,
+    scenario: &Scenario,
+    ring: &Ring,
+    up: &NodeSet,
+) -> Result<Option<Placement>, Error> {
     let (Some(bucket), Some(key)) = (&args.bucket, &args.key) else {
         return Ok(None);
     };
     let (bucket, mut key) = (bucket.as_encoded_bytes(), key.as_encoded_bytes().to_vec());
     if args.hex {
-        key = hex::decode(key).map_err(|cause| Error::new(format!("the key is not hex: {cause}")))?;
+        key =
+            hex::decode(key).map_err(|cause| Error::new(format!("the key is not hex: {cause}")))?;
     }
-    let bucket_type = args.bucket_type.as_deref().or(scenario.bucket_type.as_deref());
+    let bucket_type = args
+        .bucket_type
+        .as_deref()
+        .or(scenario.bucket_type.as_deref());
     let props = scenario.props(bucket_type, bucket).unwrap_or_else(|| {
         let profile = scenario.origin.profile.iter().map(|profile| &profile.props);
         let own = scenario.buckets.get(&*String::from_utf8_lossy(bucket));
-        profile.chain(own).fold(Props::typed(), |props, patch| props.with(patch, scenario.cluster.nodes))
+        profile.chain(own).fold(Props::typed(), |props, patch| {
+            props.with(patch, scenario.cluster.nodes)
+        })
     });
     let hash = Hash::of(bucket_type.map(str::as_bytes), bucket, &key);
     let first = ring.partition_of(hash.position());
@@ -110,16 +127,29 @@ fn place(args: &Args, scenario: &Scenario, ring: &Ring, up: &NodeSet) -> Result<
         node: replica.node,
         primary: replica.primary,
     });
-    Ok(Some(Placement { hash: hash.to_string(), preflist: preflist.collect() }))
+    Ok(Some(Placement {
+        hash: hash.to_string(),
+        preflist: preflist.collect(),
+    }))
 }
 
 fn ownership(ring: &Ring, nodes: u16, up: &NodeSet) -> String {
-    let mut text = format!("Ring of {} partitions\n  node   share  partitions\n", ring.size());
+    let mut text = format!(
+        "Ring of {} partitions\n  node   share  partitions\n",
+        ring.size()
+    );
     for node in (1..=nodes).map(NodeId) {
-        let owned: Vec<_> = ring.owned_by(node).map(|partition| partition.to_string()).collect();
+        let owned: Vec<_> = ring
+            .owned_by(node)
+            .map(|partition| partition.to_string())
+            .collect();
         let share = 100.0 * owned.len() as f64 / ring.size() as f64;
         let state = if up.contains(node) { "" } else { " (down)" };
-        text += &format!("  {:>4}  {share:>5.1}%  {}{state}\n", node.0, owned.join(" "));
+        text += &format!(
+            "  {:>4}  {share:>5.1}%  {}{state}\n",
+            node.0,
+            owned.join(" ")
+        );
     }
     text
 }
@@ -127,7 +157,13 @@ fn ownership(ring: &Ring, nodes: u16, up: &NodeSet) -> String {
 impl Placement {
     fn text(&self) -> String {
         let mut text = format!("\nHash {}\n  partition  node  role      index\n", self.hash);
-        for Vnode { partition, index, node, primary } in &self.preflist {
+        for Vnode {
+            partition,
+            index,
+            node,
+            primary,
+        } in &self.preflist
+        {
             let role = if *primary { "primary" } else { "fallback" };
             text += &format!("  {partition:>9}  {:>4}  {role:8}  {index}\n", node.0);
         }

@@ -31,10 +31,13 @@ pub fn expand(name: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut found = Vec::new();
     let refuse = |message: String| Error::new(message).at(Location::whole(&name.to_string_lossy()));
     if name.is_dir() {
-        walk(name, &mut found).map_err(|cause| refuse(format!("cannot read the folder: {cause}")))?;
+        walk(name, &mut found)
+            .map_err(|cause| refuse(format!("cannot read the folder: {cause}")))?;
         found.sort();
         if found.is_empty() {
-            return Err(refuse("there is no .toml or .json file in this folder".to_owned()));
+            return Err(refuse(
+                "there is no .toml or .json file in this folder".to_owned(),
+            ));
         }
     } else if !name.exists() {
         let names = scenarios().into_iter().map(|file| PathBuf::from(file.name));

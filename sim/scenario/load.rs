@@ -51,7 +51,11 @@ impl Scenario {
         Self::from_source(Source::new(name, text), false, options)
     }
 
-    pub(super) fn from_source(source: Source, is_builtin: bool, options: &LoadOptions) -> Result<Self, Error> {
+    pub(super) fn from_source(
+        source: Source,
+        is_builtin: bool,
+        options: &LoadOptions,
+    ) -> Result<Self, Error> {
         let mut document = source.parse()?;
         let mut origin = Origin {
             source: Some(Arc::new(source)),

@@ -128,13 +128,27 @@ impl Scenario {
     /// so that a build which runs it differently says so.
     pub fn replay_command(&self, seed: u64, fingerprint: impl fmt::Display) -> String {
         let version = env!("CARGO_PKG_VERSION");
-        format!("{} --fingerprint {version}:{fingerprint}", self.command("run", seed))
+        format!(
+            "{} --fingerprint {version}:{fingerprint}",
+            self.command("run", seed)
+        )
     }
 
     /// The files that it was read from, which no output may replace.
     pub fn input_files(&self) -> Vec<PathBuf> {
-        let scripts = self.loaded_scripts.iter().map(|script| script.name.as_str());
-        let profile = self.origin.profile.iter().map(|profile| profile.name.as_str());
-        scripts.chain(profile).chain([self.name()]).map(PathBuf::from).collect()
+        let scripts = self
+            .loaded_scripts
+            .iter()
+            .map(|script| script.name.as_str());
+        let profile = self
+            .origin
+            .profile
+            .iter()
+            .map(|profile| profile.name.as_str());
+        scripts
+            .chain(profile)
+            .chain([self.name()])
+            .map(PathBuf::from)
+            .collect()
     }
 }

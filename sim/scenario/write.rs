@@ -2,7 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Error, FORMAT, Scenario, Step, source::{NULL, Source, join}};
+use super::{
+    Error, FORMAT, Scenario, Step,
+    source::{NULL, Source, join},
+};
 
 impl Scenario {
     /// A file that loads as this scenario. It stands alone: overrides are applied, scripts
@@ -28,7 +31,11 @@ impl Scenario {
         }
         let mut document = source.parse()?.as_object().cloned().unwrap_or_default();
         self.inline_scripts(&mut document);
-        Ok(if as_json { format!("{:#}\n", Value::Object(document)) } else { to_toml(&document) })
+        Ok(if as_json {
+            format!("{:#}\n", Value::Object(document))
+        } else {
+            to_toml(&document)
+        })
     }
 
     fn inline_scripts(&self, document: &mut Map<String, Value>) {

@@ -1,0 +1,4 @@
+//! End-to-end tests. They are modules of one binary, because each binary costs a link.
+
+mod cli;
+mod support;
