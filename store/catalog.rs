@@ -5,6 +5,8 @@ use bytes::Bytes;
 use crate::Map;
 use crate::object::Bucket;
 use crate::props::{PropError, Props, PropsPatch};
+use crate::ring::NodeSet;
+use crate::search::SearchIndexes;
 
 /// The properties of every bucket. Nodes are given it with each input, so a change reaches all
 /// of them at once; Riak gossips it.
@@ -17,17 +19,25 @@ pub struct Catalog {
     /// Each bucket's own properties, and the result of laying them over its type's.
     buckets: Map<Bucket, (PropsPatch, Props)>,
     revision: u64,
+    /// Search indexes and schemas. Naming an index in `search_index` makes it.
+    pub search: SearchIndexes,
+    /// The nodes whose `participate_in_coverage` is off: scans and searches leave them out.
+    pub not_in_coverage: NodeSet,
 }
 
 impl Catalog {
     /// A catalog for a cluster of `nodes`, whose untyped buckets have `defaults`.
     pub fn new(nodes: u16, defaults: Props) -> Catalog {
+        let mut search = SearchIndexes::default();
+        search.provide_for(&defaults);
         Catalog {
             nodes,
             defaults,
             types: Map::default(),
             buckets: Map::default(),
             revision: 0,
+            search,
+            not_in_coverage: NodeSet::new(),
         }
     }
 
@@ -74,6 +84,7 @@ impl Catalog {
                 *resolved = props.clone().with(own, self.nodes);
             }
         }
+        self.search.provide_for(&props);
         self.types.insert(name, props);
         self.revision += 1;
     }
@@ -89,6 +100,7 @@ impl Catalog {
     pub fn update(&mut self, bucket: &Bucket, patch: &PropsPatch) -> Result<(), Vec<PropError>> {
         let props = self.props(bucket).ok_or_else(no_type)?;
         let props = props.updated(patch, self.nodes)?;
+        self.search.provide_for(&props);
         let (own, resolved) = self.buckets.entry(bucket.clone()).or_default();
         own.merge(patch);
         *resolved = props;

@@ -14,6 +14,8 @@ pub mod object;
 pub mod props;
 mod random;
 pub mod ring;
+pub mod scan;
+pub mod search;
 pub mod time;
 mod vnode;
 

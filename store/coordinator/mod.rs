@@ -25,10 +25,11 @@ pub(crate) enum Machine {
     Put(put::Put),
     Forward(forward::Forward),
     Ping(Caller),
+    Scan(Box<crate::scan::Coordinator>),
 }
 
 /// Who waits for a request's response.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) enum Caller {
     /// No one: the request is made for its side effects, or has been answered.
     #[default]
@@ -69,6 +70,7 @@ impl Node {
                 Some(Machine::Get(_)) => self.get_timed_out(id, io),
                 Some(Machine::Put(_)) => self.finish_put(id, timeout, io),
                 Some(Machine::Forward(_)) => self.forward_timed_out(id, io),
+                Some(Machine::Scan(_)) => self.finish_scan(id, timeout, io),
                 _ => self.on_outcome(id, timeout, io),
             }
         }

@@ -1,6 +1,7 @@
 //! Why a request fails, under Riak's names.
 
 use crate::object::datatype;
+use crate::scan::QueryError;
 
 /// A threshold that replies must reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +86,24 @@ pub enum Error {
     /// The bucket does not hold the data type that an update is for, or lacks `allow_mult`.
     #[error("wrong_datatype")]
     WrongDatatype,
+    /// Some keys have no primary that looks up and takes part in coverage.
+    #[error("insufficient_vnodes_available")]
+    InsufficientVnodesAvailable,
+    /// The backend has no secondary indexes.
+    #[error("{{indexes_not_supported,riak_kv_bitcask_backend}}")]
+    IndexesNotSupported,
+    /// An index query is malformed.
+    #[error("{0}")]
+    Query(Box<QueryError>),
+    /// No search index has this name.
+    #[error("No index <<{0:?}>> found.")]
+    NoSearchIndex(Box<str>),
+    /// Solr would not run a search, for this reason.
+    #[error("{0}")]
+    InvalidSearch(Box<str>),
+    /// A search's cached plan names a node that has gone down.
+    #[error("Query unsuccessful check the logs.")]
+    SearchFailed,
     /// A data type refused an operation.
     #[error("{0}")]
     Datatype(Box<datatype::Error>),
@@ -116,6 +135,12 @@ impl Error {
             Error::Modified => "modified",
             Error::NotFound => "notfound",
             Error::WrongDatatype => "wrong_datatype",
+            Error::InsufficientVnodesAvailable => "insufficient_vnodes_available",
+            Error::IndexesNotSupported => "indexes_not_supported",
+            Error::Query(error) => error.name(),
+            Error::NoSearchIndex(_) => "no_index",
+            Error::InvalidSearch(_) => "invalid_query",
+            Error::SearchFailed => "search_failed",
             Error::Datatype(error) => error.name(),
         }
     }

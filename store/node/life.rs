@@ -55,6 +55,7 @@ impl Node {
     pub fn end(&mut self, ending: Ending, io: &mut Io) {
         self.up = NodeSet::from_iter([self.id]);
         self.pending.clear();
+        self.search_plans.clear();
         self.reaps = 0;
         (self.departures, self.exchanges) = Default::default();
         for vnode in self.vnodes.iter_mut() {

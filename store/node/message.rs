@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Error, Relayed, RequestId, Response, Write, entropy, handoff};
 use crate::object::{Key, Object};
 use crate::ring::{Membership, NodeSet, Partition};
+use crate::scan;
 
 /// A message between nodes, or within one. Every event carries one, so it is kept small: box
 /// what is rare.
@@ -71,6 +72,8 @@ pub enum Message {
     Accepted(RequestId),
     /// The answer to a forwarded write, or to a ping.
     Outcome(RequestId, Box<Response>),
+    /// Part of a running scan or search.
+    Scan(Box<scan::Message>),
     /// The sender is up.
     Announce,
     /// The sender's view of the cluster.
@@ -107,6 +110,8 @@ pub enum Task {
     Reap(Key),
     /// Answers with the partition.
     Ping,
+    /// Begins its part of a scan or search.
+    Scan(Arc<scan::Order>),
 }
 
 /// How far a replica's write has come. The later stages imply the first.
@@ -189,6 +194,7 @@ impl Task {
             Task::Put { .. } => MessageKind::Put,
             Task::Repair(_) => MessageKind::Repair,
             Task::Reap(_) => MessageKind::Reap,
+            Task::Scan(_) => MessageKind::Scan,
         }
     }
 }
@@ -218,6 +224,7 @@ impl Message {
                 (relayed.task.kind(), 1 << 16 | u32::from(relayed.partition))
             }
             Message::Exchange(ref message) => (Kind::AntiEntropy, message.salt()),
+            Message::Scan(ref message) => (Kind::Scan, message.salt()),
             Message::Announce => (Kind::Announce, 0),
             Message::Handoff(ref message) => (Kind::Handoff, message.salt()),
         }
@@ -243,4 +250,6 @@ pub enum Timer {
     Reap(Partition, Object),
     /// A slow disk has finished a vnode's write.
     Disk(Partition),
+    /// A vnode has read its next part of a scan.
+    Scan(Box<scan::Reply>),
 }

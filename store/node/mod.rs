@@ -44,6 +44,7 @@ pub struct Node {
     pub(crate) pending: Pending,
     departures: ownership::Departures,
     exchanges: entropy::Exchanges,
+    pub(crate) search_plans: crate::search::Plans,
     /// How many timers are set that lead to a tombstone's removal.
     pub(crate) reaps: usize,
     /// Counts the transfers that this node has begun, and the writes that it has stamped itself.
@@ -64,6 +65,7 @@ impl Node {
             pending: Pending::default(),
             departures: ownership::Departures::default(),
             exchanges: entropy::Exchanges::default(),
+            search_plans: Default::default(),
             reaps: 0,
             serial: 0,
         }
@@ -77,6 +79,9 @@ impl Node {
             Request::Get { key, params } => self.start_get(key, &params, caller, io),
             Request::Write(write) => self.start_write(write, caller, io),
             Request::Ping(key) => self.start_ping(&key, caller, io),
+            Request::Scan(scan) => _ = self.start_scan(&scan, caller, io),
+            Request::Resume { scan, hold_after } => self.resume_scan(scan, hold_after, caller, io),
+            Request::Search(query) => self.start_search(&query, caller, io),
         }
     }
 
@@ -118,6 +123,7 @@ impl Node {
             Message::Gossip(cluster) => self.on_gossip(from, &cluster, io),
             Message::Relayed(task) => self.on_relayed(*task, io),
             Message::Exchange(message) => self.on_exchange(from, *message, io),
+            Message::Scan(message) => self.on_scan(from, *message, io),
             Message::Announce => self.on_announce(from, io),
             Message::Handoff(message) => self.on_handoff(from, *message, io),
         }
@@ -133,6 +139,7 @@ impl Node {
             Timer::Announce => self.on_announce_timer(io),
             Timer::ReapRead(key) => self.on_reap_read(key, io),
             Timer::Reap(partition, tombstone) => self.on_reap(partition, &tombstone, io),
+            Timer::Scan(reply) => self.on_scan_read(*reply, io),
             Timer::Disk(partition) => self.on_disk(partition, io),
         }
     }
@@ -171,7 +178,7 @@ impl Node {
 
     /// Whether a request, a repair or a reap is under way here.
     pub fn is_busy(&self) -> bool {
-        !self.pending.is_empty()
+        self.pending.is_busy()
             || self.exchanges.is_busy()
             || self.reaps > 0
             || self.vnodes.iter().any(|v| v.is_busy())

@@ -108,8 +108,12 @@ impl Pending {
         Some(id)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+    /// Whether any request is under way. A scan that stands still is not.
+    pub fn is_busy(&self) -> bool {
+        let stands = |machine: &Machine| matches!(machine, Machine::Scan(scan) if scan.is_held());
+        self.entries
+            .iter()
+            .any(|(_, entry)| !stands(&entry.machine))
     }
 
     /// Forgets every request, as a crash does.

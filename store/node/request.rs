@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Error;
-use crate::object::{Clock, Content, Key, Object, datatype};
+use super::{Error, RequestId};
+use crate::object::{Bucket, Clock, Content, Key, Object, datatype};
 use crate::props::Params;
 use crate::ring::Partition;
+use crate::scan::{Hit, Page, Scan};
+use crate::search::{Found, SearchQuery};
 
 /// Pairs a request with its responses. The host chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +27,17 @@ pub enum Request {
     Write(Arc<Write>),
     /// Asks the first primary of a key which partition it is.
     Ping(Key),
+    /// Queries a secondary index, or lists keys or buckets.
+    Scan(Arc<Scan>),
+    /// Lets a scan that stands still go on. The rest of its responses answer this request.
+    Resume {
+        /// The id in its [`End::Held`](crate::scan::End::Held).
+        scan: RequestId,
+        /// Makes it stand still again after this many more keys.
+        hold_after: Option<usize>,
+    },
+    /// Queries a search index.
+    Search(Arc<SearchQuery>),
 }
 
 /// A request that changes one key.
@@ -75,6 +88,7 @@ impl Request {
         match self {
             Request::Get { key, .. } | Request::Ping(key) => Some(key),
             Request::Write(write) => Some(&write.key),
+            Request::Scan(_) | Request::Resume { .. } | Request::Search(_) => None,
         }
     }
 }
@@ -90,6 +104,14 @@ pub enum Response {
     NotFound(Option<Object>),
     /// The partition that answered a ping.
     Pong(Partition),
+    /// Some results of a streaming scan. More responses follow.
+    Chunk(Box<[Hit]>),
+    /// The end of an index query or key listing.
+    Page(Box<Page>),
+    /// The answer to a bucket listing, in no order.
+    Buckets(Box<[Bucket]>),
+    /// The answer to a search.
+    Searched(Box<Found>),
     /// The request was turned down, and certainly changed nothing.
     Refused(Error),
     /// The request failed after it was dispatched. A write may have taken effect.
@@ -108,7 +130,7 @@ impl Response {
     /// Whether this ends its request, and is not one part of a stream.
     #[inline]
     pub fn is_last(&self) -> bool {
-        true
+        !matches!(self, Response::Chunk(_))
     }
 
     /// The object or tombstone whose clock is the context for a later write.

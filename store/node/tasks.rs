@@ -87,7 +87,11 @@ impl Node {
         while let Some(vnode) = self.vnodes.get_mut(partition) {
             let slow = vnode.disk.slow;
             let quick = |letter: &mut Letter| {
-                !slow || matches!(letter.task, Task::Get(_) | Task::Ping | Task::Reap(_))
+                !slow
+                    || matches!(
+                        letter.task,
+                        Task::Get(_) | Task::Ping | Task::Reap(_) | Task::Scan(_)
+                    )
             };
             if let Some(letter) = vnode.mailbox.pop_front_if(quick) {
                 self.perform(partition, letter, io);
@@ -138,6 +142,7 @@ impl Node {
             }
             Task::Repair(object) => _ = self.absorb(partition, &object, Why::Repaired, io),
             Task::Reap(key) => self.start_reap(partition, &key, io),
+            Task::Scan(order) => self.start_fold(id, partition, order, io),
             Task::Ping => io.send(from, Message::Outcome(id, Response::Pong(partition).into())),
         }
     }

@@ -15,6 +15,7 @@ use crate::node::handoff::Transfer;
 use crate::node::{RequestId, Task};
 use crate::object::{Key, Object, VnodeId};
 use crate::ring::{NodeId, Partition};
+use crate::scan::Scans;
 use crate::time::{Micros, Nanos};
 use crate::{Cause, Map};
 
@@ -63,6 +64,7 @@ pub(crate) struct Vnode {
     /// How long a fallback goes without a message before it hands off.
     pub idle_after: Nanos,
     trees: Option<tree::Trees>,
+    pub scans: Scans,
     pub transfer: Option<Box<Transfer>>,
 }
 
@@ -77,6 +79,11 @@ impl Vnode {
         self.objects.values().map(|stored| &stored.object)
     }
 
+    /// The indexes, with the keys that they may need to sort.
+    pub fn scans_and_keys(&mut self) -> (&mut Scans, impl Iterator<Item = &Key> + Clone) {
+        (&mut self.scans, self.objects.keys())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
     }
@@ -88,6 +95,7 @@ impl Vnode {
     /// Forgets what only the running process knew.
     pub fn halt(&mut self) {
         self.mailbox.clear();
+        self.scans.halt();
         self.transfer = None;
     }
 }

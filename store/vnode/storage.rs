@@ -43,8 +43,9 @@ impl Vnode {
         if let Some(transfer) = &mut self.transfer {
             transfer.unsent.insert(key.clone());
         }
+        let old = place.0.map(|at| &self.objects[at].object);
+        self.scans.update(key, old, new.as_ref(), io);
         if let Some(trees) = &mut self.trees {
-            let old = place.0.map(|at| &self.objects[at].object);
             old.into_iter()
                 .chain(&new)
                 .for_each(|object| trees.toggle(object, io.catalog));

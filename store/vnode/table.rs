@@ -125,6 +125,7 @@ impl Vnode {
             last_active: io.now,
             idle_after: INACTIVITY + draw.below(INACTIVITY),
             trees: None,
+            scans: Default::default(),
             transfer: None,
         })
     }
