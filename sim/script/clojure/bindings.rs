@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::code::{Arity, Binding, Expr, Field, Function, Group};
 use super::compile::{Compiler, Scope, Tail, malformed};
 use super::heap::Text;
+use super::last_use;
 use super::machine::{Eval, refuse, with_stack};
 use super::reader::{Bracket, Form};
 use super::value::Value;
@@ -36,14 +37,19 @@ impl Compiler<'_> {
                 "{name} needs an even number of forms in its bindings"
             )));
         };
-        let outside = self.scope().locals.len();
+        let (outside, first_slot) = (self.scope().locals.len(), self.scope().slots);
         let mut bindings = Vec::new();
         for [target, value] in pairs {
             let value = self.expr(value, None)?;
             bindings.push((self.binding(target)?, value));
         }
         let expr = if name == "loop" {
-            Expr::Loop(bindings, Box::new(self.body(body, Some(pairs.len()))?))
+            let body = Box::new(self.body(body, Some(pairs.len()))?);
+            Expr::Loop {
+                first_slot,
+                bindings,
+                body,
+            }
         } else {
             Expr::Let(bindings, Box::new(self.body(body, tail)?))
         };
@@ -132,7 +138,8 @@ impl Compiler<'_> {
         };
         let variadic = rest.is_some();
         parameters.extend(rest.map(|rest| *rest));
-        let body = self.body(body, Some(parameters.len()))?;
+        let mut body = self.body(body, Some(parameters.len()))?;
+        last_use::mark(&mut body);
         Ok(Arity {
             parameters,
             variadic,

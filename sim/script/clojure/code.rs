@@ -9,12 +9,19 @@ use super::value::Value;
 pub enum Expr {
     Constant(Value),
     Variable(Place),
+    /// The last use of a local, which leaves nil in its slot.
+    Move(usize),
     Global(usize, Rc<str>),
     Define(usize, Box<Expr>),
     If(Box<[Expr; 3]>),
     Do(Vec<Expr>),
     Let(Vec<(Binding, Expr)>, Box<Expr>),
-    Loop(Vec<(Binding, Expr)>, Box<Expr>),
+    /// Slots before `first_slot` belong to the code around the loop.
+    Loop {
+        first_slot: usize,
+        bindings: Vec<(Binding, Expr)>,
+        body: Box<Expr>,
+    },
     Recur(Vec<Expr>),
     /// Makes the first function of a group.
     Function(Rc<Group>),

@@ -299,6 +299,6 @@ fn load(m: &mut Machine, name: &'static str, source: &str) -> Eval<Expr> {
         _ => return Err(malformed("def")),
     };
     let program = Compiler::new(m).program(&[value])?;
-    m.globals[slot] = Some(m.call(&program, &[])?);
+    m.globals[slot] = Some(m.call(&program, &mut [])?);
     Ok(Expr::Global(slot, name.into()))
 }

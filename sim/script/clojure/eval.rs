@@ -18,12 +18,13 @@ struct Frame<'a> {
 }
 
 impl Machine {
-    pub fn call(&mut self, callee: &Value, arguments: &[Value]) -> Eval {
-        match (callee, arguments) {
+    /// The callee may take the arguments, and leave nil in their place.
+    pub fn call(&mut self, callee: &Value, arguments: &mut [Value]) -> Eval {
+        match (callee, &*arguments) {
             (Value::Closure(closure), _) => self.call_closure(closure, arguments),
             (Value::Native(native), _) if native.arity.contains(&arguments.len()) => {
                 self.tick(1)?;
-                (native.run)(self, arguments)
+                native.run(self, arguments)
             }
             (Value::Native(native), _) => Err(wrong_arity(native.name, arguments)),
             (Value::Keyword(_) | Value::Symbol(_), [map, default @ ..]) if default.len() < 2 => {
@@ -40,7 +41,7 @@ impl Machine {
         }
     }
 
-    fn call_closure(&mut self, closure: &Shared<Closure>, arguments: &[Value]) -> Eval {
+    fn call_closure(&mut self, closure: &Shared<Closure>, arguments: &mut [Value]) -> Eval {
         let function = &closure.group.functions[closure.index];
         let count = arguments.len();
         let mut arities = function.arities.iter();
@@ -54,15 +55,18 @@ impl Machine {
         self.tick(1 + (arity.slots + count) / 4)?;
         self.stack.resize(frame.base + arity.slots, Value::Nil);
 
-        let (fixed, extra) = arguments.split_at(arity.required());
+        let (fixed, extra) = arguments.split_at_mut(arity.required());
         let rest = || {
             if extra.is_empty() {
                 Value::Nil
             } else {
-                Value::list(extra.iter().cloned())
+                Value::list(extra.iter_mut().map(mem::take))
             }
         };
-        let values = fixed.iter().cloned().chain(arity.variadic.then(rest));
+        let values = fixed
+            .iter_mut()
+            .map(mem::take)
+            .chain(arity.variadic.then(rest));
         let result = self
             .bind_all(arity.parameters.iter(), values, frame)
             .and_then(|()| self.repeat(arity.parameters.iter(), &arity.body, frame));
@@ -93,18 +97,21 @@ impl Machine {
         match expr {
             Expr::Constant(value) => Ok(value.clone()),
             Expr::Variable(place) => Ok(self.variable(*place, frame)),
+            Expr::Move(slot) => Ok(mem::take(&mut self.stack[frame.base + slot])),
             _ => self.nested(|m| m.eval_compound(expr, frame)),
         }
     }
 
     fn eval_compound(&mut self, expr: &Expr, frame: Frame<'_>) -> Eval {
         match expr {
-            Expr::Constant(_) | Expr::Variable(_) => self.eval(expr, frame),
-            Expr::Call(callee, arguments) => {
-                let callee = self.eval(callee, frame)?;
-                let arguments = self.eval_all(arguments, frame)?;
-                self.call(&callee, &arguments)
-            }
+            Expr::Constant(_) | Expr::Variable(_) | Expr::Move(_) => self.eval(expr, frame),
+            Expr::Call(callee, arguments) => match &**callee {
+                Expr::Constant(callee) => self.eval_call(callee, arguments, frame),
+                _ => {
+                    let callee = self.eval(callee, frame)?;
+                    self.eval_call(&callee, arguments, frame)
+                }
+            },
             Expr::Global(slot, name) => self.globals[*slot]
                 .clone()
                 .ok_or_else(|| throw("IllegalStateException", format!("{name} is unbound"))),
@@ -126,7 +133,7 @@ impl Machine {
                 self.bind_each(bindings, frame)?;
                 self.eval(body, frame)
             }
-            Expr::Loop(bindings, body) => {
+            Expr::Loop { bindings, body, .. } => {
                 self.bind_each(bindings, frame)?;
                 self.repeat(bindings.iter().map(|pair| &pair.0), body, frame)
             }
@@ -151,7 +158,18 @@ impl Machine {
         }
     }
 
-    #[inline]
+    /// Most calls have few arguments, and arrays are much quicker to build than a list.
+    fn eval_call(&mut self, callee: &Value, arguments: &[Expr], frame: Frame<'_>) -> Eval {
+        let mut eval = |expr| self.eval(expr, frame);
+        let arguments: &mut [Value] = match arguments {
+            [a] => &mut [eval(a)?],
+            [a, b] => &mut [eval(a)?, eval(b)?],
+            [a, b, c] => &mut [eval(a)?, eval(b)?, eval(c)?],
+            _ => &mut self.eval_all(arguments, frame)?,
+        };
+        self.call(callee, arguments)
+    }
+
     fn eval_all(&mut self, exprs: &[Expr], frame: Frame<'_>) -> Eval<Arguments> {
         self.tick(exprs.len() / 4)?;
         let mut values = Arguments::new();

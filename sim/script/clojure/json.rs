@@ -3,7 +3,7 @@
 use serde_json::{Map, Value as Json};
 
 use super::collections::Table;
-use super::machine::{Eval, Machine, refuse};
+use super::machine::{Arguments, Eval, Machine, refuse};
 use super::value::Value;
 
 /// What a JSON object becomes.
@@ -31,7 +31,7 @@ pub fn from_json(m: &mut Machine, json: &Json, objects: Objects) -> Eval {
             items
                 .iter()
                 .map(|item| inner(m, item))
-                .collect::<Eval<super::machine::Arguments>>()?,
+                .collect::<Eval<Arguments>>()?,
         ),
         (Json::Object(fields), Objects::Structs) => {
             let pairs = fields

@@ -12,6 +12,7 @@ mod compile;
 mod eval;
 mod heap;
 mod json;
+mod last_use;
 mod library;
 mod machine;
 mod macros;
@@ -67,7 +68,7 @@ impl Clojure {
         };
         let data = utf8(&sibling.data)?;
         let result = self.run(Kind::Exception, |m| {
-            m.call(&phase.function, &[Value::text(data)])
+            m.call(&phase.function, &mut [Value::text(data)])
         })?;
         self.run(Kind::InvalidReturn, |m| {
             Ok(vec![json::to_json(m, &result)?])
@@ -81,7 +82,7 @@ impl Clojure {
                 .iter()
                 .map(|value| json::from_json(m, value, phase.objects));
             let values = Value::vector(values.collect::<Eval<Vec<_>>>()?);
-            m.call(&phase.function, &[values])
+            m.call(&phase.function, &mut [values])
         })?;
         self.run(Kind::InvalidReturn, |m| json::reduce_outputs(m, &result))
     }
@@ -102,7 +103,7 @@ impl Clojure {
 
     fn compile(&mut self, source: &str) -> Result<Phase> {
         let program = self.run(Kind::Syntax, |m| compile::program(m, source))?;
-        let function = self.run(Kind::Exception, |m| m.call(&program, &[]))?;
+        let function = self.run(Kind::Exception, |m| m.call(&program, &mut []))?;
         if !matches!(
             function,
             Value::Closure(_) | Value::Native(_) | Value::Keyword(_)

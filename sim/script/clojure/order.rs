@@ -65,10 +65,10 @@ impl Machine {
 
     /// Orders by a user's comparator, which gives a number or says whether `a` comes first.
     pub fn compare_with(&mut self, comparator: &Value, a: &Value, b: &Value) -> Eval<Ordering> {
-        Ok(match self.call(comparator, &[a.clone(), b.clone()])? {
+        Ok(match self.call(comparator, &mut [a.clone(), b.clone()])? {
             Value::Bool(true) => Ordering::Less,
             Value::Bool(false) => self
-                .call(comparator, &[b.clone(), a.clone()])?
+                .call(comparator, &mut [b.clone(), a.clone()])?
                 .is_truthy()
                 .cmp(&false),
             number => (number.as_float()? as i64).cmp(&0),

@@ -77,7 +77,7 @@ impl Seq {
                     break next(m)?.map(|item| (item, Self::of(Cell::Generated(next))));
                 }
                 Cell::Thunk(body) => {
-                    let collection = m.call(&body, &[])?;
+                    let collection = m.call(&body, &mut [])?;
                     waiting.push(std::mem::replace(&mut current, m.seq(&collection)?));
                 }
                 Cell::Unfinished => {

@@ -1,14 +1,15 @@
 //! JavaScript, in QuickJS. Values cross the boundary as JSON text, as they do in Riak.
 
+mod guard;
 mod sandbox;
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use ringsim_store::Map;
+use ringsim_store::mapreduce::json::{JsonObject, hook_answer};
 use rquickjs::context::{EvalOptions, intrinsic};
 use rquickjs::function::Rest;
-use rquickjs::{Coerced, Context, Ctx, Persistent, Runtime};
+use rquickjs::{Context, Ctx, Persistent, Runtime};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -18,7 +19,7 @@ use super::{
     Call, Function, FunctionError, FunctionErrorKind as Kind, ObjectView, Precommit, Result,
     ScriptFile, undefined,
 };
-use ringsim_store::mapreduce::json::{JsonObject, hook_answer};
+use guard::Guard;
 
 /// Half of the 2 MB that Rust gives a thread.
 const STACK_BYTES: usize = 1 << 20;
@@ -53,20 +54,19 @@ impl JavaScript {
     pub fn start(surroundings: Rc<Surroundings>, files: &[ScriptFile]) -> Result<Self> {
         let failed =
             |error| FunctionError::new(Kind::Fatal, format!("cannot start QuickJS: {error}"));
+        let guard = Guard::new(surroundings);
         let runtime = Runtime::new().map_err(failed)?;
         let context = Context::custom::<Intrinsics>(&runtime).map_err(failed)?;
         context
-            .with(|ctx| sandbox::install(&ctx, &surroundings))
+            .with(|ctx| sandbox::install(&ctx, &guard))
             .map_err(failed)?;
 
-        let guard = Guard {
-            surroundings,
-            interrupted: Rc::default(),
-        };
         runtime.set_max_stack_size(STACK_BYTES);
         runtime.set_memory_limit(guard.surroundings.memory_limit());
         let handler = guard.clone();
-        runtime.set_interrupt_handler(Some(Box::new(move || handler.interrupt())));
+        runtime.set_interrupt_handler(Some(Box::new(move || {
+            handler.interrupt(STEPS_PER_INTERRUPT)
+        })));
         for ScriptFile { name, source } in files {
             context.with(|ctx| {
                 let loaded = guard.check(&ctx, Kind::Syntax, evaluate(&ctx, name, source));
@@ -247,65 +247,4 @@ fn list(role: &str, result: Option<Value>) -> Result<Vec<Value>> {
 
 fn invalid(message: String) -> FunctionError {
     FunctionError::new(Kind::InvalidReturn, message)
-}
-
-/// Enforces the limits, and turns QuickJS's failures into the store's.
-#[derive(Clone)]
-struct Guard {
-    surroundings: Rc<Surroundings>,
-    interrupted: Rc<Cell<Option<Exceeded>>>,
-}
-
-impl Guard {
-    fn interrupt(&self) -> bool {
-        if self.interrupted.get().is_none() {
-            self.interrupted
-                .set(self.surroundings.spend(STEPS_PER_INTERRUPT).err());
-        }
-        self.interrupted.get().is_some()
-    }
-
-    /// `kind` is the kind of any failure that is not a limit.
-    fn check<T>(&self, ctx: &Ctx<'_>, kind: Kind, result: rquickjs::Result<T>) -> Result<T> {
-        let result = result.map_err(|error| match error {
-            rquickjs::Error::Exception => self.describe(ctx, kind),
-            rquickjs::Error::Allocation => self.surroundings.error(Exceeded::Memory),
-            other => FunctionError::new(kind, other.to_string()),
-        });
-        match self.interrupted.take() {
-            Some(exceeded) => Err(self.surroundings.error(exceeded)),
-            None => result,
-        }
-    }
-
-    fn describe(&self, ctx: &Ctx<'_>, kind: Kind) -> FunctionError {
-        let thrown = ctx.catch();
-        let stack = thrown.as_exception().and_then(rquickjs::Exception::stack);
-        let text = if thrown.is_object() && !thrown.is_error() {
-            let json = ctx.json_stringify(&thrown).ok().flatten();
-            json.and_then(|json| json.to_string().ok())
-        } else {
-            thrown.get::<Coerced<String>>().ok().map(|text| text.0)
-        };
-        // Describing the value ran more of the script, which may have thrown again.
-        ctx.catch();
-        let message = text.unwrap_or_else(|| "an exception that cannot be shown".to_owned());
-        match message.as_str() {
-            // QuickJS throws null when it lacks the memory even for an error.
-            "null"
-            | "InternalError: out of memory"
-            | "RangeError: invalid string length"
-            | "InternalError: string too long"
-            | "RangeError: string too long" => self.surroundings.error(Exceeded::Memory),
-            // No trace: its depth differs between builds.
-            "RangeError: Maximum call stack size exceeded" => {
-                self.surroundings.error(Exceeded::Stack)
-            }
-            _ => FunctionError {
-                kind,
-                message,
-                stack: stack.filter(|stack| !stack.is_empty()),
-            },
-        }
-    }
 }

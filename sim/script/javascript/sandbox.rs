@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use rquickjs::function::{Opt, Rest};
-use rquickjs::{Coerced, Ctx, Function, Object, Result};
+use rquickjs::{Coerced, Ctx, Exception, Function, Object, Result};
 
 use super::evaluate;
-use crate::script::surroundings::Surroundings;
+use super::guard::Guard;
 
 type Number = Opt<Coerced<f64>>;
 type Unary = fn(f64) -> f64;
@@ -34,7 +34,8 @@ const PORTABLE_MATH: [(&str, Unary); 19] = [
     ("tanh", libm::tanh),
 ];
 
-pub(super) fn install(ctx: &Ctx<'_>, surroundings: &Rc<Surroundings>) -> Result<()> {
+pub(super) fn install(ctx: &Ctx<'_>, guard: &Guard) -> Result<()> {
+    let surroundings = &guard.surroundings;
     let math: Object = ctx.globals().get("Math")?;
     for (name, portable) in PORTABLE_MATH {
         math.set(
@@ -67,6 +68,16 @@ pub(super) fn install(ctx: &Ctx<'_>, surroundings: &Rc<Surroundings>) -> Result<
     let now = Function::new(ctx.clone(), move || clock.now_millis() as f64)?;
     let replace_date: Function = evaluate(ctx, "date.js", include_str!("date.js"))?.get()?;
     replace_date.call::<_, ()>((now,))?;
+
+    let guard = guard.clone();
+    let spend = move |ctx: Ctx<'_>, steps: Number| {
+        if guard.interrupt(number(steps) as u64) {
+            return Err(Exception::throw_internal(&ctx, "interrupted"));
+        }
+        Ok(())
+    };
+    let meter: Function = evaluate(ctx, "metering.js", include_str!("metering.js"))?.get()?;
+    meter.call::<_, ()>((Function::new(ctx.clone(), spend)?,))?;
     evaluate(ctx, "riak.js", include_str!("riak.js")).map(drop)
 }
 

@@ -265,6 +265,11 @@ fn bad_scripts_fail_and_the_engine_goes_on() {
     for (body, kind, message) in [
         ("while (true) {}", Kind::Limit, "too many steps"),
         (
+            "try { Array(1e9).join('x') } catch (e) {} return []",
+            Kind::Limit,
+            "too many steps",
+        ),
+        (
             "for (;;) try { for (;;); } catch (e) {}",
             Kind::Limit,
             "too many steps",
@@ -280,7 +285,7 @@ fn bad_scripts_fail_and_the_engine_goes_on() {
             "too much recursion",
         ),
         (
-            "JSON.parse('['.repeat(1e6))",
+            "JSON.parse('['.repeat(1e5))",
             Kind::Limit,
             "too much recursion",
         ),

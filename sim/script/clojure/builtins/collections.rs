@@ -1,6 +1,6 @@
 //! Building collections and looking into them.
 
-use super::{MANY, Native, native};
+use super::{MANY, Native, changing, native};
 use crate::script::clojure::collections::Table;
 use crate::script::clojure::machine::{Eval, Machine, Signal, throw};
 use crate::script::clojure::reader::Bracket;
@@ -25,11 +25,11 @@ pub const NATIVES: &[Native] = &[
         Ok(m.get(&a[0], &a[1])?.is_some().into())
     }),
     native("nth", 2..=3, |m, a| m.nth(&a[0], &a[1], a.get(2))),
-    native("assoc", 3..=MANY, |m, a| m.assoc(a[0].clone(), &a[1..])),
-    native("conj", 0..=MANY, conj),
-    native("into*", 2..=2, into),
-    native("dissoc", 1..=MANY, without),
-    native("disj", 1..=MANY, without),
+    changing("assoc", 3..=MANY, Machine::assoc),
+    changing("conj", 0..=MANY, conj),
+    changing("into*", 2..=2, into),
+    changing("dissoc", 1..=MANY, without),
+    changing("disj", 1..=MANY, without),
     native("pop", 1..=1, pop),
     native("empty", 1..=1, |_, a| Ok(empty(&a[0]))),
 ];
@@ -151,32 +151,25 @@ pub fn out_of_bounds(index: i64) -> Signal {
     )
 }
 
-fn conj(m: &mut Machine, arguments: &[Value]) -> Eval {
-    let Some((collection, items)) = arguments.split_first() else {
-        return Ok(Value::vector([]));
-    };
-    items.iter().try_fold(collection.clone(), |grown, item| {
-        m.conj(grown, item.clone())
-    })
+fn conj(m: &mut Machine, collection: Value, items: &[Value]) -> Eval {
+    items
+        .iter()
+        .try_fold(collection, |grown, item| m.conj(grown, item.clone()))
 }
 
-fn into(m: &mut Machine, arguments: &[Value]) -> Eval {
-    let mut collection = arguments[0].clone();
-    m.for_each(&arguments[1], |m, item| {
+fn into(m: &mut Machine, mut collection: Value, arguments: &[Value]) -> Eval {
+    m.for_each(&arguments[0], |m, item| {
         collection = m.conj(std::mem::take(&mut collection), item)?;
         Ok(())
     })?;
     Ok(collection)
 }
 
-fn without(m: &mut Machine, arguments: &[Value]) -> Eval {
-    let mut collection = arguments[0].clone();
+fn without(m: &mut Machine, mut collection: Value, keys: &[Value]) -> Eval {
     match &mut collection {
         Value::Nil => {}
         Value::Map(table) | Value::Set(table) => {
-            arguments[1..]
-                .iter()
-                .try_for_each(|key| table.remove(m, key))?;
+            keys.iter().try_for_each(|key| table.remove(m, key))?
         }
         other => return Err(other.mismatch("a map or a set")),
     }

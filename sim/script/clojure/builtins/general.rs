@@ -66,7 +66,7 @@ fn apply(m: &mut Machine, arguments: &[Value]) -> Eval {
     let last = arguments.len() - 1;
     let mut all = m.items(&arguments[last])?;
     all.splice(..0, arguments[1..last].iter().cloned());
-    m.nested(|m| m.call(&arguments[0], &all))
+    m.nested(|m| m.call(&arguments[0], &mut all))
 }
 
 fn deref(_: &mut Machine, arguments: &[Value]) -> Eval {

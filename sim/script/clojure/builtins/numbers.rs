@@ -71,6 +71,7 @@ fn fold(unit: Value, arguments: &[Value], step: fn(&Value, &Value) -> Eval) -> E
     match arguments {
         [] => Ok(unit),
         [only] => step(&unit, only),
+        [a, b] => step(a, b),
         [first, rest @ ..] => rest
             .iter()
             .try_fold(first.clone(), |total, next| step(&total, next)),

@@ -97,30 +97,47 @@ fn bad_pattern(cause: String) -> Signal {
 
 /// From Java's syntax to that of the regex crates.
 fn translate(mut source: &str) -> String {
-    let mut out = String::new();
-    while let Some((before, escaped)) = source.split_once('\\') {
-        out.push_str(before);
-        if let Some((name, class)) = ASCII_CLASSES
-            .iter()
-            .find(|class| escaped.starts_with(class.0))
-        {
-            out.push_str(class);
-            source = &escaped[name.len()..];
-        } else if let Some(quoted) = escaped.strip_prefix('Q') {
-            let literal;
-            (literal, source) = quoted.split_once("\\E").unwrap_or((quoted, ""));
-            out.push_str(&fancy_regex::escape(literal));
-        } else {
-            let first;
-            (first, source) = escaped.split_at(escaped.ceil_char_boundary(1));
-            // Escaped, these two would be word boundaries.
-            if first != "<" && first != ">" {
-                out.push('\\');
-            }
-            out.push_str(first);
+    let multiline = source.split("(?").skip(1).any(|group| {
+        group
+            .chars()
+            .take_while(char::is_ascii_lowercase)
+            .any(|flag| flag == 'm')
+    });
+    let (mut out, mut open_classes) = (String::new(), 0_usize);
+    while let Some(c) = source.chars().next() {
+        source = &source[c.len_utf8()..];
+        match c {
+            '\\' => source = translate_escape(source, &mut out),
+            // Java's also matches before a final newline, which stored text often has.
+            '$' if open_classes == 0 && !multiline => out.push_str(r"(?=\r?\n\z|\z)"),
+            _ => out.push(c),
         }
+        open_classes = (open_classes + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
     }
-    out + source
+    out
+}
+
+/// Translates what follows a backslash, and gives the rest.
+fn translate_escape<'a>(escaped: &'a str, out: &mut String) -> &'a str {
+    if let Some((name, class)) = ASCII_CLASSES
+        .iter()
+        .find(|class| escaped.starts_with(class.0))
+    {
+        out.push_str(class);
+        return &escaped[name.len()..];
+    }
+    if let Some(quoted) = escaped.strip_prefix('Q') {
+        let (literal, rest) = quoted.split_once("\\E").unwrap_or((quoted, ""));
+        out.push_str(&fancy_regex::escape(literal));
+        return rest;
+    }
+    let (first, rest) = escaped.split_at(escaped.ceil_char_boundary(1));
+    // Escaped, these two would be word boundaries.
+    if first != "<" && first != ">" {
+        out.push('\\');
+    }
+    out.push_str(first);
+    rest
 }
 
 impl Pattern {
@@ -319,7 +336,7 @@ fn replace(m: &mut Machine, arguments: &[Value], limit: usize) -> Eval {
             (Value::Regex(_), Value::Str(template)) => found.expand(m, &mut out, template, text)?,
             (Value::Regex(_), function) => {
                 let matched = found.value(m, text)?;
-                let computed = m.nested(|m| m.call(function, &[matched]))?;
+                let computed = m.nested(|m| m.call(function, &mut [matched]))?;
                 m.append(&mut out, computed.as_str()?)?;
             }
             _ => m.display(&mut out, replacement)?,

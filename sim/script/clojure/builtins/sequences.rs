@@ -13,12 +13,8 @@ pub const NATIVES: &[Native] = &[
     native("seq", 1..=1, |m, a| {
         m.seq(&a[0]).and_then(|seq| m.non_empty(seq))
     }),
-    native("first", 1..=1, |m, a| {
-        Ok(m.cursor(&a[0])?.next(m)?.unwrap_or_default())
-    }),
-    native("second", 1..=1, |m, a| {
-        Ok(after_first(m, &a[0])?.next(m)?.unwrap_or_default())
-    }),
+    native("first", 1..=1, |m, a| early_item(m, &a[0], 0)),
+    native("second", 1..=1, |m, a| early_item(m, &a[0], 1)),
     native("rest", 1..=1, |m, a| {
         Ok(Value::Seq(after_first(m, &a[0])?.into_seq()))
     }),
@@ -43,6 +39,16 @@ pub const NATIVES: &[Native] = &[
     native("sort*", 3..=3, sort),
 ];
 
+/// The item at `index`, which is 0 or 1, or nil.
+fn early_item(m: &mut Machine, collection: &Value, index: usize) -> Eval {
+    let item = match collection {
+        Value::Vector(vector) => vector.get(index).cloned(),
+        _ if index == 0 => m.cursor(collection)?.next(m)?,
+        _ => after_first(m, collection)?.next(m)?,
+    };
+    Ok(item.unwrap_or_default())
+}
+
 fn after_first(m: &mut Machine, collection: &Value) -> Eval<Cursor> {
     let mut cursor = m.cursor(collection)?;
     cursor.next(m)?;
@@ -55,13 +61,20 @@ fn lazy(next: impl FnMut(&mut Machine) -> Eval<Option<Value>> + 'static) -> Eval
 
 fn map(m: &mut Machine, arguments: &[Value]) -> Eval {
     let function = arguments[0].clone();
+    if let [_, collection] = arguments {
+        let mut cursor = m.cursor(collection)?;
+        return lazy(move |m| {
+            cursor
+                .next(m)?
+                .map(|item| m.call(&function, &mut [item]))
+                .transpose()
+        });
+    }
     let mut cursors = arguments[1..]
         .iter()
         .map(|it| m.cursor(it))
         .collect::<Eval<Vec<_>>>()?;
-    if cursors.len() > 2 {
-        m.grow_tree(cursors.len())?;
-    }
+    m.grow_tree(cursors.len() - 2)?;
     lazy(move |m| {
         let mut items = Arguments::new();
         for cursor in &mut cursors {
@@ -70,7 +83,7 @@ fn map(m: &mut Machine, arguments: &[Value]) -> Eval {
             };
             items.push(item);
         }
-        m.call(&function, &items).map(Some)
+        m.call(&function, &mut items).map(Some)
     })
 }
 
@@ -78,7 +91,7 @@ fn filter(m: &mut Machine, arguments: &[Value]) -> Eval {
     let (test, mut cursor) = (arguments[0].clone(), m.cursor(&arguments[1])?);
     lazy(move |m| {
         while let Some(item) = cursor.next(m)? {
-            if m.call(&test, std::slice::from_ref(&item))?.is_truthy() {
+            if m.call(&test, &mut [item.clone()])?.is_truthy() {
                 return Ok(Some(item));
             }
         }
@@ -144,10 +157,10 @@ fn reduce(m: &mut Machine, arguments: &[Value]) -> Eval {
         cursor.next(m)?
     };
     let Some(mut total) = first else {
-        return m.call(function, &[]);
+        return m.call(function, &mut []);
     };
     while let Some(item) = cursor.next(m)? {
-        total = m.nested(|m| m.call(function, &[total, item]))?;
+        total = m.nested(|m| m.call(function, &mut [total, item]))?;
         if let Value::Reduced(result) = &total {
             return Ok(Value::clone(result));
         }
@@ -160,7 +173,7 @@ fn sort(m: &mut Machine, arguments: &[Value]) -> Eval {
     let mut keyed = Vec::new();
     for item in m.items(&arguments[2])? {
         keyed.push((
-            m.nested(|m| m.call(&arguments[0], std::slice::from_ref(&item)))?,
+            m.nested(|m| m.call(&arguments[0], &mut [item.clone()]))?,
             item,
         ));
     }

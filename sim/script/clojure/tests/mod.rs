@@ -12,7 +12,7 @@ fn engine(limits: Limits) -> Clojure {
 
 fn evaluate(clojure: &mut Clojure, source: &str) -> Result<Value> {
     let program = clojure.run(Kind::Syntax, |m| compile::program(m, source))?;
-    clojure.run(Kind::Exception, |m| m.call(&program, &[]))
+    clojure.run(Kind::Exception, |m| m.call(&program, &mut []))
 }
 
 fn printed(clojure: &mut Clojure, source: &str) -> Result<String> {
