@@ -3,6 +3,7 @@
 pub mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
+pub mod explore;
 pub mod history;
 pub mod scenario;
 pub mod script;

@@ -11,6 +11,7 @@ mod new;
 pub mod output;
 mod ring;
 mod schema;
+pub mod sweeping;
 
 use std::process::ExitCode;
 

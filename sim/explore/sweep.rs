@@ -1,0 +1,158 @@
+//! Runs numbered jobs on many threads, and folds their results in order.
+//!
+//! Because of that order, neither the number of threads, nor sharding, nor an interruption changes
+//! a result. The number of threads is that of the current rayon pool.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    journal::{Journal, Records},
+    ordered,
+    shards::Shards,
+};
+use crate::scenario::{Error, Shard};
+
+/// Work that is cut into independent jobs, such as one for each seed.
+pub trait Jobs: Sync {
+    /// What one job finds. It must come back from JSON unchanged.
+    type Output: Send + Serialize + DeserializeOwned;
+
+    /// How many jobs there are. They are numbered from 0.
+    fn count(&self) -> u64;
+
+    /// Does one job.
+    fn run(&self, job: u64) -> Result<Self::Output, Error>;
+
+    /// The command that repeats a job alone, for when it panics.
+    fn describe(&self, job: u64) -> String;
+}
+
+/// Where a sweep's results are kept.
+#[derive(Default)]
+enum Kept {
+    #[default]
+    Nowhere,
+    Journal(Box<Journal>),
+    Shards(Shards),
+}
+
+/// How jobs get done: afresh, as a shard, resumed from a journal, or read from finished shards.
+#[derive(Default)]
+pub struct Sweep {
+    kept: Kept,
+    progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,
+    cancelled: Arc<AtomicBool>,
+    /// The jobs that have been asked for, and those of them that are done.
+    asked: u64,
+    done: u64,
+}
+
+impl Sweep {
+    /// A sweep that does the journal's share of the jobs, except those that it already holds.
+    pub fn recording(journal: Journal) -> Self {
+        Self {
+            kept: Kept::Journal(Box::new(journal)),
+            ..Self::default()
+        }
+    }
+
+    /// A sweep that reads its results from finished shards.
+    pub fn merging(shards: Shards) -> Self {
+        Self {
+            kept: Kept::Shards(shards),
+            ..Self::default()
+        }
+    }
+
+    /// Calls `progress(done, total)` after each job.
+    #[must_use]
+    pub fn on_progress(mut self, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Box::new(progress));
+        self
+    }
+
+    /// A flag that, once set, ends the sweep with an error. A journal keeps what was done.
+    pub fn cancellation(&self) -> Arc<AtomicBool> {
+        self.cancelled.clone()
+    }
+
+    /// The part of the jobs that this sweep does, if it is a shard.
+    pub fn shard(&self) -> Option<Shard> {
+        match &self.kept {
+            Kept::Journal(journal) => journal.shard(),
+            _ => None,
+        }
+    }
+
+    /// Gives `fold` the result of each of this sweep's jobs, in order. Memory does not grow with
+    /// their number. If several jobs fail, the error is that of the first.
+    pub fn run<J: Jobs>(
+        &mut self,
+        jobs: &J,
+        mut fold: impl FnMut(u64, J::Output) + Send,
+    ) -> Result<(), Error> {
+        let shard = self.shard().unwrap_or(Shard::WHOLE);
+        let mut ours = (u64::from(shard.number) - 1..jobs.count()).step_by(shard.of as usize);
+        for record in self.recorded()? {
+            let (job, output) = record?;
+            if ours.next() != Some(job) {
+                let message = format!("the saved results are damaged: job {job} is out of place");
+                return Err(Error::new(message).with_help("remove them, and run again"));
+            }
+            fold(job, output);
+        }
+        self.run_these(jobs, ours, fold)
+    }
+
+    /// As [`Sweep::run`], for a search that chooses its jobs as it goes. It runs all of `these`:
+    /// the caller leaves out those that are [`Sweep::recorded`], and those of other shards.
+    pub fn run_these<J: Jobs>(
+        &mut self,
+        jobs: &J,
+        these: impl Iterator<Item = u64> + Send,
+        mut fold: impl FnMut(u64, J::Output) + Send,
+    ) -> Result<(), Error> {
+        self.asked += these.size_hint().0 as u64;
+        let work = |job| match self.cancelled.load(Ordering::Relaxed) {
+            true => Err(Error::new("the sweep was cancelled")),
+            false => ordered::catch_panic(|| jobs.run(job), || jobs.describe(job)),
+        };
+        ordered::for_each(these, work, |job, output| {
+            if let Kept::Journal(journal) = &mut self.kept {
+                journal.record(job, &output)?;
+            }
+            fold(job, output);
+            self.done += 1;
+            if let Some(progress) = &self.progress {
+                progress(self.done, self.asked);
+            }
+            Ok(())
+        })
+    }
+
+    /// The results that the journal or the shards hold.
+    pub fn recorded<T: DeserializeOwned>(&self) -> Result<Records<T>, Error> {
+        match &self.kept {
+            Kept::Nowhere => Records::of([]),
+            Kept::Journal(journal) => Records::of([journal.path()]),
+            Kept::Shards(shards) => Records::of(shards.paths()),
+        }
+    }
+
+    /// Marks a shard as complete, or removes the journal of a whole sweep. Call it once the
+    /// outputs are written.
+    pub fn finish(self) -> Result<(), Error> {
+        match self.kept {
+            Kept::Journal(journal) => journal.finish(),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
