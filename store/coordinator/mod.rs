@@ -16,7 +16,9 @@ use crate::props::Params;
 use crate::ring::NodeId;
 use crate::time::{Nanos, SECOND, nanos};
 
-const DEFAULT_TIMEOUT: Nanos = 60 * SECOND;
+pub(crate) const DEFAULT_TIMEOUT: Nanos = 60 * SECOND;
+/// A request that stands still and that no one resumes is dropped after this long.
+pub(crate) const LONGEST_HOLD: Nanos = 365 * 86_400 * SECOND;
 
 /// A request in progress.
 #[derive(Debug)]
@@ -26,6 +28,18 @@ pub(crate) enum Machine {
     Forward(forward::Forward),
     Ping(Caller),
     Scan(Box<crate::scan::Coordinator>),
+    Job(Box<crate::mapreduce::Run>),
+}
+
+impl Machine {
+    /// Whether the request stands still until it is resumed.
+    pub fn is_held(&self) -> bool {
+        match self {
+            Machine::Scan(scan) => scan.is_held(),
+            Machine::Job(run) => run.is_held(),
+            _ => false,
+        }
+    }
 }
 
 /// Who waits for a request's response.
@@ -37,6 +51,8 @@ pub(crate) enum Caller {
     Client(Ticket),
     /// Anti-entropy, which reads one key at a time.
     Exchange,
+    /// A job or a link walk, which is gathering its functions or its inputs.
+    Job(RequestId),
     /// A node, perhaps this one, that forwarded a write.
     Forwarder(NodeId, RequestId),
     /// A delete or conditional put, which reads first.
@@ -56,6 +72,7 @@ impl Node {
         match caller {
             Caller::Nobody => {}
             Caller::Exchange => io.after(0, Timer::Mended),
+            Caller::Job(id) => self.on_job_response(id, response, io),
             Caller::Client(ticket) => io.emit(Effect::Respond(ticket, response)),
             Caller::Forwarder(node, id) => io.send(node, Message::Outcome(id, response.into())),
             Caller::Writer(writer) => self.write_after_read(writer.0, writer.1, response, io),
@@ -71,6 +88,7 @@ impl Node {
                 Some(Machine::Put(_)) => self.finish_put(id, timeout, io),
                 Some(Machine::Forward(_)) => self.forward_timed_out(id, io),
                 Some(Machine::Scan(_)) => self.finish_scan(id, timeout, io),
+                Some(Machine::Job(_)) => self.finish_job(id, timeout, io),
                 _ => self.on_outcome(id, timeout, io),
             }
         }
@@ -85,6 +103,20 @@ impl Node {
         };
         self.pending.remove(id);
         self.answer(caller, response, io);
+    }
+
+    /// Lets a scan or a job that stands still go on.
+    pub(crate) fn resume(
+        &mut self,
+        id: RequestId,
+        hold_after: Option<usize>,
+        caller: Caller,
+        io: &mut Io,
+    ) {
+        match self.pending.get(id) {
+            Some(Machine::Job(_)) => self.resume_job(id, hold_after, caller, io),
+            _ => self.resume_scan(id, hold_after, caller, io),
+        }
     }
 
     pub(crate) fn start_ping(&mut self, key: &Key, caller: Caller, io: &mut Io) {

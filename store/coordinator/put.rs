@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::quorum::{self, Demand, unsatisfied};
 use super::{Caller, Machine, timeout};
 use crate::Coordinator;
+use crate::mapreduce::hooks;
 use crate::node::{
     Change, Error, Io, Node, Note, Progress, RequestId, Response, Task, Threshold, Write,
 };
@@ -35,6 +36,8 @@ pub(crate) struct Put {
     failures: u16,
     /// The merge of what the replicas hold, for `return_body`.
     body: Option<Object>,
+    /// Whether the bucket has post-commit hooks.
+    postcommit: bool,
 }
 
 impl Node {
@@ -43,7 +46,7 @@ impl Node {
     #[inline]
     pub(super) fn start_put(
         &mut self,
-        write: Arc<Write>,
+        mut write: Arc<Write>,
         preflist: &[Replica],
         first: Option<Replica>,
         caller: Caller,
@@ -55,6 +58,12 @@ impl Node {
             Ok(need) => need,
             Err(error) => return self.answer(caller, Response::Refused(error), io),
         };
+        if !props.precommit.is_empty()
+            && let Err(rejection) = hooks::precommit(&props.precommit, &mut write, io)
+        {
+            let refusal = Response::Refused(Error::Precommit(rejection.into()));
+            return self.answer(caller, refusal, io);
+        }
         let deadline = io.now + timeout(&write.params);
         let put = Put {
             caller,
@@ -65,6 +74,7 @@ impl Node {
             got: Tally::default(),
             failures: 0,
             body: None,
+            postcommit: !props.postcommit.is_empty(),
         };
         let id = self.pending.next_id();
         match first {
@@ -157,6 +167,9 @@ impl Node {
                 .collect(),
             response: response.clone(),
         });
+        if put.postcommit && response.error().is_none() {
+            hooks::postcommit(&put.write, io);
+        }
         let caller = std::mem::take(&mut put.caller);
         self.pending.remove(id);
         self.answer(caller, response, io);

@@ -158,7 +158,12 @@ fn reduce_plist_sum(mut values: Vec<Value>) -> Outputs {
             }
             Value::Array(list) => values.extend(list.into_iter().rev()),
             Value::Object(fields) => values.extend(fields.iter().rev().map(|field| json!(field))),
-            other => return Err(crash(format!("function_clause: {} is no pair", excerpt(other)))),
+            other => {
+                return Err(crash(format!(
+                    "function_clause: {} is no pair",
+                    excerpt(other)
+                )));
+            }
         }
     }
     Ok(sums.iter().map(|pair| json!(pair)).collect())

@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::functions::{FunctionError, FunctionErrorKind};
+use crate::{Error, Response};
 
 /// Why a job gave no answer. Timeouts and failed listings are the store's ordinary errors.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +47,20 @@ impl JobError {
             error: FunctionError::new(FunctionErrorKind::Exception, message),
             input: None,
         }
+    }
+
+    /// Fails `phase` if one node has more items than `limit` in some `state`.
+    pub(super) fn check_count(
+        phase: usize,
+        count: usize,
+        limit: usize,
+        state: &str,
+    ) -> Result<(), JobError> {
+        if count <= limit {
+            return Ok(());
+        }
+        let message = format!("too many items: at most {limit} may be {state} by one node");
+        Err(JobError::in_phase(phase, message))
     }
 
     /// The outcome that a step reports.
@@ -109,13 +124,24 @@ impl fmt::Display for JobError {
                 input,
             } => {
                 write!(f, "phase {phase}: {error}")?;
-                input.iter().try_for_each(|input| write!(f, " (input: {input})"))
+                input
+                    .iter()
+                    .try_for_each(|input| write!(f, " (input: {input})"))
             }
         }
     }
 }
 
 impl std::error::Error for JobError {}
+
+impl From<JobError> for Response {
+    fn from(error: JobError) -> Response {
+        match error.is_refusal() {
+            true => Response::Refused(Error::Job(error.into())),
+            false => Response::Failed(Error::Job(error.into())),
+        }
+    }
+}
 
 /// The beginning of a value's text, for an error message. Riak cuts at the same length.
 pub(super) fn excerpt(value: impl fmt::Display) -> String {

@@ -85,7 +85,12 @@ fn parse_step(step: &Value) -> Result<Step, JobError> {
     let Some([Value::String(name), args @ ..]) = step.as_array().map(Vec::as_slice) else {
         return Err(misshapen(step));
     };
-    let wrong = || JobError::Inputs(format!("wrong arguments in the key filter {}", excerpt(step)));
+    let wrong = || {
+        JobError::Inputs(format!(
+            "wrong arguments in the key filter {}",
+            excerpt(step)
+        ))
+    };
     let datum = |at: usize| args.get(at).and_then(Datum::from_json).ok_or_else(wrong);
     let text = |at| datum(at).map(|datum| datum.text().into_owned());
     let count = |at: usize| args.get(at).and_then(Value::as_u64).ok_or_else(wrong);
@@ -114,7 +119,9 @@ fn parse_step(step: &Value) -> Result<Step, JobError> {
             Some(Some(false)) => vec![bound(0, Ordering::is_gt)?, bound(1, Ordering::is_lt)?],
             Some(None) => return Err(wrong()),
         }),
-        "matches" => Step::Matches(pattern(args.first().and_then(Value::as_str).ok_or_else(wrong)?)?),
+        "matches" => Step::Matches(pattern(
+            args.first().and_then(Value::as_str).ok_or_else(wrong)?,
+        )?),
         "set_member" => Step::SetMember((0..args.len()).map(text).collect::<Result<_, _>>()?),
         "similar_to" => Step::SimilarTo(text(0)?, count(1)?),
         "starts_with" => Step::StartsWith(text(0)?),
@@ -147,7 +154,9 @@ impl Step {
             }
             Step::StringToInt => {
                 let number = parse::<i128>(&text).and_then(Number::from_i128);
-                return number.map(Datum::Number).ok_or("it is not a 64-bit integer");
+                return number
+                    .map(Datum::Number)
+                    .ok_or("it is not a 64-bit integer");
             }
             Step::StringToFloat => {
                 let float = parse(&text).filter(|_| text.contains(&b'.'));

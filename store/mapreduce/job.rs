@@ -133,30 +133,3 @@ pub enum Code {
     /// Erlang source, which fails the job when it starts.
     ErlangSource,
 }
-
-/// What one kept phase emitted.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PhaseOutput {
-    /// The phase, counted from 0.
-    pub phase: usize,
-    /// Its outputs.
-    pub data: Vec<Value>,
-}
-
-impl Job {
-    /// Riak's answer from the outputs of the kept phases, in the order of their arrival: a flat
-    /// list if one phase is kept, and otherwise a list for each phase that emitted something.
-    pub fn answer(&self, mut outputs: Vec<PhaseOutput>) -> Vec<Value> {
-        if self.phases.iter().filter(|phase| phase.keep).count() < 2 {
-            return outputs.into_iter().flat_map(|part| part.data).collect();
-        }
-        outputs.retain(|part| !part.data.is_empty());
-        outputs.sort_by_key(|part| part.phase);
-        let phases = outputs.chunk_by_mut(|a, b| a.phase == b.phase);
-        let join = |parts: &mut [PhaseOutput]| {
-            let parts = parts.iter_mut();
-            parts.flat_map(|part| std::mem::take(&mut part.data)).collect()
-        };
-        phases.map(join).collect()
-    }
-}

@@ -51,7 +51,9 @@ impl Job {
         Ok(Job {
             phases: phases(query).map_err(|cause| in_field("query", &cause))?,
             inputs: parse_inputs(inputs)?,
-            timeout: millis.map_or(DEFAULT_TIMEOUT, |ms| Duration::from_nanos((ms * 1e6) as u64)),
+            timeout: millis.map_or(DEFAULT_TIMEOUT, |ms| {
+                Duration::from_nanos((ms * 1e6) as u64)
+            }),
         })
     }
 }
@@ -84,7 +86,11 @@ fn parse_inputs(inputs: &Value) -> Result<Inputs, JobError> {
             return Err(in_field("inputs", "No inputs were given."));
         }
         let input = |item| Input::from_json(item).ok_or_else(|| unrecognized(item));
-        return list.iter().map(input).collect::<Result<_, _>>().map(Inputs::Keys);
+        return list
+            .iter()
+            .map(input)
+            .collect::<Result<_, _>>()
+            .map(Inputs::Keys);
     }
     if let Some(inputs) = function_inputs(inputs).or_else(|| search_inputs(inputs)) {
         return Ok(inputs);
@@ -163,7 +169,9 @@ fn index_inputs(bucket: Bucket, index: &str, inputs: &Value) -> Result<Inputs, J
 fn phases(query: &Value) -> Result<Vec<Phase>, String> {
     let Some(list) = query.as_array() else {
         let query = excerpt(query);
-        return Err(format!("The value of the \"query\" field was not a list: {query}"));
+        return Err(format!(
+            "The value of the \"query\" field was not a list: {query}"
+        ));
     };
     if list.len() > MAX_PHASES {
         return Err(format!("A job may have at most {MAX_PHASES} phases."));
@@ -179,7 +187,9 @@ fn phase(json: &Value, last: bool) -> Result<Phase, &'static str> {
     const UNRECOGNIZED: &str = "Expected {\"map\":{...}}, {\"reduce\":{...}} or {\"link\":{...}}";
     let fields = json.as_object().filter(|fields| fields.len() == 1);
     let only = fields.and_then(|fields| fields.iter().next());
-    let (kind, spec) = only.filter(|(_, spec)| spec.is_object()).ok_or(UNRECOGNIZED)?;
+    let (kind, spec) = only
+        .filter(|(_, spec)| spec.is_object())
+        .ok_or(UNRECOGNIZED)?;
     let keep = spec.get("keep").map_or(Some(last), Value::as_bool);
     let action = match kind.as_str() {
         "map" => Action::Map(callee(spec)?),
@@ -189,7 +199,10 @@ fn phase(json: &Value, last: bool) -> Result<Phase, &'static str> {
                 let text = spec.get(name).map_or(Some("_"), Value::as_str);
                 text.ok_or("The \"bucket\" and \"tag\" fields must have string values")
             };
-            Action::Link(LinkFilter::new(field("bucket")?.as_bytes(), field("tag")?.as_bytes()))
+            Action::Link(LinkFilter::new(
+                field("bucket")?.as_bytes(),
+                field("tag")?.as_bytes(),
+            ))
         }
         _ => return Err(UNRECOGNIZED),
     };
@@ -202,15 +215,21 @@ fn callee(spec: &Value) -> Result<Callee, &'static str> {
         let text = spec[field].as_str();
         text.map(|text| Code::Given(function(text.into())))
     };
-    let language = spec.get("language").ok_or("No \"language\" was specified")?;
+    let language = spec
+        .get("language")
+        .ok_or("No \"language\" was specified")?;
     let code = match language.as_str() {
         Some("javascript") => given("source", Function::JavaScriptSource)
             .or_else(|| given("name", Function::JavaScriptName))
             .or_else(|| stored(spec).map(Code::Stored))
             .ok_or("No function specified (\"source\", \"name\", or \"bucket\" and \"key\")")?,
-        Some("clojure") => given("source", Function::ClojureSource)
-            .ok_or("No function specified (\"source\")")?,
-        Some("erlang") => match (erlang_function(spec), spec["source"].is_string() || stored(spec).is_some()) {
+        Some("clojure") => {
+            given("source", Function::ClojureSource).ok_or("No function specified (\"source\")")?
+        }
+        Some("erlang") => match (
+            erlang_function(spec),
+            spec["source"].is_string() || stored(spec).is_some(),
+        ) {
             (Some(function), false) => Code::Given(function),
             (None, true) => Code::ErlangSource,
             _ => return Err("No single function specified (\"module\" and \"function\")"),

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 
+use super::Input;
 use super::filter::url_decode;
-use crate::{Link, Object};
+use crate::{Bucket, Key, Link, Object};
 
 /// Selects links by their bucket and tag. `None` matches any.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,20 +27,34 @@ impl LinkFilter {
         }
     }
 
-    /// The matching links of all siblings, in order. As in Riak, a link that two siblings share
-    /// comes once, and one that a sibling repeats is repeated.
-    pub(super) fn select<'a>(&self, object: &'a Object) -> Vec<&'a Link> {
+    /// The targets of all siblings' matching links, in order, with the tags as keydata. As in
+    /// Riak, a link that two siblings share comes once, and one that a sibling repeats is repeated.
+    pub(super) fn follow(&self, object: &Object) -> Vec<Input> {
         let fits = |wanted: &Option<Bytes>, text| wanted.as_ref().is_none_or(|it| it == text);
         let mut selected = Vec::new();
         for sibling in object.siblings() {
             let earlier: BTreeSet<&Link> = selected.iter().copied().collect();
             let links = sibling.content.metadata().links.iter();
-            let links = links.filter(|link| fits(&self.bucket, &link.bucket) && fits(&self.tag, &link.tag));
+            let links =
+                links.filter(|link| fits(&self.bucket, &link.bucket) && fits(&self.tag, &link.tag));
             selected.extend(links.filter(|link| !earlier.contains(link)));
         }
         selected.sort();
-        selected
+        let input = |link: &Link| Input {
+            key: Bucket::new(link.bucket.clone()).key(link.key.clone()),
+            keydata: Some(String::from_utf8_lossy(&link.tag).into()),
+        };
+        selected.into_iter().map(input).collect()
     }
+}
+
+/// A link walk.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Walk {
+    /// The object whose links the first step follows.
+    pub start: Key,
+    /// The steps. With none, the walk finds nothing.
+    pub steps: Vec<WalkStep>,
 }
 
 /// One step of a link walk.

@@ -1,5 +1,6 @@
 //! Why a request fails, under Riak's names.
 
+use crate::mapreduce::{JobError, Rejection};
 use crate::object::datatype;
 use crate::scan::QueryError;
 
@@ -104,6 +105,12 @@ pub enum Error {
     /// A search's cached plan names a node that has gone down.
     #[error("Query unsuccessful check the logs.")]
     SearchFailed,
+    /// A MapReduce job or a link walk was refused, or failed.
+    #[error("{0}")]
+    Job(Box<JobError>),
+    /// A pre-commit hook stopped the write.
+    #[error("{0}")]
+    Precommit(Box<Rejection>),
     /// A data type refused an operation.
     #[error("{0}")]
     Datatype(Box<datatype::Error>),
@@ -141,6 +148,8 @@ impl Error {
             Error::NoSearchIndex(_) => "no_index",
             Error::InvalidSearch(_) => "invalid_query",
             Error::SearchFailed => "search_failed",
+            Error::Job(error) => error.name(),
+            Error::Precommit(_) => "precommit_fail",
             Error::Datatype(error) => error.name(),
         }
     }

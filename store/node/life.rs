@@ -56,6 +56,7 @@ impl Node {
         self.up = NodeSet::from_iter([self.id]);
         self.pending.clear();
         self.search_plans.clear();
+        self.jobs = Default::default();
         self.reaps = 0;
         (self.departures, self.exchanges) = Default::default();
         for vnode in self.vnodes.iter_mut() {
@@ -90,9 +91,10 @@ impl Node {
     }
 
     /// The connection to `peer` has been declared dead.
-    pub fn disconnected(&mut self, peer: NodeId) {
+    pub fn disconnected(&mut self, peer: NodeId, io: &mut Io) {
         self.up.remove(peer);
         self.abandon_transfers_to(peer);
+        self.jobs_lose(peer, io);
     }
 
     /// There is a new connection to `peer`. It counts as up only once it has announced itself.

@@ -74,6 +74,8 @@ pub enum Message {
     Outcome(RequestId, Box<Response>),
     /// Part of a running scan or search.
     Scan(Box<scan::Message>),
+    /// Part of a MapReduce job or a link walk.
+    Job(Box<crate::mapreduce::Message>),
     /// The sender is up.
     Announce,
     /// The sender's view of the cluster.
@@ -224,6 +226,7 @@ impl Message {
                 (relayed.task.kind(), 1 << 16 | u32::from(relayed.partition))
             }
             Message::Exchange(ref message) => (Kind::AntiEntropy, message.salt()),
+            Message::Job(ref message) => (Kind::Mapreduce, message.salt()),
             Message::Scan(ref message) => (Kind::Scan, message.salt()),
             Message::Announce => (Kind::Announce, 0),
             Message::Handoff(ref message) => (Kind::Handoff, message.salt()),

@@ -45,6 +45,7 @@ pub struct Node {
     departures: ownership::Departures,
     exchanges: entropy::Exchanges,
     pub(crate) search_plans: crate::search::Plans,
+    pub(crate) jobs: crate::mapreduce::Jobs,
     /// How many timers are set that lead to a tombstone's removal.
     pub(crate) reaps: usize,
     /// Counts the transfers that this node has begun, and the writes that it has stamped itself.
@@ -66,6 +67,7 @@ impl Node {
             departures: ownership::Departures::default(),
             exchanges: entropy::Exchanges::default(),
             search_plans: Default::default(),
+            jobs: Default::default(),
             reaps: 0,
             serial: 0,
         }
@@ -80,7 +82,9 @@ impl Node {
             Request::Write(write) => self.start_write(write, caller, io),
             Request::Ping(key) => self.start_ping(&key, caller, io),
             Request::Scan(scan) => _ = self.start_scan(&scan, caller, io),
-            Request::Resume { scan, hold_after } => self.resume_scan(scan, hold_after, caller, io),
+            Request::Resume { scan, hold_after } => self.resume(scan, hold_after, caller, io),
+            Request::MapReduce(job) => self.start_job(job, caller, io),
+            Request::Walk(walk) => self.start_walk(walk, caller, io),
             Request::Search(query) => self.start_search(&query, caller, io),
         }
     }
@@ -124,6 +128,7 @@ impl Node {
             Message::Relayed(task) => self.on_relayed(*task, io),
             Message::Exchange(message) => self.on_exchange(from, *message, io),
             Message::Scan(message) => self.on_scan(from, *message, io),
+            Message::Job(message) => self.on_job_message(from, *message, io),
             Message::Announce => self.on_announce(from, io),
             Message::Handoff(message) => self.on_handoff(from, *message, io),
         }

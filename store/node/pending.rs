@@ -108,12 +108,11 @@ impl Pending {
         Some(id)
     }
 
-    /// Whether any request is under way. A scan that stands still is not.
+    /// Whether any request is under way. A scan or job that stands still is not.
     pub fn is_busy(&self) -> bool {
-        let stands = |machine: &Machine| matches!(machine, Machine::Scan(scan) if scan.is_held());
         self.entries
             .iter()
-            .any(|(_, entry)| !stands(&entry.machine))
+            .any(|(_, entry)| !entry.machine.is_held())
     }
 
     /// Forgets every request, as a crash does.

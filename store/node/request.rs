@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Error, RequestId};
+use crate::mapreduce::{Answer, PhaseOutput, Submission, Walk};
 use crate::object::{Bucket, Clock, Content, Key, Object, datatype};
 use crate::props::Params;
 use crate::ring::Partition;
@@ -29,15 +30,19 @@ pub enum Request {
     Ping(Key),
     /// Queries a secondary index, or lists keys or buckets.
     Scan(Arc<Scan>),
-    /// Lets a scan that stands still go on. The rest of its responses answer this request.
+    /// Lets a scan or job that stands still go on. The rest of its responses answer this request.
     Resume {
-        /// The id in its [`End::Held`](crate::scan::End::Held).
+        /// The id in its [`End::Held`](crate::scan::End::Held), or in [`Answer::held`].
         scan: RequestId,
-        /// Makes it stand still again after this many more keys.
+        /// Makes it stand still again after this many more keys or outputs.
         hold_after: Option<usize>,
     },
     /// Queries a search index.
     Search(Arc<SearchQuery>),
+    /// Runs a MapReduce job.
+    MapReduce(Arc<Submission>),
+    /// Follows links from an object. A missing one gives [`Response::NotFound`].
+    Walk(Arc<Walk>),
 }
 
 /// A request that changes one key.
@@ -88,7 +93,11 @@ impl Request {
         match self {
             Request::Get { key, .. } | Request::Ping(key) => Some(key),
             Request::Write(write) => Some(&write.key),
-            Request::Scan(_) | Request::Resume { .. } | Request::Search(_) => None,
+            Request::Scan(_)
+            | Request::Resume { .. }
+            | Request::Search(_)
+            | Request::MapReduce(_)
+            | Request::Walk(_) => None,
         }
     }
 }
@@ -112,6 +121,12 @@ pub enum Response {
     Buckets(Box<[Bucket]>),
     /// The answer to a search.
     Searched(Box<Found>),
+    /// Some results of a streaming job. More responses follow.
+    Outputs(Box<PhaseOutput>),
+    /// The end of a job.
+    Answer(Box<Answer>),
+    /// The objects, and tombstones, that each kept step of a link walk reached.
+    Walked(Box<[Vec<Object>]>),
     /// The request was turned down, and certainly changed nothing.
     Refused(Error),
     /// The request failed after it was dispatched. A write may have taken effect.
@@ -130,7 +145,7 @@ impl Response {
     /// Whether this ends its request, and is not one part of a stream.
     #[inline]
     pub fn is_last(&self) -> bool {
-        !matches!(self, Response::Chunk(_))
+        !matches!(self, Response::Chunk(_) | Response::Outputs(_))
     }
 
     /// The object or tombstone whose clock is the context for a later write.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use smallvec::SmallVec;
 
 use super::datatype::Actor;
@@ -217,6 +219,11 @@ impl Clock {
             bytes.extend(entry.seconds.to_be_bytes());
         }
         bytes
+    }
+
+    /// The opaque form as text, as HTTP clients and scripts see it.
+    pub fn to_base64(&self) -> String {
+        STANDARD.encode(self.to_bytes())
     }
 
     /// Reads what [`Clock::to_bytes`] wrote, and refuses anything else.

@@ -48,6 +48,11 @@ struct Version {
 }
 
 impl Sibling {
+    /// The vtag as clients and scripts see it.
+    pub fn etag(&self) -> String {
+        format!("{:x}", self.vtag)
+    }
+
     /// What orders siblings: oldest first.
     fn stamp(&self) -> (Micros, u64) {
         (self.modified, self.vtag)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::message::{Body, Part};
 use super::results::Results;
 use super::{End, Message, Order, Over, Scan, Selection, Work};
-use crate::coordinator::{Caller, Machine};
+use crate::coordinator::{Caller, LONGEST_HOLD, Machine};
 use crate::node::{self, Error, Io, Node, RequestId, Response, Task};
 use crate::ring::{Cover, NodeId, Partition};
 use crate::search::{Matches, Search};
@@ -17,8 +17,6 @@ const KEYS_TIMEOUT: Nanos = 8 * 60 * SECOND;
 const BUCKETS_TIMEOUT: Nanos = 5 * 60 * SECOND;
 /// Stands for Riak's `infinity`, so that a run whose scan has lost a vnode still ends.
 const INDEX_TIMEOUT: Nanos = 3600 * SECOND;
-/// A held scan that no one resumes is dropped after this long.
-const LONGEST_HOLD: Nanos = 365 * 86_400 * SECOND;
 
 /// A scan in progress.
 #[derive(Debug)]

@@ -184,14 +184,9 @@ impl IndexQuery {
     /// If the index's name has no type, or a term is not of that type.
     pub fn bounds(&self) -> Result<(Term, Term), QueryError> {
         let index = self.index.to_ascii_lowercase();
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let term = |term: &Bytes| match &index[..] {
-            KEY_INDEX | BUCKET_INDEX | [.., b'_', b'b', b'i', b'n'] => Ok(Term::Bin(term.clone())),
-            [.., b'_', b'i', b'n', b't'] => text(term).parse().map(Term::Int).map_err(|_| {
-                let (index, term) = (text(&index), text(term));
-                QueryError::FieldParsingFailed { index, term }
-            }),
-            _ => Err(QueryError::UnknownFieldType(text(&index))),
+            KEY_INDEX | BUCKET_INDEX => Ok(Term::Bin(term.clone())),
+            index => Term::parse(index, term.clone()),
         };
         let (low, high) = self.terms.ends();
         Ok((term(low)?, term(high)?))
@@ -236,6 +231,24 @@ impl IndexQuery {
                 regex,
             },
         })
+    }
+}
+
+impl Term {
+    /// Reads a term of `index`, whose name is in lower case.
+    ///
+    /// # Errors
+    /// If the name has no type, or the term is not of that type.
+    pub fn parse(index: &[u8], term: Bytes) -> Result<Term, QueryError> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        match index {
+            [.., b'_', b'b', b'i', b'n'] => Ok(Term::Bin(term)),
+            [.., b'_', b'i', b'n', b't'] => text(&term).parse().map(Term::Int).map_err(|_| {
+                let (index, term) = (text(index), text(&term));
+                QueryError::FieldParsingFailed { index, term }
+            }),
+            _ => Err(QueryError::UnknownFieldType(text(index))),
+        }
     }
 }
 

@@ -1,0 +1,327 @@
+//! Sends a worker's outputs to where they belong, and remembers each message until its answer.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::error::excerpt;
+use super::message::{Batch, Body, JobId, Kept, Token};
+use super::plan::{Plan, Work};
+use super::{Input, JobError};
+use crate::ring::{NodeId, NodeSet, Partition, Preflist};
+use crate::{Cause, Io, Key, Node};
+
+/// A stage's outputs. Keys stay keys as long as they can, since JSON cannot hold every name.
+#[derive(Debug)]
+pub(super) enum Items {
+    Keys(Vec<Input>),
+    Values(Vec<Value>),
+}
+
+/// An input whose object has not been found yet, and the primaries that are left to ask.
+#[derive(Debug)]
+pub(super) struct Search {
+    /// The vnode that the input came to.
+    pub partition: Partition,
+    pub input: Input,
+    pub rest: Preflist,
+}
+
+/// A message that awaits its answer.
+#[derive(Debug)]
+pub(super) struct Sent {
+    pub stage: usize,
+    pub to: NodeId,
+    pub what: Awaited,
+    size: usize,
+}
+
+#[derive(Debug)]
+pub(super) enum Awaited {
+    /// Keys, which another primary can take if these nodes do not.
+    Keys(Vec<Input>, NodeSet),
+    /// Inputs of the reducer, which has no stand-in.
+    Reducer,
+    Results,
+    Objects(Vec<Search>),
+}
+
+#[derive(Debug)]
+pub(super) struct Outbox {
+    pub job: JobId,
+    pub plan: Arc<Plan>,
+    /// Counts messages in its low half. The high half tells this worker from one that the same
+    /// node had before it restarted.
+    token: Token,
+    sent: BTreeMap<Token, Sent>,
+    /// For each stage: how many answers it awaits, and the nodes that took its outputs.
+    stages: Vec<(usize, NodeSet)>,
+    /// How many items are on their way.
+    pub in_flight: usize,
+}
+
+impl Node {
+    /// The live primaries of `key`, in order. Jobs never use fallbacks.
+    pub(super) fn primaries(&self, key: &Key, io: &Io) -> Preflist {
+        self.preflist(key, io.catalog.props_of(key.bucket()).n_val, false)
+    }
+}
+
+impl Items {
+    fn len(&self) -> usize {
+        match self {
+            Items::Keys(keys) => keys.len(),
+            Items::Values(values) => values.len(),
+        }
+    }
+
+    fn to_values(&self) -> Vec<Value> {
+        match self {
+            Items::Keys(keys) => keys.iter().map(Input::to_json).collect(),
+            Items::Values(values) => values.clone(),
+        }
+    }
+
+    fn into_values(self) -> Vec<Value> {
+        match self {
+            Items::Values(values) => values,
+            keys => keys.to_values(),
+        }
+    }
+
+    /// The items as inputs of `phase`, which reads objects.
+    pub fn into_keys(self, phase: usize) -> Result<Vec<Input>, JobError> {
+        let input = |value| {
+            Input::from_json(value).ok_or_else(|| {
+                let value = excerpt(value);
+                let form = "[bucket, key], with optional keydata and type";
+                JobError::in_phase(phase, format!("an input must be {form}, not {value}"))
+            })
+        };
+        match self {
+            Items::Keys(keys) => Ok(keys),
+            Items::Values(ref values) => values.iter().map(input).collect(),
+        }
+    }
+}
+
+impl Outbox {
+    pub fn new(job: JobId, plan: Arc<Plan>, io: &Io) -> Outbox {
+        Outbox {
+            job,
+            token: Cause(0).with(io.now).0 << 32,
+            sent: BTreeMap::new(),
+            stages: vec![Default::default(); plan.stages.len()],
+            in_flight: 0,
+            plan,
+        }
+    }
+
+    /// The nodes that took a stage's outputs, once it awaits no answer.
+    pub fn settled(&self, stage: usize) -> Option<NodeSet> {
+        let (open, takers) = self.stages[stage];
+        (open == 0).then_some(takers)
+    }
+
+    fn post(&mut self, sent: Sent, body: impl FnOnce(Token) -> Body, io: &mut Io) {
+        self.token += 1;
+        self.stages[sent.stage].0 += 1;
+        self.in_flight += sent.size;
+        self.job.send(sent.to, body(self.token), io);
+        self.sent.insert(self.token, sent);
+    }
+
+    /// Forgets a message that has been answered.
+    pub fn answered(&mut self, token: Token) -> Option<Sent> {
+        let sent = self.sent.remove(&token)?;
+        self.stages[sent.stage].0 -= 1;
+        self.in_flight -= sent.size;
+        Some(sent)
+    }
+
+    /// The work that `peer` has not said that it took. A fetch is not among it: Riak's worker
+    /// waits for that without end.
+    pub fn owed_by(&self, peer: NodeId) -> Vec<Token> {
+        let owed = |sent: &Sent| sent.to == peer && !matches!(sent.what, Awaited::Objects(_));
+        let sent = self.sent.iter().filter(|(_, sent)| owed(sent));
+        sent.map(|(&token, _)| token).collect()
+    }
+
+    /// Sends the client outputs of a kept stage.
+    pub fn keep(&mut self, stage: usize, kept: Kept, io: &mut Io) {
+        let size = match &kept {
+            Kept::Values(values) => values.len(),
+            Kept::Objects(objects) => objects.len(),
+        };
+        let (to, what, phase) = (
+            self.job.home,
+            Awaited::Results,
+            self.plan.stages[stage].phase,
+        );
+        if size > 0 {
+            let sent = Sent {
+                stage,
+                to,
+                what,
+                size,
+            };
+            self.post(sent, |token| Body::Results(token, phase, kept), io);
+        }
+    }
+
+    /// Sends a stage's outputs to the client, if it is kept, and to the next stage.
+    pub fn emit(
+        &mut self,
+        node: &Node,
+        stage: usize,
+        items: Items,
+        io: &mut Io,
+    ) -> Result<(), JobError> {
+        if self.plan.stages[stage].keep {
+            if stage + 1 == self.plan.stages.len() {
+                self.keep(stage, Kept::Values(items.into_values()), io);
+                return Ok(());
+            }
+            self.keep(stage, Kept::Values(items.to_values()), io);
+        }
+        self.forward(node, stage, items, io)
+    }
+
+    /// Sends a stage's outputs to the next stage only.
+    pub fn forward(
+        &mut self,
+        node: &Node,
+        stage: usize,
+        items: Items,
+        io: &mut Io,
+    ) -> Result<(), JobError> {
+        let size = items.len();
+        let Some(next) = self.plan.stages.get(stage + 1).filter(|_| size > 0) else {
+            return Ok(());
+        };
+        let (phase, reducer) = (next.phase, self.plan.reducer);
+        let batch = match next.work {
+            Work::Reduce(_) => Batch::Values(items.into_values()),
+            Work::Distinct => {
+                let keys = items.into_keys(phase)?.into_iter();
+                Batch::Keys(keys.map(|input| (reducer, input)).collect())
+            }
+            _ => return self.route(node, stage, items.into_keys(phase)?, NodeSet::new(), io),
+        };
+        let (to, what) = (node.ring.owner(reducer), Awaited::Reducer);
+        if !node.up.contains(to) {
+            return Err(self.exhausted(stage));
+        }
+        self.post_work(
+            Sent {
+                stage,
+                to,
+                what,
+                size,
+            },
+            batch,
+            io,
+        );
+        Ok(())
+    }
+
+    /// Sends each key to its first live primary that is not on a node of `tried`.
+    fn route(
+        &mut self,
+        node: &Node,
+        stage: usize,
+        inputs: Vec<Input>,
+        tried: NodeSet,
+        io: &mut Io,
+    ) -> Result<(), JobError> {
+        let mut batches = BTreeMap::<NodeId, Vec<_>>::new();
+        for input in inputs {
+            let mut primaries = node.primaries(&input.key, io).into_iter();
+            let first = primaries.find(|primary| !tried.contains(primary.node));
+            let first = first.ok_or_else(|| self.exhausted(stage))?;
+            batches
+                .entry(first.node)
+                .or_default()
+                .push((first.partition, input));
+        }
+        for (to, keys) in batches {
+            let inputs = keys.iter().map(|(_, input)| input.clone()).collect();
+            let (what, size) = (Awaited::Keys(inputs, tried), keys.len());
+            self.post_work(
+                Sent {
+                    stage,
+                    to,
+                    what,
+                    size,
+                },
+                Batch::Keys(keys),
+                io,
+            );
+        }
+        Ok(())
+    }
+
+    fn post_work(&mut self, sent: Sent, batch: Batch, io: &mut Io) {
+        let (plan, stage) = (self.plan.clone(), sent.stage + 1);
+        self.post(
+            sent,
+            |token| Body::Work {
+                token,
+                plan,
+                stage,
+                batch,
+            },
+            io,
+        );
+    }
+
+    fn exhausted(&self, stage: usize) -> JobError {
+        let phase = self.plan.stages[stage + 1].phase;
+        JobError::PreflistExhausted { phase }
+    }
+
+    /// Notes that a message was taken, or finds another taker for it.
+    pub fn taken(
+        &mut self,
+        node: &Node,
+        sent: Sent,
+        taken: bool,
+        io: &mut Io,
+    ) -> Result<(), JobError> {
+        match sent.what {
+            Awaited::Results | Awaited::Objects(_) => {}
+            _ if taken => _ = self.stages[sent.stage].1.insert(sent.to),
+            Awaited::Reducer => return Err(self.exhausted(sent.stage)),
+            Awaited::Keys(inputs, mut tried) => {
+                tried.insert(sent.to);
+                return self.route(node, sent.stage, inputs, tried, io);
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the next primary of each search for its object. None may have run out of primaries.
+    pub fn fetch(&mut self, stage: usize, searches: Vec<Search>, io: &mut Io) {
+        let mut batches = BTreeMap::<NodeId, (Vec<_>, Vec<_>)>::new();
+        for mut search in searches {
+            let next = search.rest.remove(0);
+            let (keys, searches) = batches.entry(next.node).or_default();
+            keys.push((next.partition, search.input.key.clone()));
+            searches.push(search);
+        }
+        for (to, (keys, searches)) in batches {
+            let (what, size) = (Awaited::Objects(searches), keys.len());
+            self.post(
+                Sent {
+                    stage,
+                    to,
+                    what,
+                    size,
+                },
+                |token| Body::Fetch(token, keys),
+                io,
+            );
+        }
+    }
+}

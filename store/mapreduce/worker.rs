@@ -1,0 +1,297 @@
+//! One node's share of a job: the maps of its vnodes, and the reduces if they fell to it.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::message::{Batch, Body, JobId, Kept, Token};
+use super::outbox::{Awaited, Items, Outbox, Search};
+use super::plan::{Plan, Reducer, Work};
+use super::{Input, JobError, MAX_IN_FLIGHT, MAX_ITEMS};
+use crate::ring::{NodeId, Partition};
+use crate::{Io, Node, Object, Set};
+
+type Outcome = Result<(), JobError>;
+
+/// An input, the vnode that it came to, and its object if any primary has one.
+type Read = (Partition, Input, Option<Object>);
+
+#[derive(Debug)]
+pub(super) struct Worker {
+    pub outbox: Outbox,
+    /// The work that has been taken, so that a duplicate is not done twice.
+    seen: Set<(NodeId, Token)>,
+    /// By stage, and then by vnode.
+    reductions: BTreeMap<usize, BTreeMap<Partition, Reduction>>,
+    /// The links that each step of a walk has followed.
+    followed: Set<(usize, Input)>,
+    /// The stage that will get no more inputs, and whose end has yet to be reported.
+    finishing: Option<usize>,
+    /// The last stage that the job's home has declared finished.
+    finished: usize,
+}
+
+/// A reduce function's last output, followed by the inputs that have come since.
+#[derive(Debug, Default)]
+struct Reduction {
+    values: Vec<Value>,
+    /// How many have come since. With none, and no call yet, a call is still owed.
+    fresh: usize,
+    called: bool,
+}
+
+impl Reduction {
+    fn add(&mut self, values: Vec<Value>, reducer: &Reducer, io: &mut Io) -> Outcome {
+        for value in values {
+            self.values.push(value);
+            self.fresh += 1;
+            if self.fresh >= reducer.batch {
+                self.call(reducer, io)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, reducer: &Reducer, io: &mut Io) -> Outcome {
+        self.values = reducer.reduce(take(&mut self.values), io)?;
+        (self.fresh, self.called) = (0, true);
+        Ok(())
+    }
+
+    fn finish(mut self, reducer: &Reducer, io: &mut Io) -> Result<Items, JobError> {
+        if self.fresh > 0 || !self.called {
+            self.call(reducer, io)?;
+        }
+        Ok(Items::Values(self.values))
+    }
+}
+
+impl Worker {
+    pub fn new(job: JobId, plan: Arc<Plan>, io: &Io) -> Worker {
+        Worker {
+            outbox: Outbox::new(job, plan, io),
+            seen: Set::default(),
+            reductions: BTreeMap::new(),
+            followed: Set::default(),
+            finishing: None,
+            finished: 0,
+        }
+    }
+
+    /// Sends some of the job's inputs on their way, and reports when they have been taken.
+    pub fn feed(&mut self, node: &Node, inputs: Vec<Input>, io: &mut Io) -> Outcome {
+        self.finishing = Some(0);
+        self.outbox.emit(node, 0, Items::Keys(inputs), io)
+    }
+
+    pub fn work(
+        &mut self,
+        node: &Node,
+        id: (NodeId, Token),
+        stage: usize,
+        batch: Batch,
+        io: &mut Io,
+    ) -> Outcome {
+        if !self.seen.insert(id) {
+            return Ok(());
+        }
+        self.outbox.job.send(id.0, Body::Taken(id.1, true), io);
+        let plan = self.outbox.plan.clone();
+        match (&plan.stages[stage].work, batch) {
+            (Work::Reduce(reducer), Batch::Values(values)) => {
+                self.reduce(stage, plan.reducer, values, reducer, io)
+            }
+            (Work::Distinct, Batch::Keys(keys)) => {
+                let inputs = keys.into_iter().map(|(_, input)| input);
+                let new = inputs.filter(|input| self.followed.insert((stage, input.clone())));
+                let new = Items::Keys(new.collect());
+                self.outbox.emit(node, stage, new, io)
+            }
+            (_, Batch::Keys(keys)) => {
+                let read = |(partition, input): (Partition, Input)| {
+                    let object = node.stored(partition, &input.key).cloned();
+                    let mut rest = Default::default();
+                    if object.is_none() {
+                        rest = node.primaries(&input.key, io);
+                        rest.retain(|primary| primary.partition != partition);
+                    }
+                    (
+                        Search {
+                            partition,
+                            input,
+                            rest,
+                        },
+                        object,
+                    )
+                };
+                let reads = keys.into_iter().map(read).collect();
+                self.resolve(node, stage, reads, io)
+            }
+            (_, Batch::Values(_)) => unreachable!("only a reduce stage is sent values"),
+        }
+    }
+
+    pub fn fetched(
+        &mut self,
+        node: &Node,
+        token: Token,
+        objects: Vec<Option<Object>>,
+        io: &mut Io,
+    ) -> Outcome {
+        match self
+            .outbox
+            .answered(token)
+            .map(|sent| (sent.stage, sent.what))
+        {
+            Some((stage, Awaited::Objects(searches))) => {
+                self.resolve(node, stage, searches.into_iter().zip(objects).collect(), io)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn taken(&mut self, node: &Node, token: Token, taken: bool, io: &mut Io) -> Outcome {
+        let sent = self.outbox.answered(token);
+        sent.map_or(Ok(()), |sent| self.outbox.taken(node, sent, taken, io))
+    }
+
+    /// Works on the inputs whose search has ended, and goes on searching for the others.
+    fn resolve(
+        &mut self,
+        node: &Node,
+        stage: usize,
+        answers: Vec<(Search, Option<Object>)>,
+        io: &mut Io,
+    ) -> Outcome {
+        let (mut reads, mut searches) = (Vec::with_capacity(answers.len()), Vec::new());
+        for (search, object) in answers {
+            match object.is_some() || search.rest.is_empty() {
+                true => reads.push((search.partition, search.input, object)),
+                false => searches.push(search),
+            }
+        }
+        self.outbox.fetch(stage, searches, io);
+        let plan = self.outbox.plan.clone();
+        let filter = match &plan.stages[stage].work {
+            Work::Link(filter) => Some(filter),
+            Work::Visit { keep, next } => {
+                let objects = reads
+                    .iter()
+                    .filter(|_| *keep)
+                    .filter_map(|read| read.2.clone());
+                self.outbox
+                    .keep(stage, Kept::Objects(objects.collect()), io);
+                next.as_ref()
+            }
+            _ => return self.map(node, stage, reads, io),
+        };
+        let mut links = Vec::new();
+        for object in reads.iter().filter_map(|read| read.2.as_ref()) {
+            links.extend(filter.into_iter().flat_map(|filter| filter.follow(object)));
+            self.check_flood(stage, links.len())?;
+        }
+        self.outbox.emit(node, stage, Items::Keys(links), io)
+    }
+
+    fn map(&mut self, node: &Node, stage: usize, reads: Vec<Read>, io: &mut Io) -> Outcome {
+        let plan = self.outbox.plan.clone();
+        let Work::Map(mapper, prereduce) = &plan.stages[stage].work else {
+            unreachable!("every other stage that reads follows links");
+        };
+        let mut outputs = Vec::with_capacity(reads.len());
+        for (partition, input, object) in reads {
+            let values = mapper.map(&input, object.as_ref(), io)?;
+            match prereduce {
+                None => outputs.extend(values),
+                Some(_) if values.is_empty() => {}
+                Some(reducer) => {
+                    if plan.stages[stage].keep {
+                        outputs.extend_from_slice(&values);
+                    }
+                    self.reduce(stage, partition, values, reducer, io)?;
+                }
+            }
+            self.check_flood(stage, outputs.len())?;
+        }
+        if prereduce.is_some() {
+            self.outbox.keep(stage, Kept::Values(outputs), io);
+            return Ok(());
+        }
+        self.outbox.emit(node, stage, Items::Values(outputs), io)
+    }
+
+    fn reduce(
+        &mut self,
+        stage: usize,
+        vnode: Partition,
+        values: Vec<Value>,
+        reducer: &Reducer,
+        io: &mut Io,
+    ) -> Outcome {
+        let reduction = self
+            .reductions
+            .entry(stage)
+            .or_default()
+            .entry(vnode)
+            .or_default();
+        reduction.add(values, reducer, io)?;
+        let phase = self.outbox.plan.stages[stage].phase;
+        JobError::check_count(phase, reduction.values.len(), MAX_ITEMS, "held")
+    }
+
+    /// Phases that each multiply their inputs would fill the memory long before the timeout.
+    fn check_flood(&self, stage: usize, outputs: usize) -> Outcome {
+        let (phase, count) = (
+            self.outbox.plan.stages[stage].phase,
+            self.outbox.in_flight + outputs,
+        );
+        JobError::check_count(phase, count, MAX_IN_FLIGHT, "sent at once")
+    }
+
+    /// Takes the word that a stage will get no more inputs.
+    pub fn finish(&mut self, stage: usize) {
+        if stage > self.finished {
+            (self.finishing, self.finished) = (Some(stage), stage);
+            if matches!(self.outbox.plan.stages[stage].work, Work::Reduce(_)) {
+                // A reduce function that was given nothing is still called once.
+                let vnodes = self.reductions.entry(stage).or_default();
+                vnodes.entry(self.outbox.plan.reducer).or_default();
+            }
+        }
+    }
+
+    /// Once a finishing stage awaits no answer: emits what it has reduced, or reports its end.
+    pub fn settle(&mut self, node: &Node, io: &mut Io) -> Outcome {
+        let settled = |stage: &usize| self.outbox.settled(*stage).is_some();
+        let Some(stage) = self.finishing.filter(settled) else {
+            return Ok(());
+        };
+        let plan = self.outbox.plan.clone();
+        for reduction in self
+            .reductions
+            .remove(&stage)
+            .unwrap_or_default()
+            .into_values()
+        {
+            match &plan.stages[stage].work {
+                Work::Reduce(reducer) => {
+                    self.outbox
+                        .emit(node, stage, reduction.finish(reducer, io)?, io)?
+                }
+                Work::Map(_, Some(reducer)) => {
+                    self.outbox
+                        .forward(node, stage, reduction.finish(reducer, io)?, io)?
+                }
+                _ => {}
+            }
+        }
+        if let Some(takers) = self.outbox.settled(stage) {
+            self.finishing = None;
+            let job = self.outbox.job;
+            job.send(job.home, Body::Finished(stage, takers), io);
+        }
+        Ok(())
+    }
+}
