@@ -122,6 +122,11 @@ impl Merge {
             .as_object()
             .filter(|_| !is_whole || depth < self.forced);
         match (slot, mergeable) {
+            // A list that the file leaves out is an empty one.
+            (slot @ Value::Null, Some(_)) if ["steps", "workloads"].contains(&path) => {
+                *slot = Value::Array(Vec::new());
+                self.value(slot, patch, [path, written], depth)?;
+            }
             (Value::Object(table), Some(patch)) => {
                 for (key, inner) in patch {
                     let (path, written) = (join(path, key), join(written, key));
