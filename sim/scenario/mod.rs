@@ -22,6 +22,7 @@ mod problem;
 mod profile;
 mod read;
 mod request;
+mod schema;
 mod seeds;
 mod source;
 mod step;
@@ -195,17 +196,5 @@ impl Scenario {
     /// The file and line of a step's `place`, or of any path.
     pub fn locate(&self, place: impl AsRef<str>) -> Location {
         self.origin.locate(place.as_ref(), false)
-    }
-
-    /// The format's JSON Schema.
-    pub fn schema() -> serde_json::Value {
-        let mut schema = schemars::schema_for!(Scenario).to_value();
-        schema["properties"]["$schema"] = serde_json::json!({"type": "string"});
-        schema["properties"]["variants"] = serde_json::json!({
-            "description": "Overrides for any key, chosen with --variant NAME.",
-            "type": "object",
-            "additionalProperties": {"type": "object"},
-        });
-        schema
     }
 }

@@ -133,6 +133,15 @@ impl Merge {
                     self.value(entry(table, key), inner, [&path, &written], depth + 1)?;
                 }
             }
+            // `workloads.rate` is every workload's.
+            (Value::Array(items), Some(keys))
+                if path == "workloads" && keys.keys().all(|key| key.parse::<usize>().is_err()) =>
+            {
+                items.resize(items.len().max(1), Value::Null);
+                for (number, item) in (1..).zip(items) {
+                    self.value(item, patch, [&join(path, number), written], depth)?;
+                }
+            }
             (Value::Array(items), Some(patch)) => {
                 for (key, inner) in patch {
                     let written = join(written, key);
@@ -167,6 +176,8 @@ fn entry<'a>(table: &'a mut Map<String, Value>, key: &str) -> &'a mut Value {
 fn pick(items: &mut Vec<Value>, key: &str) -> Result<usize, Problem> {
     let count = items.len();
     match key.parse::<usize>() {
+        // With one item, it does not matter where the writer counts from.
+        Ok(0) if count == 1 => Ok(0),
         Ok(number) if (1..=count + 1).contains(&number) => {
             items.resize(count.max(number), Value::Null);
             Ok(number - 1)

@@ -23,17 +23,23 @@ pub(super) struct Reader<'a> {
     value: &'a Value,
     /// The keys of this table that an enclosing type has taken.
     taken: &'static [&'static str],
+    /// Those that the type around that one has taken: `drop` is within a step, and has `*`.
+    taken_outside: &'static [&'static str],
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(value: &'a Value) -> Self {
-        Self { value, taken: &[] }
+        Self {
+            value,
+            taken: &[],
+            taken_outside: &[],
+        }
     }
 
     fn entries(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
         let all = self.value.as_object().into_iter().flatten();
         all.map(|(key, value)| (key.as_str(), value))
-            .filter(move |(key, _)| !self.taken.contains(key))
+            .filter(move |(key, _)| !self.taken.contains(key) && !self.taken_outside.contains(key))
     }
 
     fn mismatch(self, expected: &str) -> Problem {
@@ -193,6 +199,7 @@ impl<'de> Deserializer<'de> for Reader<'de> {
                 *key,
                 Reader {
                     taken: fields,
+                    taken_outside: self.taken,
                     ..self
                 },
             )

@@ -8,6 +8,9 @@ pub(super) const TAG: &str = "do";
 /// Stands for the keys that a table leaves to a table within it.
 pub(super) const REST: &str = "*";
 
+/// Keys that take one item or a list.
+const SELECTORS: [&str; 4] = ["node", "from", "to", "messages"];
+
 /// Declares a table in which every key has a default and an unknown key is an error.
 /// It serialises without the keys that are at their default.
 ///
@@ -71,7 +74,15 @@ pub(super) fn insert(
                 insert(map, REST, &own_keys)?;
             }
         }
-        (REST, Value::Object(inner)) => map.extend(inner),
+        (REST, Value::Object(inner)) => {
+            map.extend(inner.into_iter().map(|(key, value)| match value {
+                // People write `node = 2`, not `node = [2]`.
+                Value::Array(mut one) if one.len() == 1 && SELECTORS.contains(&&*key) => {
+                    (key, one.remove(0))
+                }
+                value => (key, value),
+            }));
+        }
         (_, value) => drop(map.insert(key.to_owned(), value)),
     }
     Ok(())

@@ -45,8 +45,13 @@ pub const MAX_DURATION: Duration = Duration::from_secs(3650 * 86_400);
 /// Parses a duration such as `150us`, `1m 30s` or `30 s`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
-    // humantime reads `M` as months, which nobody who writes `5M` here means.
-    match humantime::parse_duration(&text.to_lowercase()) {
+    // The longest duration has 18 digits in nanoseconds. With many more, humantime can panic.
+    let parsed = match text.bytes().filter(u8::is_ascii_digit).count() {
+        // It reads `M` as months, which nobody who writes `5M` here means.
+        ..=18 => humantime::parse_duration(&text.to_lowercase()),
+        _ => Err(humantime::DurationError::NumberOverflow),
+    };
+    match parsed {
         Ok(duration) if duration <= MAX_DURATION => Ok(duration),
         Ok(_) | Err(humantime::DurationError::NumberOverflow) => Err(format!(
             "the duration `{text}` is out of range: use whole nanoseconds, up to 3650d"
@@ -103,6 +108,7 @@ mod tests {
             assert_eq!(parse_duration(text), Ok(duration), "{text}");
             assert_eq!(parse_duration(&format_duration(duration)), Ok(duration));
         }
+        assert!(parse_duration("18446744073709551615s 1000ms").is_err());
         assert!(parse_duration("30").unwrap_err().contains("needs a unit"));
         assert!(
             parse_duration("9999d")

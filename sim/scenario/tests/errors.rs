@@ -5,7 +5,9 @@ use super::*;
 /// `text`, as the second line of a file, is refused there with an error that holds `words`.
 #[track_caller]
 fn refused(text: &str, words: &str) {
-    let error = format!("title = 'x'\n{text}").parse::<Scenario>().expect_err(text);
+    let error = format!("title = 'x'\n{text}")
+        .parse::<Scenario>()
+        .expect_err(text);
     assert!(error.to_string().contains(words), "{error}");
     assert_eq!(error.location().unwrap().line, Some(2), "{error}");
 }
@@ -28,17 +30,38 @@ fn bad_tables() {
         ("defaults.r = 4", "above n_val = 3"),
         ("defaults = { r = 1, r_val = 2 }", "given twice"),
         ("defaults.datatype = 'set'", "only a bucket type"),
-        ("buckets.b.n_val = 1\n[defaults]\nw = 2", "w = 2 is above n_val = 1"),
+        (
+            "buckets.b.n_val = 1\n[defaults]\nw = 2",
+            "w = 2 is above n_val = 1",
+        ),
         ("types.t.last_write_wins = true", "add dvv_enabled = false"),
         ("network.loss = 5", "0 to 1"),
-        ("network.latency = { paretto = {} }", "did you mean `pareto`?"),
-        ("network.links = [{ from = 'east' }]", "no node or zone `east`"),
+        (
+            "network.latency = { paretto = {} }",
+            "did you mean `pareto`?",
+        ),
+        (
+            "network.links = [{ from = 'east' }]",
+            "no node or zone `east`",
+        ),
         ("workloads = [{ rate = 0 }]", "above 0"),
-        ("workloads = [{ rate = 1e6, duration = '1h' }]", "past the limit"),
-        ("workloads = [{ reads = 0.8, deletes = 0.3 }]", "more than 1"),
+        (
+            "workloads = [{ rate = 1e6, duration = '1h' }]",
+            "past the limit",
+        ),
+        (
+            "workloads = [{ reads = 0.8, deletes = 0.3 }]",
+            "more than 1",
+        ),
         ("workloads = [{ kind = 'visibility' }]", "needs delays"),
-        ("expect.holds = ['linearisable']", "did you mean `linearizable`?"),
-        ("expect = { holds = 'converges', violated = 'converges' }", "under both"),
+        (
+            "expect.holds = ['linearisable']",
+            "did you mean `linearizable`?",
+        ),
+        (
+            "expect = { holds = 'converges', violated = 'converges' }",
+            "under both",
+        ),
         ("variants.v.cluster.nods = 3", "did you mean `nodes`?"),
         ("title = 'y'", "not valid TOML"),
     ] {
@@ -53,11 +76,17 @@ fn bad_steps() {
         ("do = 'gett'", "did you mean `get`?"),
         ("do = 'get', context = 'c'", "unknown key `context`"),
         ("do = 'heal', expct = {}", "did you mean `expect`?"),
-        ("do = 'get', params = { max_result = 1 }", "did you mean `max_results`?"),
+        (
+            "do = 'get', params = { max_result = 1 }",
+            "did you mean `max_results`?",
+        ),
         ("do = 'get', via = 6", "the nodes are 1 to 5"),
         ("do = 'get', via = 'primry:1'", "did you mean `primary`?"),
         ("do = 'get', type = 'sets'", "declare it with [types.sets]"),
-        ("do = 'put', context = 'c', save = 'c'", "no earlier step saves"),
+        (
+            "do = 'put', context = 'c', save = 'c'",
+            "no earlier step saves",
+        ),
         ("do = 'put', value = { hex = 'abc' }", "bad hex"),
         ("do = 'stop', node = 0", "numbered from 1"),
         ("do = 'stop', node = 1, params = { r = 1 }", "not a request"),
@@ -70,8 +99,14 @@ fn bad_steps() {
         ("do = 'restore', name = 'x'", "no earlier step takes"),
         ("do = 'props', props = { w = 4 }", "above n_val"),
         ("do = 'fill', count = 99999999999", "past the limit"),
-        ("do = 'repeat', times = 9999, steps = [{ do = 'repeat', times = 9999, steps = [] }]", "past the limit"),
-        ("do = 'repeat', times = 2, steps = [{ do = 'wait', for = '3000d' }]", "simulated time"),
+        (
+            "do = 'repeat', times = 9999, steps = [{ do = 'repeat', times = 9999, steps = [] }]",
+            "past the limit",
+        ),
+        (
+            "do = 'repeat', times = 2, steps = [{ do = 'wait', for = '3000d' }]",
+            "simulated time",
+        ),
     ] {
         refused(&format!("steps = [{{ {step} }}]"), words);
     }
@@ -89,7 +124,10 @@ fn deep_nesting_is_refused() {
         let open = "{ do = 'repeat', times = 1, steps = [".repeat(levels);
         format!("steps = [{open}{{ do = 'get' }}{}]", "] }".repeat(levels))
     };
-    assert_eq!(parse(&nest(limits::NESTING)).all_steps().count(), limits::NESTING + 1);
+    assert_eq!(
+        parse(&nest(limits::NESTING)).all_steps().count(),
+        limits::NESTING + 1
+    );
     refused(&nest(limits::NESTING + 1), "nested past the limit");
     assert!(nest(10_000).parse::<Scenario>().is_err());
 }
@@ -97,7 +135,9 @@ fn deep_nesting_is_refused() {
 #[test]
 fn json_errors_have_lines_too() {
     let load = |text| Scenario::parse("s.json", text, &LoadOptions::default()).unwrap_err();
-    let unknown = load("{\"title\": \"a \\\"}\",\n \"steps\": [{\"do\": \"get\"},\n {\"do\": \"get\", \"vai\": 1}]}");
+    let unknown = load(
+        "{\"title\": \"a \\\"}\",\n \"steps\": [{\"do\": \"get\"},\n {\"do\": \"get\", \"vai\": 1}]}",
+    );
     insta::assert_snapshot!(unknown.render(false));
     assert_eq!(load("{\n\"seed\": 1,\n}").location().unwrap().line, Some(3));
 }

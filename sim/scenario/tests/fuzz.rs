@@ -8,25 +8,78 @@ use serde_json::Value;
 use super::*;
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 /// Pieces of the format, and the numbers at which arithmetic breaks.
 fn text() -> impl Strategy<Value = String> {
     const PIECES: [&str; 34] = [
-        "0", "1", "999999999", "18446744073709551615", "1e308", "nan", "-", "+", ".", "..", " ",
-        "ns", "µs", "ms", "s", "d", "%", ":", "/", "=", "[", "]", "{", "}", "\"", "\n", "\t", "é",
-        "\u{7f}", "primary", "rest", "steps", "<all>", ",",
+        "0",
+        "1",
+        "999999999",
+        "18446744073709551615",
+        "1e308",
+        "nan",
+        "-",
+        "+",
+        ".",
+        "..",
+        " ",
+        "ns",
+        "µs",
+        "ms",
+        "s",
+        "d",
+        "%",
+        ":",
+        "/",
+        "=",
+        "[",
+        "]",
+        "{",
+        "}",
+        "\"",
+        "\n",
+        "\t",
+        "é",
+        "\u{7f}",
+        "primary",
+        "rest",
+        "steps",
+        "<all>",
+        ",",
     ];
-    prop::collection::vec(prop::sample::select(&PIECES[..]), 0..6).prop_map(|pieces| pieces.concat())
+    prop::collection::vec(prop::sample::select(&PIECES[..]), 0..6)
+        .prop_map(|pieces| pieces.concat())
 }
 
 fn value() -> impl Strategy<Value = Value> {
     let scalar = prop_oneof![
         text().prop_map(Value::from),
-        prop::sample::select(vec![json!(0), json!(-1), json!(300), json!(u64::MAX), json!(0.5), json!(true), json!(null)]),
+        prop::sample::select(vec![
+            json!(0),
+            json!(-1),
+            json!(300),
+            json!(u64::MAX),
+            json!(0.5),
+            json!(true),
+            json!(null)
+        ]),
     ];
-    scalar.prop_flat_map(|v| prop::sample::select(vec![v.clone(), v.clone(), json!([v]), json!({"hex": v}), json!([])]))
+    scalar.prop_flat_map(|v| {
+        prop::sample::select(vec![
+            v.clone(),
+            v.clone(),
+            json!([v]),
+            json!({"hex": v}),
+            json!([]),
+        ])
+    })
 }
 
 fn round_trips<T: FromStr + Display + PartialEq + Debug>(text: &str) {

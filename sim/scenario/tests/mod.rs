@@ -15,7 +15,8 @@ const FIXTURE: &str = include_str!("../../../tests/fixtures/scenario-format-1.to
 
 #[track_caller]
 fn parse(text: &str) -> Scenario {
-    text.parse().unwrap_or_else(|error: Error| panic!("{error}"))
+    text.parse()
+        .unwrap_or_else(|error: Error| panic!("{error}"))
 }
 
 #[test]
@@ -29,9 +30,15 @@ fn format_1_opens_and_survives_writing_as_toml_and_json() {
     let scenario = parse(FIXTURE);
     assert_eq!(scenario.key.0, [0xff, 0][..]);
     assert_eq!(scenario.props(None, b"odd name").unwrap().n_val, 5);
-    assert_eq!(scenario.steps[1].params.store.timeout, Some(Duration::from_secs(1)));
+    assert_eq!(
+        scenario.steps[1].params.store.timeout,
+        Some(Duration::from_secs(1))
+    );
     assert_eq!(parse(&scenario.to_toml()), scenario);
-    assert_eq!(serde_json::from_value::<Scenario>(json!(scenario)).unwrap(), scenario);
+    assert_eq!(
+        serde_json::from_value::<Scenario>(json!(scenario)).unwrap(),
+        scenario
+    );
     insta::assert_snapshot!(scenario.to_toml());
 }
 
@@ -42,7 +49,10 @@ fn each_step_reads_alone_and_is_named_as_it_is_written() {
         assert_eq!(&Step::from_json(&json!(step)).unwrap(), step);
     }
     let error = Step::from_json(&json!({"do": "get", "params": {"rr": 1}})).unwrap_err();
-    assert_eq!(error.to_string(), "params.rr: unknown key `rr`; did you mean `r`?");
+    assert_eq!(
+        error.to_string(),
+        "params.rr: unknown key `rr`; did you mean `r`?"
+    );
 }
 
 #[test]
@@ -66,8 +76,14 @@ fn files_as_people_save_and_type_them_mean_the_same() {
 fn a_bucket_beats_its_type_and_defaults_leave_types_alone() {
     let scenario = parse("defaults = { r = 1, w = 1 }\ntypes.t.w = 3\nbuckets.b.r = 3");
     let quorums = |bucket_type, bucket| scenario.props(bucket_type, bucket).map(|p| (p.r, p.w));
-    assert_eq!(quorums(None, b"b"), Some((Quorum::Count(3), Quorum::Count(1))));
-    assert_eq!(quorums(Some("t"), b"a"), Some((Quorum::Quorum, Quorum::Count(3))));
+    assert_eq!(
+        quorums(None, b"b"),
+        Some((Quorum::Count(3), Quorum::Count(1)))
+    );
+    assert_eq!(
+        quorums(Some("t"), b"a"),
+        Some((Quorum::Quorum, Quorum::Count(3)))
+    );
     assert_eq!(quorums(Some("other"), b"a"), None);
 }
 
@@ -75,7 +91,10 @@ fn a_bucket_beats_its_type_and_defaults_leave_types_alone() {
 fn percentiles_are_sorted_and_closed_at_both_ends() {
     let scenario = parse("network.latency.percentiles = { p999 = '9s', p50 = '1s' }");
     let points = [(0.0, 1), (50.0, 1), (99.9, 9), (100.0, 9)].map(|(at, s)| (at, Time::seconds(s)));
-    assert_eq!(scenario.network.latency, Latency::Percentiles(points.to_vec()));
+    assert_eq!(
+        scenario.network.latency,
+        Latency::Percentiles(points.to_vec())
+    );
 }
 
 #[test]
@@ -83,13 +102,24 @@ fn everything_built_in_loads_with_each_variant() {
     for file in builtin::scenarios() {
         let scenario = file.scenario(&LoadOptions::default()).unwrap();
         assert!(!scenario.title.is_empty(), "{}", file.name);
-        assert_eq!(parse(&scenario.to_toml()).steps, scenario.steps, "{}", file.name);
+        assert_eq!(
+            parse(&scenario.to_toml()).steps,
+            scenario.steps,
+            "{}",
+            file.name
+        );
         for variant in scenario.origin.variants {
-            file.scenario(&LoadOptions { variant: Some(variant), ..Default::default() }).unwrap();
+            file.scenario(&LoadOptions {
+                variant: Some(variant),
+                ..Default::default()
+            })
+            .unwrap();
         }
     }
     for file in builtin::profiles() {
-        Scenario::default().with_profile(&Profile::load(file.name).unwrap()).unwrap();
+        Scenario::default()
+            .with_profile(&Profile::load(file.name).unwrap())
+            .unwrap();
     }
 }
 
@@ -98,7 +128,10 @@ fn scripts_are_relative_to_the_file_and_go_inline_when_it_is_written() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("s.toml");
     std::fs::write(&path, "scripts = 'f.js'\njavascript = 'var b'").unwrap();
-    assert_eq!(Scenario::load(&path).unwrap_err().location().unwrap().line, Some(1));
+    assert_eq!(
+        Scenario::load(&path).unwrap_err().location().unwrap().line,
+        Some(1)
+    );
     std::fs::write(folder.path().join("f.js"), "\u{feff}var a").unwrap();
     let written = parse(&Scenario::load(&path).unwrap().to_toml());
     assert_eq!(written.javascript.as_deref(), Some("var a\n;\nvar b"));

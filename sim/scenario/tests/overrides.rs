@@ -20,11 +20,20 @@ expect.holds = ['converges']
 steps.2.via = 9
 ";
 
-fn load(variant: Option<&str>, settings: &[&str], profile: Option<&str>) -> Result<Scenario, Error> {
+fn load(
+    variant: Option<&str>,
+    settings: &[&str],
+    profile: Option<&str>,
+) -> Result<Scenario, Error> {
     let options = LoadOptions {
         variant: variant.map(str::to_owned),
-        settings: settings.iter().map(|text| text.parse()).collect::<Result<_, _>>()?,
-        profile: profile.map(|text| Profile::parse("p.toml", text)).transpose()?,
+        settings: settings
+            .iter()
+            .map(|text| text.parse())
+            .collect::<Result<_, _>>()?,
+        profile: profile
+            .map(|text| Profile::parse("p.toml", text))
+            .transpose()?,
     };
     Scenario::parse("my file.toml", BASE, &options)
 }
@@ -36,7 +45,10 @@ fn a_variant_merges_tables_and_replaces_a_steps_expectation() {
     assert_eq!(step["expect"], json!({"values": ["v"]}));
     assert_eq!(step["params"], json!({"r": 1, "pr": 2}));
     assert_eq!(scenario.steps[2].action.name(), "heal");
-    assert_eq!(json!(scenario.expect), json!({"holds": ["converges"], "violated": ["available"]}));
+    assert_eq!(
+        json!(scenario.expect),
+        json!({"holds": ["converges"], "violated": ["available"]})
+    );
     assert_eq!(scenario.locate("steps.2.expect.values").line, Some(10));
 }
 
@@ -48,13 +60,27 @@ fn a_setting_changes_one_key() {
         "steps.2.expect.within=1s",
         "chaos.faults=[kill,stop]",
         "workloads.1.operations=5",
+        "workloads.2.kind=set",
+        "workloads.clients=2",
         "title=a = b",
     ];
     let scenario = load(None, &settings, None).unwrap();
-    assert_eq!((scenario.cluster.nodes, scenario.defaults.r), (7, Some(Quorum::All)));
-    assert_eq!(json!(scenario.steps[1].expect), json!({"outcome": "notfound", "within": "1s"}));
-    assert_eq!(scenario.chaos.unwrap().faults, [FaultKind::Kill, FaultKind::Stop]);
-    assert_eq!(scenario.workloads[0].operations, Some(5));
+    assert_eq!(
+        (scenario.cluster.nodes, scenario.defaults.r),
+        (7, Some(Quorum::All))
+    );
+    assert_eq!(
+        json!(scenario.steps[1].expect),
+        json!({"outcome": "notfound", "within": "1s"})
+    );
+    assert_eq!(
+        scenario.chaos.unwrap().faults,
+        [FaultKind::Kill, FaultKind::Stop]
+    );
+    assert_eq!(
+        json!(scenario.workloads),
+        json!([{"clients": 2, "operations": 5}, {"kind": "set", "clients": 2}])
+    );
     assert_eq!(scenario.title, "a = b");
 }
 
@@ -72,13 +98,31 @@ fn a_profile_beats_every_layer_but_a_requests_parameters() {
 #[test]
 fn errors_point_at_the_override() {
     for (loaded, start) in [
-        (load(Some("broken"), &[], None), "my file.toml:15: there is no node 9"),
-        (load(Some("fixd"), &[], None), "my file.toml: there is no variant `fixd`; did you mean `fixed`?"),
-        (load(None, &["cluster.nods=1"], None), "--set cluster.nods=1: unknown key"),
-        (load(None, &["steps.0.via=1"], None), "--set steps.0.via=1: there is no item 0"),
+        (
+            load(Some("broken"), &[], None),
+            "my file.toml:15: there is no node 9",
+        ),
+        (
+            load(Some("fixd"), &[], None),
+            "my file.toml: there is no variant `fixd`; did you mean `fixed`?",
+        ),
+        (
+            load(None, &["cluster.nods=1"], None),
+            "--set cluster.nods=1: unknown key",
+        ),
+        (
+            load(None, &["steps.0.via=1"], None),
+            "--set steps.0.via=1: there is no item 0",
+        ),
         (load(None, &["nodes"], None), "`nodes` is not KEY=VALUE"),
-        (load(None, &[], Some("n_val = 3\nr_val = 4")), "p.toml:2: r = 4 is above n_val = 3"),
-        (load(None, &[], Some("n_val = 1")), "p.toml:1: r = 2 is above n_val = 1"),
+        (
+            load(None, &[], Some("n_val = 3\nr_val = 4")),
+            "p.toml:2: r = 4 is above n_val = 3",
+        ),
+        (
+            load(None, &[], Some("n_val = 1")),
+            "p.toml:1: r = 2 is above n_val = 1",
+        ),
     ] {
         let error = loaded.unwrap_err().to_string();
         assert!(error.starts_with(start), "{error}");
