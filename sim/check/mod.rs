@@ -27,6 +27,7 @@ pub use crate::scenario::Check;
 use counters::Counters;
 use grouping::Groups;
 use lifetimes::Lifetimes;
+pub use linearizable::{DEFAULT_STEPS, check_imported};
 use metrics::Counts;
 pub use metrics::{Metrics, Served};
 pub use scans::{KeyList, ScanReport, scan_reports};

@@ -80,7 +80,7 @@ impl Witness {
 /// An operation in a witness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Involved {
-    /// The operation.
+    /// The operation. For a history from a file, this is the line of its invocation.
     pub op: OpId,
     /// Its part in the violation.
     pub role: Role,

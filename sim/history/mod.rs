@@ -20,6 +20,7 @@
 //! ```
 
 mod access;
+pub mod file;
 mod fingerprint;
 mod intern;
 mod op;

@@ -5,13 +5,18 @@ use super::{History, KeyId, Kind, OpId, Term, ValueId};
 /// The most characters of a name or value that a sentence quotes.
 const QUOTED: usize = 48;
 
-/// Bytes in quotation marks, escaped and cut short.
-pub(crate) fn quoted(bytes: &[u8]) -> String {
+/// Bytes as text, cut short.
+pub(super) fn shortened(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     match text.char_indices().nth(QUOTED) {
-        Some((cut, _)) => format!("{:?}…", &text[..cut]),
-        None => format!("{text:?}"),
+        Some((cut, _)) => format!("{}…", &text[..cut]),
+        None => text.into_owned(),
     }
+}
+
+/// Bytes in quotation marks, escaped and cut short.
+pub(super) fn quoted(bytes: &[u8]) -> String {
+    format!("{:?}", shortened(bytes))
 }
 
 /// A time of the run, to the microsecond.

@@ -1,5 +1,6 @@
 //! `linearizable`: each key's operations fit some order of a single register.
 
+mod imported;
 mod model;
 mod search;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use super::key_log::KeyLog;
 use super::tally::{Tally, read_returned};
 use super::{Role, Witness};
 use crate::history::{Access, Kind, OpId};
+pub use imported::{DEFAULT_STEPS, check_imported};
 use zones::Zones;
 
 /// The search's budget for one key of a run, and what each of the key's operations adds to it.

@@ -1,0 +1,40 @@
+//! History files: writing a run's own, and reading those of any Jepsen test.
+//!
+//! `docs/histories.md` describes the formats.
+
+mod datum;
+mod edn;
+mod events;
+mod import;
+mod options;
+mod pairing;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::path::Path;
+
+pub use datum::NESTING_LIMIT;
+pub use import::{Imported, ReadError, SIZE_LIMIT};
+pub use options::{Dialect, FailedCas, Model, NilRead, Options};
+
+/// The version of the fields that [`History::write`](super::History::write) writes. A file's first
+/// event has it as `format`.
+pub const FORMAT_VERSION: i64 = 1;
+
+/// How a run's history is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// One JSON object a line.
+    JsonLines,
+    /// One EDN map a line, as in Jepsen's `history.edn`.
+    Edn,
+}
+
+impl Format {
+    /// EDN for a name that ends in `.edn`, and otherwise JSON Lines.
+    pub fn of(path: &Path) -> Format {
+        let edn = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("edn"));
+        if edn { Format::Edn } else { Format::JsonLines }
+    }
+}
