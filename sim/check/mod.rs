@@ -20,6 +20,8 @@ mod resurrection;
 mod scans;
 mod series;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use crate::history::{Data, History, KeyId, Kind, OpId};

@@ -23,7 +23,7 @@ pub(super) struct Reader<'a> {
 }
 
 fn ends_token(byte: u8) -> bool {
-    matches!(byte, ..=b' ' | b',' | b';' | b'"' | b'(' | b')' | b'[' | b']' | b'{' | b'}')
+    matches!(byte, 0..=b' ' | b',' | b';' | b'"' | b'(' | b')' | b'[' | b']' | b'{' | b'}')
 }
 
 impl<'a> Reader<'a> {

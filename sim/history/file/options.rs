@@ -25,6 +25,17 @@ pub enum Dialect {
     Knossos,
 }
 
+impl Dialect {
+    /// The name that users type.
+    pub fn name(self) -> &'static str {
+        match self {
+            Dialect::Jepsen => "jepsen",
+            Dialect::Etcd => "etcd",
+            Dialect::Knossos => "knossos",
+        }
+    }
+}
+
 /// What a successful read of nil tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]

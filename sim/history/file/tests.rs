@@ -1,1 +1,170 @@
+use std::path::Path;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::history::{Action, Answer, Call, Context, Data, Effect, History, Hit, LONGEST_VALUE, Over, Query, Term, ValueId};
+
+fn parse(bytes: impl AsRef<[u8]>, model: Model) -> Result<Imported, String> {
+    let options = Options { model, ..Options::default() };
+    Imported::parse(Path::new("h"), bytes.as_ref(), &options).map_err(|error| error.to_string())
+}
+
+fn effects(text: &str) -> Vec<(Effect, bool)> {
+    let imported = parse(text, Model::CasRegister).unwrap();
+    imported.accesses.iter().map(|(_, access)| (access.effect, access.is_certain())).collect()
+}
+
+const JSON: &str = r#"{"process":0,"type":"invoke","f":"write","value":3}
+{"process":"nemesis","type":"info","f":"start","value":{"cut":[1.5,true]}}
+{"process":0,"type":"ok","f":"write","value":3}
+{"process":1,"type":"invoke","f":"cas","value":[3,"a\n"]}
+{"process":1,"type":"info","f":"cas","value":"timed-out"}
+{"process":0,"type":"invoke","f":"read"}
+{"process":0,"type":"ok","f":"read","value":3.0}
+"#;
+const EDN: &str = r#"; a comment
+{:process 0, :type :invoke, :f :write, :value 3}
+{:process :nemesis :type :info :f :start :value {"n1" #{"n2"}, :at #inst "2020" :c \} :d ##Inf}}
+#jepsen.history.Op{:type :ok :process 0 :f :write :value 3N #_:index #_2}
+{:process 1, :type :invoke, :f :cas, :value [3 "a\n"]}
+{:process 1, :type :info, :f :cas, :value :timed-out}
+{:process 0, :type :invoke, :f :read, :value nil}
+{:process 0, :type :ok, :f :read, :value 3}
+"#;
+const LOG: &str = r#"INFO  jepsen.util - 0	:invoke	:write	3
+INFO  jepsen.util - :nemesis	:info	:start	Cut off {
+INFO [2020-01-01 10:00:00,123] jepsen worker 0 - jepsen.util 0	:ok	:write	3
+
+INFO  jepsen.util - 1 :invoke :cas [3 "a\n"]
+INFO  jepsen.util - 1 :info :cas [3 "a\n"] indeterminate: timeout
+0	:invoke	:read	nil
+0	:ok	:read	3
+"#;
+
+#[test]
+fn every_syntax_gives_the_same_operations_however_it_is_saved() {
+    let expected = [(Effect::Write(1), true), (Effect::Swap(1, 2), false), (Effect::Read(1), true)];
+    let (array, list) = (format!("[\n{}]", JSON.trim_end().replace("}\n", "},\n")), format!("({EDN})"));
+    for text in [JSON, EDN, LOG, &array, &list] {
+        assert_eq!(effects(text), expected);
+        assert_eq!(effects(&format!("\u{feff}\n{}", text.trim_end().replace('\n', "\r\n"))), expected);
+    }
+    assert_eq!(effects(""), []);
+}
+
+#[test]
+fn the_syntax_picks_the_dialect() {
+    let edn = "{:process 0 :type :invoke :f :read} {:process 0 :type :ok :f :read :value nil}
+               {:process 0 :type :invoke :f :cas :value [0 1]} {:process 0 :type :fail :f :cas}";
+    assert_eq!(effects(edn), [(Effect::Read(0), true)]);
+    assert_eq!(effects(&format!("[{edn}]")), []);
+    assert_eq!(effects("0 :invoke :cas [0 1]\n0 :fail :cas [0 1]"), [(Effect::Differs(1), true)]);
+}
+
+#[test]
+fn a_malformed_event_is_an_error_with_its_line() {
+    let json = r#"{"process":0,"type":"invoke","f":"read"}"#;
+    let (edn, log) = ("{:process 0 :type :invoke :f :read}", "INFO  jepsen.util - 0 :invoke :read nil");
+    let deep = format!("{{:value {}", "[".repeat(100_000));
+    let cases = [
+        (json, r#"{"process":0,"type":"ok""#, "not valid JSON"),
+        (json, "oops", "expected an event"),
+        (json, json, "its operation of line 1 has not ended"),
+        (json, r#"{"process":1,"type":"ok","f":"read"}"#, "did not invoke"),
+        (json, r#"{"process":0,"type":"ok","f":"write"}"#, "invoked something else on line 1"),
+        (json, r#"{"process":0,"type":"ok","f":"read"}"#, "no `value`"),
+        (json, r#"{"process":0,"type":"done","f":"read"}"#, "must be invoke, ok, fail or info"),
+        (json, r#"{"process":1,"type":"invoke","f":"cas","value":[1,2]}"#, "use the model cas-register"),
+        (json, r#"{"process":1,"type":"invoke","f":"txn"}"#, "unknown function"),
+        (json, r#"{"type":"invoke","f":"read"}"#, "no `process`"),
+        (json, r#"{"format":2}"#, "use a newer one"),
+        (edn, "{:process 0 :type :ok :f :read :value 1", "closing `}`"),
+        (edn, "{:process 0 :type :ok :f :read :value}", "has no value"),
+        (edn, "{:process 0 :type :ok :f :read :value \"a}", "never closed"),
+        (edn, "[1 2]", "expected an event"),
+        (edn, &deep, "nested more than 128 deep"),
+        (log, "INFO  jepsen.util - 0 :ok :read", "expected a process, type"),
+        (log, "INFO  jepsen.util - 0 :ok :read 1 2", "expected a process, type"),
+        (log, "INFO  jepsen.core - Worker 0 done", "expected a process, type"),
+    ];
+    for (good, bad, cause) in cases {
+        let error = parse(format!("{good}\n\n{bad}\n{good}\n{good}"), Model::Register).unwrap_err();
+        assert!(error.starts_with("h, line 3: ") && error.contains(cause), "{cause}: {error}");
+    }
+    assert!(parse(b"\xff\xfe{\0", Model::Register).unwrap_err().contains("not UTF-8"));
+}
+
+/// One of each kind of operation and field.
+fn sample() -> History {
+    let mut h = History::default();
+    let (bucket, typed) = (h.bucket(b"default", b"carts", true), h.bucket(b"counters", b"hits", true));
+    let (key, counter) = (h.key(bucket, b"ann", Data::Register), h.key(typed, b"\xff", Data::Counter));
+    let (call, index, tea, rice) = (Call::new(h.client("c"), 2), h.name(b"n_int"), h.value(b"tea"), h.value(b"\"rice\"\n"));
+    let put = h.invoke(0, call, Action::Write { key, value: tea, context: Context::None, terms: &[(index, Term::Int(7))] });
+    h.ok(put, 1, &[tea]);
+    let late = h.invoke(2, Call { due: Some(1), ..call }, Action::Write { key, value: rice, context: Context::None, terms: &[] });
+    let delete = h.invoke(2, call, Action::Delete { key, context: Context::From(put) });
+    h.info(late, 3, "timeout");
+    h.ok(delete, 3, &[]);
+    let get = h.invoke(4, call, Action::Read { key });
+    h.ok(get, 5, &[rice, ValueId::ABSENT]);
+    let over = Over::Index { index, low: Term::Int(0), high: Term::Int(9) };
+    let scan = h.invoke(6, call, Action::Scan(Query { bucket, over, regex: None, sorted: true }));
+    h.ok_scan(scan, 7, vec![Hit { key, term: Some(Term::Int(7)) }]);
+    let job = h.invoke(8, call, Action::Job { bucket, inputs: Some(vec![key]) });
+    h.ok_job(job, 9, Answer::Values(vec![(key, rice)]));
+    let increment = h.invoke(10, call, Action::Increment { key: counter, by: -2 });
+    h.fail(increment, 11, "overload");
+    h.invoke(12, call, Action::ReadCounter { key: counter });
+    h
+}
+
+/// When the format changes, these stay as they are and new ones are added.
+const FORMAT_1: [(Format, &str); 2] =
+    [(Format::JsonLines, include_str!("fixtures/format-1.jsonl")), (Format::Edn, include_str!("fixtures/format-1.edn"))];
+
+#[test]
+fn format_1_is_written_and_read() {
+    for (format, fixture) in FORMAT_1 {
+        let mut written = Vec::new();
+        sample().write(format, &mut written).unwrap();
+        assert_eq!(String::from_utf8(written).unwrap(), fixture);
+        let imported = parse(fixture, Model::Register).unwrap();
+        let described: Vec<_> = imported.accesses.iter().map(|(_, access)| imported.describe(access)).collect();
+        assert_eq!((imported.operations, described.len()), (8, 4));
+        assert_eq!(described[3], r#"the read of siblings ["\"rice\"\n" nil] invoked on line 7"#);
+    }
+}
+
+#[test]
+fn long_values_are_abbreviated_and_stay_distinct() {
+    let mut history = History::default();
+    let [a, b, again] = [b'a', b'b', b'a'].map(|last| history.value(&[&[b'x'; LONGEST_VALUE][..], &[last]].concat()));
+    assert!(a != b && a == again);
+    assert!(history.value_bytes(a).unwrap().len() < 100);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(2000) })]
+
+    #[test]
+    fn no_damage_to_a_file_causes_a_panic(
+        text in prop::sample::select(vec![JSON, EDN, LOG, FORMAT_1[0].1, FORMAT_1[1].1]),
+        model in prop::sample::select(vec![Model::Register, Model::CasRegister, Model::Kv]),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), 0..40usize, r#"[\[\](){}"\\#_:;, \n0é\x00-]{0,4}"#), 1..4),
+        cut in any::<prop::sample::Index>(),
+    ) {
+        let mut bytes = text.as_bytes().to_vec();
+        for (at, removed, inserted) in edits {
+            let at = at.index(bytes.len() + 1);
+            bytes.splice(at..bytes.len().min(at + removed.saturating_sub(25)), inserted.bytes());
+        }
+        for bytes in [&bytes, &bytes[..cut.index(bytes.len())]] {
+            if let Err(error) = parse(bytes, model) {
+                prop_assert!(error.starts_with("h, line "), "{}", error);
+            }
+        }
+    }
+}
