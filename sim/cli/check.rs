@@ -53,9 +53,25 @@ struct Report {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let Args { model, dialect, initial, nil_read, failed_cas, independent, .. } = args;
-    let options = Options { model, dialect, initial, nil_read, failed_cas, independent };
-    let history = Imported::read(&args.history, &options).map_err(|error| Error::new(error.to_string()))?;
+    let Args {
+        model,
+        dialect,
+        initial,
+        nil_read,
+        failed_cas,
+        independent,
+        ..
+    } = args;
+    let options = Options {
+        model,
+        dialect,
+        initial,
+        nil_read,
+        failed_cas,
+        independent,
+    };
+    let history =
+        Imported::read(&args.history, &options).map_err(|error| Error::new(error.to_string()))?;
     let report = Report {
         finding: check_imported(&history, args.steps),
         operations: history.operations,
@@ -74,13 +90,25 @@ pub(super) fn run(args: Args) -> Outcome {
     })
 }
 
-fn text(Report { finding, operations, keys, dialect }: &Report) -> String {
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+fn text(
+    Report {
+        finding,
+        operations,
+        keys,
+        dialect,
+    }: &Report,
+) -> String {
+    let counted =
+        |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let mut text = format!("linearizable: {}", finding.verdict);
     if finding.verdict == Verdict::Violated && *keys > 1 {
         text += &format!(" on {}", counted(finding.count as usize, "key"));
     }
-    text += &format!(" ({} on {}, {dialect} dialect)\n", counted(*operations, "operation"), counted(*keys, "key"));
+    text += &format!(
+        " ({} on {}, {dialect} dialect)\n",
+        counted(*operations, "operation"),
+        counted(*keys, "key")
+    );
     if let Some(witness) = &finding.witness {
         text += &format!("{}\n", witness.text);
     }

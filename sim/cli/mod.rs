@@ -4,6 +4,7 @@
 //! [`args`], and writes only through [`output`] and [`files`].
 
 pub mod args;
+mod check;
 mod completions;
 pub mod files;
 mod list;
@@ -53,6 +54,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check a Jepsen history, recorded anywhere, for linearizability
+    Check(check::Args),
     /// Show who owns the ring, and where a key lives
     Ring(ring::Args),
     /// List the built-in scenarios and profiles
@@ -68,6 +71,7 @@ enum Command {
 impl Command {
     fn run(self) -> Outcome {
         match self {
+            Self::Check(args) => check::run(args),
             Self::Ring(args) => ring::run(args),
             Self::List(args) => list::run(args),
             Self::New(args) => new::run(args),

@@ -25,7 +25,12 @@ fn options_override_the_dialect_and_the_status_is_the_verdict() {
         ("--steps 0", 3, "unknown"),
     ];
     for (options, status, verdict) in cases {
-        let report = sandbox.run(&format!("check h.log --model cas-register --json {options}")).exits(status).json();
+        let report = sandbox
+            .run(&format!(
+                "check h.log --model cas-register --json {options}"
+            ))
+            .exits(status)
+            .json();
         assert_eq!(report["verdict"], verdict);
     }
 }
@@ -33,17 +38,42 @@ fn options_override_the_dialect_and_the_status_is_the_verdict() {
 #[test]
 fn a_violation_names_its_key_and_lines() {
     let sandbox = Sandbox::new();
-    sandbox.write("h.txt", "0 :invoke :write [7 1]\n0 :ok :write [7 1]\n1 :invoke :read [7 nil]\n1 :ok :read [7 5]\n");
+    sandbox.write(
+        "h.txt",
+        "0 :invoke :write [7 1]\n0 :ok :write [7 1]\n1 :invoke :read [7 nil]\n1 :ok :read [7 5]\n",
+    );
     let finished = sandbox.run("check h.txt --independent").exits(1);
-    assert!(finished.stdout.contains("On key 7, nothing had written the result of the read of 5 invoked on line 3."));
-    let finished = sandbox.run("check h.txt --independent --initial 5").exits(1);
-    assert!(finished.stdout.contains("the write of 1 invoked on line 1 came after the initial state"));
+    assert!(
+        finished.stdout.contains(
+            "On key 7, nothing had written the result of the read of 5 invoked on line 3."
+        )
+    );
+    let finished = sandbox
+        .run("check h.txt --independent --initial 5")
+        .exits(1);
+    assert!(
+        finished
+            .stdout
+            .contains("the write of 1 invoked on line 1 came after the initial state")
+    );
 }
 
 #[test]
 fn bad_input_is_refused_with_its_place() {
     let sandbox = Sandbox::new();
     sandbox.write("h.log", LOG);
-    assert!(sandbox.run("check h.log").exits(2).stderr.contains("h.log, line 3"));
-    assert!(sandbox.run("check absent.edn").exits(2).stderr.contains("cannot read absent.edn"));
+    assert!(
+        sandbox
+            .run("check h.log")
+            .exits(2)
+            .stderr
+            .contains("h.log, line 3")
+    );
+    assert!(
+        sandbox
+            .run("check absent.edn")
+            .exits(2)
+            .stderr
+            .contains("cannot read absent.edn")
+    );
 }

@@ -1,4 +1,5 @@
 //! End-to-end tests. They are modules of one binary, because each binary costs a link.
 
+mod check;
 mod cli;
 mod support;

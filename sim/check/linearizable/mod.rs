@@ -79,7 +79,7 @@ impl Conflict {
                 } else {
                     let ends = describe(other_ends);
                     format!(
-                        "two values each came after the other: {read} began after {ends}, and {other} began after {first}"
+                        "neither of two values can be the later one: {read} came after {ends}, but {other} came after {first}"
                     )
                 }
             }

@@ -66,12 +66,19 @@ impl Cluster {
 
     /// The conflict of `intruder` having to take effect within this block.
     fn entered_by(&self, intruder: &Cluster) -> Conflict {
+        // The write itself is the plainest evidence, when it began late enough.
+        let late_write = intruder.first_write.0 > self.first_completion.0;
+        let begins = if late_write {
+            intruder.first_write
+        } else {
+            intruder.last_invocation
+        };
         Conflict::Interrupted {
             read: self.last_invocation.1.unwrap_or_default(),
             write: self.first_write.1,
             established: self.first_completion.1,
             other_write: intruder.first_write.1,
-            other_begins: intruder.last_invocation.1.unwrap_or_default(),
+            other_begins: begins.1.unwrap_or_default(),
             other_ends: intruder.first_completion.1.unwrap_or_default(),
         }
     }

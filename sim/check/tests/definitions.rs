@@ -11,17 +11,25 @@ const SEEDS: u64 = 500;
 
 #[test]
 fn no_check_but_available_fires_on_an_ideal_store() {
-    for (seed, behaviour) in (0..SEEDS).flat_map(|seed| [(seed, Behaviour::Refuses), (seed, Behaviour::KeepsSiblings)]) {
+    for (seed, behaviour) in
+        (0..SEEDS).flat_map(|seed| [(seed, Behaviour::Refuses), (seed, Behaviour::KeepsSiblings)])
+    {
         for (check, finding) in evaluate(&ModelStore::run(seed, behaviour)) {
-            let excused = check == Check::Available || (check == Check::Linearizable && behaviour == Behaviour::KeepsSiblings);
-            assert!(excused || finding.verdict == Verdict::Holds, "{check}, {behaviour:?}, seed {seed}: {finding:?}");
+            let excused = check == Check::Available
+                || (check == Check::Linearizable && behaviour == Behaviour::KeepsSiblings);
+            assert!(
+                excused || finding.verdict == Verdict::Holds,
+                "{check}, {behaviour:?}, seed {seed}: {finding:?}"
+            );
         }
     }
 }
 
 #[test]
 fn a_written_history_has_the_verdict_of_its_run() {
-    for (seed, behaviour) in (0..40).flat_map(|seed| [(seed, Behaviour::Refuses), (seed, Behaviour::Faulty)]) {
+    for (seed, behaviour) in
+        (0..40).flat_map(|seed| [(seed, Behaviour::Refuses), (seed, Behaviour::Faulty)])
+    {
         let history = ModelStore::run(seed, behaviour);
         let expected = &evaluate(&history)[&Check::Linearizable];
         for format in [Format::JsonLines, Format::Edn] {
@@ -29,7 +37,11 @@ fn a_written_history_has_the_verdict_of_its_run() {
             history.write(format, &mut file).unwrap();
             let imported = Imported::parse(Path::new("h"), &file, &Options::default()).unwrap();
             let finding = check_imported(&imported, DEFAULT_STEPS);
-            assert_eq!((finding.verdict, finding.count), (expected.verdict, expected.count), "seed {seed}");
+            assert_eq!(
+                (finding.verdict, finding.count),
+                (expected.verdict, expected.count),
+                "seed {seed}"
+            );
             assert_eq!(imported.operations, history.ops().len());
         }
     }
@@ -41,13 +53,29 @@ fn counts_match_the_definitions_on_a_faulty_store() {
     for seed in 0..SEEDS {
         let history = ModelStore::run(seed, Behaviour::Faulty);
         for (check, finding) in evaluate(&history) {
-            let keys = (0..history.keys().len() as u32).map(KeyId).filter(|&key| history[key].data == Data::Register);
-            let expected: Option<usize> = keys.map(|key| Plainly { history: &history, key }.offences(check)).sum();
-            assert!(expected.is_none_or(|count| count as u64 == finding.count), "{check}, seed {seed}: {expected:?}, {finding:?}");
+            let keys = (0..history.keys().len() as u32)
+                .map(KeyId)
+                .filter(|&key| history[key].data == Data::Register);
+            let expected: Option<usize> = keys
+                .map(|key| {
+                    Plainly {
+                        history: &history,
+                        key,
+                    }
+                    .offences(check)
+                })
+                .sum();
+            assert!(
+                expected.is_none_or(|count| count as u64 == finding.count),
+                "{check}, seed {seed}: {expected:?}, {finding:?}"
+            );
             fired.extend((finding.count > 0).then_some(check));
         }
     }
-    let quiet: Vec<_> = Check::ALL.into_iter().filter(|check| !fired.contains(check)).collect();
+    let quiet: Vec<_> = Check::ALL
+        .into_iter()
+        .filter(|check| !fired.contains(check))
+        .collect();
     assert_eq!(quiet, [Check::Converges, Check::CountersExact]);
 }
 
@@ -64,7 +92,10 @@ fn older(write: Option<&Op>, other: &Op) -> bool {
 
 impl<'a> Plainly<'a> {
     fn ops(&self) -> impl Iterator<Item = &'a Op> {
-        self.history.ops().iter().filter(|op| op.key() == Some(self.key))
+        self.history
+            .ops()
+            .iter()
+            .filter(|op| op.key() == Some(self.key))
     }
 
     fn reads(&self) -> impl Iterator<Item = &'a Op> {
@@ -72,18 +103,26 @@ impl<'a> Plainly<'a> {
     }
 
     fn writes(&self) -> impl Iterator<Item = &'a Op> {
-        self.ops().filter(|op| op.kind.writes() && op.outcome != Outcome::Fail)
+        self.ops()
+            .filter(|op| op.kind.writes() && op.outcome != Outcome::Fail)
     }
 
     /// Whether `value`, seen by event `by`, has an explanation, and all of them pass `test`.
     fn explained_by(&self, value: ValueId, by: u32, test: impl Fn(Option<&Op>) -> bool) -> bool {
-        let writes = self.writes().filter(|write| write.value == value && write.invoked < by).map(Some);
-        let all: Vec<_> = writes.chain((value == ValueId::ABSENT).then_some(None)).collect();
+        let writes = self
+            .writes()
+            .filter(|write| write.value == value && write.invoked < by)
+            .map(Some);
+        let all: Vec<_> = writes
+            .chain((value == ValueId::ABSENT).then_some(None))
+            .collect();
         !all.is_empty() && all.into_iter().all(test)
     }
 
     fn all_older(&self, values: &[ValueId], by: u32, than: &Op) -> bool {
-        values.iter().all(|&value| self.explained_by(value, by, |write| older(write, than)))
+        values
+            .iter()
+            .all(|&value| self.explained_by(value, by, |write| older(write, than)))
     }
 
     fn behind(&self, read: &Op, write: &Op) -> bool {
@@ -92,44 +131,83 @@ impl<'a> Plainly<'a> {
 
     fn offences(&self, check: Check) -> Option<usize> {
         let (history, remaining) = (self.history, self.history.final_values(self.key)?);
-        let missed = |read: &Op, write: &Op| write.acknowledged() < read.invoked && self.behind(read, write);
-        let gone = || self.writes().filter(|write| write.is_ok() && !remaining.contains(&write.value));
-        let deletes_older = |write: &Op| self.writes().all(|other| other.kind != Kind::Delete || older(Some(other), write));
-        let reads_where = |offends: &dyn Fn(&Op) -> bool| self.reads().filter(|read| offends(read)).count();
+        let missed =
+            |read: &Op, write: &Op| write.acknowledged() < read.invoked && self.behind(read, write);
+        let gone = || {
+            self.writes()
+                .filter(|write| write.is_ok() && !remaining.contains(&write.value))
+        };
+        let deletes_older = |write: &Op| {
+            self.writes()
+                .all(|other| other.kind != Kind::Delete || older(Some(other), write))
+        };
+        let reads_where =
+            |offends: &dyn Fn(&Op) -> bool| self.reads().filter(|read| offends(read)).count();
         Some(match check {
-            Check::NoStaleReads => reads_where(&|read| self.writes().any(|write| missed(read, write))),
-            Check::ReadYourWrites => reads_where(&|read| self.writes().any(|write| write.client == read.client && missed(read, write))),
+            Check::NoStaleReads => {
+                reads_where(&|read| self.writes().any(|write| missed(read, write)))
+            }
+            Check::ReadYourWrites => reads_where(&|read| {
+                self.writes()
+                    .any(|write| write.client == read.client && missed(read, write))
+            }),
             Check::MonotonicReads => reads_where(&|read| self.goes_back(read)),
-            Check::NoFailedWritesRead => reads_where(&|read| history.returned(read).iter().any(|&value| self.only_refused(value, read))),
+            Check::NoFailedWritesRead => reads_where(&|read| {
+                history
+                    .returned(read)
+                    .iter()
+                    .any(|&value| self.only_refused(value, read))
+            }),
             Check::NoLostWrites => gone()
-                .filter(|write| self.all_older(remaining, u32::MAX, write) && (write.kind == Kind::Delete || deletes_older(write)))
+                .filter(|write| {
+                    self.all_older(remaining, u32::MAX, write)
+                        && (write.kind == Kind::Delete || deletes_older(write))
+                })
                 .count(),
-            Check::NoLostUpdates => gone().filter(|put| put.kind == Kind::Write && deletes_older(put) && self.unseen(put)).count(),
+            Check::NoLostUpdates => gone()
+                .filter(|put| put.kind == Kind::Write && deletes_older(put) && self.unseen(put))
+                .count(),
             _ => return None,
         })
     }
 
     fn goes_back(&self, read: &Op) -> bool {
-        let mut earlier = self.reads().filter(|earlier| earlier.client == read.client && earlier.completed < read.invoked);
+        let mut earlier = self
+            .reads()
+            .filter(|earlier| earlier.client == read.client && earlier.completed < read.invoked);
         earlier.any(|earlier| {
             let newer = |write: Option<&Op>| write.is_some_and(|write| self.behind(read, write));
-            self.history.returned(earlier).iter().any(|&value| self.explained_by(value, earlier.completed, newer))
+            self.history
+                .returned(earlier)
+                .iter()
+                .any(|&value| self.explained_by(value, earlier.completed, newer))
         })
     }
 
     fn only_refused(&self, value: ValueId, read: &Op) -> bool {
-        let writes: Vec<_> = self.ops().filter(|op| op.kind == Kind::Write && op.value == value && op.invoked < read.completed).collect();
-        !writes.is_empty() && writes.iter().all(|write| self.history.error(write).is_some_and(|error| error != "timeout"))
+        let writes: Vec<_> = self
+            .ops()
+            .filter(|op| op.kind == Kind::Write && op.value == value && op.invoked < read.completed)
+            .collect();
+        !writes.is_empty()
+            && writes.iter().all(|write| {
+                self.history
+                    .error(write)
+                    .is_some_and(|error| error != "timeout")
+            })
     }
 
     /// Nothing follows the put, and every other write without a context is older.
     fn unseen(&self, put: &Op) -> bool {
-        self.writes().filter(|other| other.invoked != put.invoked).all(|other| match other.context() {
-            Context::From(read) => {
-                let read = &self.history[read];
-                !(self.history.returned(read).contains(&put.value) && put.invoked < read.completed)
-            }
-            Context::None | Context::Unknown => older(Some(other), put),
-        })
+        self.writes()
+            .filter(|other| other.invoked != put.invoked)
+            .all(|other| match other.context() {
+                Context::From(read) => {
+                    let read = &self.history[read];
+                    !(self.history.returned(read).contains(&put.value)
+                        && put.invoked < read.completed)
+                }
+                Context::None | Context::Unknown => older(Some(other), put),
+            })
     }
 }

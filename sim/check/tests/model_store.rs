@@ -3,7 +3,8 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::history::{
-    Action, Answer, BucketId, Call, Context, Data, History, Hit, KeyId, Kind, NameId, OpId, Over, Query, Term, ValueId,
+    Action, Answer, BucketId, Call, Context, Data, History, Hit, KeyId, Kind, NameId, OpId, Over,
+    Query, Term, ValueId,
 };
 
 /// What the store does with a write whose context misses the current value.
@@ -88,21 +89,59 @@ impl ModelStore {
     fn invoke(&mut self) {
         let (bucket, index, key) = (self.bucket, self.index, KeyId(self.draw(KEYS) as u32));
         let back = self.draw(3) as usize;
-        let context = self.contexts[key.index()].iter().rev().nth(back).map_or(Context::None, |&read| Context::From(read));
-        let context = if self.draw(4) == 0 { Context::None } else { context };
+        let context = self.contexts[key.index()]
+            .iter()
+            .rev()
+            .nth(back)
+            .map_or(Context::None, |&read| Context::From(read));
+        let context = if self.draw(4) == 0 {
+            Context::None
+        } else {
+            context
+        };
         // Values repeat in half of the runs.
-        let number = self.draw(if self.seed.is_multiple_of(2) { 3 } else { 1 << 40 });
-        let terms: Vec<_> = (0..self.draw(3)).map(|_| (index, Term::Int(self.draw(4) as i64))).collect();
-        let scan = |over| Action::Scan(Query { bucket, over, regex: None, sorted: true });
+        let number = self.draw(if self.seed.is_multiple_of(2) {
+            3
+        } else {
+            1 << 40
+        });
+        let terms: Vec<_> = (0..self.draw(3))
+            .map(|_| (index, Term::Int(self.draw(4) as i64)))
+            .collect();
+        let scan = |over| {
+            Action::Scan(Query {
+                bucket,
+                over,
+                regex: None,
+                sorted: true,
+            })
+        };
         let action = match self.draw(16) {
             0..5 => Action::Read { key },
-            5..9 => Action::Write { key, value: self.history.value(number.to_string().as_bytes()), context, terms: &terms },
+            5..9 => Action::Write {
+                key,
+                value: self.history.value(number.to_string().as_bytes()),
+                context,
+                terms: &terms,
+            },
             9 | 10 => Action::Delete { key, context },
-            11 => Action::Increment { key: self.counter.0, by: self.draw(7) as i64 - 2 },
-            12 => Action::ReadCounter { key: self.counter.0 },
-            13 => scan(Over::Index { index, low: Term::Int(1), high: Term::Int(1 + self.draw(3) as i64) }),
+            11 => Action::Increment {
+                key: self.counter.0,
+                by: self.draw(7) as i64 - 2,
+            },
+            12 => Action::ReadCounter {
+                key: self.counter.0,
+            },
+            13 => scan(Over::Index {
+                index,
+                low: Term::Int(1),
+                high: Term::Int(1 + self.draw(3) as i64),
+            }),
             14 => scan(Over::Bucket),
-            _ => Action::Job { bucket, inputs: None },
+            _ => Action::Job {
+                bucket,
+                inputs: None,
+            },
         };
         let client = self.draw(2).to_string();
         let call = Call::new(self.history.client(&client), 1);
@@ -118,7 +157,10 @@ impl ModelStore {
     }
 
     fn puts(&self, key: KeyId) -> impl Iterator<Item = OpId> {
-        self.held(key).iter().copied().filter(|&write| self.history[write].kind == Kind::Write)
+        self.held(key)
+            .iter()
+            .copied()
+            .filter(|&write| self.history[write].kind == Kind::Write)
     }
 
     fn apply_one(&mut self) {
@@ -149,7 +191,10 @@ impl ModelStore {
     fn write(&mut self, id: OpId, key: KeyId) -> Reply {
         let op = &self.history[id];
         let mut unseen = self.held(key).to_vec();
-        match op.context_source().and_then(|read| self.replies[read.index()].as_ref()) {
+        match op
+            .context_source()
+            .and_then(|read| self.replies[read.index()].as_ref())
+        {
             Some(Reply::Writes(seen)) => unseen.retain(|write| !seen.contains(write)),
             _ if op.kind == Kind::Write && self.behaviour == Behaviour::KeepsSiblings => {}
             _ => unseen.clear(),
@@ -159,7 +204,11 @@ impl ModelStore {
             Behaviour::Refuses if !unseen.is_empty() => return Reply::Refused,
             Behaviour::Faulty => {
                 unseen.truncate(usize::from(self.draw(4) == 0));
-                reply = if self.draw(8) == 0 { Reply::Refused } else { reply };
+                reply = if self.draw(8) == 0 {
+                    Reply::Refused
+                } else {
+                    reply
+                };
             }
             _ => {}
         }
@@ -170,33 +219,65 @@ impl ModelStore {
 
     fn scan(&self, id: OpId) -> Vec<Hit> {
         let mut entries = Vec::new();
-        for (key, put) in (0..KEYS as u32).flat_map(|key| self.puts(KeyId(key)).map(move |put| (KeyId(key), put))) {
-            let Over::Index { low: Term::Int(low), high: Term::Int(high), .. } = self.history.scan(&self.history[id]).unwrap().query.over
+        for (key, put) in
+            (0..KEYS as u32).flat_map(|key| self.puts(KeyId(key)).map(move |put| (KeyId(key), put)))
+        {
+            let Over::Index {
+                low: Term::Int(low),
+                high: Term::Int(high),
+                ..
+            } = self.history.scan(&self.history[id]).unwrap().query.over
             else {
                 entries.push((None, key));
                 continue;
             };
-            let has = |term: &i64| self.history.terms(&self.history[put]).contains(&(self.index, Term::Int(*term)));
+            let has = |term: &i64| {
+                self.history
+                    .terms(&self.history[put])
+                    .contains(&(self.index, Term::Int(*term)))
+            };
             entries.extend((low..=high).filter(has).map(|term| (Some(term), key)));
         }
         entries.sort_unstable();
         entries.dedup();
         let with_terms = id.0.is_multiple_of(2);
-        entries.into_iter().map(|(term, key)| Hit { key, term: term.filter(|_| with_terms).map(Term::Int) }).collect()
+        entries
+            .into_iter()
+            .map(|(term, key)| Hit {
+                key,
+                term: term.filter(|_| with_terms).map(Term::Int),
+            })
+            .collect()
     }
 
     fn job(&self, id: OpId) -> Answer {
         let keys = (0..KEYS as u32).map(KeyId);
-        let firsts = keys.clone().filter_map(|key| self.puts(key).next()).map(|put| self.history[put].value);
+        let firsts = keys
+            .clone()
+            .filter_map(|key| self.puts(key).next())
+            .map(|put| self.history[put].value);
         match id.0 % 3 {
-            0 => Answer::Values(keys.flat_map(|key| self.puts(key).map(move |put| (key, self.history[put].value))).collect()),
-            1 => Answer::Sum(firsts.filter_map(|value| self.history.value_number(value)).sum()),
+            0 => Answer::Values(
+                keys.flat_map(|key| {
+                    self.puts(key)
+                        .map(move |put| (key, self.history[put].value))
+                })
+                .collect(),
+            ),
+            1 => Answer::Sum(
+                firsts
+                    .filter_map(|value| self.history.value_number(value))
+                    .sum(),
+            ),
             _ => Answer::Count(firsts.count() as i64),
         }
     }
 
     fn values(&self, writes: &[OpId]) -> Vec<ValueId> {
-        writes.iter().map(|&write| self.history[write].value).collect()
+        writes
+            .iter()
+            .map(|&write| self.history[write].value)
+            .collect()
     }
 
     fn complete_one(&mut self) {
@@ -211,7 +292,9 @@ impl ModelStore {
             _ if times_out => self.history.info(op, now, "timeout"),
             None => return,
             Some(Reply::Done) => self.history.ok(op, now, &[]),
-            Some(Reply::Refused) if op.0.is_multiple_of(2) => self.history.fail(op, now, "modified"),
+            Some(Reply::Refused) if op.0.is_multiple_of(2) => {
+                self.history.fail(op, now, "modified")
+            }
             Some(Reply::Refused) => self.history.info(op, now, "modified"),
             Some(Reply::Writes(writes)) => {
                 self.history.ok(op, now, &self.values(&writes));
@@ -227,11 +310,20 @@ impl ModelStore {
     fn finish(mut self) -> History {
         for key in (0..KEYS as u32).map(KeyId) {
             let values = self.values(self.held(key)).into_iter();
-            let siblings: Vec<_> = values.map(|value| self.history.value_bytes(value).map(<[u8]>::to_vec)).collect();
-            self.history.final_merge(key, siblings.iter().map(Option::as_deref));
-            (1..=3).for_each(|node| self.history.final_replica(key, node, siblings.iter().map(Option::as_deref)));
+            let siblings: Vec<_> = values
+                .map(|value| self.history.value_bytes(value).map(<[u8]>::to_vec))
+                .collect();
+            self.history
+                .final_merge(key, siblings.iter().map(Option::as_deref));
+            (1..=3).for_each(|node| {
+                self.history
+                    .final_replica(key, node, siblings.iter().map(Option::as_deref))
+            });
         }
-        self.history.final_merge(self.counter.0, [Some(self.counter.1.to_string().as_bytes())]);
+        self.history.final_merge(
+            self.counter.0,
+            [Some(self.counter.1.to_string().as_bytes())],
+        );
         self.history
     }
 }

@@ -30,7 +30,10 @@ impl<'a> Datum<'a> {
     pub fn bytes(bytes: &'a [u8]) -> Self {
         match str::from_utf8(bytes) {
             Ok(text) => Datum::Text(text.into()),
-            Err(_) => Datum::Map(vec![(Datum::Keyword("hex"), Datum::Text(hex::encode(bytes).into()))]),
+            Err(_) => Datum::Map(vec![(
+                Datum::Keyword("hex"),
+                Datum::Text(hex::encode(bytes).into()),
+            )]),
         }
     }
 
@@ -81,7 +84,11 @@ fn write_string(text: &str, out: &mut Vec<u8>) {
 }
 
 pub(super) fn write_map(entries: &[(Datum<'_>, Datum<'_>)], format: Format, out: &mut Vec<u8>) {
-    let (between, within): (&[u8], u8) = if format == Format::Edn { (b", ", b' ') } else { (b",", b':') };
+    let (between, within): (&[u8], u8) = if format == Format::Edn {
+        (b", ", b' ')
+    } else {
+        (b",", b':')
+    };
     out.push(b'{');
     for (position, (key, value)) in entries.iter().enumerate() {
         out.extend(if position > 0 { between } else { b"" });
@@ -129,7 +136,10 @@ impl<'de> Visitor<'de> for DatumVisitor {
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {
-        Ok(i64::try_from(value).map_or_else(|_| Datum::Token(value.to_string().into()), Datum::Int))
+        Ok(
+            i64::try_from(value)
+                .map_or_else(|_| Datum::Token(value.to_string().into()), Datum::Int),
+        )
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Self::Value, E> {
@@ -147,10 +157,14 @@ impl<'de> Visitor<'de> for DatumVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Datum::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Datum::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Datum::map)
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Datum::map)
     }
 }

@@ -12,7 +12,10 @@ pub(super) struct Problem {
 }
 
 pub(super) fn problem<T>(at: usize, cause: impl Into<String>) -> Result<T, Problem> {
-    Err(Problem { at, cause: cause.into() })
+    Err(Problem {
+        at,
+        cause: cause.into(),
+    })
 }
 
 /// A position in EDN text.
@@ -23,7 +26,10 @@ pub(super) struct Reader<'a> {
 }
 
 fn ends_token(byte: u8) -> bool {
-    matches!(byte, 0..=b' ' | b',' | b';' | b'"' | b'(' | b')' | b'[' | b']' | b'{' | b'}')
+    matches!(
+        byte,
+        0..=b' ' | b',' | b';' | b'"' | b'(' | b')' | b'[' | b']' | b'{' | b'}'
+    )
 }
 
 impl<'a> Reader<'a> {
@@ -40,7 +46,9 @@ impl<'a> Reader<'a> {
         loop {
             match self.rest() {
                 [b' ' | b',' | b'\n' | b'\r' | b'\t', ..] => self.at += 1,
-                [b';', comment @ ..] => self.at += 1 + comment.iter().take_while(|&&byte| byte != b'\n').count(),
+                [b';', comment @ ..] => {
+                    self.at += 1 + comment.iter().take_while(|&&byte| byte != b'\n').count()
+                }
                 [b'#', b'_', ..] => {
                     self.at += 2;
                     self.nested(Self::value)?;
@@ -50,9 +58,15 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Problem>) -> Result<T, Problem> {
+    fn nested<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
         if self.depth == NESTING_LIMIT {
-            return problem(self.at, format!("values are nested more than {NESTING_LIMIT} deep"));
+            return problem(
+                self.at,
+                format!("values are nested more than {NESTING_LIMIT} deep"),
+            );
         }
         self.depth += 1;
         let result = read(self);
@@ -62,7 +76,11 @@ impl<'a> Reader<'a> {
 
     fn token(&mut self) -> &'a str {
         let start = self.at;
-        self.at += self.rest().iter().take_while(|&&byte| !ends_token(byte)).count();
+        self.at += self
+            .rest()
+            .iter()
+            .take_while(|&&byte| !ends_token(byte))
+            .count();
         &self.text[start..self.at]
     }
 
@@ -75,7 +93,9 @@ impl<'a> Reader<'a> {
     }
 
     pub fn value(&mut self) -> Result<Datum<'a>, Problem> {
-        let Some(first) = self.peek_untagged()? else { return problem(self.at, "a value is missing at the end") };
+        let Some(first) = self.peek_untagged()? else {
+            return problem(self.at, "a value is missing at the end");
+        };
         match first {
             b':' => Ok(Datum::Keyword(&self.token()[1..])),
             b'"' => self.string().map(Datum::Text),
@@ -94,20 +114,33 @@ impl<'a> Reader<'a> {
             b'\\' => {
                 // The character itself may be a bracket or a quote.
                 let start = self.at;
-                self.at += 1 + self.text[start + 1..].chars().next().map_or(0, char::len_utf8);
+                self.at += 1 + self.text[start + 1..]
+                    .chars()
+                    .next()
+                    .map_or(0, char::len_utf8);
                 self.token();
                 Ok(Datum::Token(self.text[start..self.at].into()))
             }
-            _ if ends_token(first) => problem(self.at, format!("expected a value, found {:?}", char::from(first))),
+            _ if ends_token(first) => problem(
+                self.at,
+                format!("expected a value, found {:?}", char::from(first)),
+            ),
             _ => Ok(match self.token() {
                 "nil" => Datum::Nil,
-                token => token.strip_suffix('N').unwrap_or(token).parse().map_or(Datum::Token(token.into()), Datum::Int),
+                token => token
+                    .strip_suffix('N')
+                    .unwrap_or(token)
+                    .parse()
+                    .map_or(Datum::Token(token.into()), Datum::Int),
             }),
         }
     }
 
     /// Calls `item` for each item between the bracket here and its partner.
-    pub fn sequence(&mut self, mut item: impl FnMut(&mut Self) -> Result<(), Problem>) -> Result<(), Problem> {
+    pub fn sequence(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
         let start = self.at;
         let (open, close) = match self.rest().first() {
             Some(b'[') => ('[', b']'),
@@ -163,7 +196,12 @@ impl<'a> Reader<'a> {
             return Ok(self.text[start + 1..end].into());
         }
         // The escapes are JSON's, but line breaks and tabs may also stand for themselves.
-        let json = self.text[start..=end].replace('\n', "\\n").replace('\r', "\\r").replace('\t', "\\t");
-        serde_json::from_str::<String>(&json).map(Cow::Owned).or_else(|_| problem(start, "this string has a bad escape"))
+        let json = self.text[start..=end]
+            .replace('\n', "\\n")
+            .replace('\r', "\\r")
+            .replace('\t', "\\t");
+        serde_json::from_str::<String>(&json)
+            .map(Cow::Owned)
+            .or_else(|_| problem(start, "this string has a bad escape"))
     }
 }

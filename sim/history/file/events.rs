@@ -8,7 +8,10 @@ use super::edn::{Problem, Reader, problem};
 
 /// The fields of an event that linearizability depends on. Others are ignored.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, expecting = "an event, such as {\"process\": 0, \"type\": \"invoke\", \"f\": \"read\"}")]
+#[serde(
+    default,
+    expecting = "an event, such as {\"process\": 0, \"type\": \"invoke\", \"f\": \"read\"}"
+)]
 pub(super) struct Event<'a> {
     #[serde(borrow)]
     pub process: Datum<'a>,
@@ -26,7 +29,9 @@ pub(super) struct Event<'a> {
     pub format: Datum<'a>,
 }
 
-fn present<'de: 'a, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Datum<'a>>, D::Error> {
+fn present<'de: 'a, 'a, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Datum<'a>>, D::Error> {
     Datum::deserialize(deserializer).map(Some)
 }
 
@@ -76,7 +81,10 @@ impl Syntax {
     pub fn of(text: &str) -> Syntax {
         let mut reader = Reader::new(text, 0);
         let first = reader.peek_untagged().unwrap_or_default();
-        let mut marks = text.bytes().skip(reader.at).filter(|byte| !byte.is_ascii_whitespace() && !b"[{".contains(byte));
+        let mut marks = text
+            .bytes()
+            .skip(reader.at)
+            .filter(|byte| !byte.is_ascii_whitespace() && !b"[{".contains(byte));
         match first {
             Some(b'[' | b'{') if marks.next() == Some(b'"') => Syntax::Json,
             Some(b'[' | b'(') => Syntax::EdnList,
@@ -109,7 +117,9 @@ impl Syntax {
                 reader.sequence(|reader| read_edn_event(reader, &mut sink))?;
             }
         }
-        reader.peek()?.map_or(Ok(()), |_| problem(reader.at, TRAILING))
+        reader
+            .peek()?
+            .map_or(Ok(()), |_| problem(reader.at, TRAILING))
     }
 }
 
@@ -117,7 +127,10 @@ const TRAILING: &str = "there is more text after the end of the list of events";
 
 fn read_edn_event<'a>(reader: &mut Reader<'a>, sink: &mut impl Sink<'a>) -> Result<(), Problem> {
     if reader.peek_untagged()? != Some(b'{') {
-        return problem(reader.at, "expected an event, such as {:process 0, :type :invoke, :f :read, :value nil}");
+        return problem(
+            reader.at,
+            "expected an event, such as {:process 0, :type :invoke, :f :read, :value nil}",
+        );
     }
     let (start, mut event, mut unclosed) = (reader.at, Event::default(), false);
     let read = reader.map(|field, datum| {
@@ -133,7 +146,12 @@ fn read_edn_event<'a>(reader: &mut Reader<'a>, sink: &mut impl Sink<'a>) -> Resu
 }
 
 fn read_json<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> {
-    let skip_space = |at: usize| text.len() - text[at..].trim_start_matches([' ', '\n', '\r', '\t', ',']).len();
+    let skip_space = |at: usize| {
+        text.len()
+            - text[at..]
+                .trim_start_matches([' ', '\n', '\r', '\t', ','])
+                .len()
+    };
     let opening = skip_space(0);
     let in_array = text[opening..].starts_with('[');
     let mut at = skip_space(opening + usize::from(in_array));
@@ -144,7 +162,9 @@ fn read_json<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> 
             Some(Err(error)) => {
                 // serde_json's position is relative to the event.
                 let message = error.to_string();
-                let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+                let cause = message
+                    .rsplit_once(" at line ")
+                    .map_or(&*message, |(cause, _)| cause);
                 return problem(at, format!("this event is not valid JSON: {cause}"));
             }
             None => break,
@@ -156,7 +176,10 @@ fn read_json<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> 
         [] => Ok(()),
         [b']', rest @ ..] if in_array && rest.trim_ascii().is_empty() => Ok(()),
         [b']', ..] if in_array => problem(skip_space(at + 1), TRAILING),
-        _ => problem(at, r#"expected an event, such as {"process": 0, "type": "invoke", "f": "read", "value": null}"#),
+        _ => problem(
+            at,
+            r#"expected an event, such as {"process": 0, "type": "invoke", "f": "read", "value": null}"#,
+        ),
     }
 }
 
@@ -176,19 +199,41 @@ fn read_log<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> {
 
 /// The length of the logger's part of a line, which Jepsen's `history.txt` does not have.
 fn logger_prefix(line: &str) -> usize {
-    let rest = ["jepsen.util", "jepsen.print"].iter().find_map(|logger| line.split_once(logger));
-    rest.map_or(0, |(_, rest)| line.len() - rest.strip_prefix(" -").or(rest.strip_prefix(": ")).unwrap_or(rest).len())
+    let rest = ["jepsen.util", "jepsen.print"]
+        .iter()
+        .find_map(|logger| line.split_once(logger));
+    rest.map_or(0, |(_, rest)| {
+        line.len()
+            - rest
+                .strip_prefix(" -")
+                .or(rest.strip_prefix(": "))
+                .unwrap_or(rest)
+                .len()
+    })
 }
 
 fn read_log_line(text: &str, at: usize) -> Result<Event<'_>, Problem> {
-    let malformed = || problem(at, "expected a process, type, function and value, as in `INFO  jepsen.util - 0 :invoke :write 4`");
+    let malformed = || {
+        problem(
+            at,
+            "expected a process, type, function and value, as in `INFO  jepsen.util - 0 :invoke :write 4`",
+        )
+    };
     let mut reader = Reader::new(text, at);
-    let (Ok(process @ (Datum::Int(_) | Datum::Keyword(_))), Ok(kind @ Datum::Keyword(_)), Ok(f @ Datum::Keyword(_))) =
-        (reader.value(), reader.value(), reader.value())
+    let (
+        Ok(process @ (Datum::Int(_) | Datum::Keyword(_))),
+        Ok(kind @ Datum::Keyword(_)),
+        Ok(f @ Datum::Keyword(_)),
+    ) = (reader.value(), reader.value(), reader.value())
     else {
         return malformed();
     };
-    let mut event = Event { process, kind, f, ..Event::default() };
+    let mut event = Event {
+        process,
+        kind,
+        f,
+        ..Event::default()
+    };
     if !event.is_nemesis() {
         if reader.peek()?.is_none() {
             return malformed();

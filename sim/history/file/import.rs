@@ -26,7 +26,11 @@ pub enum ReadError {
     TooLarge { path: PathBuf },
     /// An event is malformed, or does not fit those before it.
     #[error("{}, line {line}: {cause}", path.display())]
-    Malformed { path: PathBuf, line: usize, cause: String },
+    Malformed {
+        path: PathBuf,
+        line: usize,
+        cause: String,
+    },
     /// [`Options::initial`] is not one value.
     #[error("the initial value `{0}` is not one EDN value, such as nil, 0 or \"text\"")]
     Initial(String),
@@ -50,13 +54,20 @@ pub struct Imported {
 impl Imported {
     /// Reads a file in any of the formats.
     pub fn read(path: &Path, options: &Options) -> Result<Imported, ReadError> {
-        let io_error = |cause| ReadError::Io { path: path.into(), cause };
+        let io_error = |cause| ReadError::Io {
+            path: path.into(),
+            cause,
+        };
         let file = File::open(path).map_err(io_error)?;
         let size = file.metadata().map_err(io_error)?.len();
         let mut bytes = Vec::new();
         if size <= SIZE_LIMIT {
-            bytes.try_reserve_exact(size as usize + 1).map_err(|error| io_error(error.into()))?;
-            file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes).map_err(io_error)?;
+            bytes
+                .try_reserve_exact(size as usize + 1)
+                .map_err(|error| io_error(error.into()))?;
+            file.take(SIZE_LIMIT + 1)
+                .read_to_end(&mut bytes)
+                .map_err(io_error)?;
         }
         if size.max(bytes.len() as u64) > SIZE_LIMIT {
             return Err(ReadError::TooLarge { path: path.into() });
@@ -67,15 +78,26 @@ impl Imported {
     /// Reads the contents of a file. `path` is only for messages.
     pub fn parse(path: &Path, bytes: &[u8], options: &Options) -> Result<Imported, ReadError> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let malformed = |Problem { at, cause }| ReadError::Malformed { path: path.into(), line: 1 + newlines(&bytes[..at]), cause };
-        let not_text = |at| malformed(Problem { at, cause: "this is not UTF-8 text; save the file as UTF-8, uncompressed".into() });
+        let malformed = |Problem { at, cause }| ReadError::Malformed {
+            path: path.into(),
+            line: 1 + newlines(&bytes[..at]),
+            cause,
+        };
+        let not_text = |at| {
+            malformed(Problem {
+                at,
+                cause: "this is not UTF-8 text; save the file as UTF-8, uncompressed".into(),
+            })
+        };
         let text = str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))?;
         let syntax = Syntax::of(text);
         let mut importer = Importer::new(options, options.dialect.unwrap_or(syntax.dialect()))?;
         let (mut line, mut counted) = (1, 0);
         let read = syntax.read(text, |at, event| {
             (line, counted) = (line + newlines(&bytes[counted..at]), at);
-            importer.event(line as u32, event).or_else(|cause| problem(at, cause))
+            importer
+                .event(line as u32, event)
+                .or_else(|cause| problem(at, cause))
         });
         read.map_err(malformed)?;
         Ok(importer.finish())
@@ -88,7 +110,9 @@ impl Imported {
 
     /// A key as the file gives it, after its bucket if it has one; `None` in a history without keys.
     pub fn describe_key(&self, key: u32) -> Option<String> {
-        Some(self.keys.get(key)).filter(|name| !name.is_empty()).map(shortened)
+        Some(self.keys.get(key))
+            .filter(|name| !name.is_empty())
+            .map(shortened)
     }
 
     /// The number of distinct values. Value 0 is the initial one.
@@ -120,6 +144,15 @@ impl Imported {
 
 fn newlines(bytes: &[u8]) -> usize {
     // Counting in bytes lets the compiler do many at once.
-    bytes.chunks(255).map(|chunk| usize::from(chunk.iter().map(|&byte| u8::from(byte == b'\n')).sum::<u8>())).sum()
+    bytes
+        .chunks(255)
+        .map(|chunk| {
+            usize::from(
+                chunk
+                    .iter()
+                    .map(|&byte| u8::from(byte == b'\n'))
+                    .sum::<u8>(),
+            )
+        })
+        .sum()
 }
-

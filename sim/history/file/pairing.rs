@@ -5,7 +5,9 @@ use ringsim_store::Map;
 use super::datum::Datum;
 use super::edn::Reader;
 use super::events::Event;
-use super::{Dialect, FORMAT_VERSION, FailedCas, Format, Imported, Model, NilRead, Options, ReadError};
+use super::{
+    Dialect, FORMAT_VERSION, FailedCas, Format, Imported, Model, NilRead, Options, ReadError,
+};
 use crate::history::intern::Interner;
 use crate::history::{Access, Effect};
 
@@ -45,19 +47,40 @@ const DROPPED: u32 = 0;
 
 impl Importer {
     pub fn new(options: &Options, dialect: Dialect) -> Result<Importer, ReadError> {
-        let (knossos, model) = (dialect == Dialect::Knossos && options.model != Model::Kv, options.model);
+        let (knossos, model) = (
+            dialect == Dialect::Knossos && options.model != Model::Kv,
+            options.model,
+        );
         let (keys, values) = Default::default();
         let mut importer = Importer {
-            imported: Imported { dialect, operations: 0, accesses: Vec::new(), keys, values, model },
-            nil_read: options.nil_read.unwrap_or(if knossos { NilRead::Any } else { NilRead::Empty }),
-            failed_cas: options.failed_cas.unwrap_or(if dialect == Dialect::Etcd { FailedCas::Mismatch } else { FailedCas::Ignored }),
+            imported: Imported {
+                dialect,
+                operations: 0,
+                accesses: Vec::new(),
+                keys,
+                values,
+                model,
+            },
+            nil_read: options.nil_read.unwrap_or(if knossos {
+                NilRead::Any
+            } else {
+                NilRead::Empty
+            }),
+            failed_cas: options.failed_cas.unwrap_or(if dialect == Dialect::Etcd {
+                FailedCas::Mismatch
+            } else {
+                FailedCas::Ignored
+            }),
             independent: options.independent,
             open: Map::default(),
             processes: Interner::default(),
             events: 0,
             text: Vec::new(),
         };
-        let initial = options.initial.as_deref().unwrap_or(if knossos { "0" } else { "nil" });
+        let initial = options
+            .initial
+            .as_deref()
+            .unwrap_or(if knossos { "0" } else { "nil" });
         let mut reader = Reader::new(initial, 0);
         match (reader.value(), reader.peek()) {
             (Ok(value), Ok(None)) => importer.value(&value),
@@ -79,7 +102,11 @@ impl Importer {
     fn function(&self, event: &Event<'_>) -> Result<Function, String> {
         let model = self.imported.model;
         match event.f.name() {
-            Some("increment" | "read-counter" | "update" | "scan" | "job" | "other") if event.bucket != Datum::Nil => Ok(Function::Unrelated),
+            Some("increment" | "read-counter" | "update" | "scan" | "job" | "other")
+                if event.bucket != Datum::Nil =>
+            {
+                Ok(Function::Unrelated)
+            }
             Some("other") => Ok(Function::Unrelated),
             _ if matches!(event.data.name(), Some("counter" | "other")) => Ok(Function::Unrelated),
             Some("read" | "get") => Ok(Function::Read),
@@ -90,13 +117,19 @@ impl Importer {
             Some("append") if model == Model::Kv => Ok(Function::Append),
             Some("append") => Err("this model has no append; use the model kv".into()),
             _ if event.f == Datum::Nil => Err("this event has no `f`".into()),
-            _ => Err(format!("unknown function {}; the models have read or get, write or put, delete, cas and append", event.f)),
+            _ => Err(format!(
+                "unknown function {}; the models have read or get, write or put, delete, cas and append",
+                event.f
+            )),
         }
     }
 
     pub fn event(&mut self, line: u32, mut event: Event<'_>) -> Result<(), String> {
         if matches!(event.format, Datum::Int(version) if version > FORMAT_VERSION) {
-            return Err(format!("this history has format {}, and this ringsim reads up to {FORMAT_VERSION}; use a newer one", event.format));
+            return Err(format!(
+                "this history has format {}, and this ringsim reads up to {FORMAT_VERSION}; use a newer one",
+                event.format
+            ));
         }
         if event.is_nemesis() {
             return Ok(());
@@ -108,7 +141,10 @@ impl Importer {
         self.text.clear();
         event.process.write(Format::Edn, &mut self.text);
         let (process, function) = (self.processes.intern(&self.text), self.function(&event)?);
-        if self.independent && function != Function::Unrelated && matches!(event.kind.name(), Some("invoke" | "ok")) {
+        if self.independent
+            && function != Function::Unrelated
+            && matches!(event.kind.name(), Some("invoke" | "ok"))
+        {
             let (key, value) = pair(event.value.take(), "[key value]")?;
             (event.key, event.value) = (key, Some(value));
         }
@@ -116,22 +152,48 @@ impl Importer {
             Some("invoke") => {
                 let access = self.invoke(line, function, &mut event)?;
                 self.imported.operations += 1;
-                self.open.insert(process, Open { function, line, access }).map_or(Ok(()), |open| {
-                    Err(format!("process {} invokes again, but its operation of line {} has not ended", event.process, open.line))
-                })
+                self.open
+                    .insert(
+                        process,
+                        Open {
+                            function,
+                            line,
+                            access,
+                        },
+                    )
+                    .map_or(Ok(()), |open| {
+                        Err(format!(
+                            "process {} invokes again, but its operation of line {} has not ended",
+                            event.process, open.line
+                        ))
+                    })
             }
             Some("ok" | "fail" | "info") => match self.open.swap_remove(&process) {
-                None => Err(format!("process {} ends an operation that it did not invoke", event.process)),
-                Some(open) if open.function != function => {
-                    Err(format!("process {} ends a {}, but invoked something else on line {}", event.process, event.f, open.line))
-                }
-                Some(open) => open.access.map_or(Ok(()), |access| self.complete(access, event)),
+                None => Err(format!(
+                    "process {} ends an operation that it did not invoke",
+                    event.process
+                )),
+                Some(open) if open.function != function => Err(format!(
+                    "process {} ends a {}, but invoked something else on line {}",
+                    event.process, event.f, open.line
+                )),
+                Some(open) => open
+                    .access
+                    .map_or(Ok(()), |access| self.complete(access, event)),
             },
-            _ => Err(format!("the `type` is {}, and must be invoke, ok, fail or info", event.kind)),
+            _ => Err(format!(
+                "the `type` is {}, and must be invoke, ok, fail or info",
+                event.kind
+            )),
         }
     }
 
-    fn invoke(&mut self, line: u32, function: Function, event: &mut Event<'_>) -> Result<Option<usize>, String> {
+    fn invoke(
+        &mut self,
+        line: u32,
+        function: Function,
+        event: &mut Event<'_>,
+    ) -> Result<Option<usize>, String> {
         let effect = match (function, event.value.take()) {
             (Function::Unrelated, _) => return Ok(None),
             (Function::Read, _) => Effect::Read(0),
@@ -145,12 +207,23 @@ impl Importer {
             }
         };
         self.text.clear();
-        for part in [&event.bucket_type, &event.bucket, &event.key].into_iter().filter(|part| **part != Datum::Nil) {
+        for part in [&event.bucket_type, &event.bucket, &event.key]
+            .into_iter()
+            .filter(|part| **part != Datum::Nil)
+        {
             self.text.extend((!self.text.is_empty()).then_some(b'/'));
             part.write(Format::Edn, &mut self.text);
         }
         let key = self.imported.keys.intern(&self.text);
-        self.imported.accesses.push((key, Access { op: line, invoked: self.events, completed: u32::MAX, effect }));
+        self.imported.accesses.push((
+            key,
+            Access {
+                op: line,
+                invoked: self.events,
+                completed: u32::MAX,
+                effect,
+            },
+        ));
         Ok(Some(self.imported.accesses.len() - 1))
     }
 
@@ -159,7 +232,9 @@ impl Importer {
             (Some("info"), _) => return Ok(()),
             (Some("ok"), Effect::Read(_)) => self.observed(event)?.map(Effect::Read),
             (Some("ok"), effect) => Some(effect),
-            (_, Effect::Swap(old, _)) if self.failed_cas == FailedCas::Mismatch => Some(Effect::Differs(old)),
+            (_, Effect::Swap(old, _)) if self.failed_cas == FailedCas::Mismatch => {
+                Some(Effect::Differs(old))
+            }
             _ => None,
         };
         let access = &mut self.imported.accesses[position].1;
@@ -174,18 +249,22 @@ impl Importer {
     fn observed(&mut self, event: Event<'_>) -> Result<Option<u32>, String> {
         match (event.siblings, event.value) {
             // Nothing can have written this, so it fits no order.
-            (Datum::List(siblings), _) if siblings.len() > 1 => {
-                Ok(Some(self.value(&Datum::Token(format!("siblings {}", Datum::List(siblings)).into()))))
-            }
+            (Datum::List(siblings), _) if siblings.len() > 1 => Ok(Some(self.value(
+                &Datum::Token(format!("siblings {}", Datum::List(siblings)).into()),
+            ))),
             (_, None | Some(Datum::Nil)) if self.nil_read == NilRead::Any => Ok(None),
-            (_, None) => Err("this successful read has no `value`; a missing key reads as null or nil".into()),
+            (_, None) => Err(
+                "this successful read has no `value`; a missing key reads as null or nil".into(),
+            ),
             (_, Some(value)) => Ok(Some(self.value(&value))),
         }
     }
 
     pub fn finish(mut self) -> Imported {
         // A read that never succeeded says nothing.
-        let tells = |access: &Access| access.invoked != DROPPED && (access.is_certain() || !access.effect.only_observes());
+        let tells = |access: &Access| {
+            access.invoked != DROPPED && (access.is_certain() || !access.effect.only_observes())
+        };
         self.imported.accesses.retain(|(_, access)| tells(access));
         self.imported
     }
@@ -193,7 +272,9 @@ impl Importer {
 
 fn pair<'a>(value: Option<Datum<'a>>, shape: &str) -> Result<(Datum<'a>, Datum<'a>), String> {
     match value.unwrap_or_default() {
-        Datum::List(mut items) if items.len() == 2 => Ok((std::mem::take(&mut items[0]), std::mem::take(&mut items[1]))),
+        Datum::List(mut items) if items.len() == 2 => {
+            Ok((std::mem::take(&mut items[0]), std::mem::take(&mut items[1])))
+        }
         other => Err(format!("the value is {other}, and must be a pair: {shape}")),
     }
 }

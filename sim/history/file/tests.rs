@@ -4,16 +4,26 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::history::{Action, Answer, Call, Context, Data, Effect, History, Hit, LONGEST_VALUE, Over, Query, Term, ValueId};
+use crate::history::{
+    Action, Answer, Call, Context, Data, Effect, History, Hit, LONGEST_VALUE, Over, Query, Term,
+    ValueId,
+};
 
 fn parse(bytes: impl AsRef<[u8]>, model: Model) -> Result<Imported, String> {
-    let options = Options { model, ..Options::default() };
+    let options = Options {
+        model,
+        ..Options::default()
+    };
     Imported::parse(Path::new("h"), bytes.as_ref(), &options).map_err(|error| error.to_string())
 }
 
 fn effects(text: &str) -> Vec<(Effect, bool)> {
     let imported = parse(text, Model::CasRegister).unwrap();
-    imported.accesses.iter().map(|(_, access)| (access.effect, access.is_certain())).collect()
+    imported
+        .accesses
+        .iter()
+        .map(|(_, access)| (access.effect, access.is_certain()))
+        .collect()
 }
 
 const JSON: &str = r#"{"process":0,"type":"invoke","f":"write","value":3}
@@ -45,11 +55,24 @@ INFO  jepsen.util - 1 :info :cas [3 "a\n"] indeterminate: timeout
 
 #[test]
 fn every_syntax_gives_the_same_operations_however_it_is_saved() {
-    let expected = [(Effect::Write(1), true), (Effect::Swap(1, 2), false), (Effect::Read(1), true)];
-    let (array, list) = (format!("[\n{}]", JSON.trim_end().replace("}\n", "},\n")), format!("({EDN})"));
+    let expected = [
+        (Effect::Write(1), true),
+        (Effect::Swap(1, 2), false),
+        (Effect::Read(1), true),
+    ];
+    let (array, list) = (
+        format!("[\n{}]", JSON.trim_end().replace("}\n", "},\n")),
+        format!("({EDN})"),
+    );
     for text in [JSON, EDN, LOG, &array, &list] {
         assert_eq!(effects(text), expected);
-        assert_eq!(effects(&format!("\u{feff}\n{}", text.trim_end().replace('\n', "\r\n"))), expected);
+        assert_eq!(
+            effects(&format!(
+                "\u{feff}\n{}",
+                text.trim_end().replace('\n', "\r\n")
+            )),
+            expected
+        );
     }
     assert_eq!(effects(""), []);
 }
@@ -60,70 +83,206 @@ fn the_syntax_picks_the_dialect() {
                {:process 0 :type :invoke :f :cas :value [0 1]} {:process 0 :type :fail :f :cas}";
     assert_eq!(effects(edn), [(Effect::Read(0), true)]);
     assert_eq!(effects(&format!("[{edn}]")), []);
-    assert_eq!(effects("0 :invoke :cas [0 1]\n0 :fail :cas [0 1]"), [(Effect::Differs(1), true)]);
+    assert_eq!(
+        effects("0 :invoke :cas [0 1]\n0 :fail :cas [0 1]"),
+        [(Effect::Differs(1), true)]
+    );
 }
 
 #[test]
 fn a_malformed_event_is_an_error_with_its_line() {
     let json = r#"{"process":0,"type":"invoke","f":"read"}"#;
-    let (edn, log) = ("{:process 0 :type :invoke :f :read}", "INFO  jepsen.util - 0 :invoke :read nil");
+    let (edn, log) = (
+        "{:process 0 :type :invoke :f :read}",
+        "INFO  jepsen.util - 0 :invoke :read nil",
+    );
     let deep = format!("{{:value {}", "[".repeat(100_000));
     let cases = [
         (json, r#"{"process":0,"type":"ok""#, "not valid JSON"),
         (json, "oops", "expected an event"),
         (json, json, "its operation of line 1 has not ended"),
-        (json, r#"{"process":1,"type":"ok","f":"read"}"#, "did not invoke"),
-        (json, r#"{"process":0,"type":"ok","f":"write"}"#, "invoked something else on line 1"),
-        (json, r#"{"process":0,"type":"ok","f":"read"}"#, "no `value`"),
-        (json, r#"{"process":0,"type":"done","f":"read"}"#, "must be invoke, ok, fail or info"),
-        (json, r#"{"process":1,"type":"invoke","f":"cas","value":[1,2]}"#, "use the model cas-register"),
-        (json, r#"{"process":1,"type":"invoke","f":"txn"}"#, "unknown function"),
+        (
+            json,
+            r#"{"process":1,"type":"ok","f":"read"}"#,
+            "did not invoke",
+        ),
+        (
+            json,
+            r#"{"process":0,"type":"ok","f":"write"}"#,
+            "invoked something else on line 1",
+        ),
+        (
+            json,
+            r#"{"process":0,"type":"ok","f":"read"}"#,
+            "no `value`",
+        ),
+        (
+            json,
+            r#"{"process":0,"type":"done","f":"read"}"#,
+            "must be invoke, ok, fail or info",
+        ),
+        (
+            json,
+            r#"{"process":1,"type":"invoke","f":"cas","value":[1,2]}"#,
+            "use the model cas-register",
+        ),
+        (
+            json,
+            r#"{"process":1,"type":"invoke","f":"txn"}"#,
+            "unknown function",
+        ),
         (json, r#"{"type":"invoke","f":"read"}"#, "no `process`"),
         (json, r#"{"format":2}"#, "use a newer one"),
-        (edn, "{:process 0 :type :ok :f :read :value 1", "closing `}`"),
-        (edn, "{:process 0 :type :ok :f :read :value}", "has no value"),
-        (edn, "{:process 0 :type :ok :f :read :value \"a}", "never closed"),
+        (
+            edn,
+            "{:process 0 :type :ok :f :read :value 1",
+            "closing `}`",
+        ),
+        (
+            edn,
+            "{:process 0 :type :ok :f :read :value}",
+            "has no value",
+        ),
+        (
+            edn,
+            "{:process 0 :type :ok :f :read :value \"a}",
+            "never closed",
+        ),
         (edn, "[1 2]", "expected an event"),
         (edn, &deep, "nested more than 128 deep"),
-        (log, "INFO  jepsen.util - 0 :ok :read", "expected a process, type"),
-        (log, "INFO  jepsen.util - 0 :ok :read 1 2", "expected a process, type"),
-        (log, "INFO  jepsen.core - Worker 0 done", "expected a process, type"),
+        (
+            log,
+            "INFO  jepsen.util - 0 :ok :read",
+            "expected a process, type",
+        ),
+        (
+            log,
+            "INFO  jepsen.util - 0 :ok :read 1 2",
+            "expected a process, type",
+        ),
+        (
+            log,
+            "INFO  jepsen.core - Worker 0 done",
+            "expected a process, type",
+        ),
     ];
     for (good, bad, cause) in cases {
         let error = parse(format!("{good}\n\n{bad}\n{good}\n{good}"), Model::Register).unwrap_err();
-        assert!(error.starts_with("h, line 3: ") && error.contains(cause), "{cause}: {error}");
+        assert!(
+            error.starts_with("h, line 3: ") && error.contains(cause),
+            "{cause}: {error}"
+        );
     }
-    assert!(parse(b"\xff\xfe{\0", Model::Register).unwrap_err().contains("not UTF-8"));
+    assert!(
+        parse(b"\xff\xfe{\0", Model::Register)
+            .unwrap_err()
+            .contains("not UTF-8")
+    );
 }
 
 /// One of each kind of operation and field.
 fn sample() -> History {
     let mut h = History::default();
-    let (bucket, typed) = (h.bucket(b"default", b"carts", true), h.bucket(b"counters", b"hits", true));
-    let (key, counter) = (h.key(bucket, b"ann", Data::Register), h.key(typed, b"\xff", Data::Counter));
-    let (call, index, tea, rice) = (Call::new(h.client("c"), 2), h.name(b"n_int"), h.value(b"tea"), h.value(b"\"rice\"\n"));
-    let put = h.invoke(0, call, Action::Write { key, value: tea, context: Context::None, terms: &[(index, Term::Int(7))] });
+    let (bucket, typed) = (
+        h.bucket(b"default", b"carts", true),
+        h.bucket(b"counters", b"hits", true),
+    );
+    let (key, counter) = (
+        h.key(bucket, b"ann", Data::Register),
+        h.key(typed, b"\xff", Data::Counter),
+    );
+    let (call, index, tea, rice) = (
+        Call::new(h.client("c"), 2),
+        h.name(b"n_int"),
+        h.value(b"tea"),
+        h.value(b"\"rice\"\n"),
+    );
+    let put = h.invoke(
+        0,
+        call,
+        Action::Write {
+            key,
+            value: tea,
+            context: Context::None,
+            terms: &[(index, Term::Int(7))],
+        },
+    );
     h.ok(put, 1, &[tea]);
-    let late = h.invoke(2, Call { due: Some(1), ..call }, Action::Write { key, value: rice, context: Context::None, terms: &[] });
-    let delete = h.invoke(2, call, Action::Delete { key, context: Context::From(put) });
+    let late = h.invoke(
+        2,
+        Call {
+            due: Some(1),
+            ..call
+        },
+        Action::Write {
+            key,
+            value: rice,
+            context: Context::None,
+            terms: &[],
+        },
+    );
+    let delete = h.invoke(
+        2,
+        call,
+        Action::Delete {
+            key,
+            context: Context::From(put),
+        },
+    );
     h.info(late, 3, "timeout");
     h.ok(delete, 3, &[]);
     let get = h.invoke(4, call, Action::Read { key });
     h.ok(get, 5, &[rice, ValueId::ABSENT]);
-    let over = Over::Index { index, low: Term::Int(0), high: Term::Int(9) };
-    let scan = h.invoke(6, call, Action::Scan(Query { bucket, over, regex: None, sorted: true }));
-    h.ok_scan(scan, 7, vec![Hit { key, term: Some(Term::Int(7)) }]);
-    let job = h.invoke(8, call, Action::Job { bucket, inputs: Some(vec![key]) });
+    let over = Over::Index {
+        index,
+        low: Term::Int(0),
+        high: Term::Int(9),
+    };
+    let scan = h.invoke(
+        6,
+        call,
+        Action::Scan(Query {
+            bucket,
+            over,
+            regex: None,
+            sorted: true,
+        }),
+    );
+    h.ok_scan(
+        scan,
+        7,
+        vec![Hit {
+            key,
+            term: Some(Term::Int(7)),
+        }],
+    );
+    let job = h.invoke(
+        8,
+        call,
+        Action::Job {
+            bucket,
+            inputs: Some(vec![key]),
+        },
+    );
     h.ok_job(job, 9, Answer::Values(vec![(key, rice)]));
-    let increment = h.invoke(10, call, Action::Increment { key: counter, by: -2 });
+    let increment = h.invoke(
+        10,
+        call,
+        Action::Increment {
+            key: counter,
+            by: -2,
+        },
+    );
     h.fail(increment, 11, "overload");
     h.invoke(12, call, Action::ReadCounter { key: counter });
     h
 }
 
 /// When the format changes, these stay as they are and new ones are added.
-const FORMAT_1: [(Format, &str); 2] =
-    [(Format::JsonLines, include_str!("fixtures/format-1.jsonl")), (Format::Edn, include_str!("fixtures/format-1.edn"))];
+const FORMAT_1: [(Format, &str); 2] = [
+    (Format::JsonLines, include_str!("fixtures/format-1.jsonl")),
+    (Format::Edn, include_str!("fixtures/format-1.edn")),
+];
 
 #[test]
 fn format_1_is_written_and_read() {
@@ -132,16 +291,24 @@ fn format_1_is_written_and_read() {
         sample().write(format, &mut written).unwrap();
         assert_eq!(String::from_utf8(written).unwrap(), fixture);
         let imported = parse(fixture, Model::Register).unwrap();
-        let described: Vec<_> = imported.accesses.iter().map(|(_, access)| imported.describe(access)).collect();
+        let described: Vec<_> = imported
+            .accesses
+            .iter()
+            .map(|(_, access)| imported.describe(access))
+            .collect();
         assert_eq!((imported.operations, described.len()), (8, 4));
-        assert_eq!(described[3], r#"the read of siblings ["\"rice\"\n" nil] invoked on line 7"#);
+        assert_eq!(
+            described[3],
+            r#"the read of siblings ["\"rice\"\n" nil] invoked on line 7"#
+        );
     }
 }
 
 #[test]
 fn long_values_are_abbreviated_and_stay_distinct() {
     let mut history = History::default();
-    let [a, b, again] = [b'a', b'b', b'a'].map(|last| history.value(&[&[b'x'; LONGEST_VALUE][..], &[last]].concat()));
+    let [a, b, again] = [b'a', b'b', b'a']
+        .map(|last| history.value(&[&[b'x'; LONGEST_VALUE][..], &[last]].concat()));
     assert!(a != b && a == again);
     assert!(history.value_bytes(a).unwrap().len() < 100);
 }
@@ -161,7 +328,7 @@ proptest! {
             let at = at.index(bytes.len() + 1);
             bytes.splice(at..bytes.len().min(at + removed.saturating_sub(25)), inserted.bytes());
         }
-        for bytes in [&bytes, &bytes[..cut.index(bytes.len())]] {
+        for bytes in [&bytes, &bytes[..cut.index(bytes.len() + 1)]] {
             if let Err(error) = parse(bytes, model) {
                 prop_assert!(error.starts_with("h, line "), "{}", error);
             }

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use super::datum::{Datum, write_map};
 use super::{FORMAT_VERSION, Format};
-use crate::history::{Answer, BucketId, Context, Data, History, KeyId, Kind, Op, OpId, Outcome, Over, Query, Term, ValueId};
+use crate::history::{
+    Answer, BucketId, Context, Data, History, KeyId, Kind, Op, OpId, Outcome, Over, Query, Term,
+    ValueId,
+};
 
 /// How much is gathered before each write.
 const BUFFER: usize = 1 << 16;
@@ -14,15 +17,28 @@ impl History {
     pub fn write(&self, format: Format, mut out: impl Write) -> io::Result<()> {
         let mut events = vec![OpId(0); self.events as usize];
         for (id, op) in self.iter() {
-            for event in [op.invoked, op.completed].into_iter().filter(|&event| event != u32::MAX) {
+            for event in [op.invoked, op.completed]
+                .into_iter()
+                .filter(|&event| event != u32::MAX)
+            {
                 events[event as usize - 1] = id;
             }
         }
         let mut processes = Processes::new(self);
-        let (mut line, mut buffer) = (Line { history: self, fields: Vec::new() }, Vec::new());
+        let (mut line, mut buffer) = (
+            Line {
+                history: self,
+                fields: Vec::new(),
+            },
+            Vec::new(),
+        );
         for (id, index) in events.into_iter().zip(0..) {
             let invokes = self[id].invoked == index + 1;
-            let process = if invokes { processes.start(id, &self[id]) } else { processes.end(id, &self[id]) };
+            let process = if invokes {
+                processes.start(id, &self[id])
+            } else {
+                processes.end(id, &self[id])
+            };
             line.event(index, process, &self[id], invokes);
             write_map(&line.fields, format, &mut buffer);
             buffer.push(b'\n');
@@ -47,7 +63,11 @@ struct Processes {
 impl Processes {
     fn new(history: &History) -> Self {
         let count = history.client_count() as u32;
-        Processes { idle: (0..count).map(|client| vec![client]).collect(), of_op: vec![0; history.ops().len()], count }
+        Processes {
+            idle: (0..count).map(|client| vec![client]).collect(),
+            of_op: vec![0; history.ops().len()],
+            count,
+        }
     }
 
     fn start(&mut self, id: OpId, op: &Op) -> u32 {
@@ -78,7 +98,8 @@ fn number<'a>(number: u64) -> Datum<'a> {
 
 impl<'h> Line<'h> {
     fn add(&mut self, name: &'static str, datum: impl Into<Option<Datum<'h>>>) {
-        self.fields.extend(datum.into().map(|datum| (Datum::Keyword(name), datum)));
+        self.fields
+            .extend(datum.into().map(|datum| (Datum::Keyword(name), datum)));
     }
 
     fn event(&mut self, index: u32, process: u32, op: &'h Op, invokes: bool) {
@@ -101,20 +122,31 @@ impl<'h> Line<'h> {
         self.add("node", Datum::Int(op.node.into()));
         let context = match op.context() {
             Context::None => None,
-            Context::From(source) if history[source].completed < op.invoked => Some(Datum::Int((history[source].completed - 1).into())),
+            Context::From(source) if history[source].completed < op.invoked => {
+                Some(Datum::Int((history[source].completed - 1).into()))
+            }
             Context::From(_) | Context::Unknown => Some(Datum::Keyword("unknown")),
         };
         self.add("context", context);
-        if invokes { self.request(op) } else { self.reply(op) }
+        if invokes {
+            self.request(op)
+        } else {
+            self.reply(op)
+        }
         self.add("format", (index == 0).then_some(Datum::Int(FORMAT_VERSION)));
     }
 
     fn place(&mut self, op: &Op) {
         let history = self.history;
         let of_key = op.key().map(|key| history[key].bucket);
-        let bucket: Option<BucketId> = of_key.or(history.scan(op).map(|scan| scan.query.bucket)).or(history.job(op).map(|job| job.bucket));
+        let bucket: Option<BucketId> = of_key
+            .or(history.scan(op).map(|scan| scan.query.bucket))
+            .or(history.job(op).map(|job| job.bucket));
         if let Some(bucket) = bucket.map(|bucket| &history[bucket]) {
-            self.add("bucket_type", (*bucket.bucket_type != *b"default").then(|| Datum::bytes(&bucket.bucket_type)));
+            self.add(
+                "bucket_type",
+                (*bucket.bucket_type != *b"default").then(|| Datum::bytes(&bucket.bucket_type)),
+            );
             self.add("bucket", Datum::bytes(&bucket.name));
         }
         self.add("key", op.key().map_or(Datum::Nil, |key| self.key(key)));
@@ -130,20 +162,46 @@ impl<'h> Line<'h> {
     fn request(&mut self, op: &Op) {
         let history = self.history;
         self.add("due", (op.due < op.start).then(|| number(op.due)));
-        self.add("element", history.number(op).filter(|_| op.kind == Kind::Write).map(Datum::Int));
-        let terms = history.terms(op).iter().map(|&(index, term)| Datum::List(vec![self.term(Term::Bin(index)), self.term(term)]));
+        self.add(
+            "element",
+            history
+                .number(op)
+                .filter(|_| op.kind == Kind::Write)
+                .map(Datum::Int),
+        );
+        let terms = history
+            .terms(op)
+            .iter()
+            .map(|&(index, term)| Datum::List(vec![self.term(Term::Bin(index)), self.term(term)]));
         let terms: Vec<_> = terms.collect();
         self.add("indexes", (!terms.is_empty()).then_some(Datum::List(terms)));
-        self.add("query", history.scan(op).map(|scan| self.query(&scan.query)));
+        self.add(
+            "query",
+            history.scan(op).map(|scan| self.query(&scan.query)),
+        );
         let inputs = history.job(op).and_then(|job| job.inputs.as_ref());
-        self.add("inputs", inputs.map(|keys| Datum::List(keys.iter().map(|&key| self.key(key)).collect())));
+        self.add(
+            "inputs",
+            inputs.map(|keys| Datum::List(keys.iter().map(|&key| self.key(key)).collect())),
+        );
     }
 
     fn reply(&mut self, op: &'h Op) {
         let returned = self.history.returned(op);
-        self.add("siblings", (returned.len() > 1).then(|| self.values(returned)));
-        self.add("returned", (op.kind.writes() && returned.len() == 1).then(|| self.values(returned)));
-        self.add("error", self.history.error(op).map(|error| Datum::Text(error.into())));
+        self.add(
+            "siblings",
+            (returned.len() > 1).then(|| self.values(returned)),
+        );
+        self.add(
+            "returned",
+            (op.kind.writes() && returned.len() == 1).then(|| self.values(returned)),
+        );
+        self.add(
+            "error",
+            self.history
+                .error(op)
+                .map(|error| Datum::Text(error.into())),
+        );
     }
 
     /// What a write wrote, or what anything else answered.
@@ -162,7 +220,10 @@ impl<'h> Line<'h> {
                 });
                 Datum::List(hits.collect())
             }),
-            Kind::Job => history.job(op).and_then(|job| job.answer.as_ref()).map(|answer| self.answer(answer)),
+            Kind::Job => history
+                .job(op)
+                .and_then(|job| job.answer.as_ref())
+                .map(|answer| self.answer(answer)),
             Kind::Delete | Kind::Update | Kind::Other => None,
         };
         value.unwrap_or_default()
@@ -171,9 +232,12 @@ impl<'h> Line<'h> {
     fn answer(&self, answer: &Answer) -> Datum<'h> {
         match answer {
             Answer::Sum(number) | Answer::Count(number) => Datum::Int(*number),
-            Answer::Values(pairs) => {
-                Datum::List(pairs.iter().map(|&(key, value)| Datum::List(vec![self.key(key), self.values(&[value])])).collect())
-            }
+            Answer::Values(pairs) => Datum::List(
+                pairs
+                    .iter()
+                    .map(|&(key, value)| Datum::List(vec![self.key(key), self.values(&[value])]))
+                    .collect(),
+            ),
         }
     }
 
@@ -183,10 +247,22 @@ impl<'h> Line<'h> {
             Over::Keys(low, high) => (Datum::Text("$key".into()), Some([low, high].map(Term::Bin))),
             Over::Index { index, low, high } => (self.term(Term::Bin(index)), Some([low, high])),
         };
-        let mut line = Line { history: self.history, fields: Vec::new() };
+        let mut line = Line {
+            history: self.history,
+            fields: Vec::new(),
+        };
         line.add("index", index);
-        line.add("range", range.map(|range| Datum::List(range.map(|term| self.term(term)).into())));
-        line.add("regex", query.regex.as_ref().map(|regex| Datum::Text(regex.as_str().to_owned().into())));
+        line.add(
+            "range",
+            range.map(|range| Datum::List(range.map(|term| self.term(term)).into())),
+        );
+        line.add(
+            "regex",
+            query
+                .regex
+                .as_ref()
+                .map(|regex| Datum::Text(regex.as_str().to_owned().into())),
+        );
         line.add("sorted", Datum::Token(query.sorted.to_string().into()));
         Datum::Map(line.fields)
     }
@@ -204,7 +280,11 @@ impl<'h> Line<'h> {
 
     /// One value as itself, and several as a list.
     fn values(&self, values: &[ValueId]) -> Datum<'h> {
-        let one = |&value: &ValueId| self.history.value_bytes(value).map_or(Datum::Nil, Datum::bytes);
+        let one = |&value: &ValueId| {
+            self.history
+                .value_bytes(value)
+                .map_or(Datum::Nil, Datum::bytes)
+        };
         match values {
             [value] => one(value),
             values => Datum::List(values.iter().map(one).collect()),
