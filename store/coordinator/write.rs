@@ -29,7 +29,7 @@ impl Node {
             }
             _ => [write.params.if_none_match, write.params.if_not_modified].contains(&Some(true)),
         };
-        if !reads_first {
+        if !reads_first && write.params.read_first != Some(true) {
             return self.dispatch(write, caller, io);
         }
         let key = write.key.clone();
@@ -53,7 +53,8 @@ impl Node {
         let unmodified = write.params.if_not_modified == Some(true);
         let refusal = match read {
             Response::Found(object) if deletes => {
-                Arc::make_mut(&mut write).context = Some(object.clock().clone());
+                let context = &mut Arc::make_mut(&mut write).context;
+                context.get_or_insert_with(|| object.clock().clone());
                 None
             }
             Response::NotFound(_) if deletes => return self.answer(caller, read, io),
@@ -62,7 +63,7 @@ impl Node {
             }
             Response::Found(object) => {
                 let same = write.context.as_ref() == Some(object.clock());
-                (!same).then_some(Error::Modified)
+                (unmodified && !same).then_some(Error::Modified)
             }
             Response::NotFound(_) => unmodified.then_some(Error::NotFound),
             other => other.error().filter(|_| deletes || unmodified).cloned(),

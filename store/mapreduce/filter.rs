@@ -203,7 +203,7 @@ fn parse<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
 }
 
 /// Undoes the encoding of forms and of Riak's URLs, in which `+` is a space.
-pub(super) fn url_decode(text: &[u8]) -> Vec<u8> {
+pub fn url_decode(text: &[u8]) -> Vec<u8> {
     let space = |&byte: &u8| if byte == b'+' { b' ' } else { byte };
     let spaced: Vec<u8> = text.iter().map(space).collect();
     percent_encoding::percent_decode(&spaced).collect()

@@ -30,7 +30,7 @@ mod worker;
 
 pub(crate) use dispatch::Jobs;
 pub use error::JobError;
-pub use filter::KeyFilter;
+pub use filter::{KeyFilter, url_decode};
 pub use hooks::Rejection;
 pub use job::{Action, Callee, Code, Input, Inputs, Job, Phase};
 pub use message::Message;

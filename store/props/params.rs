@@ -66,6 +66,9 @@ parameters! {
     if_none_match: bool,
     /// Whether a put fails if the key has changed since its context was read.
     if_not_modified: bool,
+    /// Whether a put or delete reads the key first, as over HTTP. The read starts read repair,
+    /// and a delete of a missing key then writes nothing.
+    read_first: bool,
     /// Whether reading a tombstone gives its context.
     #[serde(alias = "deleted_vclock")]
     deletedvclock: bool,
