@@ -1,5 +1,6 @@
 //! What a well-formed scenario must also get right: references, consistency and limits.
 
+mod payload;
 mod props;
 mod steps;
 

@@ -2,7 +2,7 @@
 
 use ringsim_store::{Set, ring::NodeSet};
 
-use super::{Checked, declared, node_ref, require, within_limit};
+use super::{payload::{expects_refusal, job, operation}, Checked, declared, node_ref, require, within_limit};
 use crate::scenario::{
     Action, IndexQuery, NodeRef, Scenario, Step, StepExpect, Until, Wait, limits,
     problem::{Problem, suggest},
@@ -56,6 +56,9 @@ impl<'a> Walk<'a> {
         self.size(step, times, depth)?;
         shared_keys(step)?;
         own_keys(&step.action)?;
+        if let (Action::Mapred { job: written, .. }, false) = (&step.action, expects_refusal(step)) {
+            job(written)?;
+        }
         if let Some(scenario) = self.scenario {
             self.nodes(step, scenario)?;
             self.names(step, scenario)?;
@@ -147,13 +150,12 @@ impl<'a> Walk<'a> {
     }
 
     fn names(&mut self, step: &'a Step, scenario: &Scenario) -> Checked {
-        // A step that expects an error may be there to show what Riak says to an unknown type.
-        let outcome = step
-            .expect
-            .as_ref()
-            .and_then(|expect| expect.outcome.as_deref());
-        if matches!(outcome, None | Some("ok" | "notfound")) {
-            declared(scenario, scenario.target(step).0)?;
+        if !expects_refusal(step) {
+            let bucket_type = scenario.target(step).0;
+            declared(scenario, bucket_type)?;
+            if let Action::Update { op, .. } = &step.action {
+                operation(op, scenario, bucket_type)?;
+            }
         }
         if let Some(name) = step.action.context() {
             let fix = format!("add `save = \"{name}\"` to an earlier get or put");
