@@ -2,7 +2,11 @@
 
 use ringsim_store::{Set, ring::NodeSet};
 
-use super::{payload::{expects_refusal, job, operation}, Checked, declared, node_ref, require, within_limit};
+use super::{
+    Checked, declared, node_ref,
+    payload::{expects_refusal, job, operation},
+    require, within_limit,
+};
 use crate::scenario::{
     Action, IndexQuery, NodeRef, Scenario, Step, StepExpect, Until, Wait, limits,
     problem::{Problem, suggest},
@@ -56,7 +60,8 @@ impl<'a> Walk<'a> {
         self.size(step, times, depth)?;
         shared_keys(step)?;
         own_keys(&step.action)?;
-        if let (Action::Mapred { job: written, .. }, false) = (&step.action, expects_refusal(step)) {
+        if let (Action::Mapred { job: written, .. }, false) = (&step.action, expects_refusal(step))
+        {
             job(written)?;
         }
         if let Some(scenario) = self.scenario {
