@@ -5,5 +5,7 @@ pub mod check;
 pub mod cli;
 pub mod explore;
 pub mod history;
+pub mod run;
 pub mod scenario;
 pub mod script;
+pub mod world;

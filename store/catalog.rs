@@ -99,13 +99,19 @@ impl Catalog {
     /// Changes some of a bucket's properties.
     pub fn update(&mut self, bucket: &Bucket, patch: &PropsPatch) -> Result<(), Vec<PropError>> {
         let props = self.props(bucket).ok_or_else(no_type)?;
-        let props = props.updated(patch, self.nodes)?;
+        props.updated(patch, self.nodes)?;
+        self.define(bucket, patch);
+        Ok(())
+    }
+
+    /// [`Catalog::update`], without asking whether Riak would allow it on a live bucket.
+    pub fn define(&mut self, bucket: &Bucket, patch: &PropsPatch) {
+        let props = self.props_of(bucket).clone().with(patch, self.nodes);
         self.search.provide_for(&props);
         let (own, resolved) = self.buckets.entry(bucket.clone()).or_default();
         own.merge(patch);
         *resolved = props;
         self.revision += 1;
-        Ok(())
     }
 
     /// Gives a bucket its type's properties again.

@@ -116,6 +116,17 @@ pub enum Task {
     Scan(Arc<scan::Order>),
 }
 
+impl Task {
+    /// Whether it puts something on the vnode's disk.
+    #[inline]
+    pub fn writes(&self) -> bool {
+        matches!(
+            self,
+            Task::Coordinate(_) | Task::Put { .. } | Task::Repair(_)
+        )
+    }
+}
+
 /// How far a replica's write has come. The later stages imply the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {

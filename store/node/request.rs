@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::{Error, RequestId};
+use crate::coordinator::DEFAULT_TIMEOUT;
 use crate::mapreduce::{Answer, PhaseOutput, Submission, Walk};
 use crate::object::{Bucket, Clock, Content, Key, Object, datatype};
 use crate::props::Params;
 use crate::ring::Partition;
 use crate::scan::{Hit, Page, Scan};
 use crate::search::{Found, SearchQuery};
+use crate::time::{Nanos, nanos};
 
 /// Pairs a request with its responses. The host chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -86,6 +88,19 @@ impl Request {
             context,
             params,
         }))
+    }
+
+    /// How long its node may take over it. For a request on more than one key this is a rough
+    /// figure, by which a client can tell that the node has hung.
+    #[inline]
+    pub fn timeout(&self) -> Nanos {
+        let timeout = match self {
+            Request::Get { params, .. } => params.timeout,
+            Request::Write(write) => write.params.timeout,
+            Request::Scan(scan) => scan.timeout.filter(|timeout| !timeout.is_zero()),
+            _ => None,
+        };
+        timeout.map_or(DEFAULT_TIMEOUT, nanos)
     }
 
     /// The one key that the request is about, if there is one.

@@ -30,6 +30,15 @@ impl Object {
         Object::new(self.key().clone(), clock, siblings)
     }
 
+    /// The merge of any number of versions.
+    pub fn merge_all<'a>(
+        mut versions: impl Iterator<Item = &'a Object>,
+        props: &Props,
+    ) -> Option<Object> {
+        let first = versions.next()?.clone();
+        Some(versions.fold(first, |merged, next| merged.merge(next, props)))
+    }
+
     /// The object as a reader of a bucket with `props` gets it: a bucket without `allow_mult`
     /// shows one value, even of siblings stored while it had it.
     #[must_use]

@@ -1,0 +1,163 @@
+//! Sending requests. Steps, workloads, the library and the served ports all come through here.
+
+use ringsim_store::ring::NodeId;
+use ringsim_store::time::Nanos;
+use ringsim_store::{Cause, Error, Request, Response};
+
+use super::Sim;
+use super::recorder::Sent;
+use super::tasks::Mailbox;
+use crate::history::{Action, Call, ClientId, Context, OpId};
+use crate::world::State;
+
+/// Who sends a request, to which node, and with which draws.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    /// The client, from [`Sim::client`].
+    pub client: ClientId,
+    /// The node.
+    pub via: NodeId,
+    /// The key of the request's draws. It fits in 63 bits, so that a step's `timing` can pin it.
+    pub cause: Cause,
+    /// When the client gives up.
+    pub timeout: Option<Nanos>,
+    /// When the request should have been sent, if that was earlier.
+    pub due: Option<Nanos>,
+}
+
+impl Origin {
+    /// A punctual and patient client's request.
+    #[inline]
+    pub fn new(client: ClientId, via: NodeId, cause: Cause) -> Origin {
+        Origin {
+            client,
+            via,
+            cause: pinnable(cause),
+            timeout: None,
+            due: None,
+        }
+    }
+
+    /// The origin of a further request by the same client, with draws of its own.
+    #[must_use]
+    pub fn then(&self, number: u64) -> Origin {
+        Origin {
+            cause: pinnable(self.cause.with(number)),
+            due: None,
+            ..*self
+        }
+    }
+}
+
+#[inline]
+fn pinnable(cause: Cause) -> Cause {
+    Cause(cause.0 & i64::MAX as u64)
+}
+
+/// A request that has been sent.
+pub struct Exchange(Mailbox);
+
+impl Exchange {
+    /// Waits for the next response. None comes after the one that [`Response::is_last`].
+    #[inline]
+    pub fn response(&self) -> impl Future<Output = Response> {
+        self.0.response()
+    }
+
+    /// Waits for the last response, and passes over the others.
+    #[inline]
+    pub async fn last(self) -> Response {
+        loop {
+            let response = self.response().await;
+            if response.is_last() {
+                return response;
+            }
+        }
+    }
+}
+
+impl Sim {
+    /// The client of this name.
+    pub fn client(&self, name: &str) -> ClientId {
+        self.recorder().history.client(name)
+    }
+
+    /// Sends a request, and leaves it out of the history.
+    #[inline]
+    pub fn send(&self, origin: &Origin, request: Request) -> Exchange {
+        let mailbox = Mailbox::new(self.tasks());
+        let mut world = self.world();
+        self.expect_by(world.now() + origin.timeout.unwrap_or_else(|| request.timeout()));
+        world.submit(
+            origin.via,
+            request,
+            origin.cause,
+            origin.timeout,
+            mailbox.token,
+        );
+        Exchange(mailbox)
+    }
+
+    /// Enters the start of an operation in the history, for a request that [`Sim::send`] sends.
+    #[inline]
+    pub fn invoke(&self, origin: &Origin, action: Action<'_>, request: &Request) -> OpId {
+        let (world, mut recorder) = (self.world(), self.recorder());
+        let call = Call {
+            client: origin.client,
+            node: origin.via.0,
+            node_running: world.state(origin.via) == State::Running,
+            side: world.side(origin.via),
+            due: origin.due,
+        };
+        let op = recorder.history.invoke(world.now(), call, action);
+        if let Some(journal) = &mut recorder.journal {
+            journal.push(Sent {
+                op,
+                origin: *origin,
+                request: request.clone(),
+            });
+        }
+        op
+    }
+
+    /// Enters the end of an operation in the history. A success is entered with the values that
+    /// it returned, so a scan's or a job's results have to be entered first.
+    #[inline]
+    pub fn complete(&self, op: OpId, response: &Response) {
+        let (world, mut recorder) = (self.world(), self.recorder());
+        let Some(error) = response.error() else {
+            return recorder.succeed(op, world.now(), response);
+        };
+        let (now, history) = (world.now(), &mut recorder.history);
+        // A node that went down or froze is no measure of the store's availability.
+        let went_down = history[op].node_running
+            && (matches!(error, Error::ConnectionRefused | Error::ConnectionClosed)
+                || world.state(NodeId(history[op].node)) == State::Paused);
+        match response {
+            _ if went_down => history.disconnected(op, now, error.name()),
+            Response::Refused(_) => history.fail(op, now, error.name()),
+            _ => history.info(op, now, error.name()),
+        }
+    }
+
+    /// Sends a request, waits for its last response, and enters both in the history. `context`
+    /// says which reply the request's causal context came from.
+    #[inline]
+    pub async fn request(
+        &self,
+        origin: &Origin,
+        request: Request,
+        context: Context,
+    ) -> (Response, OpId) {
+        let op = {
+            let mut terms = Vec::new();
+            let world = self.world();
+            let action = (self.recorder()).action(&request, context, &world.catalog, &mut terms);
+            drop(world);
+            self.invoke(origin, action, &request)
+        };
+        let response = self.send(origin, request).last().await;
+        self.complete(op, &response);
+        (response, op)
+    }
+}

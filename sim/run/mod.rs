@@ -1,0 +1,91 @@
+//! Drives a scenario's steps, workloads and chaos over a world, and judges what its clients saw.
+
+mod answer;
+mod client;
+mod faults;
+mod nodes;
+mod outcome;
+mod recorder;
+mod requests;
+mod sim;
+mod steps;
+mod tasks;
+mod workload;
+
+pub use answer::{Answer, values_of};
+pub use client::{Exchange, Origin};
+pub use outcome::{Remark, Run, Status};
+pub use recorder::{Recorder, Sent};
+pub use sim::{Sim, Simulation};
+pub use steps::StepReport;
+pub use tasks::{Held, Lock};
+
+use crate::scenario::{Action, Error, Scenario, WorkloadKind};
+use crate::script::{Registry, start_watchdog};
+use crate::world::Observer;
+use crate::world::host::host;
+
+/// What a run needs beyond its scenario and seed.
+#[derive(Default)]
+pub struct Options {
+    /// Is shown every message and every change to a replica.
+    pub observer: Option<Box<dyn Observer>>,
+    /// Whether to keep every request in [`Run::journal`].
+    pub journal: bool,
+    /// Rust functions that jobs and hooks can call by module and function name.
+    pub functions: Registry,
+}
+
+/// Runs a scenario with one seed. The same two always give the same [`Run`].
+///
+/// ```
+/// let scenario = r#"steps = [{ do = "put", value = "tea" }, { do = "get" }]"#.parse()?;
+/// let run = ringsim::run::run(&scenario, 1)?;
+/// assert_eq!(run.steps[1].answer.values, ["tea"]);
+/// # Ok::<(), ringsim::scenario::Error>(())
+/// ```
+///
+/// # Errors
+/// If a step turns out to be impossible, such as a wait that can never end.
+pub fn run(scenario: &Scenario, seed: u64) -> Result<Run, Error> {
+    run_with(scenario, seed, Options::default())
+}
+
+/// [`run`], with [`Options`].
+pub fn run_with(scenario: &Scenario, seed: u64, options: Options) -> Result<Run, Error> {
+    if may_use_scripts(scenario) {
+        start_watchdog();
+    }
+    host(seed, |clock| {
+        let sim = Simulation::new(scenario.clone(), seed, options)?;
+        sim.start();
+        sim.run_tasks(clock)?;
+        let settling = sim.clone();
+        sim.spawn(async move { settling.settle().await });
+        sim.run_tasks(clock)?;
+        Ok(sim.finish())
+    })
+}
+
+fn may_use_scripts(scenario: &Scenario) -> bool {
+    let mut workloads = scenario.workloads.iter();
+    scenario.javascript_sources().next().is_some()
+        || workloads.any(|workload| workload.kind == WorkloadKind::MapReduce)
+        || (scenario.all_steps()).any(|step| matches!(step.action, Action::Mapred { .. }))
+}
+
+impl Sim {
+    /// Starts the scenario's steps, workloads and chaos.
+    pub fn start(&self) {
+        let (sim, steps) = (self.clone(), self.scenario().steps.len());
+        self.notebook().reports = vec![None; steps];
+        if steps > 0 {
+            self.spawn_vital(async move {
+                (sim.run_list(&sim.scenario().steps, sim.cause("steps"), true)).await
+            });
+        }
+        for number in 0..self.scenario().workloads.len() {
+            workload::start(self, number);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! From a scenario's names for nodes to the nodes themselves.
+
+use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::{Bucket, Key};
+
+use super::Sim;
+use crate::scenario::{Error, NodeRef, Role, Step};
+use crate::world::{Quality, Rule, Selector, State, World};
+
+impl Sim {
+    /// The bucket that a step addresses.
+    pub fn bucket_of(&self, step: &Step) -> Bucket {
+        let (bucket_type, bucket, _) = self.scenario().target(step);
+        Bucket::typed(
+            bucket_type.map(|name| name.to_owned().into()),
+            bucket.0.clone(),
+        )
+    }
+
+    /// The key that a step addresses.
+    pub fn key_of(&self, step: &Step) -> Key {
+        self.bucket_of(step)
+            .key(self.scenario().target(step).2.0.clone())
+    }
+
+    /// The nodes that `listed` names in `step`.
+    pub fn nodes_of(&self, step: &Step, listed: &[NodeRef]) -> Result<NodeSet, Error> {
+        let mut nodes = NodeSet::new();
+        for node in listed {
+            nodes = nodes.union(&match node {
+                NodeRef::Rest => self.rest(step)?,
+                NodeRef::Zone(name) => self.zone(step, name)?,
+                NodeRef::Role(role) => NodeSet::from_iter([self.holder(step, *role)?]),
+                NodeRef::Number(id) if self.world().state(*id) == State::Absent => {
+                    let error = self.error_in(step, format!("there is no node {id}"));
+                    return Err(error.with_help("a new node has to join first"));
+                }
+                NodeRef::Number(id) => NodeSet::from_iter([*id]),
+            });
+        }
+        Ok(nodes)
+    }
+
+    /// The node that a step's request goes to.
+    pub fn via_of(&self, step: &Step) -> Result<NodeId, Error> {
+        let nodes = self.nodes_of(step, step.via.as_slice())?;
+        Ok(nodes.iter().next().unwrap_or_else(|| self.lowest_running()))
+    }
+
+    /// The lowest node that is running, or node 1 if none is.
+    pub fn lowest_running(&self) -> NodeId {
+        self.world().running().iter().next().unwrap_or(NodeId(1))
+    }
+
+    /// An error that points at a step.
+    pub fn error_in(&self, step: &Step, message: impl Into<String>) -> Error {
+        match step.place.0 {
+            Some(_) => self.scenario().error_at(&step.place, message),
+            None => Error::new(message),
+        }
+    }
+
+    fn rest(&self, step: &Step) -> Result<NodeSet, Error> {
+        let lists = step
+            .action
+            .nodes()
+            .into_iter()
+            .flat_map(|(_, listed)| listed);
+        let others: Vec<_> = lists
+            .filter(|node| **node != NodeRef::Rest)
+            .cloned()
+            .collect();
+        let others = self.nodes_of(step, &others)?;
+        Ok(self.world().nodes().difference(&others))
+    }
+
+    fn zone(&self, step: &Step, name: &str) -> Result<NodeSet, Error> {
+        let zone = self.scenario().cluster.zones.get(name);
+        let zone = zone.ok_or_else(|| self.error_in(step, format!("there is no zone `{name}`")))?;
+        Ok(NodeSet::from_iter(zone.iter().copied()).intersection(&self.world().nodes()))
+    }
+
+    /// The node that has a role for the step's key, which it then keeps.
+    fn holder(&self, step: &Step, role: Role) -> Result<NodeId, Error> {
+        let binding = (self.key_of(step), role);
+        if let Some(&node) = self.notebook().roles.get(&binding) {
+            return Ok(node);
+        }
+        let observer = self.lowest_running();
+        let (Role::Primary(rank) | Role::Fallback(rank) | Role::Outsider(rank)) = role;
+        let holders = holders(&self.world(), observer, &binding.0, role);
+        let Some(&node) = holders.get(usize::from(rank).wrapping_sub(1)) else {
+            let error = self.error_in(step, format!("{} has no `{role}`", binding.0));
+            return Err(error.with_help(format!("it has {} of that kind", holders.len())));
+        };
+        self.notebook().roles.insert(binding, node);
+        Ok(node)
+    }
+}
+
+/// The nodes that hold each rank of `role`'s kind for `key`, as `observer` sees the cluster.
+fn holders(world: &World, observer: NodeId, key: &Key, role: Role) -> Vec<NodeId> {
+    let (ring, n) = (world.node(observer).ring(), usize::from(world.n_val(key)));
+    let first = ring.partition_of(key.position());
+    let mut walk = (0..ring.size()).map(|steps| ring.owner(ring.after(first, steps)));
+    let primaries: Vec<_> = walk.by_ref().take(n).collect();
+    let up = world.node(observer).sees_up();
+    match role {
+        Role::Primary(_) => primaries,
+        Role::Fallback(_) => walk.filter(|&node| up.contains(node)).collect(),
+        Role::Outsider(_) => {
+            let outsiders = world.nodes().difference(&primaries.into_iter().collect());
+            outsiders.iter().collect()
+        }
+    }
+}
+
+/// Gives the world the scenario's exceptions to its network's settings.
+pub(super) fn add_network_rules(sim: &Sim) -> Result<(), Error> {
+    let (network, cluster) = (&sim.scenario().network, &sim.scenario().cluster);
+    if let Some(latency) = &network.cross_zone_latency {
+        let zones = cluster.zones.values();
+        let zones: Vec<NodeSet> = zones.map(|zone| zone.iter().copied().collect()).collect();
+        for (&from, &to) in zones.iter().flat_map(|a| zones.iter().map(move |b| (a, b))) {
+            if from != to && !from.is_empty() && !to.is_empty() {
+                let (kinds, latency) = (Vec::new(), Some(latency.clone()));
+                sim.world().add_rule(Rule {
+                    selector: Selector { kinds, from, to },
+                    quality: Quality {
+                        latency,
+                        ..Quality::default()
+                    },
+                });
+            }
+        }
+    }
+    for rule in &network.links {
+        let mut step = Step::default();
+        step.place.0 = Some("network.links".into());
+        // A rule may name a node that joins later.
+        let nodes = |listed: &[NodeRef]| {
+            listed.iter().try_fold(NodeSet::new(), |nodes, node| {
+                Ok::<_, Error>(nodes.union(&match node {
+                    NodeRef::Number(id) => NodeSet::from_iter([*id]),
+                    NodeRef::Zone(name) => cluster.zone(name).iter().copied().collect(),
+                    other => sim.nodes_of(&step, std::slice::from_ref(other))?,
+                }))
+            })
+        };
+        let between = nodes(&rule.between)?;
+        let selector = Selector {
+            kinds: rule.messages.clone(),
+            from: nodes(&rule.from)?.union(&between),
+            to: nodes(&rule.to)?.union(&between),
+        };
+        let quality = Quality {
+            latency: rule.latency.clone(),
+            loss: rule.loss,
+            duplicate: rule.duplicate,
+        };
+        sim.world().add_rule(Rule { selector, quality });
+    }
+    Ok(())
+}

@@ -1,0 +1,185 @@
+//! The end of a run: letting the cluster settle, then checking it against what was expected.
+
+use ringsim_store::time::{Nanos, SECOND};
+
+use super::recorder::Sent;
+use super::sim::STALL;
+use super::{Sim, StepReport};
+use crate::check::{self, Checks, Metrics, Verdict};
+use crate::history::History;
+use crate::scenario::{Check, Expect, Place};
+
+/// Something to tell the user about a place in the scenario.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    /// The place, for [`Scenario::locate`](crate::scenario::Scenario::locate).
+    pub place: Place,
+    /// The check that it is about, if it is about one.
+    pub check: Option<Check>,
+    /// What to say.
+    pub message: String,
+}
+
+impl Remark {
+    pub(super) fn new(place: Place, message: String) -> Remark {
+        Remark {
+            place,
+            check: None,
+            message,
+        }
+    }
+
+    fn on(check: Check, list: &str, message: &str) -> Remark {
+        Remark {
+            place: Place(Some(format!("expect.{list}").into())),
+            check: Some(check),
+            message: format!("`{check}` {message}"),
+        }
+    }
+}
+
+/// Whether a run did what its scenario expects. Later variants are worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    /// Every expectation was met.
+    Passed,
+    /// None was missed, but an expected check ran out of its budget.
+    Unknown,
+    /// One was not met.
+    Failed,
+}
+
+/// A finished run.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// Its seed.
+    pub seed: u64,
+    /// Whether it did what its scenario expects. `sometimes` is left to a sweep of seeds.
+    pub status: Status,
+    /// The simulated time that it took.
+    pub elapsed: Nanos,
+    /// What became of each top-level step.
+    pub steps: Vec<StepReport>,
+    /// The finding of each check that applies.
+    pub checks: Checks,
+    /// Its figures.
+    pub metrics: Metrics,
+    /// The expectations, of steps and of checks, that were not met.
+    pub misses: Vec<Remark>,
+    /// Faults that touched nothing, and the like.
+    pub warnings: Vec<Remark>,
+    /// What its clients saw.
+    pub history: History,
+    /// Every request, if [`Options::journal`](super::Options::journal) asked for them.
+    pub journal: Vec<Sent>,
+}
+
+impl Run {
+    /// Whether every expectation was met.
+    pub fn passed(&self) -> bool {
+        self.status == Status::Passed
+    }
+
+    /// A check's verdict, or `None` if it does not apply to this run.
+    pub fn verdict(&self, check: Check) -> Option<Verdict> {
+        self.checks.get(&check).map(|finding| finding.verdict)
+    }
+}
+
+impl Sim {
+    /// Lifts every fault, starts the nodes that are not lost, and waits for quiet.
+    pub async fn settle(&self) {
+        self.world().lift_faults();
+        let lifted = self.now();
+        self.expect_by(lifted + STALL);
+        let mut quiet = false;
+        self.wait_for(|world| {
+            quiet = world.is_quiet() && world.has_detected();
+            quiet || world.now() > lifted + STALL
+        })
+        .await;
+        let now = self.now();
+        let totals = &mut self.recorder().history.totals;
+        (totals.faults_ended, totals.quiet) = (Some(lifted), quiet.then_some(now));
+        if !quiet {
+            let message = format!(
+                "the cluster was not quiet {}h after the end",
+                STALL / SECOND / 3600
+            );
+            self.warn(&Place(Some("cluster".into())), message);
+        }
+    }
+
+    /// Takes the history, adds the cluster's present state as the final one, and judges it.
+    pub fn finish(&self) -> Run {
+        let world = self.world();
+        let mut recorder = std::mem::take(&mut *self.recorder());
+        recorder.record_final_state(&world);
+        let mut history = recorder.history;
+        history.totals.messages = world.messages();
+        history.totals.copies_stored = world.copies();
+        for fault in world.faults() {
+            history.faults.push(fault.period.clone());
+            if !fault.touched {
+                let why = "no request or message met it while it lasted";
+                self.warn(
+                    &fault.place,
+                    format!("`{}` touched nothing: {why}", fault.period.kind),
+                );
+            }
+        }
+        let (checks, metrics) = check::analyse(&history);
+        let notebook = std::mem::take(&mut *self.notebook());
+        let mut steps: Vec<_> = notebook.reports.into_iter().flatten().collect();
+        for (number, step) in (1..).zip(&mut steps) {
+            step.met &= !notebook.spoilt.contains(&number);
+        }
+        let mut run = Run {
+            seed: self.seed(),
+            status: if notebook.misses.is_empty() {
+                Status::Passed
+            } else {
+                Status::Failed
+            },
+            elapsed: world.now(),
+            steps,
+            checks,
+            metrics,
+            misses: notebook.misses,
+            warnings: notebook.warnings,
+            history,
+            journal: recorder.journal.unwrap_or_default(),
+        };
+        run.judge(&self.scenario().expect);
+        run
+    }
+}
+
+impl Run {
+    fn judge(&mut self, expect: &Expect) {
+        let holds = expect.holds.iter().map(|&c| (c, "holds", Verdict::Holds));
+        let violated = expect
+            .violated
+            .iter()
+            .map(|&c| (c, "violated", Verdict::Violated));
+        for (check, list, wanted) in holds.chain(violated) {
+            let (status, message) = match (self.verdict(check), wanted) {
+                (Some(verdict), _) if verdict == wanted => continue,
+                (None, Verdict::Holds) => {
+                    let message = "had nothing to check in this run";
+                    self.warnings.push(Remark::on(check, list, message));
+                    continue;
+                }
+                (None, _) => (
+                    Status::Failed,
+                    "should be violated, but had nothing to check",
+                ),
+                (Some(Verdict::Unknown), _) => (Status::Unknown, "ran out of its budget of steps"),
+                (Some(Verdict::Holds), _) => (Status::Failed, "should be violated, but holds"),
+                (Some(Verdict::Violated), _) => (Status::Failed, "should hold, but is violated"),
+            };
+            self.status = self.status.max(status);
+            self.misses.push(Remark::on(check, list, message));
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Translates the store's requests, responses and final state into a history's terms.
+
+use std::borrow::Cow;
+
+use ringsim_store::object::datatype::{Kind, Op, Value};
+use ringsim_store::{Bucket, Catalog, Change, Key, Map, Object, Request, Response, Term};
+use smallvec::SmallVec;
+
+use super::Origin;
+use crate::history::{
+    self, Action, BucketId, Context, Data, History, KeyId, NameId, OpId, ValueId,
+};
+use crate::world::World;
+
+/// A request as it was sent, for writing a run out again as steps.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    /// Its operation in the history.
+    pub op: OpId,
+    /// Who sent it, to whom, and with which draws.
+    pub origin: Origin,
+    /// The request.
+    pub request: Request,
+}
+
+/// A history, and the store's names for what is in it.
+#[derive(Default)]
+pub struct Recorder {
+    /// The history so far.
+    pub history: History,
+    keys: Map<Key, KeyId>,
+    buckets: Map<Bucket, BucketId>,
+    pub(super) journal: Option<Vec<Sent>>,
+}
+
+impl Recorder {
+    pub(super) fn new(journal: bool) -> Recorder {
+        Recorder {
+            journal: journal.then(Vec::new),
+            ..Recorder::default()
+        }
+    }
+
+    /// A bucket's id in the history.
+    pub fn bucket(&mut self, bucket: &Bucket, catalog: &Catalog) -> BucketId {
+        match self.buckets.get(bucket) {
+            Some(&id) => id,
+            None => self.note_props(bucket, catalog),
+        }
+    }
+
+    fn note_props(&mut self, bucket: &Bucket, catalog: &Catalog) -> BucketId {
+        let bucket_type = bucket.bucket_type().map_or(&b"default"[..], |name| name);
+        let allow_mult = catalog.props_of(bucket).allow_mult;
+        let id = self.history.bucket(bucket_type, bucket.name(), allow_mult);
+        self.buckets.insert(bucket.clone(), id);
+        id
+    }
+
+    /// Takes note that a bucket's properties have changed.
+    pub fn props_changed(&mut self, bucket: &Bucket, catalog: &Catalog) {
+        if self.buckets.contains_key(bucket) {
+            self.note_props(bucket, catalog);
+        }
+    }
+
+    /// A key's id in the history.
+    #[inline]
+    pub fn key(&mut self, key: &Key, catalog: &Catalog) -> KeyId {
+        if let Some(&id) = self.keys.get(key) {
+            return id;
+        }
+        let props = catalog.props_of(key.bucket());
+        let data = match props.datatype {
+            Some(Kind::Counter) => Data::Counter,
+            // A pre-commit hook may store something other than what was written.
+            None if props.precommit.is_empty() => Data::Register,
+            _ => Data::Other,
+        };
+        let bucket = self.bucket(key.bucket(), catalog);
+        let id = self.history.key(bucket, key.name(), data);
+        self.keys.insert(key.clone(), id);
+        id
+    }
+
+    /// An index term as the history has it. Integers beyond 64 bits become the nearest that fit.
+    pub fn term(&mut self, term: &Term) -> history::Term {
+        match term {
+            Term::Int(number) => {
+                history::Term::Int((*number).clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+            }
+            Term::Bin(bytes) => history::Term::Bin(self.history.name(bytes)),
+        }
+    }
+
+    /// What a request asks for. `terms` is where a put's index entries are kept.
+    #[inline]
+    pub fn action<'a>(
+        &mut self,
+        request: &Request,
+        context: Context,
+        catalog: &Catalog,
+        terms: &'a mut Vec<(NameId, history::Term)>,
+    ) -> Action<'a> {
+        let write = match request {
+            Request::Write(write) => write,
+            Request::Get { key, .. } => {
+                let key = self.key(key, catalog);
+                return match self.history[key].data {
+                    Data::Counter => Action::ReadCounter { key },
+                    _ => Action::Read { key },
+                };
+            }
+            _ => return Action::Other { key: None },
+        };
+        let key = self.key(&write.key, catalog);
+        match &write.change {
+            Change::Put(content) => {
+                for (index, term) in &content.metadata().indexes {
+                    terms.push((self.history.name(index), self.term(term)));
+                }
+                Action::Write {
+                    key,
+                    value: self.history.value(&content.value),
+                    context,
+                    terms,
+                }
+            }
+            Change::Delete => Action::Delete { key, context },
+            Change::Update(update) => match update.0 {
+                Op::Counter(by) => Action::Increment { key, by },
+                _ => Action::Update { key },
+            },
+            Change::Restore(_) => Action::Other { key: Some(key) },
+        }
+    }
+
+    #[inline]
+    pub(super) fn succeed(&mut self, op: OpId, now: u64, response: &Response) {
+        let history = &mut self.history;
+        let found = match response {
+            Response::Found(object) => Some(object),
+            _ => None,
+        };
+        if history[op].kind == history::Kind::ReadCounter {
+            let count = match found.and_then(Object::crdt).map(|state| state.value()) {
+                Some(Value::Counter(count)) => count,
+                _ => 0,
+            };
+            return history.ok_counter(op, now, count);
+        }
+        let values = found.into_iter().flat_map(values);
+        let ids = values.map(|value| value.map_or(ValueId::ABSENT, |bytes| history.value(&bytes)));
+        let ids: SmallVec<[ValueId; 8]> = ids.collect();
+        history.ok(op, now, &ids);
+    }
+
+    /// Enters what each key's preflist holds, as the lowest running node would find it.
+    pub(super) fn record_final_state(&mut self, world: &World) {
+        let Some(via) = world.running().iter().next() else {
+            return;
+        };
+        for (key, &id) in &self.keys {
+            let props = world.catalog.props_of(key.bucket());
+            let replicas: SmallVec<[_; 8]> = world.peek(via, key).collect();
+            let copies = replicas.iter().filter_map(|(_, held)| *held);
+            let merged = Object::merge_all(copies, props).map(|merged| merged.resolved(props));
+            let merged: SmallVec<[_; 2]> = merged.iter().flat_map(values).collect();
+            self.history
+                .final_merge(id, merged.iter().map(Option::as_deref));
+            for (replica, held) in replicas.into_iter().filter(|(at, _)| at.primary) {
+                let held: SmallVec<[_; 2]> = held.into_iter().flat_map(values).collect();
+                let held = held.iter().map(Option::as_deref);
+                self.history.final_replica(id, replica.node.0, held);
+            }
+        }
+    }
+}
+
+/// The bytes of each sibling: `None` for a tombstone, and JSON for a data type.
+#[inline]
+fn values(object: &Object) -> impl Iterator<Item = Option<Cow<'_, [u8]>>> {
+    let is_datatype = object.crdt().is_some();
+    let siblings = object.siblings().iter().map(|sibling| &sibling.content);
+    // A data type's readers see its state alone, and no tombstone beside it.
+    let shown = siblings.filter(move |content| content.crdt.is_some() == is_datatype);
+    shown.map(|content| match &content.crdt {
+        Some(state) => Some(state.value().to_json().to_string().into_bytes().into()),
+        None => (!content.deleted).then(|| Cow::from(&content.value[..])),
+    })
+}

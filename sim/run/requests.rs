@@ -1,0 +1,236 @@
+//! The steps that read and write single keys.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use ringsim_store::object::datatype::{self, Op};
+use ringsim_store::props::{Params, PropsPatch};
+use ringsim_store::scan::QueryError;
+use ringsim_store::{
+    Cause, Change, Clock, Content, Link, Metadata, Object, Request, Response, Term,
+};
+
+use super::answer::values_of;
+use super::{Answer, Sim};
+use crate::history::{Context, OpId};
+use crate::scenario::{Action, Error, Fill, Put, ReplicaKind, Step};
+
+/// How many of a `fill`'s puts are open at once.
+const FILL_WIDTH: u64 = 16;
+
+/// A causal context, and the reply that it came from.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Saved {
+    clock: Option<Clock>,
+    from: Context,
+    datatype: Option<datatype::Context>,
+}
+
+/// The object whose clock a reply gives its client. As over Protocol Buffers, a tombstone's comes
+/// only when it was asked for.
+#[inline]
+pub(super) fn context_in<'a>(response: &'a Response, params: &Params) -> Option<&'a Object> {
+    let shown = matches!(response, Response::Found(_)) || params.deletedvclock == Some(true);
+    response.object().filter(|_| shown)
+}
+
+impl Saved {
+    fn of(response: &Response, op: OpId, params: &Params) -> Saved {
+        match context_in(response, params) {
+            Some(object) => Saved {
+                clock: Some(object.clock().clone()),
+                from: Context::From(op),
+                datatype: object.crdt().map(|state| state.context()),
+            },
+            None => Saved::default(),
+        }
+    }
+}
+
+impl Sim {
+    pub(super) async fn request_step(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
+        let (origin, key) = (self.origin_of(step, cause)?, self.key_of(step));
+        let mut params = step.params.store;
+        if step.action.save().is_some() {
+            params.return_body = Some(true);
+        }
+        let saved = self.saved_context(step)?;
+        let request = match &step.action {
+            Action::Put(put) => match content_of(put) {
+                Ok(content) => Request::write(key, Change::Put(content), saved.clock, params),
+                Err(error) => return Ok(refusal(&error)),
+            },
+            Action::Delete { .. } => Request::write(key, Change::Delete, saved.clock, params),
+            Action::Update { op, .. } => {
+                let kind = self.world().catalog.props_of(key.bucket()).data_kind();
+                let (op, context) = Op::from_json(kind, op).map_err(|cause| {
+                    self.error_in(
+                        step,
+                        format!("`op` is no {} operation: {cause}", kind.name()),
+                    )
+                })?;
+                let update = Box::new((op, context.or(saved.datatype)));
+                Request::write(key, Change::Update(update), None, params)
+            }
+            Action::Ping => Request::Ping(key),
+            _ => Request::get(key, params),
+        };
+        let (response, op) = self.request(&origin, request, saved.from).await;
+        if let Some(name) = step.action.save() {
+            let saved = Saved::of(&response, op, &params);
+            self.notebook().contexts.insert(name.to_owned(), saved);
+        }
+        let mut answer = Answer::from(&response);
+        match response {
+            Response::NotFound(_) if matches!(step.action, Action::Delete { .. }) => {
+                answer.outcome = "ok";
+            }
+            Response::Pong(partition) => {
+                let index = self.world().node(origin.via).ring().index_of(partition);
+                (answer.result, answer.values) = (Some(partition.into()), vec![index.into()]);
+            }
+            _ => {}
+        }
+        Ok(answer)
+    }
+
+    fn saved_context(&self, step: &Step) -> Result<Saved, Error> {
+        let Some(name) = step.action.context() else {
+            return Ok(Saved::default());
+        };
+        let saved = self.notebook().contexts.get(name).cloned();
+        saved.ok_or_else(|| {
+            self.error_in(step, format!("the context `{name}` has not been saved yet"))
+                .with_help("wait for the step that saves it")
+        })
+    }
+
+    /// Writes numbered keys. Its answer is the first failure, if there is one.
+    pub(super) async fn fill(
+        &self,
+        step: &Step,
+        fill: &Fill,
+        cause: Cause,
+    ) -> Result<Answer, Error> {
+        let (origin, bucket) = (self.origin_of(step, cause)?, self.bucket_of(step));
+        let index = fill.index.as_deref().map(index_name);
+        if let Some(Err(error)) = index.as_ref().map(|index| Term::parse(index, "0".into())) {
+            return Ok(refusal(&error));
+        }
+        let shared = Rc::new((Cell::new(0), RefCell::new(None), fill.clone()));
+        let (params, writers) = (step.params.store, self.lock());
+        for _ in 0..FILL_WIDTH.min(fill.count) {
+            let (sim, shared, held) = (self.clone(), shared.clone(), writers.join());
+            let (bucket, index) = (bucket.clone(), index.clone());
+            self.spawn(async move {
+                let ((next, failure, fill), _held) = (&*shared, held);
+                while next.get() < fill.count {
+                    let nth = next.replace(next.get() + 1);
+                    let (name, content) = filler(fill, index.as_ref(), nth);
+                    let request =
+                        Request::write(bucket.key(name), Change::Put(content), None, params);
+                    let (response, _) =
+                        sim.request(&origin.then(nth), request, Context::None).await;
+                    if response.error().is_some() {
+                        failure
+                            .borrow_mut()
+                            .get_or_insert_with(|| Answer::from(&response));
+                    }
+                }
+            });
+        }
+        writers.take().await;
+        Ok(shared.1.take().unwrap_or_default())
+    }
+
+    pub(super) fn peek(&self, step: &Step) -> Result<Answer, Error> {
+        let (via, key) = (self.via_of(step)?, self.key_of(step));
+        let world = self.world();
+        let replicas = world.peek(via, &key).map(|(replica, held)| {
+            let kind = match replica.primary {
+                true => ReplicaKind::Primary,
+                false => ReplicaKind::Fallback,
+            };
+            let values = held.map(values_of).unwrap_or_default();
+            (replica.partition, replica.node, kind, values)
+        });
+        Ok(Answer {
+            replicas: replicas.collect(),
+            ..Answer::default()
+        })
+    }
+
+    pub(super) fn set_props(&self, step: &Step, props: &PropsPatch) -> Answer {
+        let (bucket, mut world) = (self.bucket_of(step), self.world());
+        let updated = world.catalog.update(&bucket, props);
+        self.recorder().props_changed(&bucket, &world.catalog);
+        let Err(problems) = updated else {
+            return Answer::default();
+        };
+        let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
+        let error = problems.join("; ");
+        self.warn(&step.place, format!("the properties were refused: {error}"));
+        Answer {
+            outcome: "invalid_props",
+            error: Some(error),
+            ..Answer::default()
+        }
+    }
+}
+
+fn index_name(name: &str) -> Bytes {
+    name.to_ascii_lowercase().into()
+}
+
+fn refusal(error: &QueryError) -> Answer {
+    Answer {
+        outcome: error.name(),
+        error: Some(error.to_string()),
+        ..Answer::default()
+    }
+}
+
+fn content_of(put: &Put) -> Result<Arc<Content>, QueryError> {
+    let mut indexes = Vec::new();
+    for (name, terms) in &put.indexes {
+        let name = index_name(name);
+        for term in terms {
+            indexes.push((name.clone(), Term::parse(&name, term.0.clone())?));
+        }
+    }
+    let links = put.links.iter().map(|(bucket, key, tag)| Link {
+        bucket: bucket.0.clone(),
+        key: key.0.clone(),
+        tag: tag.0.clone(),
+    });
+    let user = (put.meta.iter()).map(|(name, value)| (name.clone().into(), value.0.clone()));
+    let metadata = Metadata {
+        content_type: put.content_type.clone().map(Bytes::from),
+        indexes,
+        links: links.collect(),
+        user: user.collect(),
+        ..Metadata::default()
+    };
+    Ok(Arc::new(
+        Content::new(put.value.0.clone()).with_metadata(metadata),
+    ))
+}
+
+/// The name and content of a `fill`'s `nth` key.
+fn filler(fill: &Fill, index: Option<&Bytes>, nth: u64) -> (Bytes, Arc<Content>) {
+    let number = Bytes::from(fill.from.saturating_add_unsigned(nth).to_string());
+    let name = match fill.prefix.is_empty() {
+        true => number.clone(),
+        false => [&fill.prefix[..], &number].concat().into(),
+    };
+    let entry = |index: &Bytes| Some((index.clone(), Term::parse(index, number.clone()).ok()?));
+    let metadata = Metadata {
+        content_type: fill.content_type.clone().map(Bytes::from),
+        indexes: Vec::from_iter(index.and_then(entry)),
+        ..Metadata::default()
+    };
+    let value = fill.value.as_ref().map_or(number, |value| value.0.clone());
+    (name, Arc::new(Content::new(value).with_metadata(metadata)))
+}

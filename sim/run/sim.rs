@@ -1,0 +1,277 @@
+//! A run in progress: a world, its history, and the tasks that drive them.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::ops::Deref;
+use std::rc::Rc;
+
+use ringsim_store::Cause;
+use ringsim_store::time::{Nanos, SECOND, nanos};
+
+use super::recorder::Recorder;
+use super::steps::Notebook;
+use super::tasks::{Lock, Mailbox, Tasks};
+use super::{Options, nodes};
+use crate::scenario::{Error, Scenario, limits};
+use crate::script::{Engines, ScriptFile};
+use crate::world::host::Clock;
+use crate::world::{Notice, World};
+
+/// A run in which nothing has been due or answered for this long will never finish.
+pub(super) const STALL: Nanos = 86_400 * SECOND;
+
+/// Owns a run. It dereferences to the [`Sim`] that its tasks share.
+pub struct Simulation(Sim);
+
+/// A handle to a run. Cloning is cheap. What it lends must not be held across an `await`.
+#[derive(Clone)]
+pub struct Sim(Rc<Shared>);
+
+struct Shared {
+    scenario: Scenario,
+    seed: u64,
+    world: RefCell<World>,
+    recorder: RefCell<Recorder>,
+    notebook: RefCell<Notebook>,
+    tasks: Rc<Tasks>,
+    /// The latest time at which something has happened, or is due to.
+    horizon: Cell<Nanos>,
+    failure: RefCell<Option<Error>>,
+}
+
+impl Simulation {
+    /// The cluster of `scenario`, at time zero. Nothing runs until [`Sim::start`], or until tasks
+    /// are spawned, and time moves only in [`Sim::advance`].
+    pub fn new(scenario: Scenario, seed: u64, options: Options) -> Result<Simulation, Error> {
+        let files = scenario
+            .javascript_sources()
+            .map(|(name, source)| ScriptFile {
+                name: name.into(),
+                source: source.into(),
+            });
+        let engines = Engines::new(scenario.timing.unwrap_or(seed)).with_javascript(files);
+        let mut engines = engines.with_registry(options.functions);
+        let place = if scenario.scripts.is_empty() {
+            "javascript"
+        } else {
+            "scripts"
+        };
+        (engines.load()).map_err(|error| scenario.error_at(place, error.to_string()))?;
+        let mut world = World::new(&scenario, seed, engines);
+        if let Some(observer) = options.observer {
+            world.watch(observer);
+        }
+        let sim = Sim(Rc::new(Shared {
+            scenario,
+            seed,
+            world: RefCell::new(world),
+            recorder: RefCell::new(Recorder::new(options.journal)),
+            notebook: RefCell::default(),
+            tasks: Rc::default(),
+            horizon: Cell::new(0),
+            failure: RefCell::new(None),
+        }));
+        let simulation = Simulation(sim);
+        nodes::add_network_rules(&simulation)?;
+        Ok(simulation)
+    }
+}
+
+impl Deref for Simulation {
+    type Target = Sim;
+
+    fn deref(&self) -> &Sim {
+        &self.0
+    }
+}
+
+impl Drop for Simulation {
+    fn drop(&mut self) {
+        // Tasks hold handles, so they would keep the run alive.
+        self.tasks().clear();
+    }
+}
+
+impl Sim {
+    /// The scenario that is being run.
+    #[inline]
+    pub fn scenario(&self) -> &Scenario {
+        &self.0.scenario
+    }
+
+    /// The run's seed.
+    pub fn seed(&self) -> u64 {
+        self.0.seed
+    }
+
+    /// The key of the run's draws for one purpose.
+    pub fn cause(&self, purpose: &str) -> Cause {
+        Cause(self.0.seed).named(purpose)
+    }
+
+    /// The world.
+    #[inline]
+    pub fn world(&self) -> RefMut<'_, World> {
+        self.0.world.borrow_mut()
+    }
+
+    /// The history so far, and what names things in it.
+    #[inline]
+    pub fn recorder(&self) -> RefMut<'_, Recorder> {
+        self.0.recorder.borrow_mut()
+    }
+
+    pub(super) fn notebook(&self) -> RefMut<'_, Notebook> {
+        self.0.notebook.borrow_mut()
+    }
+
+    #[inline]
+    pub(super) fn tasks(&self) -> &Rc<Tasks> {
+        &self.0.tasks
+    }
+
+    /// The time since the run began.
+    #[inline]
+    pub fn now(&self) -> Nanos {
+        self.0.world.borrow().now()
+    }
+
+    /// Starts a task. It may wait only for what a `Sim` offers.
+    pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.tasks().spawn(Box::pin(task));
+    }
+
+    /// Starts a task whose error ends the run.
+    pub fn spawn_vital(&self, task: impl Future<Output = Result<(), Error>> + 'static) {
+        let sim = self.clone();
+        self.spawn(async move { task.await.unwrap_or_else(|error| sim.fail(error)) });
+    }
+
+    /// Ends the run with an error, unless it has one.
+    pub fn fail(&self, error: Error) {
+        self.0.failure.borrow_mut().get_or_insert(error);
+    }
+
+    /// Takes the error that has ended the run, if there is one.
+    #[inline]
+    pub fn check(&self) -> Result<(), Error> {
+        if let Some(fatal) = self.0.world.borrow().engines.fatal() {
+            return Err(self.stuck(fatal.to_string()));
+        }
+        self.0.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// A new lock.
+    pub fn lock(&self) -> Rc<Lock> {
+        Lock::new(self.tasks())
+    }
+
+    /// Waits until `time`. It returns at once if that has come.
+    pub async fn sleep_until(&self, time: Nanos) {
+        if time > self.now() {
+            self.expect_by(time);
+            self.alarm(time).await;
+        }
+    }
+
+    /// Waits for `duration`.
+    pub async fn sleep(&self, duration: Nanos) {
+        self.sleep_until(self.now() + duration).await;
+    }
+
+    /// Lets the tasks that are ready run first. No time passes, and no event happens.
+    pub(super) async fn yield_now(&self) {
+        let mailbox = Mailbox::new(self.tasks());
+        let (tasks, token) = (self.tasks().clone(), mailbox.token);
+        self.spawn(async move { _ = tasks.post(token, None) });
+        mailbox.rung().await;
+    }
+
+    /// Waits until `time` and the events due by then, without counting that as progress.
+    pub(super) async fn alarm(&self, time: Nanos) {
+        let mailbox = Mailbox::new(self.tasks());
+        self.world().alarm(time, mailbox.token);
+        mailbox.rung().await;
+    }
+
+    #[inline]
+    pub(super) fn expect_by(&self, time: Nanos) {
+        self.0.horizon.set(self.0.horizon.get().max(time));
+    }
+
+    /// The time at which a run that still waits is taken never to finish.
+    #[inline]
+    pub fn stall_time(&self) -> Nanos {
+        self.0.horizon.get() + STALL
+    }
+
+    /// Runs the tasks that are ready, then the world until one has been woken and has run, or
+    /// until `limit`. Returns whether one was woken.
+    #[inline]
+    pub fn advance(&self, limit: Nanos) -> bool {
+        self.run_ready();
+        let notice = self.world().step(limit);
+        match notice {
+            None => return false,
+            Some(Notice::Alarm(token)) => self.tasks().post(token, None),
+            Some(Notice::Response(token, response)) => {
+                self.expect_by(self.now());
+                self.tasks().post(token, Some(response))
+            }
+        };
+        self.run_ready();
+        true
+    }
+
+    /// Runs the tasks that are ready, without moving the clock.
+    #[inline]
+    pub fn run_ready(&self) {
+        self.tasks().run_ready();
+    }
+
+    /// Whether every task has ended.
+    pub fn is_done(&self) -> bool {
+        self.tasks().is_empty()
+    }
+
+    /// Runs until every task has ended.
+    pub(super) fn run_tasks(&self, clock: &mut Clock) -> Result<(), Error> {
+        self.run_ready();
+        self.check()?;
+        let end_of_time = nanos(limits::SIMULATED_TIME);
+        while !self.is_done() {
+            let limit = self.stall_time().min(end_of_time);
+            if !self.advance(limit) {
+                return Err(match limit == end_of_time {
+                    true => self.stuck("the run is past the limit of 3650d of simulated time"),
+                    false => self.stalled(),
+                });
+            }
+            clock.advance_to(self.now());
+            self.check()?;
+        }
+        Ok(())
+    }
+
+    /// An error that points at the step that began last and has not ended.
+    pub(super) fn stuck(&self, message: impl Into<String>) -> Error {
+        let place = self.notebook().current().unwrap_or_default();
+        self.scenario().error_at(place, message)
+    }
+
+    /// The error for a run that has reached its [`Sim::stall_time`].
+    pub fn stalled(&self) -> Error {
+        let world = self.0.world.borrow();
+        let in_force = world.faults().iter().filter(|f| f.period.end.is_none());
+        let faults: Vec<_> = in_force
+            .map(|fault| format!("`{} {}`", fault.period.kind, fault.period.label))
+            .collect();
+        let error = self.stuck("this step can never finish: a simulated day passed without it");
+        match faults.as_slice() {
+            [] => error.with_help("give it a timeout, or wait for something that will happen"),
+            _ => error.with_help(format!(
+                "still in force: {}; lift what stands in its way first",
+                faults.join(", ")
+            )),
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Runs lists of steps, and keeps what one step leaves for the next.
+
+use std::rc::Rc;
+
+use ringsim_store::ring::NodeId;
+use ringsim_store::time::{MILLISECOND, Nanos};
+use ringsim_store::{Cause, Key, Map};
+use serde::Serialize;
+
+use super::requests::Saved;
+use super::tasks::Lock;
+use super::{Answer, Origin, Remark, Sim};
+use crate::scenario::{Action, Error, Place, Role, Step, Until, Wait};
+use crate::world::{World, draw_from};
+
+/// The most unmet expectations and warnings that a run keeps, since a `repeat` can make many.
+const REMARKS: usize = 100;
+
+/// What became of one step.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct StepReport {
+    /// The step's `do`.
+    #[serde(rename = "do")]
+    pub action: &'static str,
+    /// What it answered.
+    #[serde(flatten)]
+    pub answer: Answer,
+    /// The simulated time that it took.
+    pub elapsed_ms: f64,
+    /// Whether its expectation, and those of the steps within it, were met.
+    pub met: bool,
+    /// How its own expectation was not met.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmet: Option<String>,
+    /// When it began.
+    #[serde(skip)]
+    pub started: Nanos,
+    /// The key of its draws: the `timing` that repeats them.
+    #[serde(skip)]
+    pub cause: Cause,
+}
+
+/// What steps leave behind.
+#[derive(Default)]
+pub(super) struct Notebook {
+    pub roles: Map<(Key, Role), NodeId>,
+    pub contexts: Map<String, Saved>,
+    /// Each is held for as long as a background step of its name runs.
+    backgrounds: Map<String, Rc<Lock>>,
+    /// The steps that have begun and not ended, by the order in which they began.
+    under_way: std::collections::BTreeMap<u64, Place>,
+    begun: u64,
+    /// By the scenario's top-level steps.
+    pub reports: Vec<Option<StepReport>>,
+    pub misses: Vec<Remark>,
+    pub warnings: Vec<Remark>,
+    /// The top-level steps within which an expectation was not met.
+    pub spoilt: ringsim_store::Set<usize>,
+}
+
+impl Notebook {
+    pub fn current(&self) -> Option<Place> {
+        self.under_way.values().next_back().cloned()
+    }
+}
+
+impl Sim {
+    /// Runs `steps` in order. Each draws from `cause`, its `do`, and how many such came before it,
+    /// so that taking out a fault leaves the requests' draws as they were.
+    pub async fn run_steps(&self, steps: &[Step], cause: Cause) -> Result<(), Error> {
+        self.run_list(steps, cause, false).await
+    }
+
+    pub(super) async fn run_list(
+        &self,
+        steps: &[Step],
+        cause: Cause,
+        top: bool,
+    ) -> Result<(), Error> {
+        let mut counts: Map<&str, u64> = Map::default();
+        for (at, step) in steps.iter().enumerate() {
+            let count = counts.entry(step.action.name()).or_default();
+            *count += 1;
+            let cause = cause.named(step.action.name()).with(*count);
+            let slot = top.then_some(at);
+            if let Some(time) = step.at {
+                self.sleep_until(time.nanos()).await;
+            }
+            let Some(name) = &step.background else {
+                self.run_and_file(step, cause, slot).await?;
+                if at + 1 < steps.len() || !top {
+                    self.sleep(draw_from(self.scenario().gap, cause.named("gap")))
+                        .await;
+                }
+                continue;
+            };
+            let lock = self.lock();
+            let held = (self
+                .notebook()
+                .backgrounds
+                .entry(name.clone())
+                .or_insert(lock))
+            .join();
+            let (sim, step) = (self.clone(), step.clone());
+            self.spawn_vital(async move {
+                let _held = held;
+                sim.run_and_file(&step, cause, slot).await
+            });
+            // Lets the new task take its first turn before the next step does.
+            self.yield_now().await;
+        }
+        Ok(())
+    }
+
+    async fn run_and_file(
+        &self,
+        step: &Step,
+        cause: Cause,
+        slot: Option<usize>,
+    ) -> Result<(), Error> {
+        let report = Box::pin(self.step(step, cause)).await?;
+        if let Some(slot) = slot {
+            self.notebook().reports[slot] = Some(report);
+        }
+        Ok(())
+    }
+
+    /// Runs one step to its end, whatever its `at` and `background` say, and judges its answer.
+    pub async fn step(&self, step: &Step, cause: Cause) -> Result<StepReport, Error> {
+        let cause = step.timing.map_or(Cause(cause.0 & i64::MAX as u64), Cause);
+        let (started, number) = (self.now(), self.notebook().begun);
+        self.expect_by(started);
+        self.notebook().begun += 1;
+        self.notebook().under_way.insert(number, step.place.clone());
+        let answer = self.perform(step, cause).await;
+        self.notebook().under_way.remove(&number);
+        let (answer, elapsed) = (answer?, self.now() - started);
+        let unmet = match &step.expect {
+            Some(expect) => self.shortfall(step, expect, &answer, elapsed)?,
+            None => None,
+        };
+        if let Some(message) = &unmet {
+            self.miss(step, message);
+        }
+        Ok(StepReport {
+            action: step.action.name(),
+            answer,
+            elapsed_ms: elapsed as f64 / MILLISECOND as f64,
+            met: unmet.is_none(),
+            unmet,
+            started,
+            cause,
+        })
+    }
+
+    async fn perform(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
+        match &step.action {
+            Action::Put(_)
+            | Action::Get { .. }
+            | Action::Delete { .. }
+            | Action::Update { .. }
+            | Action::Ping => return self.request_step(step, cause).await,
+            Action::Fill(fill) => return self.fill(step, fill, cause).await,
+            Action::Peek => return self.peek(step),
+            Action::Props { props } => return Ok(self.set_props(step, props)),
+            Action::Wait(Wait::For(time)) => self.sleep(draw_from(*time, cause)).await,
+            Action::Wait(Wait::Until(until)) => self.wait_until(step, until).await?,
+            Action::Repeat { times, steps } => {
+                for round in 0..*times {
+                    Box::pin(self.run_steps(steps, cause.with(round))).await?;
+                }
+            }
+            _ => self.fault(step)?,
+        }
+        Ok(Answer::default())
+    }
+
+    /// Who sends a step's request, and to which node.
+    pub fn origin_of(&self, step: &Step, cause: Cause) -> Result<Origin, Error> {
+        let client = self.client(step.client.as_deref().unwrap_or("steps"));
+        Ok(Origin {
+            timeout: step.client_timeout.map(|timeout| timeout.nanos()),
+            ..Origin::new(client, self.via_of(step)?, cause)
+        })
+    }
+
+    async fn wait_until(&self, step: &Step, until: &Until) -> Result<(), Error> {
+        let condition = match until {
+            Until::Detection => |world: &mut World| world.has_detected(),
+            Until::Handoff => |world: &mut World| world.has_handed_off(),
+            Until::Quiet => World::is_quiet,
+            Until::Background(name) => {
+                let lock = self.notebook().backgrounds.get(name).cloned();
+                let unknown =
+                    || self.error_in(step, format!("no background step is called `{name}`"));
+                lock.ok_or_else(unknown)?.take().await;
+                return Ok(());
+            }
+        };
+        self.wait_for(condition).await;
+        Ok(())
+    }
+
+    /// Waits until `condition` holds. It is looked at only after something has happened, and less
+    /// often as the wait goes on, so the wait may be a sixty-fourth longer than it had to be.
+    pub async fn wait_for(&self, mut condition: impl FnMut(&mut World) -> bool) {
+        let began = self.now();
+        while !condition(&mut self.world()) {
+            let now = self.now();
+            let next = self.world().next_time().unwrap_or(now);
+            self.alarm(next.max(now + 1 + (now - began) / 64)).await;
+        }
+    }
+
+    fn miss(&self, step: &Step, message: &str) {
+        let mut notebook = self.notebook();
+        let top_level = step.place.as_ref().split('.').nth(1);
+        notebook
+            .spoilt
+            .extend(top_level.and_then(|number| number.parse::<usize>().ok()));
+        if notebook.misses.len() < REMARKS {
+            let message = format!("`{}`: {message}", step.action.name());
+            notebook
+                .misses
+                .push(Remark::new(step.place.clone(), message));
+        }
+    }
+
+    /// Points something out about a step of the scenario's own.
+    pub fn warn(&self, place: &Place, message: String) {
+        let warnings = &mut self.notebook().warnings;
+        let known = |warning: &Remark| warning.place.as_ref() == place.as_ref();
+        if place.0.is_some() && warnings.len() < REMARKS && !warnings.iter().any(known) {
+            warnings.push(Remark::new(place.clone(), message));
+        }
+    }
+}

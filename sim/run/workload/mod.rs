@@ -1,0 +1,289 @@
+//! Generated clients. This file decides when each takes a turn; one file for each kind says what
+//! a turn is.
+
+mod counter;
+mod register;
+mod set;
+mod visibility;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use bytes::Bytes;
+use ringsim_store::props::Params;
+use ringsim_store::ring::NodeId;
+use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
+use ringsim_store::{Bucket, Cause, Key, Map};
+
+use super::{Origin, Sim};
+use crate::history::ClientId;
+use crate::scenario::{Error, Routing, Workload, WorkloadKind, limits};
+use crate::world::State;
+
+/// How long a client that sends as soon as it is answered waits after its node was down.
+const RECONNECT: Nanos = 100 * MILLISECOND;
+/// A client that takes this many turns at one instant will never reach its `duration`.
+const SPINS: u32 = 10_000;
+
+/// What a kind of workload does.
+trait Work: 'static {
+    /// One turn of one client.
+    async fn turn(&self, shared: &Shared, turn: Turn<'_>);
+}
+
+/// What all clients of a workload have in common.
+struct Shared {
+    sim: Sim,
+    /// The workload's place in the scenario, from 0.
+    number: usize,
+    spec: Workload,
+    bucket: Bucket,
+    /// The parameters of every request.
+    params: Params,
+    keys: RefCell<Map<u32, Key>>,
+}
+
+struct Client {
+    /// Its place in the workload, from 0.
+    number: u32,
+    id: ClientId,
+    cause: Cause,
+    /// How many more operations it may make.
+    left: Cell<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Turn<'a> {
+    client: &'a Client,
+    /// The turn's place among all of the workload's, from 0. No two turns have the same.
+    serial: u64,
+    /// The origin of its first request.
+    origin: Origin,
+}
+
+/// What a turn does, by the workload's shares of `reads` and `deletes`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verb {
+    Read,
+    Write,
+    Delete,
+}
+
+pub(super) fn start(sim: &Sim, number: usize) {
+    let spec = &sim.scenario().workloads[number];
+    let (bucket_type, bucket) = sim.scenario().workload_target(spec);
+    let shared = Shared {
+        sim: sim.clone(),
+        number,
+        spec: spec.clone(),
+        bucket: Bucket::typed(
+            bucket_type.map(|name| name.to_owned().into()),
+            bucket.0.clone(),
+        ),
+        params: spec.params.store,
+        keys: RefCell::default(),
+    };
+    match spec.kind {
+        WorkloadKind::Register => launch(register::Register::default(), shared),
+        WorkloadKind::Set => launch(set::Set::new(&shared), shared),
+        WorkloadKind::Counter => launch(counter::Counter::new(&shared), shared),
+        WorkloadKind::Visibility => launch(visibility::Visibility, shared),
+        WorkloadKind::Index | WorkloadKind::MapReduce => sim.fail(shared.error("not built")),
+    }
+}
+
+fn launch<W: Work>(work: W, shared: Shared) {
+    let both = Rc::new((work, shared));
+    let Shared { sim, spec, .. } = &both.1;
+    let cause = sim.cause("workload").with(both.1.number as u64);
+    let clients = u64::from(spec.clients);
+    for number in 0..spec.clients {
+        let share = |total: u64| total / clients + u64::from(u64::from(number) < total % clients);
+        let client = Client {
+            number,
+            id: sim.client(&format!("w{}c{}", both.1.number + 1, number + 1)),
+            cause: cause.with(number.into()),
+            left: Cell::new(spec.operation_limit().map_or(u64::MAX, share)),
+        };
+        match spec.rate {
+            Some(rate) => sim.spawn_vital(open_loop(both.clone(), Rc::new(client), rate)),
+            None => sim.spawn_vital(closed_loop(both.clone(), client)),
+        }
+    }
+}
+
+/// Begins each turn as soon as the last has ended.
+async fn closed_loop<W: Work>(both: Rc<(W, Shared)>, client: Client) -> Result<(), Error> {
+    let (work, shared) = &*both;
+    let sim = &shared.sim;
+    sim.sleep_until(shared.spec.start.nanos()).await;
+    let (mut spins, mut last) = (0, 0);
+    for count in 0.. {
+        let now = sim.now();
+        if now >= shared.end() || !client.spend() {
+            break;
+        }
+        (spins, last) = (if now == last { spins + 1 } else { 0 }, now);
+        if spins > SPINS && shared.spec.operations.is_none() && shared.spec.duration.is_some() {
+            let error = shared.error("these clients spin with no time passing");
+            return Err(error.with_help("give the network some latency, or the workload a `rate`"));
+        }
+        let (serial, origin) = shared.plan(&client, count)?;
+        let client = &client;
+        work.turn(
+            shared,
+            Turn {
+                client,
+                serial,
+                origin,
+            },
+        )
+        .await;
+        if !sim.world().state(origin.via).is_alive() {
+            sim.sleep(RECONNECT).await;
+        }
+    }
+    Ok(())
+}
+
+/// Begins turns at a fixed rate, however long they take.
+async fn open_loop<W: Work>(
+    both: Rc<(W, Shared)>,
+    client: Rc<Client>,
+    rate: f64,
+) -> Result<(), Error> {
+    let shared = &both.1;
+    for count in 0.. {
+        let after = shared.serial(&client, count) as f64 * SECOND as f64 / rate;
+        let due = shared.spec.start.nanos().saturating_add(after as Nanos);
+        if due >= shared.end() || client.left.get() == 0 {
+            break;
+        }
+        shared.sim.sleep_until(due).await;
+        if !client.spend() {
+            break;
+        }
+        let (serial, mut origin) = shared.plan(&client, count)?;
+        origin.due = Some(due);
+        let (both, client) = (both.clone(), client.clone());
+        shared.sim.spawn(async move {
+            let client = &*client;
+            both.0
+                .turn(
+                    &both.1,
+                    Turn {
+                        client,
+                        serial,
+                        origin,
+                    },
+                )
+                .await;
+        });
+    }
+    Ok(())
+}
+
+impl Client {
+    /// Takes one operation from the client's share, if there is one.
+    #[inline]
+    fn spend(&self) -> bool {
+        self.left.replace(self.left.get().saturating_sub(1)) > 0
+    }
+}
+
+impl Shared {
+    #[inline]
+    fn end(&self) -> Nanos {
+        let duration = self.spec.duration;
+        duration.map_or(Nanos::MAX, |duration| {
+            self.spec.start.nanos() + duration.nanos()
+        })
+    }
+
+    fn error(&self, message: &str) -> Error {
+        let place = format!("workloads.{}", self.number + 1);
+        self.sim.scenario().error_at(place, message)
+    }
+
+    #[inline]
+    fn serial(&self, client: &Client, count: u64) -> u64 {
+        count * u64::from(self.spec.clients) + u64::from(client.number)
+    }
+
+    /// The serial and origin of a client's `count`th turn.
+    #[inline]
+    fn plan(&self, client: &Client, count: u64) -> Result<(u64, Origin), Error> {
+        if self.sim.recorder().history.ops().len() as u64 > limits::OPERATIONS {
+            let message = format!(
+                "the run is past the limit of {} operations",
+                limits::OPERATIONS
+            );
+            return Err(self
+                .error(&message)
+                .with_help("shorten `duration`, or set a `rate`"));
+        }
+        let cause = client.cause.with(count);
+        let origin = Origin {
+            timeout: self.spec.timeout.map(|timeout| timeout.nanos()),
+            ..Origin::new(client.id, self.route(client, cause), cause)
+        };
+        Ok((self.serial(client, count), origin))
+    }
+
+    /// A sticky client keeps to its node even when that is down. A random one is behind a load
+    /// balancer, which passes over nodes that refuse connections.
+    #[inline]
+    fn route(&self, client: &Client, cause: Cause) -> NodeId {
+        if self.spec.routing == Routing::Sticky {
+            let nodes = u32::from(self.sim.scenario().cluster.nodes);
+            return NodeId::from_index((client.number % nodes) as usize);
+        }
+        let world = self.sim.world();
+        let (nodes, draw) = (world.highest_node().0.into(), cause.named("node"));
+        let pick = |attempt| NodeId::from_index(draw.with(attempt).below(nodes) as usize);
+        let alive = |node: &NodeId| matches!(world.state(*node), State::Running | State::Paused);
+        let mut picks = (0..nodes * 2)
+            .map(pick)
+            .chain((0..nodes as usize).map(NodeId::from_index));
+        picks.find(alive).unwrap_or(NodeId(1))
+    }
+
+    #[inline]
+    fn verb(&self, turn: Turn<'_>) -> Verb {
+        match turn.origin.cause.named("verb").fraction() {
+            draw if draw < self.spec.reads.0 => Verb::Read,
+            draw if draw < self.spec.reads.0 + self.spec.deletes.0 => Verb::Delete,
+            _ => Verb::Write,
+        }
+    }
+
+    /// The number of the key that a turn is about, from 0.
+    #[inline]
+    fn pick(&self, turn: Turn<'_>) -> u32 {
+        (turn.origin.cause.named("key")).below(self.spec.keys.into()) as u32
+    }
+
+    /// Keys are named by numbers from 1, as `fill` names them.
+    #[inline]
+    fn key(&self, number: u32) -> Key {
+        let mut keys = self.keys.borrow_mut();
+        let key = keys.entry(number);
+        key.or_insert_with(|| self.bucket.key((number + 1).to_string()))
+            .clone()
+    }
+
+    /// A number that no other turn of the run has.
+    #[inline]
+    fn unique(&self, turn: Turn<'_>) -> u64 {
+        let workloads = self.sim.scenario().workloads.len() as u64;
+        turn.serial * workloads + self.number as u64
+    }
+
+    /// A value that no other turn writes.
+    #[inline]
+    fn unique_value(&self, turn: Turn<'_>) -> Bytes {
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(self.unique(turn)).as_bytes();
+        [b"w", digits].concat().into()
+    }
+}

@@ -1,0 +1,77 @@
+//! Reads, and writes of unique values with the client's last context for the key.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use ringsim_store::{Change, Clock, Content, Map, Request, Response};
+
+use super::{Shared, Turn, Verb, Work};
+use crate::history::{Context, OpId};
+use crate::run::Origin;
+use crate::run::requests::context_in;
+
+#[derive(Default)]
+pub(super) struct Register {
+    /// By client and key.
+    contexts: RefCell<Map<(u32, u32), (Clock, OpId)>>,
+}
+
+impl Work for Register {
+    #[inline]
+    async fn turn(&self, shared: &Shared, turn: Turn<'_>) {
+        let change = match shared.verb(turn) {
+            Verb::Read => None,
+            Verb::Write => Some(Change::Put(Arc::new(Content::new(
+                shared.unique_value(turn),
+            )))),
+            Verb::Delete => return Box::pin(self.delete(shared, turn)).await,
+        };
+        self.send(shared, turn, &turn.origin, change).await;
+    }
+}
+
+impl Register {
+    /// Deletes as a careful client does: with a context, which it reads if it has none. A delete
+    /// without one is acknowledged even where it found nothing to delete.
+    pub async fn delete(&self, shared: &Shared, turn: Turn<'_>) {
+        let slot = (turn.client.number, shared.pick(turn));
+        let known = || self.contexts.borrow().contains_key(&slot);
+        let mut origin = turn.origin;
+        if !known() {
+            self.send(shared, turn, &origin, None).await;
+            if !known() || !turn.client.spend() {
+                return;
+            }
+            origin = origin.then(1);
+        }
+        self.send(shared, turn, &origin, Some(Change::Delete)).await;
+    }
+
+    /// Reads the turn's key, or makes `change` to it, and keeps the reply's context.
+    #[inline]
+    pub async fn send(
+        &self,
+        shared: &Shared,
+        turn: Turn<'_>,
+        origin: &Origin,
+        change: Option<Change>,
+    ) {
+        let slot = (turn.client.number, shared.pick(turn));
+        let (key, params) = (shared.key(slot.1), shared.params);
+        let (request, from) = match change {
+            None => (Request::get(key, params), Context::None),
+            Some(change) => {
+                let (clock, from) = self.contexts.borrow().get(&slot).cloned().unzip();
+                let from = from.map_or(Context::None, Context::From);
+                (Request::write(key, change, clock, params), from)
+            }
+        };
+        let (response, op) = shared.sim.request(origin, request, from).await;
+        let mut contexts = self.contexts.borrow_mut();
+        match context_in(&response, &params) {
+            Some(object) => _ = contexts.insert(slot, (object.clock().clone(), op)),
+            None if matches!(response, Response::NotFound(_)) => _ = contexts.swap_remove(&slot),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What an operator can see of the whole cluster. Nodes never get to ask this.
+
+use ringsim_store::node::{entropy, gossip};
+use ringsim_store::ring::{NodeId, Preflist, Replica};
+use ringsim_store::{Key, MessageKind, Node, Object};
+
+use super::faults::is_routine;
+use super::{State, World};
+
+impl World {
+    /// The number of replicas that `key` has.
+    pub fn n_val(&self, key: &Key) -> u16 {
+        self.catalog.props_of(key.bucket()).n_val
+    }
+
+    /// What each vnode of `via`'s preflist for `key` holds.
+    pub fn peek<'a>(
+        &'a self,
+        via: NodeId,
+        key: &'a Key,
+    ) -> impl Iterator<Item = (Replica, Option<&'a Object>)> {
+        let preflist: Preflist = self.node(via).preflist(key, self.n_val(key), true);
+        let held = |replica: Replica| self.node(replica.node).stored(replica.partition, key);
+        preflist.into_iter().map(move |at| (at, held(at)))
+    }
+
+    fn running_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.running().iter().map(|id| self.node(id))
+    }
+
+    /// Whether every running node is right about which nodes it can talk to.
+    pub fn has_detected(&self) -> bool {
+        let all = self.nodes();
+        self.running_nodes().all(|node| {
+            let right = |peer| node.sees_up().contains(peer) == self.can_talk(node.id(), peer);
+            all.iter().all(right)
+        })
+    }
+
+    /// Whether no running node holds data for an owner that it sees as up, or is about to.
+    pub fn has_handed_off(&self) -> bool {
+        let mut packets = self.queue.packets();
+        !self.running_nodes().any(Node::owes_handoff)
+            && !gossip::is_changing(&Vec::from_iter(self.running_nodes()))
+            && !packets.any(|packet| {
+                packet.message.identity().0 == MessageKind::Announce
+                    && !self.node(packet.to).sees_up().contains(packet.from)
+            })
+    }
+
+    /// Whether handoff is done, no request, repair or reap is pending, and anti-entropy, if it is
+    /// on, has nothing to mend.
+    pub fn is_quiet(&mut self) -> bool {
+        (self.queue.packets()).all(|packet| is_routine(packet.message.identity().0))
+            && !self.clients.any_waiting()
+            && !self.running_nodes().any(Node::is_busy)
+            && self.has_handed_off()
+            && !(self.config.anti_entropy && self.has_entropy())
+    }
+
+    fn has_entropy(&mut self) -> bool {
+        let running = self
+            .machines
+            .iter_mut()
+            .filter(|m| m.state == State::Running);
+        let mut nodes: Vec<_> = running.map(|machine| &mut machine.node).collect();
+        entropy::has_work(&mut nodes, &self.catalog)
+    }
+
+    /// How many objects all vnodes hold.
+    pub fn copies(&self) -> u64 {
+        let nodes = self.machines.iter().map(|machine| &machine.node);
+        nodes.map(|node| node.contents().count() as u64).sum()
+    }
+}

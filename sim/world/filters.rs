@@ -1,0 +1,155 @@
+//! Holding back and dropping messages by kind.
+
+use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::{Cause, MessageKind};
+
+use super::queue::Event;
+use super::{Loss, Seen, World};
+
+/// Picks out messages. A part that is empty matches anything.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selector {
+    /// The kinds. With none, it matches all messages between two nodes, but not those within a
+    /// node or between a node and a client.
+    pub kinds: Vec<MessageKind>,
+    /// The senders. A client's request counts as sent by its node.
+    pub from: NodeSet,
+    /// The receivers. A response counts as received by its node.
+    pub to: NodeSet,
+}
+
+impl Selector {
+    #[inline]
+    pub(super) fn matches(&self, from: NodeId, to: NodeId, kind: MessageKind) -> bool {
+        let among = |nodes: &NodeSet, node| nodes.is_empty() || nodes.contains(node);
+        let of_kind = self.kinds.contains(&kind) || self.kinds.is_empty() && from != to;
+        of_kind && among(&self.from, from) && among(&self.to, to)
+    }
+
+    fn overlaps(&self, other: &Selector) -> bool {
+        let meet = |a: &NodeSet, b: &NodeSet| {
+            a.is_empty() || b.is_empty() || !a.intersection(b).is_empty()
+        };
+        let kinds = self.kinds.is_empty()
+            || other.kinds.is_empty()
+            || self.kinds.iter().any(|kind| other.kinds.contains(kind));
+        kinds && meet(&self.from, &other.from) && meet(&self.to, &other.to)
+    }
+
+    /// Whether this selects everything that `other` does.
+    fn covers(&self, other: &Selector) -> bool {
+        let within = |own: &NodeSet, theirs: &NodeSet| {
+            own.is_empty() || !theirs.is_empty() && theirs.is_subset(own)
+        };
+        let kinds = self.kinds.is_empty()
+            || !other.kinds.is_empty() && other.kinds.iter().all(|kind| self.kinds.contains(kind));
+        kinds && within(&self.from, &other.from) && within(&self.to, &other.to)
+    }
+}
+
+/// A hold or a drop.
+#[derive(Debug)]
+pub struct Filter {
+    pub(super) id: usize,
+    selector: Selector,
+    /// The parts of it that have been released.
+    released: Vec<Selector>,
+    /// For a drop, the chance that it takes a message.
+    chance: Option<f64>,
+    /// How many more messages it takes.
+    left: u64,
+    held: Vec<Event>,
+}
+
+impl Filter {
+    /// Holds messages until they are released.
+    pub fn hold(selector: Selector) -> Filter {
+        Filter {
+            id: 0,
+            selector,
+            released: Vec::new(),
+            chance: None,
+            left: u64::MAX,
+            held: Vec::new(),
+        }
+    }
+
+    /// Drops each message with `chance`, until they are released or `count` have been dropped.
+    pub fn drop(selector: Selector, chance: f64, count: Option<u64>) -> Filter {
+        Filter {
+            chance: Some(chance),
+            left: count.unwrap_or(u64::MAX),
+            ..Filter::hold(selector)
+        }
+    }
+
+    fn takes(&self, from: NodeId, to: NodeId, kind: MessageKind, draw: Cause) -> bool {
+        self.left > 0
+            && self.selector.matches(from, to, kind)
+            && !self
+                .released
+                .iter()
+                .any(|part| part.matches(from, to, kind))
+            && self.chance.is_none_or(|chance| draw.fraction() < chance)
+    }
+}
+
+impl World {
+    /// Puts a filter in force, and returns its number.
+    pub fn add_filter(&mut self, filter: Filter) -> usize {
+        let id = self.faults.next_id();
+        self.filters.push(Filter { id, ..filter });
+        id
+    }
+
+    /// Ends the holds and drops of the selected messages, and delivers what they held. Returns
+    /// whether there were any.
+    pub fn release(&mut self, selector: &Selector) -> bool {
+        let mut any = false;
+        for filter in &mut self.filters {
+            if selector.overlaps(&filter.selector) {
+                any = true;
+                filter.released.push(selector.clone());
+                // Whatever is still to be held is caught again.
+                for event in filter.held.drain(..) {
+                    self.queue.push_message(self.now, event);
+                }
+            }
+        }
+        self.filters.retain(|f| !selector.covers(&f.selector));
+        self.review_faults();
+        any
+    }
+
+    /// Gives an arriving message back, unless a filter takes it.
+    pub(super) fn filter(
+        &mut self,
+        from: NodeId,
+        to: NodeId,
+        kind: MessageKind,
+        cause: Cause,
+        event: Event,
+    ) -> Option<Event> {
+        let route = u64::from(from.0) << 32 | u64::from(to.0) << 16 | kind as u64;
+        let draw = cause.named("drop").with(route);
+        let mut filters = self.filters.iter();
+        let Some(at) = filters.position(|filter| filter.takes(from, to, kind, draw)) else {
+            return Some(event);
+        };
+        let filter = &mut self.filters[at];
+        self.faults.touch_filter(filter.id);
+        if filter.chance.is_none() {
+            filter.held.push(event);
+            return None;
+        }
+        filter.left -= 1;
+        if filter.left == 0 {
+            self.filters.remove(at);
+            self.review_faults();
+        }
+        if let Event::Deliver(packet) = &event {
+            self.observe(Seen::Lost(packet, Loss::Dropped));
+        }
+        None
+    }
+}

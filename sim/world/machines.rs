@@ -1,0 +1,265 @@
+//! The machine under each node: its process, its disk and its clock.
+
+use ringsim_store::node::{Ending, Timer, Wipe};
+use ringsim_store::ring::{NodeId, NodeSet, Partition};
+use ringsim_store::time::Nanos;
+use ringsim_store::{Cause, Disk, Io, Map, Node};
+
+use super::connections::Link;
+use super::queue::Event;
+use super::{World, latency};
+use crate::scenario::Latency;
+
+/// The state of a node's process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// There has never been a node of this number.
+    Absent,
+    /// It is running.
+    Running,
+    /// It is frozen. What reaches it waits.
+    Paused,
+    /// It is not running, and can be started.
+    Stopped,
+    /// It is gone for good.
+    Lost,
+}
+
+impl State {
+    /// Whether the process exists.
+    #[inline]
+    pub fn is_alive(self) -> bool {
+        matches!(self, State::Running | State::Paused)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Machine {
+    pub node: Node,
+    pub state: State,
+    /// Counts the ends of its process.
+    boot: u32,
+    pub skew: i64,
+    /// What has reached it while paused.
+    pub inbox: Vec<Event>,
+    /// The disk faults in force, for one partition or for all, each with its time for a write.
+    pub disk_faults: Map<Option<Partition>, Option<Latency>>,
+}
+
+impl World {
+    /// A node, to look at.
+    ///
+    /// # Panics
+    /// If its number is above all that there have been.
+    #[inline]
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.machines[id.index()].node
+    }
+
+    /// The state of a node's process.
+    #[inline]
+    pub fn state(&self, id: NodeId) -> State {
+        let machine = self.machines.get(id.index());
+        machine.map_or(State::Absent, |machine| machine.state)
+    }
+
+    fn nodes_where(&self, wanted: impl Fn(State) -> bool) -> NodeSet {
+        let machines = self.machines.iter().filter(|m| wanted(m.state));
+        machines.map(|machine| machine.node.id()).collect()
+    }
+
+    /// The highest number that a node has had.
+    #[inline]
+    pub fn highest_node(&self) -> NodeId {
+        NodeId(self.machines.len() as u16)
+    }
+
+    /// Every node that there has been.
+    pub fn nodes(&self) -> NodeSet {
+        self.nodes_where(|state| state != State::Absent)
+    }
+
+    /// The nodes that are running, and not paused.
+    pub fn running(&self) -> NodeSet {
+        self.nodes_where(|state| state == State::Running)
+    }
+
+    /// Gives `node` a machine, in place of any of its number. It is not yet running.
+    pub(super) fn install(&mut self, node: Node) {
+        let id = node.id();
+        while self.machines.len() <= id.index() {
+            let spare = NodeId::from_index(self.machines.len());
+            self.machines.push(Machine {
+                node: Node::new(spare, node.ring().clone(), NodeSet::from_iter([spare])),
+                state: State::Absent,
+                boot: 0,
+                skew: 0,
+                inbox: Vec::new(),
+                disk_faults: Map::default(),
+            });
+        }
+        let count = self.machines.len();
+        self.links.resize_with(count, Vec::new);
+        for links in &mut self.links {
+            links.resize_with(count, Link::default);
+        }
+        for peer in self.nodes().iter() {
+            let split = self.are_split(id, peer);
+            self.link_mut(id, peer).split = split;
+            self.link_mut(peer, id).split = split;
+        }
+        let machine = &mut self.machines[id.index()];
+        (machine.node, machine.state) = (node, State::Stopped);
+        self.set_disk(id, None, false, None);
+    }
+
+    pub(super) fn switch_on(&mut self, id: NodeId, boot: fn(&mut Node, &mut Io)) {
+        let machine = &mut self.machines[id.index()];
+        machine.state = State::Running;
+        let run = u64::from(id.0) << 32 | u64::from(machine.boot);
+        self.link_mut(id, id).open = true;
+        self.with_node(id, self.cause.named("boot").with(run), boot);
+    }
+
+    /// Starts a stopped node. Returns whether it was stopped.
+    pub fn start(&mut self, id: NodeId) -> bool {
+        let stopped = self.state(id) == State::Stopped;
+        if stopped {
+            self.switch_on(id, Node::restart);
+            self.rewire(|_, _, _| false);
+        }
+        stopped
+    }
+
+    /// Ends a node's process. Returns whether there was one. Its peers hear at once that its
+    /// connections have closed, unless the power went or a link is blocked.
+    pub fn end(&mut self, id: NodeId, ending: Ending) -> bool {
+        if !self.state(id).is_alive() {
+            return false;
+        }
+        let closes = ending != Ending::PowerOff;
+        for peer in self.nodes().iter() {
+            let link = self.link_mut(id, peer);
+            let parting = closes && peer != id && link.open;
+            link.draining = parting.then_some(link.connection);
+            self.link_mut(peer, id).draining = None;
+            self.close(id, peer);
+        }
+        self.with_node(id, self.cause, |node, io| node.end(ending, io));
+        let machine = &mut self.machines[id.index()];
+        (machine.state, machine.boot) = (State::Stopped, machine.boot + 1);
+        self.empty_inbox(id);
+        self.disconnect_clients(id);
+        self.rewire(|world, of, by| closes && of == id && !world.link(of, by).is_blocked());
+        true
+    }
+
+    /// Kills a node and destroys its disk. Returns whether it was still there.
+    pub fn destroy(&mut self, id: NodeId) -> bool {
+        if matches!(self.state(id), State::Absent | State::Lost) {
+            return false;
+        }
+        self.end(id, Ending::Kill);
+        self.wipe(id, &Wipe::default());
+        self.machines[id.index()].state = State::Lost;
+        true
+    }
+
+    /// Freezes a node. Returns whether it was running.
+    pub fn pause(&mut self, id: NodeId) -> bool {
+        let running = self.state(id) == State::Running;
+        if running {
+            self.machines[id.index()].state = State::Paused;
+            self.limit_patience_at(id);
+            self.rewire(|_, _, _| false);
+        }
+        running
+    }
+
+    /// Thaws a node. Returns whether it was paused.
+    pub fn resume(&mut self, id: NodeId) -> bool {
+        let paused = self.state(id) == State::Paused;
+        if paused {
+            self.machines[id.index()].state = State::Running;
+            self.empty_inbox(id);
+            self.rewire(|_, _, _| false);
+        }
+        paused
+    }
+
+    fn empty_inbox(&mut self, id: NodeId) {
+        for event in std::mem::take(&mut self.machines[id.index()].inbox) {
+            self.queue.push_message(self.now, event);
+        }
+    }
+
+    /// Erases data from a node's disk, and returns how many copies went.
+    pub fn wipe(&mut self, id: NodeId, wipe: &Wipe) -> usize {
+        self.touch_node(id);
+        self.with_node(id, self.cause, |node, io| node.wipe(wipe, io))
+    }
+
+    /// Sets whether the writes of one of a node's vnodes, or of all, fail, and how long they take.
+    pub fn set_disk(
+        &mut self,
+        id: NodeId,
+        partition: Option<Partition>,
+        failing: bool,
+        latency: Option<Latency>,
+    ) {
+        let machine = &mut self.machines[id.index()];
+        let slow = latency.is_some() || self.disk_latency.is_some();
+        machine.node.set_disk(partition, Disk { failing, slow });
+        let replaced = |faulty: &Option<Partition>| partition.is_none() || *faulty == partition;
+        machine.disk_faults.retain(|faulty, _| !replaced(faulty));
+        if failing || latency.is_some() {
+            machine.disk_faults.insert(partition, latency);
+        }
+        self.review_faults();
+    }
+
+    pub(super) fn disk_time(&self, id: NodeId, partition: Partition, cause: Cause) -> Nanos {
+        let faults = &self.machines[id.index()].disk_faults;
+        let fault = faults.get(&Some(partition)).or(faults.get(&None));
+        let latency = fault
+            .and_then(Option::as_ref)
+            .or(self.disk_latency.as_ref());
+        let draw = cause.named("disk").with(partition.into());
+        latency.map_or(0, |latency| latency::draw(latency, draw))
+    }
+
+    /// How far a node's calendar clock is ahead, in nanoseconds.
+    pub fn skew(&self, id: NodeId) -> i64 {
+        self.machines[id.index()].skew
+    }
+
+    /// Sets how far a node's calendar clock is ahead. Its timers are not affected.
+    pub fn set_skew(&mut self, id: NodeId, skew: i64) {
+        self.machines[id.index()].skew = skew;
+        self.review_faults();
+    }
+
+    pub(super) fn set_timer(&mut self, node: NodeId, at: Nanos, cause: Cause, timer: Timer) {
+        let event = Event::Timer {
+            node,
+            boot: self.machines[node.index()].boot,
+            cause,
+            timer,
+        };
+        self.queue.push_timer(at, event);
+    }
+
+    pub(super) fn on_timer(&mut self, node: NodeId, boot: u32, cause: Cause, timer: Timer) {
+        let machine = &mut self.machines[node.index()];
+        match machine.state {
+            _ if machine.boot != boot => {}
+            State::Paused => machine.inbox.push(Event::Timer {
+                node,
+                boot,
+                cause,
+                timer,
+            }),
+            _ => self.with_node(node, cause, |node, io| node.wake(timer, io)),
+        }
+    }
+}

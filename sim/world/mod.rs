@@ -1,0 +1,256 @@
+//! The simulated world: nodes, the links and clients around them, their faults, and one clock.
+//!
+//! A [`World`] is a plain value. [`World::step`] moves it on, and nothing else does.
+
+mod clients;
+mod conditions;
+mod connections;
+mod faults;
+mod filters;
+pub mod host;
+mod latency;
+mod machines;
+mod observe;
+mod queue;
+mod wire;
+
+use ringsim_store::node::Timer;
+use ringsim_store::props::Props;
+use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::time::Nanos;
+use ringsim_store::{Bucket, Catalog, Cause, Config, DeleteMode, Effect, Io, Node, Response};
+
+pub use faults::{Fault, Scope};
+pub use filters::{Filter, Selector};
+pub use latency::draw_from;
+pub use machines::State;
+pub use observe::{Loss, Observer, Seen};
+pub use queue::Packet;
+pub use wire::{Quality, Rule};
+
+use crate::scenario::{self, Network, Scenario, TimeRange};
+use crate::script::Engines;
+use clients::Clients;
+use connections::Link;
+use faults::Faults;
+use machines::Machine;
+use queue::{Event, Queue};
+
+/// Tells the world's driver what a [`Notice`] is for. The driver chooses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Token(pub u64);
+
+/// Something that the world's driver is waiting for.
+#[derive(Debug)]
+pub enum Notice {
+    /// A response has reached its client.
+    Response(Token, Response),
+    /// The time of an alarm has come.
+    Alarm(Token),
+}
+
+/// A cluster and its surroundings.
+pub struct World {
+    now: Nanos,
+    /// The key of the draws that belong to no operation.
+    cause: Cause,
+    queue: Queue,
+    machines: Vec<Machine>,
+    /// By sender, then receiver.
+    links: Vec<Vec<Link>>,
+    /// The groups of the current partition.
+    groups: Vec<NodeSet>,
+    network: Network,
+    rules: Vec<Rule>,
+    filters: Vec<Filter>,
+    detect_after: TimeRange,
+    disk_latency: Option<scenario::Latency>,
+    clients: Clients,
+    faults: Faults,
+    config: Config,
+    /// The buckets' properties. A change reaches every node at once.
+    pub catalog: Catalog,
+    /// Runs users' functions for all nodes.
+    pub engines: Engines,
+    effects: Vec<(Cause, Effect)>,
+    observer: Option<Box<dyn Observer>>,
+    messages: u64,
+}
+
+impl World {
+    /// A cluster at rest, as `scenario` describes it. Its steps and workloads are the driver's.
+    pub fn new(scenario: &Scenario, seed: u64, engines: Engines) -> World {
+        let cluster = &scenario.cluster;
+        let mut world = World {
+            now: 0,
+            cause: Cause(scenario.timing.unwrap_or(seed)).named("world"),
+            queue: Queue::default(),
+            machines: Vec::new(),
+            links: Vec::new(),
+            groups: Vec::new(),
+            network: scenario.network.clone(),
+            rules: Vec::new(),
+            filters: Vec::new(),
+            detect_after: cluster.detect_after,
+            disk_latency: cluster.disk_latency.clone(),
+            clients: Clients::default(),
+            faults: Faults::default(),
+            config: config(cluster),
+            catalog: catalog(scenario),
+            engines,
+            effects: Vec::new(),
+            observer: None,
+            messages: 0,
+        };
+        let (ring, members) = (cluster.ring(), NodeSet::first(cluster.nodes));
+        for id in members.iter() {
+            world.install(Node::new(id, ring.clone(), members));
+        }
+        for id in members.iter() {
+            world.switch_on(id, Node::boot);
+        }
+        for link in world.links.iter_mut().flatten() {
+            link.open = true;
+        }
+        world
+    }
+
+    /// The time since the run began.
+    #[inline]
+    pub fn now(&self) -> Nanos {
+        self.now
+    }
+
+    /// When the next event is due.
+    pub fn next_time(&self) -> Option<Nanos> {
+        self.queue.next_time()
+    }
+
+    /// The cluster's settings.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// How many messages have been sent from one node to another.
+    pub fn messages(&self) -> u64 {
+        self.messages
+    }
+
+    /// Asks for a [`Notice::Alarm`] at a time.
+    pub fn alarm(&mut self, at: Nanos, token: Token) {
+        self.queue.push_timer(at.max(self.now), Event::Alarm(token));
+    }
+
+    /// Runs events until there is something to tell the driver. If there is nothing up to `limit`,
+    /// the clock is left there.
+    #[inline]
+    pub fn step(&mut self, limit: Nanos) -> Option<Notice> {
+        while let Some((time, event)) = self.queue.pop(limit) {
+            self.now = time;
+            match event {
+                Event::Deliver(packet) => self.deliver(packet),
+                Event::Request(ticket) => self.on_request(ticket),
+                Event::Response(ticket, response) => {
+                    if let Some(notice) = self.on_response(ticket, response) {
+                        return Some(notice);
+                    }
+                }
+                Event::GiveUp(ticket) => {
+                    if let Some(notice) = self.on_give_up(ticket) {
+                        return Some(notice);
+                    }
+                }
+                Event::Timer {
+                    node,
+                    boot,
+                    cause,
+                    timer,
+                } => self.on_timer(node, boot, cause, timer),
+                Event::Notice { of, by } => self.on_notice(of, by),
+                Event::Exit(node) => _ = self.destroy(node),
+                Event::Alarm(token) => return Some(Notice::Alarm(token)),
+            }
+        }
+        self.now = self.now.max(limit);
+        None
+    }
+
+    /// Gives one input to a node, and carries out what it asks for.
+    #[inline]
+    pub fn with_node<T>(
+        &mut self,
+        id: NodeId,
+        cause: Cause,
+        input: impl FnOnce(&mut Node, &mut Io) -> T,
+    ) -> T {
+        let machine = &mut self.machines[id.index()];
+        let mut io = Io {
+            now: self.now,
+            skew: machine.skew,
+            cause,
+            config: &self.config,
+            catalog: &self.catalog,
+            functions: &mut self.engines,
+            effects: &mut self.effects,
+            tracing: self.observer.is_some(),
+        };
+        let result = input(&mut machine.node, &mut io);
+        if !self.effects.is_empty() {
+            self.carry_out(id);
+        }
+        result
+    }
+
+    fn carry_out(&mut self, node: NodeId) {
+        let mut effects = std::mem::take(&mut self.effects);
+        for (cause, effect) in effects.drain(..) {
+            match effect {
+                Effect::Send(to, message) => self.send(node, to, cause, message),
+                Effect::Respond(ticket, response) => self.respond(ticket, response),
+                Effect::Timer(at, timer) => self.set_timer(node, at, cause, timer),
+                Effect::AwaitDisk(partition) => {
+                    let done = self.now + self.disk_time(node, partition, cause);
+                    self.set_timer(node, done, cause, Timer::Disk(partition));
+                }
+                Effect::Exit => self.queue.push_message(self.now, Event::Exit(node)),
+                Effect::Note(note) => self.observe(Seen::Note(node, cause, &note)),
+            }
+        }
+        self.effects = effects;
+    }
+}
+
+fn config(cluster: &scenario::Cluster) -> Config {
+    Config {
+        backend: cluster.backend,
+        coordinator: cluster.coordinator,
+        delete_mode: match cluster.delete_mode {
+            scenario::DeleteMode::Keep => DeleteMode::Keep,
+            scenario::DeleteMode::Immediate => DeleteMode::Immediate,
+            scenario::DeleteMode::After(delay) => DeleteMode::After(delay.nanos()),
+        },
+        anti_entropy: cluster.anti_entropy,
+        read_repair: cluster.read_repair,
+        max_siblings: cluster.max_siblings as usize,
+        retry_put_coordinator_failure: cluster.retry_put_coordinator_failure,
+        mbox_check: cluster.mbox_check,
+        sync_every: cluster.sync_every.nanos(),
+        bugs: cluster.bugs.clone(),
+    }
+}
+
+fn catalog(scenario: &Scenario) -> Catalog {
+    let nodes = scenario.cluster.nodes;
+    let mut catalog = Catalog::new(nodes, Props::untyped().with(&scenario.defaults, nodes));
+    catalog.not_in_coverage = scenario.cluster.not_in_coverage.iter().copied().collect();
+    for (name, patch) in &scenario.types {
+        catalog.define_type(name.clone().into(), Props::typed().with(patch, nodes));
+    }
+    for (name, patch) in &scenario.buckets {
+        let types = scenario.types.keys().map(|name| Some(name.clone().into()));
+        for bucket_type in types.chain([None]) {
+            catalog.define(&Bucket::typed(bucket_type, name.clone()), patch);
+        }
+    }
+    catalog
+}

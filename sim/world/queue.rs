@@ -1,0 +1,138 @@
+//! The one queue of everything that is going to happen.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use ringsim_store::node::Timer;
+use ringsim_store::ring::NodeId;
+use ringsim_store::time::Nanos;
+use ringsim_store::{Cause, Message, Response, Ticket};
+use slab::Slab;
+
+use super::Token;
+
+/// A message on its way.
+#[derive(Clone, Debug)]
+pub struct Packet {
+    /// The sender.
+    pub from: NodeId,
+    /// The receiver.
+    pub to: NodeId,
+    /// The connection that it was sent on.
+    pub(super) connection: u32,
+    /// The operation that it belongs to.
+    pub cause: Cause,
+    /// The message.
+    pub message: Message,
+}
+
+#[derive(Debug)]
+pub(super) enum Event {
+    Deliver(Packet),
+    /// A node's timer, set during the `boot`th run of its process.
+    Timer {
+        node: NodeId,
+        boot: u32,
+        cause: Cause,
+        timer: Timer,
+    },
+    /// A client's request reaches its node.
+    Request(Ticket),
+    /// A response reaches its client.
+    Response(Ticket, Response),
+    /// A client stops waiting.
+    GiveUp(Ticket),
+    /// `by` may have heard nothing from `of` for too long.
+    Notice {
+        of: NodeId,
+        by: NodeId,
+    },
+    /// A node is no longer a member, and shuts down.
+    Exit(NodeId),
+    Alarm(Token),
+}
+
+/// An event's time, its place among events of that time, and where it is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Due(u128);
+
+impl Due {
+    const NEVER: Due = Due(u128::MAX);
+    const SLOT_BITS: u32 = 26;
+
+    fn time(self) -> Nanos {
+        (self.0 >> 64) as Nanos
+    }
+
+    fn slot(self) -> usize {
+        self.0 as usize & ((1 << Self::SLOT_BITS) - 1)
+    }
+}
+
+/// Events leave in order of time, then of arrival.
+///
+/// Timers are many and far off, and messages few and near. Keeping them in two heaps leaves the
+/// busy one shallow.
+#[derive(Debug, Default)]
+pub(super) struct Queue {
+    events: Slab<Event>,
+    messages: BinaryHeap<Reverse<Due>>,
+    timers: BinaryHeap<Reverse<Due>>,
+    pushed: u64,
+}
+
+impl Queue {
+    #[inline]
+    fn keep(&mut self, at: Nanos, event: Event) -> Reverse<Due> {
+        let slot = self.events.insert(event) as u64;
+        assert!(slot < 1 << Due::SLOT_BITS, "too many events are pending");
+        self.pushed += 1;
+        let order = self.pushed << Due::SLOT_BITS | slot;
+        Reverse(Due(u128::from(at) << 64 | u128::from(order)))
+    }
+
+    #[inline]
+    pub fn push_message(&mut self, at: Nanos, event: Event) {
+        let due = self.keep(at, event);
+        self.messages.push(due);
+    }
+
+    pub fn push_timer(&mut self, at: Nanos, event: Event) {
+        let due = self.keep(at, event);
+        self.timers.push(due);
+    }
+
+    #[inline]
+    fn heads(&self) -> (Due, Due) {
+        let head = |heap: &BinaryHeap<Reverse<Due>>| heap.peek().map_or(Due::NEVER, |due| due.0);
+        (head(&self.messages), head(&self.timers))
+    }
+
+    pub fn next_time(&self) -> Option<Nanos> {
+        let (message, timer) = self.heads();
+        (!self.events.is_empty()).then(|| message.min(timer).time())
+    }
+
+    /// The next event, unless it comes after `limit`.
+    #[inline]
+    pub fn pop(&mut self, limit: Nanos) -> Option<(Nanos, Event)> {
+        let (message, timer) = self.heads();
+        if message.min(timer).time() > limit {
+            return None;
+        }
+        let Reverse(due) = match message < timer {
+            true => self.messages.pop()?,
+            false => self.timers.pop()?,
+        };
+        Some((due.time(), self.events.remove(due.slot())))
+    }
+
+    /// The messages in flight, in no order.
+    pub fn packets(&self) -> impl Iterator<Item = &Packet> {
+        let events = self.messages.iter().map(|due| &self.events[due.0.slot()]);
+        events.filter_map(|event| match event {
+            Event::Deliver(packet) => Some(packet),
+            _ => None,
+        })
+    }
+}

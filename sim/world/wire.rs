@@ -1,0 +1,180 @@
+//! A message's way from one node to another: its delay, its loss, and its arrival.
+
+use std::sync::Arc;
+
+use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::time::{MICROSECOND, Nanos};
+use ringsim_store::{Cause, Message, MessageKind};
+
+use super::queue::Event;
+use super::{Loss, Packet, Seen, Selector, State, World, latency};
+use crate::scenario::{Fraction, Latency};
+
+/// How long a message takes within a node.
+const LOCAL_DELAY: (Nanos, Nanos) = (2 * MICROSECOND, 20 * MICROSECOND);
+
+/// What differs from the network's own settings.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Quality {
+    /// The one-way delay.
+    pub latency: Option<Latency>,
+    /// The share of messages that are lost.
+    pub loss: Option<Fraction>,
+    /// The share of messages that arrive twice.
+    pub duplicate: Option<Fraction>,
+}
+
+/// A lasting exception to the network's settings.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// The messages that it is for.
+    pub selector: Selector,
+    /// What is different for them.
+    pub quality: Quality,
+}
+
+/// The settings that apply to one message.
+#[derive(Default)]
+pub(super) struct Terms<'a> {
+    pub latency: Option<&'a Latency>,
+    loss: f64,
+    duplicate: f64,
+}
+
+impl<'a> Terms<'a> {
+    fn apply(&mut self, quality: &'a Quality) {
+        self.latency = quality.latency.as_ref().or(self.latency);
+        self.loss = quality.loss.map_or(self.loss, |share| share.0);
+        self.duplicate = quality.duplicate.map_or(self.duplicate, |share| share.0);
+    }
+}
+
+impl World {
+    /// Adds an exception to the network's settings. It beats the earlier ones.
+    pub fn add_rule(&mut self, rule: Rule) {
+        self.rules.push(rule);
+    }
+
+    /// Sets how the links from any of `from` to any of `to` differ. The default mends them.
+    pub fn degrade(&mut self, from: &NodeSet, to: &NodeSet, quality: &Quality) {
+        let quality = (*quality != Quality::default()).then(|| Arc::new(quality.clone()));
+        for (from, to) in self.pairs(from, to) {
+            self.link_mut(from, to).degraded.clone_from(&quality);
+        }
+        self.review_faults();
+    }
+
+    #[inline]
+    pub(super) fn terms(&self, from: NodeId, to: NodeId, kind: MessageKind) -> Terms<'_> {
+        let mut terms = Terms::default();
+        if from != to {
+            (terms.loss, terms.duplicate) = (self.network.loss.0, self.network.duplicate.0);
+        }
+        for rule in &self.rules {
+            if rule.selector.matches(from, to, kind) {
+                terms.apply(&rule.quality);
+            }
+        }
+        if let Some(quality) = &self.link(from, to).degraded {
+            terms.apply(quality);
+        }
+        terms
+    }
+
+    #[inline]
+    pub(super) fn send(&mut self, from: NodeId, to: NodeId, cause: Cause, message: Message) {
+        let (kind, salt) = message.identity();
+        let route = u64::from(from.0) << 12 | u64::from(to.0);
+        let draw = cause.with((kind as u64) << 56 | route << 32 | u64::from(salt));
+        let terms = self.terms(from, to, kind);
+        let delay = match (terms.latency, self.network.preset) {
+            (Some(latency), _) => latency::draw(latency, draw),
+            (None, Some(preset)) => latency::draw_preset(preset, &message, from == to, cause, draw),
+            (None, None) if from == to => draw.between(LOCAL_DELAY.0, LOCAL_DELAY.1),
+            (None, None) => latency::draw(&self.network.latency, draw),
+        };
+        let happens = |chance: f64, purpose| chance > 0.0 && draw.with(purpose).fraction() < chance;
+        let (lost, doubled) = (happens(terms.loss, 3), happens(terms.duplicate, 4));
+
+        self.messages += u64::from(from != to);
+        let (now, ordered) = (self.now, self.network.is_ordered());
+        let link = self.link_mut(from, to);
+        let packet = Packet {
+            from,
+            to,
+            connection: link.connection,
+            cause,
+            message,
+        };
+        let (open, degraded) = (link.open, link.degraded.is_some());
+        let mut arrives = now + delay;
+        if ordered && open && !lost {
+            arrives = arrives.max(link.last_arrival);
+            link.last_arrival = arrives;
+        }
+        self.observe(Seen::Sent(&packet));
+        if degraded {
+            self.touch_link(&packet);
+        }
+        if !open {
+            return self.lose(&packet, Loss::Disconnected);
+        }
+        if lost {
+            return self.lose(&packet, Loss::Lossy);
+        }
+        if doubled {
+            let again = Event::Deliver(packet.clone());
+            self.queue.push_message(arrives + delay, again);
+        }
+        self.queue.push_message(arrives, Event::Deliver(packet));
+    }
+
+    #[inline]
+    pub(super) fn deliver(&mut self, packet: Packet) {
+        let link = self.link(packet.from, packet.to);
+        let awake = self.machines[packet.to.index()].state == State::Running;
+        let clear = link.connection == packet.connection && !link.is_blocked();
+        let packet = match awake && clear && self.filters.is_empty() {
+            true => packet,
+            false => match self.screen(packet) {
+                Some(packet) => packet,
+                None => return,
+            },
+        };
+        self.observe(Seen::Delivered(&packet));
+        self.with_node(packet.to, packet.cause, |node, io| {
+            node.receive(packet.from, packet.message, io);
+        });
+    }
+
+    /// Loses or sets aside a message that a fault stands in the way of, or gives it back.
+    #[cold]
+    fn screen(&mut self, packet: Packet) -> Option<Packet> {
+        let (from, to) = (packet.from, packet.to);
+        let (link, state) = (self.link(from, to), self.state(to));
+        let kind = packet.message.identity().0;
+        // What a process had sent before it ended still arrives, but is no sign of life.
+        let parting = link.draining == Some(packet.connection) && kind != MessageKind::Announce;
+        let connected = link.connection == packet.connection || parting && !link.is_blocked();
+        if !connected || !state.is_alive() {
+            self.lose(&packet, Loss::Disconnected);
+        } else if link.is_blocked() {
+            self.touch_link(&packet);
+            self.link_mut(from, to).waiting.push(packet);
+        } else if state == State::Paused {
+            self.touch_link(&packet);
+            self.machines[to.index()].inbox.push(Event::Deliver(packet));
+        } else if let Event::Deliver(packet) =
+            self.filter(from, to, kind, packet.cause, Event::Deliver(packet))?
+        {
+            return Some(packet);
+        }
+        None
+    }
+
+    #[cold]
+    pub(super) fn lose(&mut self, packet: &Packet, why: Loss) {
+        self.touch_link(packet);
+        self.observe(Seen::Lost(packet, why));
+    }
+}
