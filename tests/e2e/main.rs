@@ -1,5 +1,8 @@
 //! End-to-end tests. They are modules of one binary, because each binary costs a link.
 
+mod builtins;
+mod cap;
 mod check;
 mod cli;
+mod recorded_faults;
 mod support;

@@ -74,3 +74,21 @@ impl Finished {
         serde_json::from_str(&self.stdout).unwrap()
     }
 }
+
+/// The first expectation that `scenario` misses on any of `seeds`, with its place and seed.
+pub fn misses_on_seeds(
+    scenario: &ringsim::scenario::Scenario,
+    seeds: impl IntoIterator<Item = u64>,
+) -> Option<String> {
+    seeds.into_iter().find_map(|seed| {
+        let miss = match ringsim::run::run(scenario, seed) {
+            Ok(run) => {
+                let miss = run.misses.first()?;
+                format!("{}: {}", scenario.locate(&miss.place), miss.message)
+            }
+            Err(error) => error.to_string(),
+        };
+        let variant = scenario.origin.variant.as_deref().unwrap_or("no variant");
+        Some(format!("{miss} (seed {seed}, {variant})"))
+    })
+}

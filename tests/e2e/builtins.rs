@@ -1,0 +1,68 @@
+//! Every built-in scenario does what it says, in every variant.
+
+use ringsim::check::Verdict;
+use ringsim::run::run;
+use ringsim::scenario::{LoadOptions, Scenario, builtin};
+
+use crate::support::misses_on_seeds;
+
+/// The built-in scenarios under `folder`, and each of their variants.
+fn variants_under(folder: &str) -> Vec<Scenario> {
+    let names = builtin::scenarios().into_iter().map(|builtin| builtin.name);
+    let mut all = Vec::new();
+    for name in names.filter(|name| name.starts_with(folder)) {
+        let plain = Scenario::load(name).unwrap();
+        for variant in &plain.origin.variants {
+            let options = LoadOptions {
+                variant: Some(variant.clone()),
+                ..LoadOptions::default()
+            };
+            all.push(Scenario::load_with(name, &options).unwrap());
+        }
+        all.push(plain);
+    }
+    assert!(!all.is_empty());
+    all
+}
+
+fn assert_pass(folder: &str, seeds: u64) {
+    let scenarios = variants_under(folder);
+    let misses: Vec<_> = scenarios
+        .iter()
+        .filter_map(|s| misses_on_seeds(s, 1..=seeds))
+        .collect();
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+    for scenario in &scenarios {
+        for &check in &scenario.expect.sometimes {
+            let violates =
+                |seed| run(scenario, seed).unwrap().verdict(check) == Some(Verdict::Violated);
+            assert!(
+                (1..=100).any(violates),
+                "{} never violates {check}",
+                scenario.name()
+            );
+        }
+    }
+}
+
+#[test]
+fn articles_pass() {
+    assert_pass("articles/", 2);
+}
+
+#[test]
+fn jepsens_experiments_pass() {
+    assert_pass("jepsen/", 2);
+}
+
+#[test]
+fn cap_scenarios_pass() {
+    assert_pass("cap/", 1);
+}
+
+#[test]
+fn most_unlocked_writes_are_lost_on_a_healthy_cluster() {
+    let run = run(&Scenario::load("jepsen/healthy").unwrap(), 1).unwrap();
+    assert_eq!(run.metrics["acknowledged_writes"], 1000.0);
+    assert!((600.0..900.0).contains(&run.metrics["lost_writes"]));
+}
