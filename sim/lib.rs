@@ -3,8 +3,10 @@
 pub mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
+pub mod compare;
 pub mod explore;
 pub mod history;
+pub mod report;
 pub mod run;
 pub mod scenario;
 pub mod script;

@@ -33,7 +33,7 @@ pub use linearizable::{DEFAULT_STEPS, check_imported};
 use metrics::Counts;
 pub use metrics::{Metrics, Served};
 pub use scans::{KeyList, ScanReport, scan_reports};
-pub use series::{Bin, Latencies, timeline};
+pub use series::{Bin, Latencies, age_of_bin, freshness_by_age, timeline};
 use tally::Tally;
 pub use verdict::{Checks, Finding, Involved, Role, Verdict, Witness};
 

@@ -4,11 +4,14 @@ use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
 use super::metrics::{Served, latency, milliseconds, ratio};
-use super::{available, group_by_key, registers};
-use crate::history::{Data, History, Kind, Op};
+use super::{available, group_by_key, keys, registers};
+use crate::history::{Data, History, KeyId, Kind, Op};
 
 /// The most bins in a [`timeline`]. Later requests are left out.
 const MOST_BINS: u64 = 100_000;
+
+/// Ages of less than this many nanoseconds count as this.
+const YOUNGEST: u64 = 125_000;
 
 /// The requests that were due in one stretch of time. Bins of several runs can be added up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,15 +65,51 @@ pub fn timeline(history: &History, width: u64) -> Vec<Bin> {
             &mut bin.reads
         })
         .add(op.is_ok());
-        let plain =
-            op.kind == Kind::Read && op.key().is_some_and(|key| history[key].data <= Data::Set);
-        bin.values_read += u64::from(plain && op.is_ok());
+        bin.values_read += u64::from(reads_a_value(history, op));
     }
     for read in registers::stale_reads(history, &group_by_key(history)) {
         bins[position(&history[read.op])].stale_reads += 1;
     }
     bins.truncate(MOST_BINS as usize);
     bins
+}
+
+fn reads_a_value(history: &History, op: &Op) -> bool {
+    let is_plain = |key: KeyId| history[key].data <= Data::Set;
+    op.kind == Kind::Read && op.is_ok() && op.key().is_some_and(is_plain)
+}
+
+/// The successful reads, and those of them that were fresh, by how long before the read its key's
+/// latest write was acknowledged. Each bin's ages are twice those of the one before.
+pub fn freshness_by_age(history: &History) -> Vec<Served> {
+    let by_key = group_by_key(history);
+    let mut is_stale = vec![false; history.ops().len()];
+    for read in registers::stale_reads(history, &by_key) {
+        is_stale[read.op.index()] = true;
+    }
+    let (mut bins, mut acknowledged) = (Vec::<Served>::new(), Vec::new());
+    for (_, ops) in keys(history, &by_key) {
+        let writes = ops.iter().map(|&op| &history[op]);
+        let writes = writes.filter(|op| op.kind.writes() && op.is_ok());
+        acknowledged.clear();
+        acknowledged.extend(writes.map(|write| (write.completed, write.end)));
+        acknowledged.sort_unstable();
+        for id in ops.iter().filter(|&&op| reads_a_value(history, &history[op])) {
+            let read = &history[*id];
+            let before = acknowledged.partition_point(|write| write.0 < read.invoked);
+            if let Some((_, written)) = acknowledged[..before].last() {
+                let bin = (read.start.saturating_sub(*written) / YOUNGEST).max(1).ilog2() as usize;
+                bins.resize(bins.len().max(bin + 1), Served::default());
+                bins[bin].add(!is_stale[id.index()]);
+            }
+        }
+    }
+    bins
+}
+
+/// The age in milliseconds at the middle of a bin of [`freshness_by_age`].
+pub fn age_of_bin(bin: usize) -> f64 {
+    milliseconds(YOUNGEST << bin) * std::f64::consts::SQRT_2
 }
 
 /// The latencies of one or more runs, to three significant digits. Failures and timeouts count.

@@ -51,14 +51,18 @@ impl Overrides {
     /// Loads several scenarios. A folder, on disk or built in, stands for all that are in it.
     pub fn load_all(&self, names: &[PathBuf]) -> Result<Vec<Scenario>, Error> {
         let options = self.options()?;
-        let mut scenarios = Vec::new();
-        for name in names {
-            for name in crate::scenario::builtin::expand(name)? {
-                scenarios.push(Scenario::load_with(name, &options)?);
-            }
-        }
-        Ok(scenarios)
+        let load = |name| Scenario::load_with(name, &options);
+        expand_all(names)?.iter().map(load).collect()
     }
+}
+
+/// `names`, with each folder, on disk or built in, replaced by the scenarios in it.
+pub fn expand_all(names: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    let mut expanded = Vec::new();
+    for name in names {
+        expanded.extend(crate::scenario::builtin::expand(name)?);
+    }
+    Ok(expanded)
 }
 
 /// `--jobs`.

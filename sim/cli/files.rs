@@ -49,6 +49,12 @@ impl Files {
         self.write_with(path, |file| file.write_all(contents.as_ref()))
     }
 
+    /// Writes each `(name, text)` into `folder`, unless any one of them must not be written.
+    pub fn write_all(&self, folder: &Path, files: &[(String, String)]) -> Result<(), Error> {
+        (files.iter()).try_for_each(|(name, _)| self.check(&folder.join(name)))?;
+        (files.iter()).try_for_each(|(name, text)| self.write(&folder.join(name), text))
+    }
+
     /// As [`Files::write`], for contents that are produced piece by piece.
     pub fn write_with(
         &self,

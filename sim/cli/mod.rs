@@ -5,9 +5,11 @@
 
 pub mod args;
 mod check;
+mod compare;
 mod completions;
 pub mod files;
 mod list;
+mod merge;
 mod new;
 pub mod output;
 mod ring;
@@ -56,6 +58,10 @@ struct Cli {
 enum Command {
     /// Check a Jepsen history, recorded anywhere, for linearizability
     Check(check::Args),
+    /// Show what each profile costs in some scenarios
+    Compare(compare::Args),
+    /// Join the shards of a compare, tune or explore
+    Merge(merge::Args),
     /// Show who owns the ring, and where a key lives
     Ring(ring::Args),
     /// List the built-in scenarios and profiles
@@ -72,6 +78,8 @@ impl Command {
     fn run(self) -> Outcome {
         match self {
             Self::Check(args) => check::run(args),
+            Self::Compare(args) => compare::run(args),
+            Self::Merge(args) => merge::run(args),
             Self::Ring(args) => ring::run(args),
             Self::List(args) => list::run(args),
             Self::New(args) => new::run(args),

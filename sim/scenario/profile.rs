@@ -2,10 +2,11 @@
 
 use std::{path::Path, sync::Arc};
 
-use ringsim_store::props::PropsPatch;
+use ringsim_store::{Coordinator, props::PropsPatch};
+use serde_json::Value;
 
 use super::{
-    Action, Error, Location, Scenario, Step, builtin, problem::Problem, read::read, source::Source,
+    Action, Error, Location, Scenario, Setting, Step, builtin, problem::Problem, read::read, source::Source,
 };
 
 /// A tuning: a flat file of bucket properties.
@@ -15,6 +16,8 @@ pub struct Profile {
     pub name: String,
     /// Its properties.
     pub props: PropsPatch,
+    /// Replaces `cluster.coordinator`, in a profile that stands for another store.
+    pub coordinator: Option<Coordinator>,
     source: Option<Arc<Source>>,
 }
 
@@ -24,14 +27,46 @@ impl Profile {
         Self {
             name: name.into(),
             props,
+            coordinator: None,
             source: None,
         }
     }
 
     /// Loads a file or, if there is no such file, the built-in profile of that name.
+    /// The name may also join profiles and single properties by `,` or `+`, as in `strict,r=1`.
     pub fn load(name: impl AsRef<Path>) -> Result<Self, Error> {
-        let (source, _) = builtin::open(name.as_ref(), builtin::Kind::Profile)?;
-        Self::from_source(source)
+        let open = |path: &Path| Self::from_source(builtin::open(path, builtin::Kind::Profile)?.0);
+        let text = name.as_ref().to_string_lossy();
+        if name.as_ref().exists() || !text.contains(['=', ',', '+']) {
+            return open(name.as_ref());
+        }
+        let mut joined = Self::new("", PropsPatch::default());
+        for part in text.split([',', '+']).map(str::trim) {
+            let part = match part.contains('=') && !Path::new(part).exists() {
+                true => Self::inline(part)?,
+                false => open(Path::new(part))?,
+            };
+            joined = part.over(Some(&joined));
+        }
+        joined.name = text.into_owned();
+        Ok(joined)
+    }
+
+    /// A profile of one property, such as `r=2`.
+    pub fn inline(assignment: &str) -> Result<Self, Error> {
+        let setting: Setting = assignment.parse()?;
+        Self::from_document(assignment, setting.patch)
+            .map_err(|problem| problem.at(Location::whole(assignment)))
+    }
+
+    /// This profile with what `below` sets and it does not, under a name that loads as the same.
+    #[must_use]
+    pub fn over(self, below: Option<&Self>) -> Self {
+        let Some(below) = below else { return self };
+        let mut joined = Self::new(format!("{},{}", below.name, self.name), below.props.clone());
+        joined.props.merge(&self.props);
+        joined.coordinator = self.coordinator.or(below.coordinator);
+        joined
     }
 
     /// Reads `text`, which is JSON if `name` ends in `.json` and otherwise TOML.
@@ -40,11 +75,20 @@ impl Profile {
     }
 
     fn from_source(source: Source) -> Result<Self, Error> {
-        let props = read(&source.parse()?).map_err(|problem| source.error(&problem))?;
+        let profile = Self::from_document(&source.name, source.parse()?);
+        let mut profile = profile.map_err(|problem| source.error(&problem))?;
+        profile.source = Some(Arc::new(source));
+        Ok(profile)
+    }
+
+    fn from_document(name: &str, mut document: Value) -> Result<Self, Problem> {
+        const KEY: &str = "coordinator";
+        let coordinator = (document.as_object_mut()).and_then(|table| table.shift_remove(KEY));
+        let props = read(&document).map_err(|problem| problem.also_known(&[KEY]))?;
+        let coordinator = read(&coordinator.unwrap_or_default());
         Ok(Self {
-            name: source.name.clone(),
-            props,
-            source: Some(Arc::new(source)),
+            coordinator: coordinator.map_err(|problem| problem.within(KEY))?,
+            ..Self::new(name, props)
         })
     }
 
@@ -86,6 +130,7 @@ impl Scenario {
             dvv_enabled: None,
             ..profile.props.clone()
         };
+        self.cluster.coordinator = profile.coordinator.unwrap_or(self.cluster.coordinator);
         self.defaults.merge(&profile.props);
         for props in self.types.values_mut() {
             props.merge(if props.datatype.is_some() {

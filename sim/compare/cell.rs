@@ -1,0 +1,202 @@
+//! One scenario under one profile: what each run gives, and what the runs add up to.
+
+use std::collections::BTreeMap;
+
+use ringsim_store::{Map, props::PropsPatch};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Curves, Estimate,
+    metric::delay_of,
+    plan::Entry,
+    plots::{Pool, Series},
+    statistics::{Moments, unseen_bound},
+    units::Unit,
+};
+use crate::{
+    check::{Check, Metrics, Verdict},
+    history::FaultPeriod,
+    run::Run,
+};
+
+/// What a comparison keeps of one run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub(super) checks: BTreeMap<Check, Verdict>,
+    pub(super) metrics: Metrics,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    witnesses: BTreeMap<Check, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    series: Option<Box<Series>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) warnings: Vec<String>,
+}
+
+impl Sample {
+    pub(super) fn of(run: &Run) -> Self {
+        let verdicts = run.checks.iter().map(|(check, found)| (*check, found.verdict));
+        Self {
+            checks: verdicts.collect(),
+            metrics: run.metrics.clone(),
+            witnesses: BTreeMap::new(),
+            series: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub(super) fn add_details(&mut self, run: &Run) {
+        let witnesses = run.checks.iter();
+        self.witnesses = witnesses
+            .filter_map(|(check, found)| Some((*check, found.witness.as_ref()?.text.clone())))
+            .collect();
+        self.series = Some(Box::new(Series::of(&run.history)));
+    }
+}
+
+/// How one check fared across a cell's seeds.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CheckTally {
+    /// The seeds that violate it.
+    pub violated_seeds: u64,
+    /// The lowest of them.
+    pub first_seed: Option<u64>,
+    /// The seeds on which its budget ran out. They do not count as holding.
+    pub unknown_seeds: u64,
+    /// The command that replays `first_seed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
+    /// If it held on every seed: with 95% confidence, the share of all seeds that violate it is
+    /// below this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub violation_rate_below: Option<f64>,
+    /// What happened on `first_seed`, if that is one of the first few.
+    #[serde(skip)]
+    pub witness: Option<String>,
+    /// The seeds on which it applied.
+    #[serde(skip)]
+    pub seeds: u64,
+}
+
+/// One scenario under one profile, across the seeds.
+#[derive(Clone, Debug, Serialize)]
+pub struct Cell {
+    /// The scenario's name.
+    pub scenario: String,
+    /// Its title.
+    pub title: String,
+    /// Its longer explanation.
+    #[serde(skip)]
+    pub about: String,
+    /// The profile's name, or a sweep's values.
+    pub profile: String,
+    /// The bucket properties that the profile sets.
+    pub properties: PropsPatch,
+    /// The number of seeds.
+    pub seeds: u64,
+    /// Each check that applies.
+    pub checks: BTreeMap<Check, CheckTally>,
+    /// Each metric of a run, as a mean across seeds.
+    pub metrics: Map<String, Estimate>,
+    /// What its plots show.
+    #[serde(skip)]
+    pub curves: Curves,
+}
+
+impl Cell {
+    /// A metric's mean, or 0 if no run had it.
+    pub fn mean(&self, metric: &str) -> f64 {
+        self.metrics.get(metric).map_or(0.0, |found| found.mean)
+    }
+
+    /// The share of all requests that succeeded.
+    pub fn availability(&self) -> f64 {
+        let failed = |count, share| self.mean(count) * (1.0 - self.mean(share));
+        let failed = failed("reads", "read_availability") + failed("writes", "write_availability");
+        1.0 - failed / (self.mean("reads") + self.mean("writes")).max(f64::MIN_POSITIVE)
+    }
+
+    /// The share of successful reads that were not stale.
+    pub fn freshness(&self) -> f64 {
+        1.0 - self.mean("stale_reads").max(self.mean("stale_counter_reads"))
+    }
+
+    /// Whether none of `rivals` is as good in availability and freshness, and better in one.
+    pub fn is_on_frontier(&self, rivals: &[Cell]) -> bool {
+        let place = |cell: &Cell| (cell.availability(), cell.freshness());
+        let ours = place(self);
+        !(rivals.iter().map(place)).any(|its| its.0 >= ours.0 && its.1 >= ours.1 && its != ours)
+    }
+
+    /// Whether some seed violates `check`.
+    pub fn violates(&self, check: Check) -> bool {
+        (self.checks.get(&check)).is_some_and(|tally| tally.violated_seeds > 0)
+    }
+
+    /// A `visibility` workload's metrics: each name, delay in milliseconds and estimate.
+    pub fn visibility(&self) -> impl Iterator<Item = (&str, f64, &Estimate)> {
+        let metrics = self.metrics.iter();
+        metrics.filter_map(|(name, share)| Some((name.as_str(), delay_of(name)?, share)))
+    }
+
+    /// The faults of the first seed.
+    pub fn faults(&self) -> &[FaultPeriod] {
+        &self.curves.timeline.faults
+    }
+}
+
+/// A cell whose runs are still coming in.
+#[derive(Default)]
+pub(super) struct Totals {
+    seeds: u64,
+    checks: BTreeMap<Check, CheckTally>,
+    metrics: Map<std::borrow::Cow<'static, str>, Moments>,
+    pool: Pool,
+}
+
+impl Totals {
+    pub fn add(&mut self, seed: u64, mut sample: Sample) {
+        self.seeds += 1;
+        for (check, verdict) in sample.checks {
+            let tally = self.checks.entry(check).or_default();
+            tally.seeds += 1;
+            tally.unknown_seeds += u64::from(verdict == Verdict::Unknown);
+            if verdict == Verdict::Violated {
+                tally.violated_seeds += 1;
+                if tally.first_seed.is_none() {
+                    tally.first_seed = Some(seed);
+                    tally.witness = sample.witnesses.remove(&check);
+                }
+            }
+        }
+        for (name, value) in sample.metrics {
+            self.metrics.entry(name).or_default().add(value);
+        }
+        if let Some(series) = sample.series {
+            self.pool.add(*series);
+        }
+    }
+
+    pub fn finish(mut self, entry: &Entry) -> Cell {
+        let scenario = &entry.scenario.0;
+        for tally in self.checks.values_mut() {
+            tally.replay = tally.first_seed.map(|seed| scenario.command("run", seed));
+            let held = tally.violated_seeds + tally.unknown_seeds == 0;
+            tally.violation_rate_below = held.then(|| unseen_bound(tally.seeds));
+        }
+        let estimates = self.metrics.into_iter().map(|(name, moments)| {
+            let estimate = moments.estimate(Unit::of(&name).most(), self.seeds);
+            (name.into_owned(), estimate)
+        });
+        Cell {
+            scenario: scenario.name().to_owned(),
+            title: scenario.title.clone(),
+            about: scenario.about.clone(),
+            profile: entry.profile.clone(),
+            properties: entry.props.clone(),
+            seeds: self.seeds,
+            checks: self.checks,
+            metrics: estimates.collect(),
+            curves: self.pool.finish(),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Profiles side by side, and the tuner.
+//!
+//! A [`Plan`] lists the cells: each scenario under each profile. Running it gives a [`Comparison`].
+
+mod axis;
+mod cell;
+mod metric;
+mod plan;
+mod plots;
+mod statistics;
+mod summary;
+pub mod tune;
+pub mod units;
+
+use serde::Serialize;
+
+pub use axis::Axis;
+pub use cell::{Cell, CheckTally};
+pub use metric::{METRICS, Metric};
+pub use plan::{Plan, Tunings};
+pub use plots::{Curves, Timeline};
+pub use statistics::{Estimate, unseen_bound};
+pub use summary::Summary;
+
+/// The version of the layout of comparisons and tunings in JSON.
+pub const FORMAT: u32 = 1;
+
+/// What each profile did in each scenario.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    /// [`FORMAT`].
+    pub format: u32,
+    /// The version of ringsim that ran it.
+    pub version: &'static str,
+    /// The number of seeds in each cell.
+    pub seeds: u64,
+    /// The lowest of them.
+    pub first_seed: u64,
+    /// What each profile keeps and gives up.
+    pub profiles: Vec<Summary>,
+    /// By scenario, and then by profile.
+    pub cells: Vec<Cell>,
+    /// What a reader could otherwise misread, such as a fault that touched nothing.
+    pub notes: Vec<String>,
+}
+
+impl Comparison {
+    /// The cells of each scenario.
+    pub fn scenarios(&self) -> impl Iterator<Item = &[Cell]> {
+        self.cells.chunk_by(|a, b| a.scenario == b.scenario)
+    }
+}

@@ -1,0 +1,254 @@
+//! Which scenarios to run under which profiles, and running them.
+
+use std::path::{Path, PathBuf};
+
+use ringsim_store::{Coordinator, Map, Set, props::PropsPatch};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{
+    Axis, Comparison, FORMAT, Summary,
+    axis::Combination,
+    cell::{Sample, Totals},
+    units::{counted, listed},
+};
+use crate::{
+    explore::{Jobs, Packed, Sweep},
+    run::Remark,
+    scenario::{Error, LoadOptions, Profile, Scenario, Seeds},
+};
+
+/// The seeds of each cell whose runs are plotted, and whose witnesses are kept.
+const DETAILED_SEEDS: u64 = 20;
+/// The most cells in a comparison.
+const CELLS: usize = 20_000;
+
+/// What to compare: each profile with each combination of the axes' values.
+#[derive(Clone, Debug, Default)]
+pub struct Tunings {
+    /// With none, the axes vary each scenario's own properties.
+    pub profiles: Vec<Profile>,
+    /// Properties or keys to vary.
+    pub axes: Vec<Axis>,
+}
+
+/// One scenario under one profile.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub scenario: Packed,
+    pub profile: String,
+    pub profile_title: String,
+    pub props: PropsPatch,
+}
+
+/// All that decides a comparison.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// The first, and how many.
+    seeds: (u64, u64),
+    #[serde(rename = "scenarios or profiles")]
+    entries: Vec<Entry>,
+    notes: Vec<String>,
+}
+
+/// A column of the comparison, before it meets a scenario.
+struct Column<'a> {
+    label: String,
+    title: &'a str,
+    options: LoadOptions,
+    swept: &'a Combination,
+}
+
+impl Tunings {
+    fn columns<'a>(
+        &'a self,
+        combinations: &'a [Combination],
+        options: &LoadOptions,
+    ) -> Result<Vec<Column<'a>>, Error> {
+        let profiles = match self.profiles.as_slice() {
+            [] => vec![None],
+            profiles => profiles.iter().map(Some).collect(),
+        };
+        let mut columns: Map<String, Column> = Map::default();
+        for profile in profiles {
+            let below = options.profile.as_ref();
+            let base = profile.map(|own| own.clone().over(below)).or(below.cloned());
+            for swept in combinations {
+                let mut options = options.clone();
+                options.profile = swept.profile(base.as_ref())?;
+                for setting in swept.settings() {
+                    options.settings.push(setting.parse()?);
+                }
+                let names = profile.map(|profile| &profile.name).into_iter();
+                let names: Vec<_> = names.chain(&swept.assignments).cloned().collect();
+                let label = match names.is_empty() { true => "as written".into(), false => names.join(",") };
+                let title = profile.filter(|_| self.axes.is_empty()).map_or("", Profile::title);
+                let column = Column { label: label.clone(), title, options, swept };
+                columns.entry(label).or_insert(column);
+            }
+        }
+        Ok(columns.into_values().collect())
+    }
+}
+
+impl Plan {
+    /// Loads each of `scenarios` with `options`, under each of `tunings`.
+    pub fn new(
+        scenarios: &[PathBuf],
+        options: &LoadOptions,
+        tunings: &Tunings,
+        seeds: Seeds,
+    ) -> Result<Self, Error> {
+        let combinations = Combination::all(&tunings.axes)?;
+        if scenarios.len() * tunings.profiles.len().max(1) * combinations.len() > CELLS {
+            return Err(Error::new(format!("the comparison is past the limit of {CELLS} cells")));
+        }
+        let columns = tunings.columns(&combinations, options)?;
+        let mut plan = Self {
+            seeds: (seeds.first, seeds.count()),
+            entries: Vec::new(),
+            notes: Vec::new(),
+        };
+        for scenario in scenarios.iter().collect::<Set<_>>() {
+            plan.add(scenario, &columns)?;
+        }
+        plan.notes.extend(plan.entries.iter().find_map(dw_note));
+        Ok(plan)
+    }
+
+    /// A sweep leaves out impossible combinations, such as `n=2,r=3`, but not a whole value.
+    fn add(&mut self, name: &Path, columns: &[Column]) -> Result<(), Error> {
+        let (mut possible, mut refused) = (Set::default(), Vec::new());
+        let first = self.entries.len();
+        for column in columns {
+            match Scenario::load_with(name, &column.options) {
+                Ok(scenario) => {
+                    possible.extend(&column.swept.assignments);
+                    let profile = column.options.profile.as_ref();
+                    self.entries.push(Entry {
+                        scenario: Packed(scenario),
+                        profile: column.label.clone(),
+                        profile_title: column.title.to_owned(),
+                        props: profile.map(|own| own.props.clone()).unwrap_or_default(),
+                    });
+                }
+                Err(error) => refused.push((column.swept, error)),
+            }
+        }
+        for (swept, error) in &refused {
+            let values = &swept.assignments;
+            if values.is_empty() || values.iter().any(|value| !possible.contains(value)) {
+                return Err(error.clone());
+            }
+        }
+        if let Some((_, error)) = refused.first() {
+            let (name, count) = (name.display(), counted(refused.len() as u64, "combination"));
+            let cause = error.message();
+            self.notes.push(format!("{name}: left out {count} that cannot run ({cause})."));
+        }
+        self.notes.extend(params_note(&self.entries[first..]));
+        Ok(())
+    }
+
+    /// Each scenario, with its profile applied.
+    pub fn scenarios(&self) -> impl Iterator<Item = &Scenario> {
+        self.entries.iter().map(|entry| &entry.scenario.0)
+    }
+
+    /// Runs every cell on the same seeds. A shard's comparison has only its own runs.
+    pub fn run(&self, sweep: &mut Sweep) -> Result<Comparison, Error> {
+        let (first_seed, seeds) = self.seeds;
+        let mut cells = Vec::new();
+        let mut totals = Totals::default();
+        let mut warnings: Set<String> = self.notes.iter().cloned().collect();
+        let is_shard = sweep.shard().is_some();
+        sweep.run(self, |job, sample| {
+            if is_shard {
+                return;
+            }
+            let (entry, seed) = self.locate(job);
+            warnings.extend(sample.warnings.iter().cloned());
+            totals.add(seed, sample);
+            if seed - first_seed + 1 == seeds {
+                cells.push(std::mem::take(&mut totals).finish(entry));
+            }
+        })?;
+        Ok(Comparison {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION"),
+            seeds,
+            first_seed,
+            profiles: Summary::all(&self.entries, &cells),
+            cells,
+            notes: warnings.into_iter().collect(),
+        })
+    }
+
+    fn locate(&self, job: u64) -> (&Entry, u64) {
+        let (first, count) = self.seeds;
+        (&self.entries[(job / count) as usize], first + job % count)
+    }
+}
+
+impl Jobs for Plan {
+    type Output = Sample;
+
+    fn count(&self) -> u64 {
+        self.entries.len() as u64 * self.seeds.1
+    }
+
+    fn run(&self, job: u64) -> Result<Sample, Error> {
+        let (entry, seed) = self.locate(job);
+        let run = crate::run::run(&entry.scenario.0, seed)?;
+        let mut sample = Sample::of(&run);
+        if seed - self.seeds.0 < DETAILED_SEEDS {
+            sample.add_details(&run);
+        }
+        if seed == self.seeds.0 {
+            // Not the line, which a merge no longer knows.
+            let name = entry.scenario.0.name();
+            let note = |it: &Remark| format!("{name}, {}: {}.", it.place, it.message);
+            sample.warnings = run.warnings.iter().map(note).collect();
+        }
+        Ok(sample)
+    }
+
+    fn describe(&self, job: u64) -> String {
+        let (entry, seed) = self.locate(job);
+        entry.scenario.0.command("run", seed)
+    }
+}
+
+/// A request's own parameters beat any profile, which can make all columns alike.
+pub(super) fn overridden(scenario: &Scenario, props: &PropsPatch) -> Vec<String> {
+    let of_steps = scenario.all_steps().map(|step| &step.params);
+    let params = of_steps.chain(scenario.workloads.iter().map(|load| &load.params));
+    let params: Vec<_> = params.map(|params| json!(params)).collect();
+    let props = json!(props);
+    let names = props.as_object().into_iter().flat_map(|props| props.keys());
+    let fixed = names.filter(|name| params.iter().any(|params| !params[name].is_null()));
+    fixed.cloned().collect()
+}
+
+fn params_note(entries: &[Entry]) -> Option<String> {
+    let scenario = &entries.first()?.scenario.0;
+    let mut props = PropsPatch::default();
+    entries.iter().for_each(|entry| props.merge(&entry.props));
+    let fixed = overridden(scenario, &props);
+    let (name, names) = (scenario.name(), listed(&fixed));
+    (!fixed.is_empty())
+        .then(|| format!("{name}: some requests set {names} themselves, which no profile changes."))
+}
+
+fn dw_note(entry: &Entry) -> Option<String> {
+    let scenario = &entry.scenario.0;
+    let props = scenario.props(scenario.bucket_type.as_deref(), &scenario.bucket)?;
+    let (w, dw) = (entry.props.w?.resolve(props.n_val), props.dw.resolve(props.n_val));
+    let applies = scenario.cluster.coordinator != Coordinator::Dynamo && entry.props.dw.is_none();
+    (applies && w < dw).then(|| {
+        format!(
+            "With w = {w}, a write still waits for dw = {dw}, as in Riak. \
+             Set dw too, or vary both with --sweep w+dw=1..3."
+        )
+    })
+}

@@ -1,0 +1,1 @@
+//! Searches the tunings for the best one that meets some requirements.

@@ -1,0 +1,124 @@
+//! Figures as people read them. Rounding never turns a rare failure into none, or into all.
+
+use super::Estimate;
+
+/// What a metric measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// From 0 to 1.
+    Share,
+    /// A time.
+    Milliseconds,
+    /// A number of things.
+    Count,
+}
+
+impl Unit {
+    /// The unit of the metric of this name.
+    pub fn of(metric: &str) -> Self {
+        let is_share = metric.ends_with("availability")
+            || metric.starts_with("fresh_after_")
+            || metric.starts_with("stale_") && metric.ends_with("reads");
+        match metric {
+            _ if is_share => Self::Share,
+            _ if metric.ends_with("_ms") => Self::Milliseconds,
+            _ => Self::Count,
+        }
+    }
+
+    /// The greatest possible value.
+    pub fn most(self) -> f64 {
+        match self {
+            Self::Share => 1.0,
+            _ => f64::INFINITY,
+        }
+    }
+
+    /// Such as `99.97%`, `1.25 ms` or `12,400`.
+    pub fn show(self, value: f64) -> String {
+        let (scale, decimals, suffix) = self.style(value);
+        format!("{}{suffix}", digits(value * scale, decimals))
+    }
+
+    /// Such as `61.2% ±0.4`: the mean, and the margin in the same unit if it is large enough to show.
+    pub fn show_estimate(self, estimate: &Estimate) -> (String, String) {
+        let (scale, decimals, _) = self.style(estimate.mean);
+        let margin = match digits(estimate.margin() * scale, decimals) {
+            zero if zero == "0" => String::new(),
+            margin => format!("±{margin}"),
+        };
+        (self.show(estimate.mean), margin)
+    }
+
+    fn style(self, value: f64) -> (f64, usize, &'static str) {
+        let plain = |scale: f64, suffix| (scale, decimals_for(value * scale, 3), suffix);
+        match self {
+            Self::Share => {
+                let rarer = value.min(1.0 - value) * 100.0;
+                (100.0, decimals_for(rarer, 2).max(1), "%")
+            }
+            Self::Milliseconds if value >= 7_200_000.0 => plain(1.0 / 3_600_000.0, " h"),
+            Self::Milliseconds if value >= 999.5 => plain(0.001, " s"),
+            Self::Milliseconds => plain(1.0, " ms"),
+            Self::Count => (1.0, decimals_for(value, 2), ""),
+        }
+    }
+}
+
+/// The decimals that show `significant` digits of `value`.
+fn decimals_for(value: f64, significant: i32) -> usize {
+    match value > 0.0 {
+        true => (significant - 1 - libm::log10(value).floor() as i32).clamp(0, 9) as usize,
+        false => 0,
+    }
+}
+
+/// With commas between thousands, and no trailing zeros.
+fn digits(value: f64, decimals: usize) -> String {
+    let text = format!("{value:.decimals$}");
+    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    let mut shown = whole.to_owned();
+    for comma in (1..=whole.len().saturating_sub(3)).rev().step_by(3) {
+        shown.insert(comma, ',');
+    }
+    match fraction.trim_end_matches('0') {
+        "" => shown,
+        fraction => format!("{shown}.{fraction}"),
+    }
+}
+
+/// `a`, `a and b`, or `a, b and c`.
+pub fn listed<T: AsRef<str>>(items: &[T]) -> String {
+    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// `1 seed`, or `2,000 seeds`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", digits(count as f64, 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rare_things_are_not_rounded_away() {
+        for (metric, value, shown) in [
+            ("read_availability", 1.0, "100%"),
+            ("read_availability", 0.999_987, "99.9987%"),
+            ("stale_reads", 0.000_004, "0.0004%"),
+            ("fresh_after_10ms", 0.6123, "61.2%"),
+            ("read_p50_ms", 0.4889, "0.489 ms"),
+            ("read_p99_ms", 1000.4, "1 s"),
+            ("lost_writes", 0.05, "0.05"),
+            ("messages", 1_234_567.8, "1,234,568"),
+        ] {
+            assert_eq!(Unit::of(metric).show(value), shown);
+        }
+    }
+}

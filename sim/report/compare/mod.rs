@@ -1,0 +1,13 @@
+//! Comparisons and tunings, for a terminal and as files.
+
+mod chart;
+mod charts;
+mod document;
+mod escape;
+mod spreadsheet;
+mod tables;
+mod terminal;
+
+pub use document::files;
+pub use spreadsheet::csv;
+pub use terminal::terminal;

@@ -1,0 +1,133 @@
+//! A comparison as text for a terminal of 100 columns. It has ANSI styles, for the caller to strip.
+
+use textwrap::{Options, WordSplitter, core::display_width};
+
+use super::{
+    escape::plain,
+    tables::{self, Figure, Table},
+};
+use crate::compare::{Cell, Comparison, Summary};
+
+const WIDTH: usize = 100;
+/// With more profiles than this, each gets only one line, unless all is asked for.
+const FEW_PROFILES: usize = 12;
+pub(super) const BOLD: &str = "\x1b[1m";
+const DIM: &str = "\x1b[2m";
+const RED: &str = "\x1b[31m";
+
+pub(super) fn styled(style: &str, text: &str) -> String {
+    match style.is_empty() || text.is_empty() {
+        true => text.to_owned(),
+        false => format!("{style}{text}\x1b[0m"),
+    }
+}
+
+/// `text`, wrapped, with `lead` before its first line and the others indented to match.
+pub(super) fn paragraph(lead: &str, text: &str) -> String {
+    let indent = " ".repeat(display_width(lead));
+    let options = Options::new(WIDTH)
+        .initial_indent(lead)
+        .subsequent_indent(&indent)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(WordSplitter::NoHyphenation)
+        .break_words(false);
+    textwrap::fill(&plain(text), options) + "\n"
+}
+
+/// The report. Unless `full`, a sweep of many profiles has only its main figures.
+pub fn terminal(comparison: &Comparison, full: bool) -> String {
+    let is_brief = !full && comparison.profiles.len() > FEW_PROFILES;
+    let mut parts: Vec<String> = Vec::new();
+    if !is_brief {
+        parts.extend(comparison.profiles.iter().map(summary));
+    }
+    for cells in comparison.scenarios() {
+        parts.push(heading(&cells[0]));
+        if !is_brief {
+            parts.extend(side_by_side(cells));
+        }
+        parts.push(table(&tables::glance(cells)));
+    }
+    let mut footer = paragraph("", &tables::method(comparison));
+    if is_brief {
+        footer += "Add --full for every figure and check.\n";
+    }
+    let mut tallies = comparison.cells.iter().flat_map(|cell| cell.checks.values());
+    if let Some(replay) = tallies.find_map(|tally| tally.replay.as_ref()) {
+        footer += &format!("Replay a violation by its seed: {}\n", plain(replay));
+    }
+    footer.extend(comparison.notes.iter().map(|note| paragraph("Note: ", note)));
+    parts.push(footer);
+    parts.join("\n")
+}
+
+fn summary(profile: &Summary) -> String {
+    let properties = styled(DIM, &tables::properties(&profile.properties));
+    let mut text = format!("{}  {properties}\n", styled(BOLD, &plain(&profile.name)));
+    for (lead, sentences) in [("  Gives up  ", &profile.gives_up), ("  Keeps     ", &profile.keeps)] {
+        if !sentences.is_empty() {
+            text += &paragraph(lead, &sentences.join(" "));
+        }
+    }
+    text
+}
+
+fn heading(cell: &Cell) -> String {
+    let title = match cell.title.as_str() {
+        "" => cell.scenario.clone(),
+        title => format!("{}: {title}", cell.scenario),
+    };
+    styled(BOLD, paragraph("", &title).trim_end()) + "\n" + &paragraph("", &tables::faults(cell))
+}
+
+/// As few tables as fit the width, with about as many profiles in each.
+fn side_by_side(cells: &[Cell]) -> Vec<String> {
+    let render = |columns: usize| -> Vec<String> {
+        let columns = cells.len().div_ceil(cells.len().div_ceil(columns));
+        (cells.chunks(columns).map(|cells| table(&tables::details(cells)))).collect()
+    };
+    let fits = |text: &String| text.lines().all(|line| display_width(line) <= WIDTH);
+    let fitting = (2..=6).rev().map(render).find(|texts| texts.iter().all(fits));
+    fitting.unwrap_or_else(|| render(1))
+}
+
+/// Values are aligned at their right, and their asides at their left.
+pub(super) fn table(table: &Table) -> String {
+    let rows = || table.groups.iter().flat_map(|group| &group.rows);
+    let indent = |is_detail| 2 * (usize::from(table.groups.len() > 1) + usize::from(is_detail));
+    let labels = rows().map(|row| indent(row.is_detail) + display_width(&row.label));
+    let label_width = labels.fold(display_width(&table.header[0]), usize::max);
+    let widths: Vec<(usize, usize)> = (table.header[1..].iter().enumerate())
+        .map(|(column, header)| {
+            let widest = |part: fn(&Figure) -> &str| {
+                let widths = rows().map(|row| display_width(part(&row.figures[column])));
+                widths.max().unwrap_or(0)
+            };
+            let value = widest(|figure| &figure.value).max(display_width(header));
+            (value, widest(|figure| &figure.aside))
+        })
+        .collect();
+    let gap = |text: &str, width: usize| " ".repeat(width - display_width(text));
+    let line = |label: &str, figures: &[Figure], style: &str| {
+        let mut line = styled(style, label) + &gap(label, label_width);
+        for (figure, &(value, aside)) in figures.iter().zip(&widths) {
+            let style = if figure.is_bad { RED } else { style };
+            line += &format!("  {}{}", gap(&figure.value, value), styled(style, &figure.value));
+            if aside > 0 {
+                line += &format!(" {}{}", styled(DIM, &figure.aside), gap(&figure.aside, aside));
+            }
+        }
+        line.trim_end().to_owned() + "\n"
+    };
+    let header: Vec<_> = table.header[1..].iter().map(Figure::text).collect();
+    let mut text = line(&table.header[0], &header, BOLD);
+    for group in &table.groups {
+        if !group.heading.is_empty() {
+            text += &(styled(BOLD, group.heading) + "\n");
+        }
+        for row in &group.rows {
+            text += &line(&(" ".repeat(indent(row.is_detail)) + &row.label), &row.figures, "");
+        }
+    }
+    text
+}
