@@ -94,11 +94,16 @@ pub fn freshness_by_age(history: &History) -> Vec<Served> {
         acknowledged.clear();
         acknowledged.extend(writes.map(|write| (write.completed, write.end)));
         acknowledged.sort_unstable();
-        for id in ops.iter().filter(|&&op| reads_a_value(history, &history[op])) {
+        for id in ops
+            .iter()
+            .filter(|&&op| reads_a_value(history, &history[op]))
+        {
             let read = &history[*id];
             let before = acknowledged.partition_point(|write| write.0 < read.invoked);
             if let Some((_, written)) = acknowledged[..before].last() {
-                let bin = (read.start.saturating_sub(*written) / YOUNGEST).max(1).ilog2() as usize;
+                let bin = (read.start.saturating_sub(*written) / YOUNGEST)
+                    .max(1)
+                    .ilog2() as usize;
                 bins.resize(bins.len().max(bin + 1), Served::default());
                 bins[bin].add(!is_stale[id.index()]);
             }

@@ -72,9 +72,12 @@ impl Args {
         let mut profiles: Vec<_> = names.iter().map(Profile::load).collect::<Result<_, _>>()?;
         if profiles.is_empty() && self.axes.is_empty() {
             profiles = match options.profile.take() {
- Some(only) => vec![only],
- None => DEFAULT_PROFILES.iter().map(Profile::load).collect::<Result<_, _>>()?,
-};
+                Some(only) => vec![only],
+                None => DEFAULT_PROFILES
+                    .iter()
+                    .map(Profile::load)
+                    .collect::<Result<_, _>>()?,
+            };
         }
         Ok(Tunings {
             profiles,
@@ -90,7 +93,9 @@ pub(super) fn run(args: Args) -> Outcome {
     let plan = Plan::new(&scenarios, &options, &tunings, args.seeds)?;
     let sweep = args.sweeping.start("compare", &plan)?;
     let out = args.sweeping.out.as_deref();
-    args.sweeping.jobs.install(|| finish(&plan, sweep, out, args.style))?
+    args.sweeping
+        .jobs
+        .install(|| finish(&plan, sweep, out, args.style))?
 }
 
 /// Does what is left of `sweep`, and reports. A comparison expects nothing, so it always passes.
@@ -100,7 +105,8 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, style: S
         return sweeping::finish_shard(sweep, style.format);
     }
     if let Some(folder) = out {
-        Files::sparing_scenarios(plan.scenarios()).write_all(folder, &report::files(&comparison)?)?;
+        Files::sparing_scenarios(plan.scenarios())
+            .write_all(folder, &report::files(&comparison)?)?;
     }
     sweep.finish()?;
     if style.format.json {
@@ -112,7 +118,10 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, style: S
     }
     if let Some(folder) = out {
         let page = folder.join("report.html");
-        output::note(format!("Wrote {}, and beside it Markdown, JSON and CSV.", page.display()));
+        output::note(format!(
+            "Wrote {}, and beside it Markdown, JSON and CSV.",
+            page.display()
+        ));
     }
     Ok(Status::Met)
 }

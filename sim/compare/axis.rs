@@ -47,7 +47,9 @@ impl FromStr for Axis {
 }
 
 fn too_many() -> Error {
-    Error::new(format!("the sweep is past the limit of {COMBINATIONS} combinations"))
+    Error::new(format!(
+        "the sweep is past the limit of {COMBINATIONS} combinations"
+    ))
 }
 
 /// One value from each axis.
@@ -115,7 +117,12 @@ mod tests {
     fn axes_multiply_and_bad_ones_are_refused() {
         assert_eq!(
             combinations("r=1..2,2 w+dw=1,all").unwrap(),
-            ["r=1,w=1,dw=1", "r=1,w=all,dw=all", "r=2,w=1,dw=1", "r=2,w=all,dw=all"]
+            [
+                "r=1,w=1,dw=1",
+                "r=1,w=all,dw=all",
+                "r=2,w=1,dw=1",
+                "r=2,w=all,dw=all"
+            ]
         );
         for (axes, refusal) in [
             ("r", "not KEY=VALUES"),
@@ -125,7 +132,10 @@ mod tests {
             ("r=1..4000000000", "limit"),
             ("r=1..200 w=1..200", "limit"),
         ] {
-            assert!(combinations(axes).unwrap_err().message().contains(refusal), "{axes}");
+            assert!(
+                combinations(axes).unwrap_err().message().contains(refusal),
+                "{axes}"
+            );
         }
     }
 }

@@ -34,7 +34,10 @@ pub struct Sample {
 
 impl Sample {
     pub(super) fn of(run: &Run) -> Self {
-        let verdicts = run.checks.iter().map(|(check, found)| (*check, found.verdict));
+        let verdicts = run
+            .checks
+            .iter()
+            .map(|(check, found)| (*check, found.verdict));
         Self {
             checks: verdicts.collect(),
             metrics: run.metrics.clone(),
@@ -117,7 +120,9 @@ impl Cell {
 
     /// The share of successful reads that were not stale.
     pub fn freshness(&self) -> f64 {
-        1.0 - self.mean("stale_reads").max(self.mean("stale_counter_reads"))
+        1.0 - self
+            .mean("stale_reads")
+            .max(self.mean("stale_counter_reads"))
     }
 
     /// Whether none of `rivals` is as good in availability and freshness, and better in one.

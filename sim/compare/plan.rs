@@ -72,7 +72,9 @@ impl Tunings {
         let mut columns: Map<String, Column> = Map::default();
         for profile in profiles {
             let below = options.profile.as_ref();
-            let base = profile.map(|own| own.clone().over(below)).or(below.cloned());
+            let base = profile
+                .map(|own| own.clone().over(below))
+                .or(below.cloned());
             for swept in combinations {
                 let mut options = options.clone();
                 options.profile = swept.profile(base.as_ref())?;
@@ -81,9 +83,19 @@ impl Tunings {
                 }
                 let names = profile.map(|profile| &profile.name).into_iter();
                 let names: Vec<_> = names.chain(&swept.assignments).cloned().collect();
-                let label = match names.is_empty() { true => "as written".into(), false => names.join(",") };
-                let title = profile.filter(|_| self.axes.is_empty()).map_or("", Profile::title);
-                let column = Column { label: label.clone(), title, options, swept };
+                let label = match names.is_empty() {
+                    true => "as written".into(),
+                    false => names.join(","),
+                };
+                let title = profile
+                    .filter(|_| self.axes.is_empty())
+                    .map_or("", Profile::title);
+                let column = Column {
+                    label: label.clone(),
+                    title,
+                    options,
+                    swept,
+                };
                 columns.entry(label).or_insert(column);
             }
         }
@@ -101,7 +113,9 @@ impl Plan {
     ) -> Result<Self, Error> {
         let combinations = Combination::all(&tunings.axes)?;
         if scenarios.len() * tunings.profiles.len().max(1) * combinations.len() > CELLS {
-            return Err(Error::new(format!("the comparison is past the limit of {CELLS} cells")));
+            return Err(Error::new(format!(
+                "the comparison is past the limit of {CELLS} cells"
+            )));
         }
         let columns = tunings.columns(&combinations, options)?;
         let mut plan = Self {
@@ -144,7 +158,9 @@ impl Plan {
         if let Some((_, error)) = refused.first() {
             let (name, count) = (name.display(), counted(refused.len() as u64, "combination"));
             let cause = error.message();
-            self.notes.push(format!("{name}: left out {count} that cannot run ({cause})."));
+            self.notes.push(format!(
+                "{name}: left out {count} that cannot run ({cause})."
+            ));
         }
         self.notes.extend(params_note(&self.entries[first..]));
         Ok(())
@@ -243,7 +259,10 @@ fn params_note(entries: &[Entry]) -> Option<String> {
 fn dw_note(entry: &Entry) -> Option<String> {
     let scenario = &entry.scenario.0;
     let props = scenario.props(scenario.bucket_type.as_deref(), &scenario.bucket)?;
-    let (w, dw) = (entry.props.w?.resolve(props.n_val), props.dw.resolve(props.n_val));
+    let (w, dw) = (
+        entry.props.w?.resolve(props.n_val),
+        props.dw.resolve(props.n_val),
+    );
     let applies = scenario.cluster.coordinator != Coordinator::Dynamo && entry.props.dw.is_none();
     (applies && w < dw).then(|| {
         format!(

@@ -103,7 +103,10 @@ mod tests {
     #[test]
     fn equal_values_have_no_spread() {
         let estimate = Moments::from_iter([0.1; 7]).estimate(1.0, 9);
-        assert_eq!((estimate.low, estimate.mean, estimate.high), (0.1, 0.1, 0.1));
+        assert_eq!(
+            (estimate.low, estimate.mean, estimate.high),
+            (0.1, 0.1, 0.1)
+        );
         assert_eq!(estimate.seeds, Some(7));
     }
 }

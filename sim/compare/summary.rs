@@ -29,7 +29,9 @@ impl Summary {
     pub(super) fn all(entries: &[Entry], cells: &[Cell]) -> Vec<Self> {
         let mut by_profile: Map<&str, (&Entry, Vec<&Cell>)> = Map::default();
         for (entry, cell) in entries.iter().zip(cells) {
-            let (_, cells) = by_profile.entry(&entry.profile).or_insert((entry, Vec::new()));
+            let (_, cells) = by_profile
+                .entry(&entry.profile)
+                .or_insert((entry, Vec::new()));
             cells.push(cell);
         }
         let summary = |(entry, cells): (&Entry, Vec<&Cell>)| Self {
@@ -91,7 +93,11 @@ fn failures(cell: &Cell) -> String {
 
 /// Such as `Under a partition (cap/split)`.
 fn circumstances(cell: &Cell, with_name: bool) -> String {
-    let kinds: Set<_> = cell.faults().iter().map(|fault| fault_words(&fault.kind)).collect();
+    let kinds: Set<_> = cell
+        .faults()
+        .iter()
+        .map(|fault| fault_words(&fault.kind))
+        .collect();
     let kinds: Vec<_> = kinds.into_iter().collect();
     let faults = match kinds.len() {
         0 => "With no fault".to_owned(),
@@ -132,9 +138,16 @@ fn gives_up(cells: &[&Cell]) -> Vec<String> {
         if let Some(worst) = hit().max_by(|a, b| (loss.size)(a).total_cmp(&(loss.size)(b))) {
             let mut clause = (loss.clause)(worst);
             if hit().count() > 1 {
-                clause += &format!(" (the worst of {})", counted(hit().count() as u64, "scenario"));
+                clause += &format!(
+                    " (the worst of {})",
+                    counted(hit().count() as u64, "scenario")
+                );
             }
-            by_worst.entry(&worst.scenario).or_insert((worst, Vec::new())).1.push(clause);
+            by_worst
+                .entry(&worst.scenario)
+                .or_insert((worst, Vec::new()))
+                .1
+                .push(clause);
         }
     }
     let sentence = |(cell, clauses): (&Cell, Vec<String>)| {
@@ -161,14 +174,23 @@ fn keeps(cells: &[&Cell]) -> Vec<String> {
         let runs = counted(cells.iter().map(|cell| cell.seeds).sum(), "run");
         sentences.push(format!("Held in {runs}: {}.", listed(&held)));
     }
-    let calm: Vec<_> = cells.iter().filter(|cell| cell.faults().is_empty()).collect();
+    let calm: Vec<_> = cells
+        .iter()
+        .filter(|cell| cell.faults().is_empty())
+        .collect();
     let when_calm = names(|check| {
-        let mut tallies = calm.iter().filter_map(|cell| cell.checks.get(&check)).peekable();
+        let mut tallies = calm
+            .iter()
+            .filter_map(|cell| cell.checks.get(&check))
+            .peekable();
         let applies = tallies.peek().is_some();
         !always(check) && applies && tallies.all(|tally| tally.violation_rate_below.is_some())
     });
     if !when_calm.is_empty() {
-        sentences.push(format!("With no fault, these held too: {}.", listed(&when_calm)));
+        sentences.push(format!(
+            "With no fault, these held too: {}.",
+            listed(&when_calm)
+        ));
     }
     let undecided = names(|check| {
         tallies(check).any(|tally| tally.unknown_seeds > 0)

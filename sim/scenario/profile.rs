@@ -6,7 +6,8 @@ use ringsim_store::{Coordinator, props::PropsPatch};
 use serde_json::Value;
 
 use super::{
-    Action, Error, Location, Scenario, Setting, Step, builtin, problem::Problem, read::read, source::Source,
+    Action, Error, Location, Scenario, Setting, Step, builtin, problem::Problem, read::read,
+    source::Source,
 };
 
 /// A tuning: a flat file of bucket properties.

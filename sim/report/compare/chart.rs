@@ -123,14 +123,21 @@ fn shortened(text: &str, most: usize) -> String {
 
 impl Plot {
     pub fn lay_out(self, scenario: &str) -> Chart {
-        let names: Vec<_> = self.series.iter().map(|line| shortened(&line.0, 40)).collect();
+        let names: Vec<_> = self
+            .series
+            .iter()
+            .map(|line| shortened(&line.0, 40))
+            .collect();
         let keys = legend(&names);
         let top = keys.last().map_or(40.0, |key| key.1) + 30.0;
         let bottom = top + PLOT_HEIGHT;
         let x = |value| rounded(LEFT + self.x.place(value) * (RIGHT - LEFT));
         let y = |value| rounded(bottom - self.y.place(value) * PLOT_HEIGHT);
         let placed = |points: &[(f64, f64)]| -> Vec<_> {
-            points.iter().map(|point| (x(point.0), y(point.1))).collect()
+            points
+                .iter()
+                .map(|point| (x(point.0), y(point.1)))
+                .collect()
         };
         let points: Vec<_> = self.series.iter().map(|line| placed(&line.1)).collect();
         let line = |(number, name): (usize, &String)| Line {
@@ -142,9 +149,14 @@ impl Plot {
         };
         let ticks = |scale: &Scale, place: &dyn Fn(f64) -> f64| -> Vec<_> {
             let ticks = scale.ticks.iter();
-            ticks.map(|(value, text)| (place(*value), plain(text))).collect()
+            ticks
+                .map(|(value, text)| (place(*value), plain(text)))
+                .collect()
         };
-        let bands = self.bands.iter().map(|(start, end, name)| (x(*start), x(*end), name));
+        let bands = self
+            .bands
+            .iter()
+            .map(|(start, end, name)| (x(*start), x(*end), name));
         let rings = placed(&self.frontier);
         Chart {
             name: self.name,
@@ -163,7 +175,11 @@ impl Plot {
             bands: named_bands(bands),
             series: names.iter().enumerate().map(line).collect(),
             frontier: path(&rings),
-            labels: if rings.is_empty() { Vec::new() } else { labels(&names, &points, top) },
+            labels: if rings.is_empty() {
+                Vec::new()
+            } else {
+                labels(&names, &points, top)
+            },
             rings,
             others: placed(&self.others),
         }
@@ -229,8 +245,15 @@ fn mark((x, y): (f64, f64), style: usize) -> String {
 /// A few marks along a line, staggered so that lines which coincide all stay visible.
 fn marks(points: &[(f64, f64)], style: usize, lines: usize) -> String {
     let points: Vec<_> = points.iter().filter(|point| !point.1.is_nan()).collect();
-    let every = if points.len() <= 16 { 1 } else { (points.len() / 4).max(lines) };
-    let chosen = points.into_iter().skip(style * every / lines).step_by(every);
+    let every = if points.len() <= 16 {
+        1
+    } else {
+        (points.len() / 4).max(lines)
+    };
+    let chosen = points
+        .into_iter()
+        .skip(style * every / lines)
+        .step_by(every);
     chosen.map(|point| mark(*point, style)).collect()
 }
 
@@ -241,15 +264,25 @@ fn labels(names: &[String], points: &[Vec<(f64, f64)>], top: f64) -> Vec<Label> 
     let mut taken: Vec<_> = spots().map(|(x, y)| (x - 6.0, x + 6.0, y + 4.0)).collect();
     let label = |(name, &(x, y)): (&String, &(f64, f64))| {
         let width = text_width(name);
-        let start = if x + 12.0 + width < WIDTH { x + 12.0 } else { (x - 10.0 - width).max(0.0) };
-        let step = if y < top + PLOT_HEIGHT / 2.0 { HEIGHT } else { -HEIGHT };
+        let start = if x + 12.0 + width < WIDTH {
+            x + 12.0
+        } else {
+            (x - 10.0 - width).max(0.0)
+        };
+        let step = if y < top + PLOT_HEIGHT / 2.0 {
+            HEIGHT
+        } else {
+            -HEIGHT
+        };
         let is_free = |y: &f64| {
             let clear = |it: &(f64, f64, f64)| {
                 it.1 < start || start + width < it.0 || (it.2 - y).abs() >= HEIGHT - 1.0
             };
             taken.iter().all(clear)
         };
-        let y = (0..8).map(|moves| y + 4.0 + step * f64::from(moves)).find(is_free)?;
+        let y = (0..8)
+            .map(|moves| y + 4.0 + step * f64::from(moves))
+            .find(is_free)?;
         taken.push((start, start + width, y));
         Some(Label {
             x: rounded(start + width / 2.0),

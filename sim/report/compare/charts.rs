@@ -17,7 +17,9 @@ pub(super) fn charts(cells: &[Cell]) -> Vec<Chart> {
     let shown: Vec<&Cell> = order.iter().map(|&at| &cells[at]).collect();
     let plots = [
         trade_off(cells, &shown),
-        over_time(&shown, "writes", "Writes acknowledged", |bin| bin.writes.share()),
+        over_time(&shown, "writes", "Writes acknowledged", |bin| {
+            bin.writes.share()
+        }),
         over_time(&shown, "reads", "Reads answered", |bin| bin.reads.share()),
         over_time(&shown, "stale", "Stale reads", Bin::stale_share),
         freshness(&shown),
@@ -39,7 +41,10 @@ fn lines(
     points: impl Fn(&Cell) -> Points,
     scales: impl FnOnce((f64, f64), (f64, f64)) -> (Scale, Scale),
 ) -> Option<Plot> {
-    let series: Vec<_> = cells.iter().map(|cell| (cell.profile.clone(), points(cell))).collect();
+    let series: Vec<_> = cells
+        .iter()
+        .map(|cell| (cell.profile.clone(), points(cell)))
+        .collect();
     let all = || (series.iter().flat_map(|line| &line.1)).filter(|point| !point.1.is_nan());
     let (x, y) = scales(range(all().map(|it| it.0))?, range(all().map(|it| it.1))?);
     Some(Plot {
@@ -63,8 +68,14 @@ fn linear(title: &str, (low, high): (f64, f64), show: impl Fn(f64) -> String) ->
     let rough = (high - low) / 5.0;
     let power = libm::pow(10.0, libm::log10(rough).floor());
     let steps = [1.0, 2.0, 5.0].map(|step| step * power);
-    let step = steps.into_iter().find(|step| *step >= rough * 0.999).unwrap_or(10.0 * power);
-    let (first, last) = ((low / step + 1e-6).floor() as i64, (high / step - 1e-6).ceil() as i64);
+    let step = steps
+        .into_iter()
+        .find(|step| *step >= rough * 0.999)
+        .unwrap_or(10.0 * power);
+    let (first, last) = (
+        (low / step + 1e-6).floor() as i64,
+        (high / step - 1e-6).ceil() as i64,
+    );
     let ticks = (first..=last).map(|count| count as f64 * step);
     Scale {
         title: title.to_owned(),
@@ -77,25 +88,39 @@ fn linear(title: &str, (low, high): (f64, f64), show: impl Fn(f64) -> String) ->
 /// Shares, over at least one percentage point.
 fn shares(title: &str, (low, high): (f64, f64)) -> Scale {
     let range = (low.min(0.99), high.max(0.01));
-    linear(title, range, |share| Unit::Share.show((share * 1e6).round() / 1e6))
+    linear(title, range, |share| {
+        Unit::Share.show((share * 1e6).round() / 1e6)
+    })
 }
 
 /// Milliseconds, with a tick at each power of ten, or at 1, 2 and 5 times it if there are few.
 fn logarithmic(title: &str, (low, high): (f64, f64)) -> Scale {
     let low = low.max(0.001);
     let high = high.max(low * 1.01);
-    let steps: &[f64] = if high / low < 50.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+    let steps: &[f64] = if high / low < 50.0 {
+        &[1.0, 2.0, 5.0]
+    } else {
+        &[1.0]
+    };
     let all: Vec<f64> = (-3..=14)
-        .flat_map(|power| steps.iter().map(move |step| step * libm::pow(10.0, power.into())))
+        .flat_map(|power| {
+            steps
+                .iter()
+                .map(move |step| step * libm::pow(10.0, power.into()))
+        })
         .collect();
     // A timeout of a round length is seen a moment late, which should not cost a whole decade.
     let first = all.partition_point(|tick| *tick <= low).saturating_sub(1);
-    let last = all.partition_point(|tick| *tick < high / 1.05).clamp(first + 1, all.len() - 1);
+    let last = all
+        .partition_point(|tick| *tick < high / 1.05)
+        .clamp(first + 1, all.len() - 1);
     let ticks = all[first..=last].iter();
     Scale {
         title: title.to_owned(),
         warp: |value| libm::log10(value.max(0.001)),
-        ticks: ticks.map(|&tick| (tick, Unit::Milliseconds.show(tick))).collect(),
+        ticks: ticks
+            .map(|&tick| (tick, Unit::Milliseconds.show(tick)))
+            .collect(),
         end: None,
     }
 }
@@ -111,18 +136,26 @@ fn over_time(
         let timeline = &cell.curves.timeline;
         let middle = |at: usize| (at as f64 + 0.5) * milliseconds(timeline.width);
         let bins = timeline.bins.iter().enumerate();
-        bins.map(|(at, bin)| (middle(at), share(bin).unwrap_or(f64::NAN))).collect()
+        bins.map(|(at, bin)| (middle(at), share(bin).unwrap_or(f64::NAN)))
+            .collect()
     };
     let mut plot = lines(cells, (name, title), points, |(_, end), (_, most)| {
         let mut x = linear("time", (0.0, end), |time| Unit::Milliseconds.show(time));
         x.ticks.retain(|tick| tick.0 <= end);
         x.ticks[0].1 = "0".to_owned();
         x.end = Some(end);
-        (x, shares("", (0.0, if name == "stale" { most } else { 1.0 })))
+        (
+            x,
+            shares("", (0.0, if name == "stale" { most } else { 1.0 })),
+        )
     })?;
     let faults = cells[0].faults().iter().take(200).map(|fault| {
         let end = fault.end.map_or(f64::MAX, milliseconds);
-        (milliseconds(fault.start), end, format!("{} {}", fault.kind, fault.label))
+        (
+            milliseconds(fault.start),
+            end,
+            format!("{} {}", fault.kind, fault.label),
+        )
     });
     plot.bands = faults.collect();
     Some(plot)
@@ -135,7 +168,9 @@ fn latency(cells: &[&Cell], kind: usize, name: &'static str, title: &'static str
         let x = Scale {
             title: "percentile, with failures and timeouts".to_owned(),
             warp: |quantile| -libm::log10(1.0 - quantile),
-            ticks: ticks.map(|(quantile, text)| (quantile, text.to_owned())).into(),
+            ticks: ticks
+                .map(|(quantile, text)| (quantile, text.to_owned()))
+                .into(),
             end: None,
         };
         (x, logarithmic("", latencies))
@@ -146,7 +181,10 @@ fn latency(cells: &[&Cell], kind: usize, name: &'static str, title: &'static str
 fn freshness(cells: &[&Cell]) -> Option<Plot> {
     const X_TITLE: &str = "time since the write was acknowledged";
     let trials = |cell: &Cell| -> Points {
-        let mut points: Points = cell.visibility().map(|(_, at, share)| (at, share.mean)).collect();
+        let mut points: Points = cell
+            .visibility()
+            .map(|(_, at, share)| (at, share.mean))
+            .collect();
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         points
     };
@@ -155,30 +193,48 @@ fn freshness(cells: &[&Cell]) -> Option<Plot> {
         true => cell.curves.freshness.clone(),
         false => trials(cell),
     };
-    lines(cells, ("freshness", "Chance of a fresh read"), points, |ages, (least, _)| {
-        let mut x = logarithmic(X_TITLE, ages);
-        if !delays.is_empty() {
-            let ticks = delays.iter().map(|(delay, _)| (*delay, Unit::Milliseconds.show(*delay)));
-            x.ticks = ticks.collect();
-            x.warp = libm::log1p;
-        }
-        (x, shares("", (least, 1.0)))
-    })
+    lines(
+        cells,
+        ("freshness", "Chance of a fresh read"),
+        points,
+        |ages, (least, _)| {
+            let mut x = logarithmic(X_TITLE, ages);
+            if !delays.is_empty() {
+                let ticks = delays
+                    .iter()
+                    .map(|(delay, _)| (*delay, Unit::Milliseconds.show(*delay)));
+                x.ticks = ticks.collect();
+                x.warp = libm::log1p;
+            }
+            (x, shares("", (least, 1.0)))
+        },
+    )
 }
 
 fn trade_off(all: &[Cell], shown: &[&Cell]) -> Option<Plot> {
     let place = |cell: &Cell| (cell.availability(), cell.freshness());
     let least = |of: fn(&Cell) -> f64| (all.iter().map(of).fold(1.0, f64::min), 1.0);
     let scales = |_, _| {
-        let x = shares("requests that succeed; ringed: on the frontier", least(Cell::availability));
+        let x = shares(
+            "requests that succeed; ringed: on the frontier",
+            least(Cell::availability),
+        );
         (x, shares("fresh reads", least(Cell::freshness)))
     };
     let names = ("trade-off", "Availability against consistency");
     let mut plot = lines(shown, names, |cell| vec![place(cell)], scales)?;
-    plot.frontier = all.iter().filter(|cell| cell.is_on_frontier(all)).map(place).collect();
+    plot.frontier = all
+        .iter()
+        .filter(|cell| cell.is_on_frontier(all))
+        .map(place)
+        .collect();
     plot.frontier.sort_by(|a, b| a.0.total_cmp(&b.0));
     plot.frontier.dedup();
     let is_shown = |cell: &&Cell| shown.iter().any(|other| other.profile == cell.profile);
-    plot.others = all.iter().filter(|cell| !is_shown(cell)).map(place).collect();
+    plot.others = all
+        .iter()
+        .filter(|cell| !is_shown(cell))
+        .map(place)
+        .collect();
     Some(plot)
 }

@@ -73,10 +73,18 @@ impl Profile {
 impl Section {
     fn of(cells: &[Cell], slugs: &mut Set<String>) -> Self {
         let first = &cells[0];
-        let name = first.scenario.trim_end_matches(".toml").to_ascii_lowercase();
+        let name = first
+            .scenario
+            .trim_end_matches(".toml")
+            .to_ascii_lowercase();
         let words = name.split(|c: char| !c.is_ascii_alphanumeric());
-        let words = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-        let mut slug = words[words.len().saturating_sub(60)..].trim_start_matches('-').to_owned();
+        let words = words
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("-");
+        let mut slug = words[words.len().saturating_sub(60)..]
+            .trim_start_matches('-')
+            .to_owned();
         while slug.is_empty() || !slugs.insert(slug.clone()) {
             slug += &slugs.len().to_string();
         }
@@ -99,17 +107,30 @@ fn replays(cell: &Cell) -> Vec<Replay> {
     for (check, tally) in &cell.checks {
         if let Some(command) = &tally.replay {
             let witness = plain(tally.witness.as_deref().unwrap_or_default());
-            by_command.entry(plain(command)).or_default().push((check.name(), witness));
+            by_command
+                .entry(plain(command))
+                .or_default()
+                .push((check.name(), witness));
         }
     }
     let replays = by_command.into_iter();
-    replays.map(|(command, violations)| Replay { command, violations }).collect()
+    replays
+        .map(|(command, violations)| Replay {
+            command,
+            violations,
+        })
+        .collect()
 }
 
 /// Every value is escaped for its template's format, unless it is marked `safe`.
 fn templates() -> Result<Environment<'static>, minijinja::Error> {
     let mut templates = Environment::new();
-    templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    templates.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .build()?,
+    );
     templates.set_auto_escape_callback(|name| match name.ends_with(".md") {
         true => AutoEscape::Custom("markdown".into()),
         false => AutoEscape::Html,
@@ -137,24 +158,36 @@ pub fn files(comparison: &Comparison) -> Result<Vec<(String, String)>, Error> {
         method: tables::method(comparison),
         notes: comparison.notes.iter().map(|note| plain(note)).collect(),
         profiles: comparison.profiles.iter().map(Profile::of).collect(),
-        scenarios: comparison.scenarios().map(|cells| Section::of(cells, &mut slugs)).collect(),
+        scenarios: comparison
+            .scenarios()
+            .map(|cells| Section::of(cells, &mut slugs))
+            .collect(),
     };
     let mut files = render(&document)
         .map_err(|cause| Error::new(format!("cannot render the report: {cause}")))?;
     files.push(("report.csv".into(), csv(comparison)));
-    files.push(("report.json".into(), format!("{:#}\n", serde_json::json!(comparison))));
+    files.push((
+        "report.json".into(),
+        format!("{:#}\n", serde_json::json!(comparison)),
+    ));
     Ok(files)
 }
 
 fn render(document: &Document) -> Result<Vec<(String, String)>, minijinja::Error> {
     let templates = templates()?;
     let render = |name: &str, values: Value| {
-        templates.get_template(name)?.render(values).map(|text| text.trim_end().to_owned() + "\n")
+        templates
+            .get_template(name)?
+            .render(values)
+            .map(|text| text.trim_end().to_owned() + "\n")
     };
     let mut files = Vec::new();
     for section in &document.scenarios {
         for chart in &section.charts {
-            let svg = render("chart.svg", context! { chart => Serde(chart), alone => true })?;
+            let svg = render(
+                "chart.svg",
+                context! { chart => Serde(chart), alone => true },
+            )?;
             files.push((format!("plots/{}-{}.svg", section.slug, chart.name), svg));
         }
     }

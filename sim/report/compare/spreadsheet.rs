@@ -21,7 +21,8 @@ pub fn csv(comparison: &Comparison) -> String {
         header.extend(fields.map(|field| format!("{check}_{field}")));
     }
     let row = |cell: &Cell| {
-        let mut row = Vec::from([&cell.scenario, &cell.title, &cell.profile].map(|t| spreadsheet(t)));
+        let mut row =
+            Vec::from([&cell.scenario, &cell.title, &cell.profile].map(|t| spreadsheet(t)));
         row.push(cell.seeds.to_string());
         for metric in &metrics {
             let estimate = cell.metrics.get(*metric);
@@ -30,7 +31,13 @@ pub fn csv(comparison: &Comparison) -> String {
         }
         for check in &checks {
             let tally = cell.checks.get(check);
-            let fields = tally.map(|it| [Some(it.violated_seeds), Some(it.unknown_seeds), it.first_seed]);
+            let fields = tally.map(|it| {
+                [
+                    Some(it.violated_seeds),
+                    Some(it.unknown_seeds),
+                    it.first_seed,
+                ]
+            });
             let text = |field: Option<u64>| field.map(|n| n.to_string()).unwrap_or_default();
             row.extend(fields.unwrap_or_default().map(text));
         }

@@ -67,7 +67,11 @@ impl Figure {
             true => estimate.mean > 0.0,
             false => Unit::of(name) == Unit::Share && estimate.mean < 1.0,
         };
-        Self { value, aside, is_bad }
+        Self {
+            value,
+            aside,
+            is_bad,
+        }
     }
 
     fn check(tally: Option<&CheckTally>) -> Self {
@@ -152,7 +156,10 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
             aside: String::new(),
             ..Figure::metric(cell, name)
         });
-        let held = cell.checks.values().filter(|tally| tally.violation_rate_below.is_some());
+        let held = cell
+            .checks
+            .values()
+            .filter(|tally| tally.violation_rate_below.is_some());
         let held = Figure::text(format!("{} of {}", held.count(), cell.checks.len()));
         Row {
             label: plain(&cell.profile),
@@ -160,7 +167,9 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
             figures: means.chain([held]).collect(),
         }
     };
-    let header = ["profile"].into_iter().chain(COLUMNS.map(|column| column.0));
+    let header = ["profile"]
+        .into_iter()
+        .chain(COLUMNS.map(|column| column.0));
     Table {
         header: header.chain(["checks held"]).map(String::from).collect(),
         groups: vec![Group {
@@ -173,9 +182,16 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
 /// Such as `n_val=5 r=quorum`.
 pub(super) fn properties(props: &PropsPatch) -> String {
     let props = json!(props);
-    let pairs = props.as_object().into_iter().flatten().map(|(name, value)| {
-        format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), plain))
-    });
+    let pairs = props
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| {
+            format!(
+                "{name}={}",
+                value.as_str().map_or_else(|| value.to_string(), plain)
+            )
+        });
     pairs.collect::<Vec<_>>().join(" ")
 }
 

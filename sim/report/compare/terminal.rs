@@ -52,11 +52,19 @@ pub fn terminal(comparison: &Comparison, full: bool) -> String {
     if is_brief {
         footer += "Add --full for every figure and check.\n";
     }
-    let mut tallies = comparison.cells.iter().flat_map(|cell| cell.checks.values());
+    let mut tallies = comparison
+        .cells
+        .iter()
+        .flat_map(|cell| cell.checks.values());
     if let Some(replay) = tallies.find_map(|tally| tally.replay.as_ref()) {
         footer += &format!("Replay a violation by its seed: {}\n", plain(replay));
     }
-    footer.extend(comparison.notes.iter().map(|note| paragraph("Note: ", note)));
+    footer.extend(
+        comparison
+            .notes
+            .iter()
+            .map(|note| paragraph("Note: ", note)),
+    );
     parts.push(footer);
     parts.join("\n")
 }
@@ -64,7 +72,10 @@ pub fn terminal(comparison: &Comparison, full: bool) -> String {
 fn summary(profile: &Summary) -> String {
     let properties = styled(DIM, &tables::properties(&profile.properties));
     let mut text = format!("{}  {properties}\n", styled(BOLD, &plain(&profile.name)));
-    for (lead, sentences) in [("  Gives up  ", &profile.gives_up), ("  Keeps     ", &profile.keeps)] {
+    for (lead, sentences) in [
+        ("  Gives up  ", &profile.gives_up),
+        ("  Keeps     ", &profile.keeps),
+    ] {
         if !sentences.is_empty() {
             text += &paragraph(lead, &sentences.join(" "));
         }
@@ -84,10 +95,16 @@ fn heading(cell: &Cell) -> String {
 fn side_by_side(cells: &[Cell]) -> Vec<String> {
     let render = |columns: usize| -> Vec<String> {
         let columns = cells.len().div_ceil(cells.len().div_ceil(columns));
-        (cells.chunks(columns).map(|cells| table(&tables::details(cells)))).collect()
+        (cells
+            .chunks(columns)
+            .map(|cells| table(&tables::details(cells))))
+        .collect()
     };
     let fits = |text: &String| text.lines().all(|line| display_width(line) <= WIDTH);
-    let fitting = (2..=6).rev().map(render).find(|texts| texts.iter().all(fits));
+    let fitting = (2..=6)
+        .rev()
+        .map(render)
+        .find(|texts| texts.iter().all(fits));
     fitting.unwrap_or_else(|| render(1))
 }
 
@@ -112,9 +129,17 @@ pub(super) fn table(table: &Table) -> String {
         let mut line = styled(style, label) + &gap(label, label_width);
         for (figure, &(value, aside)) in figures.iter().zip(&widths) {
             let style = if figure.is_bad { RED } else { style };
-            line += &format!("  {}{}", gap(&figure.value, value), styled(style, &figure.value));
+            line += &format!(
+                "  {}{}",
+                gap(&figure.value, value),
+                styled(style, &figure.value)
+            );
             if aside > 0 {
-                line += &format!(" {}{}", styled(DIM, &figure.aside), gap(&figure.aside, aside));
+                line += &format!(
+                    " {}{}",
+                    styled(DIM, &figure.aside),
+                    gap(&figure.aside, aside)
+                );
             }
         }
         line.trim_end().to_owned() + "\n"
@@ -126,7 +151,11 @@ pub(super) fn table(table: &Table) -> String {
             text += &(styled(BOLD, group.heading) + "\n");
         }
         for row in &group.rows {
-            text += &line(&(" ".repeat(indent(row.is_detail)) + &row.label), &row.figures, "");
+            text += &line(
+                &(" ".repeat(indent(row.is_detail)) + &row.label),
+                &row.figures,
+                "",
+            );
         }
     }
     text
