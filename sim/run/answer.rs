@@ -10,6 +10,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Sim;
+use crate::check::ScanReport;
+use crate::history::OpId;
 use crate::scenario::{Blob, Error, Expected, ReplicaKind, Step, StepExpect, Time};
 
 /// How a tombstone is shown among values.
@@ -40,6 +42,12 @@ pub struct Answer {
     /// For `peek`: each vnode's partition, node, kind and values.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replicas: Vec<(Partition, NodeId, ReplicaKind, Vec<Value>)>,
+    /// For `index` and `keys`: the class of each key. It is worked out when the run ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scan: Option<Box<ScanReport>>,
+    /// The scan's operation in the history.
+    #[serde(skip)]
+    pub scan_op: Option<OpId>,
 }
 
 impl Default for Answer {
@@ -53,6 +61,8 @@ impl Default for Answer {
             need: None,
             got: None,
             replicas: Vec::new(),
+            scan: None,
+            scan_op: None,
         }
     }
 }

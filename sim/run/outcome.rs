@@ -134,6 +134,7 @@ impl Sim {
         for (number, step) in (1..).zip(&mut steps) {
             step.met &= !notebook.spoilt.contains(&number);
         }
+        super::scan::add_reports(&history, &mut steps);
         let mut run = Run {
             seed: self.seed(),
             status: if notebook.misses.is_empty() {

@@ -161,6 +161,13 @@ impl Sim {
             | Action::Update { .. }
             | Action::Ping => return self.request_step(step, cause).await,
             Action::Fill(fill) => return self.fill(step, fill, cause).await,
+            Action::Index(query) => return self.index_step(step, query, cause).await,
+            Action::Keys { .. } => return self.keys_step(step, cause).await,
+            Action::Buckets => return self.buckets_step(step, cause).await,
+            Action::Search(search) => return self.search_step(step, search, cause).await,
+            Action::Coverage { node, participate } => {
+                self.set_coverage(step, node, *participate)?
+            }
             Action::Peek => return self.peek(step),
             Action::Props { props } => return Ok(self.set_props(step, props)),
             Action::Wait(Wait::For(time)) => self.sleep(draw_from(*time, cause)).await,

@@ -94,6 +94,7 @@ impl Node {
     pub fn disconnected(&mut self, peer: NodeId, io: &mut Io) {
         self.up.remove(peer);
         self.abandon_transfers_to(peer);
+        self.abandon_folds_for(peer, io);
         self.jobs_lose(peer, io);
     }
 

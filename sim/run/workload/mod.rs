@@ -2,6 +2,7 @@
 //! a turn is.
 
 mod counter;
+mod index;
 mod register;
 mod set;
 mod visibility;
@@ -88,7 +89,8 @@ pub(super) fn start(sim: &Sim, number: usize) {
         WorkloadKind::Set => launch(set::Set::new(&shared), shared),
         WorkloadKind::Counter => launch(counter::Counter::new(&shared), shared),
         WorkloadKind::Visibility => launch(visibility::Visibility, shared),
-        WorkloadKind::Index | WorkloadKind::MapReduce => sim.fail(shared.error("not built")),
+        WorkloadKind::Index => launch(index::Index::default(), shared),
+        WorkloadKind::MapReduce => sim.fail(shared.error("not built")),
     }
 }
 

@@ -1,0 +1,56 @@
+//! The `search` step.
+
+use std::sync::Arc;
+
+use ringsim_store::search::SearchQuery;
+use ringsim_store::{Cause, Request, Response};
+
+use super::{Answer, Sim};
+use crate::history::Context;
+use crate::scenario::{Blob, Error, Search, Step};
+
+impl Sim {
+    pub(super) async fn search_step(
+        &self,
+        step: &Step,
+        search: &Search,
+        cause: Cause,
+    ) -> Result<Answer, Error> {
+        let params = &step.params;
+        let query = SearchQuery {
+            index: self.search_index_of(step, search)?,
+            q: search.query.clone(),
+            fq: params.fq.iter().cloned().collect(),
+            df: params.df.clone(),
+            op: params.op.clone(),
+            fl: Some(params.fl.join(",")),
+            sort: params.sort.clone(),
+            start: params.start.unwrap_or(0) as usize,
+            rows: params.rows.map(|rows| rows as usize),
+        };
+        let (origin, request) = (
+            self.origin_of(step, cause)?,
+            Request::Search(Arc::new(query)),
+        );
+        let (response, _) = self.request(&origin, request, Context::None).await;
+        let mut answer = Answer::from(&response);
+        if let Response::Searched(found) = response {
+            answer.keys = found
+                .docs
+                .iter()
+                .map(|doc| Blob(doc.key.name().clone()))
+                .collect();
+            answer.result = Some(found.to_json());
+        }
+        Ok(answer)
+    }
+
+    fn search_index_of(&self, step: &Step, search: &Search) -> Result<String, Error> {
+        let bucket = self.bucket_of(step);
+        let attached = self.world().catalog.props_of(&bucket).search_index.clone();
+        search.index.clone().or(attached).ok_or_else(|| {
+            self.error_in(step, format!("the bucket `{bucket}` has no `search_index`"))
+                .with_help("set that property, or name the step's `index`")
+        })
+    }
+}
