@@ -199,6 +199,7 @@ impl Sim {
             kinds: which.messages.clone(),
             from: self.nodes_of(step, &which.from)?,
             to: self.nodes_of(step, &which.to)?,
+            partition: which.partition,
         })
     }
 
@@ -213,6 +214,11 @@ impl Sim {
         for (word, nodes) in [("from", &selector.from), ("to", &selector.to)] {
             words.extend((!nodes.is_empty()).then(|| format!("{word} {}", list(nodes))));
         }
+        words.extend(
+            selector
+                .partition
+                .map(|partition| format!("of partition {partition}")),
+        );
         let id = self.world().add_filter(make(selector));
         Ok(Did::Cause(words.join(" "), Scope::Filter(id)))
     }

@@ -125,7 +125,12 @@ pub(super) fn add_network_rules(sim: &Sim) -> Result<(), Error> {
             if from != to && !from.is_empty() && !to.is_empty() {
                 let (kinds, latency) = (Vec::new(), Some(latency.clone()));
                 sim.world().add_rule(Rule {
-                    selector: Selector { kinds, from, to },
+                    selector: Selector {
+                        kinds,
+                        from,
+                        to,
+                        partition: None,
+                    },
                     quality: Quality {
                         latency,
                         ..Quality::default()
@@ -152,6 +157,7 @@ pub(super) fn add_network_rules(sim: &Sim) -> Result<(), Error> {
             kinds: rule.messages.clone(),
             from: nodes(&rule.from)?.union(&between),
             to: nodes(&rule.to)?.union(&between),
+            partition: None,
         };
         let quality = Quality {
             latency: rule.latency.clone(),

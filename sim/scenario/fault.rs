@@ -51,6 +51,8 @@ table! {
         from: Vec<NodeRef>,
         /// The receivers.
         to: Vec<NodeRef>,
+        /// Only the reads, writes and handoff of this partition's vnodes, and their answers.
+        partition: Option<u16>,
     }
 }
 

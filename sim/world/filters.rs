@@ -1,6 +1,6 @@
 //! Holding back and dropping messages by kind.
 
-use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::ring::{NodeId, NodeSet, Partition};
 use ringsim_store::{Cause, MessageKind};
 
 use super::queue::Event;
@@ -16,6 +16,8 @@ pub struct Selector {
     pub from: NodeSet,
     /// The receivers. A response counts as received by its node.
     pub to: NodeSet,
+    /// The partition whose vnodes they are for or from. Only holds and drops look at this.
+    pub partition: Option<Partition>,
 }
 
 impl Selector {
@@ -33,7 +35,11 @@ impl Selector {
         let kinds = self.kinds.is_empty()
             || other.kinds.is_empty()
             || self.kinds.iter().any(|kind| other.kinds.contains(kind));
-        kinds && meet(&self.from, &other.from) && meet(&self.to, &other.to)
+        let partitions = self
+            .partition
+            .zip(other.partition)
+            .is_none_or(|(a, b)| a == b);
+        kinds && partitions && meet(&self.from, &other.from) && meet(&self.to, &other.to)
     }
 
     /// Whether this selects everything that `other` does.
@@ -43,7 +49,8 @@ impl Selector {
         };
         let kinds = self.kinds.is_empty()
             || !other.kinds.is_empty() && other.kinds.iter().all(|kind| self.kinds.contains(kind));
-        kinds && within(&self.from, &other.from) && within(&self.to, &other.to)
+        let partitions = self.partition.is_none() || self.partition == other.partition;
+        kinds && partitions && within(&self.from, &other.from) && within(&self.to, &other.to)
     }
 }
 
@@ -83,13 +90,10 @@ impl Filter {
         }
     }
 
-    fn takes(&self, from: NodeId, to: NodeId, kind: MessageKind, draw: Cause) -> bool {
+    fn takes(&self, selects: impl Fn(&Selector) -> bool, draw: Cause) -> bool {
         self.left > 0
-            && self.selector.matches(from, to, kind)
-            && !self
-                .released
-                .iter()
-                .any(|part| part.matches(from, to, kind))
+            && selects(&self.selector)
+            && !self.released.iter().any(selects)
             && self.chance.is_none_or(|chance| draw.fraction() < chance)
     }
 }
@@ -132,8 +136,16 @@ impl World {
     ) -> Option<Event> {
         let route = u64::from(from.0) << 32 | u64::from(to.0) << 16 | kind as u64;
         let draw = cause.named("drop").with(route);
+        let partition = match &event {
+            Event::Deliver(packet) => packet.message.partition(),
+            _ => None,
+        };
+        let selects = |selector: &Selector| {
+            selector.matches(from, to, kind)
+                && selector.partition.is_none_or(|p| Some(p) == partition)
+        };
         let mut filters = self.filters.iter();
-        let Some(at) = filters.position(|filter| filter.takes(from, to, kind, draw)) else {
+        let Some(at) = filters.position(|filter| filter.takes(selects, draw)) else {
             return Some(event);
         };
         let filter = &mut self.filters[at];

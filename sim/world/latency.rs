@@ -117,15 +117,8 @@ pub(super) fn draw_preset(
     operation: Cause,
     cause: Cause,
 ) -> Nanos {
-    let (replica, writes) = match message {
-        Message::Vnode {
-            partition, task, ..
-        } => (Some(*partition), task.writes()),
-        Message::Held { partition, .. }
-        | Message::Coordinated { partition, .. }
-        | Message::Written { partition, .. } => (Some(*partition), false),
-        _ => (None, false),
-    };
+    let replica = message.partition();
+    let writes = matches!(message, Message::Vnode { task, .. } if task.writes());
     let fit = match (preset, writes) {
         (Preset::LnkdDisk | Preset::Wan, true) => Fit::DISK,
         (Preset::Ymmr, true) => Fit::YAMMER_WRITE,

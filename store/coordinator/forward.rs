@@ -27,8 +27,8 @@ pub(super) struct Route {
 enum Stage {
     /// Waiting for a node to answer the poll. If none does, the write goes to this one.
     Polling(NodeId),
-    /// Waiting for this node's acknowledgement.
-    Sent(NodeId),
+    /// Waiting, until this time, for this node's acknowledgement.
+    Sent(NodeId, Nanos),
     /// Waiting only for the outcome.
     Accepted,
 }
@@ -40,17 +40,18 @@ pub(crate) struct Forward {
     route: Route,
     stage: Stage,
     retried: bool,
+    /// When the caller is told of a timeout; never, once it has been answered.
     gives_up: Nanos,
 }
 
 impl Forward {
-    pub(super) fn conclude(&mut self, response: Response) -> (Caller, Response) {
-        let response = match response {
-            // The other attempt may have been stored.
-            Response::Refused(error) if self.retried => Response::Failed(error),
-            response => response,
-        };
-        (std::mem::take(&mut self.caller), response)
+    /// When there is next something to do. The wait for an acknowledgement goes on after the
+    /// caller has been answered, as in Riak, where two processes do the waiting.
+    fn deadline(&self) -> Option<Nanos> {
+        match self.stage {
+            Stage::Sent(_, until) => Some(until.min(self.gives_up)),
+            _ => (self.gives_up != Nanos::MAX).then_some(self.gives_up),
+        }
     }
 }
 
@@ -127,13 +128,20 @@ impl Node {
         let retries = !matches!(forward.write.change, Change::Update(_))
             && (forward.write.params.retry_put_coordinator_failure)
                 .unwrap_or(io.config.retry_put_coordinator_failure);
-        let (stage, deadline) = match retries {
-            true => (Stage::Sent(from), io.now + ACK_TIMEOUT),
-            false => (Stage::Accepted, forward.gives_up),
+        forward.stage = match retries {
+            true => Stage::Sent(from, io.now + ACK_TIMEOUT),
+            false => Stage::Accepted,
         };
-        forward.stage = stage;
-        let deadline = deadline.min(forward.gives_up);
-        self.pending.postpone(id, deadline, io);
+        self.reschedule_forward(id, io);
+    }
+
+    fn reschedule_forward(&mut self, id: RequestId, io: &mut Io) {
+        if let Some(Machine::Forward(forward)) = self.pending.get(id) {
+            match forward.deadline() {
+                Some(deadline) => self.pending.postpone(id, deadline, io),
+                None => self.pending.remove(id),
+            }
+        }
     }
 
     pub(crate) fn on_forward(
@@ -152,32 +160,52 @@ impl Node {
         }
     }
 
-    pub(crate) fn on_accepted(&mut self, from: NodeId, id: RequestId, _io: &mut Io) {
+    pub(crate) fn on_accepted(&mut self, from: NodeId, id: RequestId) {
         if let Some(Machine::Forward(forward)) = self.pending.get(id)
-            && forward.stage == Stage::Sent(from)
+            && matches!(forward.stage, Stage::Sent(to, _) if to == from)
         {
             forward.stage = Stage::Accepted;
+            if forward.deadline().is_none() {
+                self.pending.remove(id);
+            }
         }
+    }
+
+    /// Gives the caller the first outcome of any attempt.
+    pub(super) fn forward_ended(&mut self, id: RequestId, response: Response, io: &mut Io) {
+        let Some(Machine::Forward(forward)) = self.pending.get(id) else {
+            return;
+        };
+        let response = match response {
+            // The other attempt may have been stored.
+            Response::Refused(error) if forward.retried => Response::Failed(error),
+            response => response,
+        };
+        let caller = std::mem::take(&mut forward.caller);
+        forward.gives_up = Nanos::MAX;
+        self.reschedule_forward(id, io);
+        self.answer(caller, response, io);
     }
 
     pub(super) fn forward_timed_out(&mut self, id: RequestId, io: &mut Io) {
         let Some(Machine::Forward(forward)) = self.pending.get(id) else {
             return;
         };
-        let gives_up = forward.gives_up;
         match forward.stage {
-            _ if io.now >= gives_up => self.on_outcome(id, Response::Failed(Error::Timeout), io),
             Stage::Polling(random) => self.on_polled(random, id, io),
-            Stage::Accepted => self.pending.postpone(id, gives_up, io),
-            Stage::Sent(silent) => {
+            Stage::Sent(silent, until) if io.now >= until => {
                 // The silent node may still answer, so this request stays, and hears from both.
                 (forward.stage, forward.retried) = (Stage::Accepted, true);
                 let (write, mut route) = (forward.write.clone(), forward.route.clone());
                 route.avoid.get_or_insert_default().insert(silent);
-                self.pending.postpone(id, gives_up, io);
+                self.reschedule_forward(id, io);
                 io.cause = io.cause.named("retry");
                 self.route(write, Caller::Forwarder(self.id, id), route, io);
             }
+            _ if io.now >= forward.gives_up => {
+                self.forward_ended(id, Response::Failed(Error::Timeout), io);
+            }
+            _ => self.reschedule_forward(id, io),
         }
     }
 }

@@ -96,11 +96,10 @@ impl Node {
 
     /// Passes on what another node, or a vnode, answered for this one.
     pub(crate) fn on_outcome(&mut self, id: RequestId, response: Response, io: &mut Io) {
-        let (caller, response) = match self.pending.get(id) {
-            Some(Machine::Forward(forward)) => forward.conclude(response),
-            Some(Machine::Ping(caller)) => (std::mem::take(caller), response),
-            _ => return,
+        let Some(Machine::Ping(caller)) = self.pending.get(id) else {
+            return self.forward_ended(id, response, io);
         };
+        let caller = std::mem::take(caller);
         self.pending.remove(id);
         self.answer(caller, response, io);
     }

@@ -213,6 +213,18 @@ impl Task {
 }
 
 impl Message {
+    /// The vnode that a read, write or handoff message is for or from.
+    pub fn partition(&self) -> Option<Partition> {
+        match self {
+            Message::Vnode { partition, .. }
+            | Message::Held { partition, .. }
+            | Message::Coordinated { partition, .. }
+            | Message::Written { partition, .. } => Some(*partition),
+            Message::Handoff(message) => Some(message.partition),
+            _ => None,
+        }
+    }
+
     /// The message's kind, and a number that tells it from the other messages of that kind which
     /// one operation sends over one link. The host keys its draws with both.
     #[inline]

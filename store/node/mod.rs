@@ -122,7 +122,7 @@ impl Node {
                 write,
                 avoid,
             } => self.on_forward(from, id, hops, write, avoid, io),
-            Message::Accepted(id) => self.on_accepted(from, id, io),
+            Message::Accepted(id) => self.on_accepted(from, id),
             Message::Outcome(id, response) => self.on_outcome(id, *response, io),
             Message::Gossip(cluster) => self.on_gossip(from, &cluster, io),
             Message::Relayed(task) => self.on_relayed(*task, io),

@@ -151,7 +151,7 @@ impl Error {
     /// Riak's name for the error: the first word of its term.
     pub fn name(&self) -> &'static str {
         match self {
-            Error::MemberNotPresent(_) | Error::FieldNotPresent(_) => "precondition",
+            Error::MemberNotPresent(_) | Error::FieldNotPresent(_) => "precondition_not_present",
             Error::WrongKind(_) => "invalid_operation",
         }
     }
