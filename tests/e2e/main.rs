@@ -5,4 +5,6 @@ mod cap;
 mod check;
 mod cli;
 mod recorded_faults;
+mod scans;
+mod search;
 mod support;
