@@ -3,6 +3,7 @@
 mod answer;
 mod client;
 mod faults;
+mod mapred;
 mod nodes;
 mod outcome;
 mod recorder;
@@ -23,7 +24,7 @@ pub use sim::{Sim, Simulation};
 pub use steps::StepReport;
 pub use tasks::{Held, Lock};
 
-use crate::scenario::{Action, Error, Scenario, WorkloadKind};
+use crate::scenario::{Action, Error, Scenario};
 use crate::script::{Registry, start_watchdog};
 use crate::world::Observer;
 use crate::world::host::host;
@@ -71,9 +72,7 @@ pub fn run_with(scenario: &Scenario, seed: u64, options: Options) -> Result<Run,
 }
 
 fn may_use_scripts(scenario: &Scenario) -> bool {
-    let mut workloads = scenario.workloads.iter();
     scenario.javascript_sources().next().is_some()
-        || workloads.any(|workload| workload.kind == WorkloadKind::MapReduce)
         || (scenario.all_steps()).any(|step| matches!(step.action, Action::Mapred { .. }))
 }
 

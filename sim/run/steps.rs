@@ -165,6 +165,8 @@ impl Sim {
             Action::Keys { .. } => return self.keys_step(step, cause).await,
             Action::Buckets => return self.buckets_step(step, cause).await,
             Action::Search(search) => return self.search_step(step, search, cause).await,
+            Action::Mapred { job, .. } => return self.mapred(step, job, cause).await,
+            Action::Walk { links } => return self.walk(step, links, cause).await,
             Action::Coverage { node, participate } => {
                 self.set_coverage(step, node, *participate)?
             }

@@ -6,6 +6,7 @@ use super::error::excerpt;
 use super::functions::{FunctionError, FunctionErrorKind, MapInput};
 use super::json::JsonObject;
 use super::order::compare;
+use super::rows;
 use crate::{Map, Set};
 
 /// The module that holds the built-ins.
@@ -18,8 +19,10 @@ pub(super) type MapFunction = fn(&MapInput<'_>, Option<&Value>) -> Outputs;
 /// A built-in reduce function. Each gives the same items however its inputs are batched.
 pub(super) type ReduceFunction = fn(Vec<Value>) -> Outputs;
 
-pub(super) fn map_function(name: &str) -> Option<MapFunction> {
+pub(super) fn map_function(module: &str, name: &str) -> Option<MapFunction> {
     Some(match name {
+        _ if (module, name) == rows::MAP_ROWS => rows::map_rows,
+        _ if module != MODULE => return None,
         "map_identity" => map_identity,
         "map_object_value" => map_object_value,
         "map_object_value_list" => map_object_value_list,
@@ -27,8 +30,9 @@ pub(super) fn map_function(name: &str) -> Option<MapFunction> {
     })
 }
 
-pub(super) fn reduce_function(name: &str) -> Option<ReduceFunction> {
+pub(super) fn reduce_function(module: &str, name: &str) -> Option<ReduceFunction> {
     Some(match name {
+        _ if module != MODULE => return None,
         "reduce_identity" => reduce_identity,
         "reduce_set_union" => reduce_set_union,
         "reduce_sort" => reduce_sort,

@@ -11,9 +11,16 @@ use super::error::excerpt;
 use super::order::compare_numbers;
 use crate::Set;
 
-/// A chain of filters. Each is applied to what the one before it gave.
+/// A job's `key_filters`.
 #[derive(Clone, Debug)]
-pub struct KeyFilter(Vec<Step>);
+pub struct KeyFilter {
+    json: Value,
+    chain: Chain,
+}
+
+/// Filters, each of which is applied to what the one before it gave.
+#[derive(Clone, Debug)]
+struct Chain(Vec<Step>);
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -32,9 +39,9 @@ enum Step {
     SimilarTo(Vec<u8>, u64),
     StartsWith(Vec<u8>),
     EndsWith(Vec<u8>),
-    And(Vec<KeyFilter>),
-    Or(Vec<KeyFilter>),
-    Not(KeyFilter),
+    And(Vec<Chain>),
+    Or(Vec<Chain>),
+    Not(Chain),
 }
 
 /// What passes along a chain, in Erlang's order of kinds.
@@ -47,19 +54,31 @@ enum Datum<'a> {
 
 impl KeyFilter {
     /// Reads a list of `[name, arguments…]`.
-    pub fn parse(chain: &Value) -> Result<KeyFilter, JobError> {
-        let steps = chain.as_array().ok_or_else(|| misshapen(chain))?;
-        let steps = steps.iter().map(parse_step);
-        steps.collect::<Result<_, _>>().map(KeyFilter)
+    pub fn parse(json: &Value) -> Result<KeyFilter, JobError> {
+        let (chain, json) = (Chain::parse(json)?, json.clone());
+        Ok(KeyFilter { json, chain })
+    }
+
+    /// What it was read from.
+    pub fn as_json(&self) -> &Value {
+        &self.json
     }
 
     /// Whether the chain accepts a key's name. As in Riak, a transform that cannot take the
     /// name is an error, and not a rejection.
     pub fn accepts(&self, name: &[u8]) -> Result<bool, JobError> {
-        self.test(&Datum::Text(name.into())).map_err(|cause| {
+        self.chain.test(&Datum::Text(name.into())).map_err(|cause| {
             let name = excerpt(String::from_utf8_lossy(name));
             JobError::Inputs(format!("a key filter failed on the key {name:?}: {cause}"))
         })
+    }
+}
+
+impl Chain {
+    fn parse(chain: &Value) -> Result<Chain, JobError> {
+        let steps = chain.as_array().ok_or_else(|| misshapen(chain))?;
+        let steps = steps.iter().map(parse_step);
+        steps.collect::<Result<_, _>>().map(Chain)
     }
 
     fn test(&self, datum: &Datum<'_>) -> Result<bool, &'static str> {
@@ -94,8 +113,8 @@ fn parse_step(step: &Value) -> Result<Step, JobError> {
     let datum = |at: usize| args.get(at).and_then(Datum::from_json).ok_or_else(wrong);
     let text = |at| datum(at).map(|datum| datum.text().into_owned());
     let count = |at: usize| args.get(at).and_then(Value::as_u64).ok_or_else(wrong);
-    let chains = || args.iter().map(KeyFilter::parse).collect::<Result<_, _>>();
-    let bound = |at, test| Ok(KeyFilter(vec![Step::Compare(datum(at)?, test)]));
+    let chains = || args.iter().map(Chain::parse).collect::<Result<_, _>>();
+    let bound = |at, test| Ok(Chain(vec![Step::Compare(datum(at)?, test)]));
     Ok(match name.as_str() {
         "int_to_string" => Step::IntToString,
         "float_to_string" => Step::FloatToString,
@@ -128,7 +147,7 @@ fn parse_step(step: &Value) -> Result<Step, JobError> {
         "ends_with" => Step::EndsWith(text(0)?),
         "and" => Step::And(chains()?),
         "or" => Step::Or(chains()?),
-        "not" => Step::Not(KeyFilter::parse(args.first().ok_or_else(wrong)?)?),
+        "not" => Step::Not(Chain::parse(args.first().ok_or_else(wrong)?)?),
         _ => return Err(JobError::BadFilter(name.clone())),
     })
 }
@@ -189,7 +208,7 @@ impl Step {
 }
 
 /// Stops at the first chain that gives `verdict`, so that one chain can guard the next.
-fn any_gives(verdict: bool, chains: &[KeyFilter], datum: &Datum<'_>) -> Result<bool, &'static str> {
+fn any_gives(verdict: bool, chains: &[Chain], datum: &Datum<'_>) -> Result<bool, &'static str> {
     for chain in chains {
         if chain.test(datum)? == verdict {
             return Ok(true);

@@ -21,12 +21,14 @@ mod outbox;
 mod parse;
 mod plan;
 mod request;
+mod rows;
 mod run;
 #[cfg(test)]
 mod tests;
 mod view;
 mod walk;
 mod worker;
+mod write;
 
 pub(crate) use dispatch::Jobs;
 pub use error::JobError;

@@ -19,7 +19,7 @@ pub const MAX_JOB_BYTES: usize = 64 << 20;
 /// The most phases of a job, and steps of a link walk.
 pub const MAX_PHASES: usize = 1000;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Job {
     /// Reads the body of a request. Strings may hold raw line breaks.
@@ -38,6 +38,14 @@ impl Job {
         Job::from_json(&json)
     }
 
+    /// Reads a job that is JSON, or a string that holds its text.
+    pub fn from_json_or_text(job: &Value) -> Result<Job, JobError> {
+        match job {
+            Value::String(text) => Job::parse(text.as_bytes()),
+            table => Job::from_json(table),
+        }
+    }
+
     /// Reads a job that is already JSON.
     pub fn from_json(json: &Value) -> Result<Job, JobError> {
         let malformed = |text: &str| Err(JobError::Malformed(text.into()));
@@ -52,7 +60,7 @@ impl Job {
             phases: phases(query).map_err(|cause| in_field("query", &cause))?,
             inputs: parse_inputs(inputs)?,
             timeout: millis.map_or(DEFAULT_TIMEOUT, |ms| {
-                Duration::from_nanos((ms * 1e6) as u64)
+                Duration::from_nanos((ms * 1e6).round() as u64)
             }),
         })
     }

@@ -131,7 +131,7 @@ fn source(keep: bool) -> Stage {
 fn resolve<F>(
     phase: usize,
     callee: &Callee,
-    built_in: fn(&str) -> Option<F>,
+    built_in: fn(&str, &str) -> Option<F>,
     sources: &Sources,
     io: &Io,
 ) -> Result<Body<F>, JobError> {
@@ -142,7 +142,7 @@ fn resolve<F>(
         )),
         Code::Stored(key) => Ok(Body::User(Function::JavaScriptSource(sources[key].clone()))),
         Code::Given(name @ Function::Erlang { module, function }) => {
-            match built_in(function).filter(|_| &**module == erlang::MODULE) {
+            match built_in(module, function) {
                 Some(function) => Ok(Body::BuiltIn(function)),
                 None if io.functions.defines(name) => Ok(Body::User(name.clone())),
                 None => Err(JobError::UnknownFunction {

@@ -42,6 +42,24 @@ fn reads_every_form_of_inputs() {
 }
 
 #[test]
+fn a_job_is_written_as_it_was_read() {
+    let query = json!([
+        {"link": {"bucket": "_", "tag": "t", "keep": true}},
+        {"map": {"language": "javascript", "bucket": ["t", "b"], "key": "f", "arg": [1], "keep": false}},
+        {"map": {"language": "erlang", "module": "m", "function": "f", "keep": false}},
+        {"reduce": {"language": "clojure", "source": "count", "keep": true}},
+    ]);
+    for inputs in [
+        json!({"bucket": "b", "key_filters": [["eq", "k"]]}),
+        json!({"bucket": ["t", "b"], "index": "n_int", "start": "1", "end": "9"}),
+        json!({"index": "i", "query": "a:b", "filter": "c:d"}),
+    ] {
+        let json = json!({"inputs": inputs, "query": query, "timeout": 1.5});
+        assert_eq!(Job::from_json(&json).unwrap().to_json(), json);
+    }
+}
+
+#[test]
 fn refusals_name_the_field_the_phase_and_the_cause() {
     let not_an_object = JobError::Malformed("The POST body was not a JSON object.\n".into());
     assert_eq!(Job::parse(b"[1]").unwrap_err(), not_an_object);
@@ -162,7 +180,7 @@ fn erlang_reduces() {
         ["reduce_string_to_integer", ["1.0"], null],
     ]);
     for case in cases.as_array().unwrap() {
-        let reduce = erlang::reduce_function(case[0].as_str().unwrap()).unwrap();
+        let reduce = erlang::reduce_function(erlang::MODULE, case[0].as_str().unwrap()).unwrap();
         let outputs = reduce(case[1].as_array().unwrap().clone());
         assert_eq!(json!(outputs.ok()), case[2], "{case}");
     }

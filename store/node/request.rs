@@ -98,6 +98,7 @@ impl Request {
             Request::Get { params, .. } => params.timeout,
             Request::Write(write) => write.params.timeout,
             Request::Scan(scan) => scan.timeout.filter(|timeout| !timeout.is_zero()),
+            Request::MapReduce(submission) => Some(submission.job.timeout),
             _ => None,
         };
         timeout.map_or(DEFAULT_TIMEOUT, nanos)

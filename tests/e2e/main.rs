@@ -4,6 +4,7 @@ mod builtins;
 mod cap;
 mod check;
 mod cli;
+mod mapreduce;
 mod recorded_faults;
 mod scans;
 mod search;

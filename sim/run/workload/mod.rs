@@ -3,6 +3,7 @@
 
 mod counter;
 mod index;
+mod mapreduce;
 mod register;
 mod set;
 mod visibility;
@@ -90,7 +91,7 @@ pub(super) fn start(sim: &Sim, number: usize) {
         WorkloadKind::Counter => launch(counter::Counter::new(&shared), shared),
         WorkloadKind::Visibility => launch(visibility::Visibility, shared),
         WorkloadKind::Index => launch(index::Index::default(), shared),
-        WorkloadKind::MapReduce => sim.fail(shared.error("not built")),
+        WorkloadKind::MapReduce => launch(mapreduce::MapReduce::default(), shared),
     }
 }
 

@@ -19,11 +19,7 @@ pub(super) fn expects_refusal(step: &Step) -> bool {
 }
 
 pub(super) fn job(job: &Value) -> Checked {
-    let parsed = match job {
-        Value::String(text) => Job::parse(text.as_bytes()),
-        table => Job::from_json(table),
-    };
-    parsed.map(drop).map_err(|cause| {
+    Job::from_json_or_text(job).map(drop).map_err(|cause| {
         let cause = cause.to_string().trim().replace('\n', " ");
         Problem::new("job", format!("the job is not valid: {cause}"))
     })

@@ -1,0 +1,180 @@
+//! The steps `mapred` and `walk`, and how a job is entered in the history.
+
+use std::sync::Arc;
+
+use ringsim_store::mapreduce::{Input, Inputs, Job, LinkFilter, Submission, Walk, WalkStep};
+use ringsim_store::{Bucket, Cause, Object, Request, Response, Set};
+use serde_json::Value;
+
+use super::scan::Interruptions;
+use super::{Answer, Origin, Sim, values_of};
+use crate::history::{self, Action, Context, Data, OpId};
+use crate::scenario::{Blob, Error, Step, WalkPhase};
+
+impl Sim {
+    pub(super) async fn mapred(
+        &self,
+        step: &Step,
+        job: &Value,
+        cause: Cause,
+    ) -> Result<Answer, Error> {
+        let origin = self.origin_of(step, cause)?;
+        let mut job = match Job::from_json_or_text(job) {
+            Ok(job) => job,
+            Err(error) => return Ok(Answer::from(&error.into())),
+        };
+        job.timeout = step.params.store.timeout.unwrap_or(job.timeout);
+        let mut stops = Interruptions::of(step, cause);
+        let response = self.run_job_with(&origin, job, &mut stops).await?;
+        let mut answer = Answer::from(&response);
+        if let Response::Answer(outputs) = response {
+            let count = outputs.outputs.iter().map(|part| part.data.len()).sum();
+            stops.warn_of_the_rest(self, step, count);
+            answer.values = outputs.into_values();
+            answer.result = Some(answer.values.clone().into());
+        }
+        Ok(answer)
+    }
+
+    /// Runs a job to its end, and enters it in the history.
+    pub async fn run_job(&self, origin: &Origin, job: Job) -> Response {
+        let mut stops = Interruptions::default();
+        let response = self.run_job_with(origin, job, &mut stops).await;
+        response.expect("only an interruption can fail")
+    }
+
+    async fn run_job_with(
+        &self,
+        origin: &Origin,
+        job: Job,
+        stops: &mut Interruptions<'_>,
+    ) -> Result<Response, Error> {
+        let mut hold_after = stops.run_due(self, 0).await?;
+        let submission = Arc::new(Submission {
+            hold_after,
+            ..job.into()
+        });
+        let op = self.invoke_job(origin, &submission);
+        let mut response = self
+            .send(origin, Request::MapReduce(submission))
+            .last()
+            .await;
+        let mut count = 0;
+        while let Response::Answer(answer) = &response
+            && let Some(scan) = answer.held
+        {
+            count += hold_after.unwrap_or(0);
+            hold_after = stops.run_due(self, count).await?;
+            let resume = Request::Resume { scan, hold_after };
+            response = self.send(&origin.then(count as u64), resume).last().await;
+        }
+        self.complete_job(op, &response);
+        Ok(response)
+    }
+
+    /// The bucket of a job whose answer `jobs-exact` can judge.
+    fn judged_bucket<'a>(&self, job: &'a Job) -> Option<&'a Bucket> {
+        let bucket = match &job.inputs {
+            _ if !job.gives_rows() => return None,
+            Inputs::Bucket {
+                bucket,
+                filter: None,
+            } => bucket,
+            Inputs::Keys(inputs) => {
+                let bucket = inputs.first()?.key.bucket();
+                let keys = inputs.iter().map(|input| &input.key);
+                let distinct: Set<_> = keys.filter(|key| key.bucket() == bucket).collect();
+                (distinct.len() == inputs.len()).then_some(bucket)?
+            }
+            _ => return None,
+        };
+        // The history does not know what a data type, or a pre-commit hook, makes of a write.
+        let world = self.world();
+        let props = world.catalog.props_of(bucket);
+        (props.datatype.is_none() && props.precommit.is_empty()).then_some(bucket)
+    }
+
+    fn invoke_job(&self, origin: &Origin, submission: &Arc<Submission>) -> OpId {
+        let job = &submission.job;
+        let action = self.judged_bucket(job).map(|bucket| {
+            let (catalog, mut recorder) = (&self.world().catalog, self.recorder());
+            let inputs = match &job.inputs {
+                Inputs::Keys(inputs) => Some(
+                    inputs
+                        .iter()
+                        .map(|it| recorder.key(&it.key, catalog))
+                        .collect(),
+                ),
+                _ => None,
+            };
+            let bucket = recorder.bucket(bucket, catalog);
+            Action::Job { bucket, inputs }
+        });
+        let action = action.unwrap_or(Action::Other { key: None });
+        self.invoke(origin, action, &Request::MapReduce(submission.clone()))
+    }
+
+    fn complete_job(&self, op: OpId, response: &Response) {
+        let (now, mut recorder) = (self.now(), self.recorder());
+        let history = &mut recorder.history;
+        let bucket = history.job(&history[op]).map(|job| job.bucket);
+        let (Some(bucket), Response::Answer(answer)) = (bucket, response) else {
+            drop(recorder);
+            return self.complete(op, response);
+        };
+        let rows = answer.outputs.iter().flat_map(|output| &output.data);
+        let pairs = rows.filter_map(|row| {
+            let (key, value) = (
+                Blob::from_json(&row[0]).ok()?,
+                Blob::from_json(&row[1]).ok()?,
+            );
+            Some((
+                history.key(bucket, &key, Data::Register),
+                history.value(&value),
+            ))
+        });
+        let rows = history::Answer::Values(pairs.collect());
+        history.ok_job(op, now, rows);
+    }
+
+    /// A walk's keys and values are those of all its kept hops. Its result lists, for each of
+    /// those, the `[bucket, key]` of the objects that it reached.
+    pub(super) async fn walk(
+        &self,
+        step: &Step,
+        hops: &[WalkPhase],
+        cause: Cause,
+    ) -> Result<Answer, Error> {
+        let walk = Walk {
+            start: self.key_of(step),
+            steps: hops.iter().map(walk_step).collect(),
+        };
+        let (origin, request) = (self.origin_of(step, cause)?, Request::Walk(walk.into()));
+        let (response, _) = self.request(&origin, request, Context::None).await;
+        let mut answer = Answer::from(&response);
+        if let Response::Walked(mut hops) = response {
+            hops.iter_mut()
+                .for_each(|hop| hop.sort_by(|a, b| a.key().cmp(b.key())));
+            for object in hops.iter().flatten() {
+                answer.keys.push(object.key().name().clone().into());
+                answer.values.extend(values_of(object));
+            }
+            let name = |object: &Object| Input::from(object.key().clone()).to_json();
+            let names = hops
+                .iter()
+                .map(|hop| Value::from_iter(hop.iter().map(name)));
+            answer.result = Some(names.collect());
+        }
+        Ok(answer)
+    }
+}
+
+fn walk_step(hop: &WalkPhase) -> WalkStep {
+    WalkStep {
+        links: LinkFilter {
+            bucket: hop.bucket.clone().map(|name| name.0),
+            tag: hop.tag.clone().map(|name| name.0),
+        },
+        keep: hop.keep == Some(true),
+    }
+}
