@@ -1,9 +1,11 @@
 //! Drives a scenario's steps, workloads and chaos over a world, and judges what its clients saw.
 
 mod answer;
+mod backup;
 mod client;
 mod faults;
 mod mapred;
+mod membership;
 mod nodes;
 mod outcome;
 mod recorder;

@@ -7,6 +7,7 @@ use ringsim_store::time::{MILLISECOND, Nanos};
 use ringsim_store::{Cause, Key, Map};
 use serde::Serialize;
 
+use super::backup::Backup;
 use super::requests::Saved;
 use super::tasks::Lock;
 use super::{Answer, Origin, Remark, Sim};
@@ -45,6 +46,10 @@ pub struct StepReport {
 pub(super) struct Notebook {
     pub roles: Map<(Key, Role), NodeId>,
     pub contexts: Map<String, Saved>,
+    /// By the name of the step that took them.
+    pub backups: Map<Option<String>, Backup>,
+    /// Held while the cluster's members are being changed.
+    pub operator: Option<Rc<Lock>>,
     /// Each is held for as long as a background step of its name runs.
     backgrounds: Map<String, Rc<Lock>>,
     /// The steps that have begun and not ended, by the order in which they began.
@@ -170,6 +175,13 @@ impl Sim {
             Action::Coverage { node, participate } => {
                 self.set_coverage(step, node, *participate)?
             }
+            Action::Join { .. }
+            | Action::Leave { .. }
+            | Action::Replace { .. }
+            | Action::ForceRemove { .. }
+            | Action::Down { .. } => return self.membership_step(step, cause).await,
+            Action::Backup => return self.backup(step),
+            Action::Restore => return self.restore(step, cause).await,
             Action::Peek => return self.peek(step),
             Action::Props { props } => return Ok(self.set_props(step, props)),
             Action::Wait(Wait::For(time)) => self.sleep(draw_from(*time, cause)).await,

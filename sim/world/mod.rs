@@ -10,6 +10,7 @@ mod filters;
 pub mod host;
 mod latency;
 mod machines;
+mod membership;
 mod observe;
 mod queue;
 mod wire;
@@ -60,6 +61,8 @@ pub struct World {
     links: Vec<Vec<Link>>,
     /// The groups of the current partition.
     groups: Vec<NodeSet>,
+    /// The nodes that are being taken out of the cluster, or have been, and their replacements.
+    retired: ringsim_store::Map<NodeId, Option<NodeId>>,
     network: Network,
     rules: Vec<Rule>,
     filters: Vec<Filter>,
@@ -88,6 +91,7 @@ impl World {
             machines: Vec::new(),
             links: Vec::new(),
             groups: Vec::new(),
+            retired: Default::default(),
             network: scenario.network.clone(),
             rules: Vec::new(),
             filters: Vec::new(),

@@ -17,13 +17,12 @@ pub enum Command {
 }
 
 impl Node {
-    /// A node that has just been installed, and waits to be joined to a cluster.
-    pub fn alone(id: NodeId, ring_size: usize) -> Node {
-        let cluster = Membership::alone(id, ring_size);
-        Node {
-            cluster: cluster.clone(),
-            ..Node::new(id, cluster.ring().clone(), cluster.members())
-        }
+    /// Makes a stopped, empty node forget its cluster, so that it can be joined to one. It keeps
+    /// its count of vnode ids, since clocks may still hold the old ones.
+    pub fn reinstall(&mut self) {
+        self.cluster = Membership::alone(self.id, self.ring.size());
+        self.ring = self.cluster.ring().clone();
+        (self.members, self.up) = (self.cluster.members(), self.cluster.members());
     }
 
     /// The cluster, as this node last heard of it.

@@ -239,7 +239,8 @@ impl Shared {
     fn route(&self, client: &Client, cause: Cause) -> NodeId {
         if self.spec.routing == Routing::Sticky {
             let nodes = u32::from(self.sim.scenario().cluster.nodes);
-            return NodeId::from_index((client.number % nodes) as usize);
+            let own = NodeId::from_index((client.number % nodes) as usize);
+            return self.sim.world().address_of(own);
         }
         let world = self.sim.world();
         let (nodes, draw) = (world.highest_node().0.into(), cause.named("node"));

@@ -1,0 +1,250 @@
+//! The steps that change the cluster's members, carried out as an operator would.
+
+use ringsim_store::Cause;
+use ringsim_store::node::gossip::Command;
+use ringsim_store::ring::{Change, MAX_NODES, NodeId, NodeSet, Refusal, Status};
+use ringsim_store::time::{Nanos, SECOND};
+
+use super::faults::list;
+use super::{Answer, Sim};
+use crate::scenario::{Action, Error, NodeRef, Step};
+use crate::world::{Scope, World};
+
+/// How long the operator keeps trying. Silence is noticed sooner than this, by default.
+const PATIENCE: Nanos = 90 * SECOND;
+
+/// What one step asks for.
+#[derive(Default)]
+struct Order {
+    /// The node that the operator logs in to, if the step says.
+    via: Option<NodeId>,
+    joins: NodeSet,
+    changes: Vec<Change>,
+    /// The nodes to mark down.
+    down: NodeSet,
+}
+
+impl Sim {
+    /// Runs `join`, `leave`, `replace`, `force_remove` or `down`. It ends at the commit, when the
+    /// transfers have only been planned.
+    pub(super) async fn membership_step(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
+        // A commit takes in every staged join, so two orders must not mix.
+        let lock = self.lock();
+        let lock = self.notebook().operator.get_or_insert(lock).clone();
+        let _held = lock.take().await;
+
+        let order = self.order_of(step)?;
+        let mut outcome = order.prepare(&mut self.world(), cause);
+        if outcome.is_ok() {
+            let deadline = self.now()
+                + PATIENCE.max(self.scenario().cluster.detect_after.high.nanos() + SECOND);
+            self.expect_by(deadline);
+            self.wait_for(|world| {
+                outcome = order.attempt(world, cause.with(world.now()));
+                let may_pass = matches!(
+                    outcome,
+                    Err(Refusal::NotReachable | Refusal::RingNotReady | Refusal::IsUp)
+                );
+                !may_pass || world.now() >= deadline || order.is_hopeless(world)
+            })
+            .await;
+            order.conclude(&mut self.world(), outcome.is_ok(), cause);
+        }
+
+        let name = step.action.name();
+        let Err(refusal) = outcome else {
+            self.world()
+                .note_fault(name, order.label(), step.place.clone(), Scope::Instant);
+            return Ok(Answer::default());
+        };
+        if step.expect.is_none() {
+            self.warn(
+                &step.place,
+                format!("`{name}` was refused with `{}`: {refusal}", refusal.name()),
+            );
+        }
+        Ok(Answer {
+            outcome: refusal.name(),
+            error: Some(refusal.to_string()),
+            ..Answer::default()
+        })
+    }
+
+    fn order_of(&self, step: &Step) -> Result<Order, Error> {
+        let mut order = Order {
+            via: self.nodes_of(step, step.via.as_slice())?.iter().next(),
+            ..Order::default()
+        };
+        let each = |listed, change: fn(NodeId) -> Change| {
+            Ok::<_, Error>(self.nodes_of(step, listed)?.iter().map(change).collect())
+        };
+        match &step.action {
+            Action::Join { node } => order.joins = self.newcomers(step, node)?,
+            Action::Leave { node } => order.changes = each(node, Change::Leave)?,
+            Action::ForceRemove { node } => order.changes = each(node, Change::ForceRemove)?,
+            Action::Down { node } => order.down = self.nodes_of(step, node)?,
+            Action::Replace { node, with, force } => {
+                order.joins = self.newcomers(step, std::slice::from_ref(with))?;
+                let old = self.nodes_of(step, std::slice::from_ref(node))?;
+                if (old.len(), order.joins.len()) != (1, 1) {
+                    return Err(self.error_in(step, "`node` and `with` must each name one node"));
+                }
+                let change = if *force {
+                    Change::ForceReplace
+                } else {
+                    Change::Replace
+                };
+                order.changes = old
+                    .iter()
+                    .zip(order.joins)
+                    .map(|(old, new)| change(old, new))
+                    .collect();
+            }
+            other => {
+                return Err(self.error_in(step, format!("`{}` changes no members", other.name())));
+            }
+        }
+        Ok(order)
+    }
+
+    /// The nodes that `listed` names, which need not exist yet.
+    fn newcomers(&self, step: &Step, listed: &[NodeRef]) -> Result<NodeSet, Error> {
+        let mut nodes = NodeSet::new();
+        for node in listed {
+            match node {
+                NodeRef::Number(id) if (1..=MAX_NODES).contains(&id.0) => nodes.insert(*id),
+                _ => return Err(self.error_in(step, "a new node is named by its number")),
+            };
+        }
+        Ok(nodes)
+    }
+}
+
+impl Order {
+    fn label(&self) -> String {
+        let going: NodeSet = self
+            .changes
+            .iter()
+            .map(|change| change.node())
+            .chain(self.down)
+            .collect();
+        match (going.is_empty(), self.joins.is_empty()) {
+            (false, false) => format!("{} with {}", list(&going), list(&self.joins)),
+            _ => list(&going.union(&self.joins)),
+        }
+    }
+
+    /// The nodes that go without a handoff, and so need not be reachable.
+    fn forced(&self) -> NodeSet {
+        self.changes
+            .iter()
+            .filter(|change| change.is_forced())
+            .map(|change| change.node())
+            .collect()
+    }
+
+    /// The node that the operator types on: by default the lowest running member that is staying.
+    fn console(&self, world: &World) -> Result<NodeId, Refusal> {
+        let serves = |&node: &NodeId| {
+            let view = world.node(node).membership();
+            self.via.is_none_or(|via| via == node)
+                && !view.is_alone()
+                && view
+                    .status(node)
+                    .is_some_and(|status| status != Status::Joining)
+        };
+        let going = self.forced().union(&self.down);
+        world
+            .running()
+            .iter()
+            .filter(serves)
+            .min_by_key(|&node| going.contains(node))
+            .ok_or(Refusal::NotReachable)
+    }
+
+    /// Whether the cluster has no node that could take a command, so that waiting is pointless.
+    fn is_hopeless(&self, world: &World) -> bool {
+        self.console(world).is_err()
+    }
+
+    /// Sets up the machines of the joining nodes.
+    fn prepare(&self, world: &mut World, cause: Cause) -> Result<(), Refusal> {
+        let view = world.node(self.console(world)?).membership().clone();
+        let is_member = |node| {
+            view.status(node)
+                .is_some_and(|status| status != Status::Joining)
+        };
+        if self.joins.iter().any(is_member) {
+            return Err(if self.changes.is_empty() {
+                Refusal::NotSingleNode
+            } else {
+                Refusal::InvalidReplacement
+            });
+        }
+        for node in self.joins {
+            world.provision(node, view.ring(), cause);
+        }
+        Ok(())
+    }
+
+    /// Takes the order as far as the cluster now allows.
+    fn attempt(&self, world: &mut World, cause: Cause) -> Result<(), Refusal> {
+        let console = self.console(world)?;
+        for node in self.down {
+            if world.can_talk(console, node) {
+                return Err(Refusal::IsUp);
+            }
+            run(world, console, &Command::MarkDown(node), cause)?;
+        }
+        if !self.down.is_empty() {
+            return Ok(());
+        }
+        // As Riak's manual says, a dead node is marked down first if it is in the way.
+        for node in self.forced() {
+            let view = world.node(console).membership();
+            let in_the_way = node == view.claimant() || !view.is_ready() || !self.joins.is_empty();
+            if in_the_way
+                && !world.can_talk(console, node)
+                && view.status(node) != Some(Status::Down)
+            {
+                run(world, console, &Command::MarkDown(node), cause)?;
+            }
+        }
+        run(world, console, &Command::Stage(self.joins), cause)?;
+        run(
+            world,
+            console,
+            &Command::Commit(self.changes.clone()),
+            cause,
+        )
+    }
+
+    /// Tells clients where to go instead of the nodes that are going, or withdraws the joins.
+    fn conclude(&self, world: &mut World, committed: bool, cause: Cause) {
+        if committed {
+            return self
+                .changes
+                .iter()
+                .for_each(|change| world.retire(change.node(), change.replacement()));
+        }
+        if let (Ok(console), false) = (self.console(world), self.joins.is_empty()) {
+            // If this is refused too, the next order's staging withdraws them.
+            _ = run(world, console, &Command::Stage(NodeSet::new()), cause);
+        }
+        self.joins.iter().for_each(|node| _ = world.destroy(node));
+    }
+}
+
+/// Types a command on `console`, which passes it to the claimant.
+fn run(world: &mut World, console: NodeId, command: &Command, cause: Cause) -> Result<(), Refusal> {
+    let claimant = world.node(console).membership().claimant();
+    let node = if *command == Command::MarkDown(claimant) {
+        console
+    } else {
+        claimant
+    };
+    if !world.can_talk(console, node) {
+        return Err(Refusal::NotReachable);
+    }
+    world.with_node(node, cause, |node, io| node.operate(command, io))
+}
