@@ -5,6 +5,7 @@ mod cap;
 mod check;
 mod cli;
 mod mapreduce;
+mod membership;
 mod recorded_faults;
 mod scans;
 mod search;

@@ -9,9 +9,14 @@ use crate::support::misses_on_seeds;
 /// Asserts that the scenario meets its expectations, and ends quiet, on seeds 1 to `seeds`.
 #[track_caller]
 fn passes(seeds: u64, text: &str) {
-    let scenario: Scenario = text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"));
+    let scenario: Scenario = text
+        .parse()
+        .unwrap_or_else(|error| panic!("{error}\n{text}"));
     assert_eq!(misses_on_seeds(&scenario, 1..=seeds), None, "{text}");
-    assert!(run(&scenario, 1).unwrap().history.totals.quiet.is_some(), "{text}");
+    assert!(
+        run(&scenario, 1).unwrap().history.totals.quiet.is_some(),
+        "{text}"
+    );
 }
 
 /// Joins, leaves and replacements drawn from `cause`, some of them while others are under way.
@@ -22,13 +27,18 @@ fn changes(cause: Cause, nodes: u16) -> String {
         let at = cause.with(1).below(members.len() as u64) as usize;
         let change = match cause.below(3) {
             0 if members.len() > 1 => format!("do = 'leave', node = {}", members.remove(at)),
-            1 => format!("do = 'replace', node = {}, with = {new}", std::mem::replace(&mut members[at], new)),
+            1 => format!(
+                "do = 'replace', node = {}, with = {new}",
+                std::mem::replace(&mut members[at], new)
+            ),
             _ => {
                 members.push(new);
                 format!("do = 'join', node = {new}")
             }
         };
-        steps += &format!("{{ do = 'wait', for = '1s..50s' }}, {{ {change}, expect = {{ outcome = 'ok' }} }},\n");
+        steps += &format!(
+            "{{ do = 'wait', for = '1s..50s' }}, {{ {change}, expect = {{ outcome = 'ok' }} }},\n"
+        );
     }
     steps
 }
@@ -197,7 +207,10 @@ fn lowering_n_val_leaves_copies_that_come_back_when_it_is_raised() {
 
 #[test]
 fn a_restore_merges_with_what_is_there() {
-    for (delete_mode, a, b) in [("3s", "['new', 'old']", "values = ['old']"), ("keep", "['new']", "outcome = 'notfound'")] {
+    for (delete_mode, a, b) in [
+        ("3s", "['new', 'old']", "values = ['old']"),
+        ("keep", "['new']", "outcome = 'notfound'"),
+    ] {
         passes(
             5,
             &format!(
