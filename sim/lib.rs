@@ -10,4 +10,6 @@ pub mod report;
 pub mod run;
 pub mod scenario;
 pub mod script;
+#[cfg(feature = "serve")]
+pub mod serve;
 pub mod world;

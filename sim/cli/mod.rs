@@ -14,6 +14,8 @@ mod new;
 pub mod output;
 mod ring;
 mod schema;
+#[cfg(feature = "serve")]
+mod serve;
 pub mod sweeping;
 
 use std::process::ExitCode;
@@ -62,6 +64,9 @@ enum Command {
     Compare(compare::Args),
     /// Join the shards of a compare, tune or explore
     Merge(merge::Args),
+    /// Put Riak's HTTP and Protocol Buffers ports in front of a simulated cluster
+    #[cfg(feature = "serve")]
+    Serve(serve::Args),
     /// Show who owns the ring, and where a key lives
     Ring(ring::Args),
     /// List the built-in scenarios and profiles
@@ -80,6 +85,8 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Merge(args) => merge::run(args),
+            #[cfg(feature = "serve")]
+            Self::Serve(args) => serve::run(args),
             Self::Ring(args) => ring::run(args),
             Self::List(args) => list::run(args),
             Self::New(args) => new::run(args),

@@ -120,6 +120,16 @@ impl Sim {
         op
     }
 
+    /// As [`Sim::invoke`], with the action that the request itself spells.
+    #[inline]
+    pub fn enter(&self, origin: &Origin, request: &Request, context: Context) -> OpId {
+        let mut terms = Vec::new();
+        let world = self.world();
+        let action = (self.recorder()).action(request, context, &world.catalog, &mut terms);
+        drop(world);
+        self.invoke(origin, action, request)
+    }
+
     /// Enters the end of an operation in the history. A success is entered with the values that
     /// it returned, so a scan's or a job's results have to be entered first.
     #[inline]
@@ -149,13 +159,7 @@ impl Sim {
         request: Request,
         context: Context,
     ) -> (Response, OpId) {
-        let op = {
-            let mut terms = Vec::new();
-            let world = self.world();
-            let action = (self.recorder()).action(&request, context, &world.catalog, &mut terms);
-            drop(world);
-            self.invoke(origin, action, &request)
-        };
+        let op = self.enter(origin, &request, context);
         let response = self.send(origin, request).last().await;
         self.complete(op, &response);
         (response, op)

@@ -23,7 +23,7 @@ pub use outcome::{Remark, Run, Status};
 pub use recorder::{Recorder, Sent};
 pub use scan::Scanned;
 pub use sim::{Sim, Simulation};
-pub use steps::StepReport;
+pub use steps::{StepCauses, StepReport};
 pub use tasks::{Held, Lock};
 
 use crate::scenario::{Action, Error, Scenario};

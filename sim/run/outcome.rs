@@ -8,6 +8,7 @@ use super::{Sim, StepReport};
 use crate::check::{self, Checks, Metrics, Verdict};
 use crate::history::History;
 use crate::scenario::{Check, Expect, Place};
+use crate::world::Fault;
 
 /// Something to tell the user about a place in the scenario.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,6 +109,20 @@ impl Sim {
             );
             self.warn(&Place(Some("cluster".into())), message);
         }
+    }
+
+    /// A copy of the history, and whether the cluster is at rest with no fault in force. Only then
+    /// is its present state entered as the final one.
+    pub fn history_so_far(&self) -> (History, bool) {
+        let (mut world, mut recorder) = (self.world(), self.recorder().clone());
+        let is_lifted = |fault: &Fault| fault.period.end.is_some() || fault.period.kind == "lose";
+        let settled =
+            world.faults().iter().all(is_lifted) && world.is_quiet() && world.has_detected();
+        if settled {
+            recorder.record_final_state(&world);
+        }
+        recorder.history.totals.messages = world.messages();
+        (recorder.history, settled)
     }
 
     /// Takes the history, adds the cluster's present state as the final one, and judges it.

@@ -24,7 +24,7 @@ pub struct Sent {
 }
 
 /// A history, and the store's names for what is in it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Recorder {
     /// The history so far.
     pub history: History,
@@ -57,10 +57,10 @@ impl Recorder {
         id
     }
 
-    /// Takes note that a bucket's properties have changed.
-    pub fn props_changed(&mut self, bucket: &Bucket, catalog: &Catalog) {
-        if self.buckets.contains_key(bucket) {
-            self.note_props(bucket, catalog);
+    /// Takes note that properties have changed.
+    pub fn props_changed(&mut self, catalog: &Catalog) {
+        for bucket in Vec::from_iter(self.buckets.keys().cloned()) {
+            self.note_props(&bucket, catalog);
         }
     }
 

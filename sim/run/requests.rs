@@ -162,10 +162,23 @@ impl Sim {
         })
     }
 
-    pub(super) fn set_props(&self, step: &Step, props: &PropsPatch) -> Answer {
+    pub(super) fn set_props(
+        &self,
+        step: &Step,
+        props: &PropsPatch,
+        reset: bool,
+        whole_type: bool,
+    ) -> Answer {
         let (bucket, mut world) = (self.bucket_of(step), self.world());
-        let updated = world.catalog.update(&bucket, props);
-        self.recorder().props_changed(&bucket, &world.catalog);
+        if reset {
+            world.catalog.reset(&bucket);
+        }
+        let updated = match bucket.bucket_type().cloned() {
+            name if whole_type => world.catalog.update_type(name.unwrap_or_default(), props),
+            _ if props.is_empty() => Ok(()),
+            _ => world.catalog.update(&bucket, props),
+        };
+        self.recorder().props_changed(&world.catalog);
         let Err(problems) = updated else {
             return Answer::default();
         };

@@ -106,7 +106,9 @@ impl Sim {
         let with_terms = step.params.return_terms == Some(true)
             && matches!(&scan.over, Over::Index(query) if query.has_terms());
         let (origin, mut stops) = (self.origin_of(step, cause)?, Interruptions::of(step, cause));
-        let Scanned { hits, last, op } = self.scan_with(&origin, scan, &mut stops).await?;
+        let one_page = step.params.one_page == Some(true);
+        let Scanned { hits, last, op } =
+            self.scan_with(&origin, scan, one_page, &mut stops).await?;
         stops.warn_of_the_rest(self, step, hits.len());
         let succeeded = last.error().is_none();
         Ok(Answer {
@@ -152,7 +154,7 @@ impl Sim {
     /// history as one operation, which the checks of scans judge.
     pub async fn scan(&self, origin: &Origin, scan: Scan) -> Scanned {
         let scanned = self
-            .scan_with(origin, scan, &mut Interruptions::default())
+            .scan_with(origin, scan, false, &mut Interruptions::default())
             .await;
         scanned.expect("only an interruption can fail")
     }
@@ -161,14 +163,10 @@ impl Sim {
         &self,
         origin: &Origin,
         mut scan: Scan,
+        one_page: bool,
         stops: &mut Interruptions<'_>,
     ) -> Result<Scanned, Error> {
-        let query = self
-            .recorder()
-            .scan_query(&scan.over, &self.world().catalog);
-        let judged = query.is_some();
-        let action = query.map_or(Action::Other { key: None }, Action::Scan);
-        let op = self.invoke(origin, action, &Request::Scan(Arc::new(scan.clone())));
+        let op = self.enter_scan(origin, &scan, one_page);
         let (mut hits, mut held, mut next) = (Vec::new(), None, *origin);
         let last = loop {
             let hold_after = stops.run_due(self, hits.len()).await?;
@@ -192,20 +190,38 @@ impl Sim {
             hits.append(&mut page.hits);
             match (&page.end, &mut scan.over) {
                 (End::Held(id), _) => held = Some(*id),
-                (End::More(after), Over::Index(query)) => {
+                (End::More(after), Over::Index(query)) if !one_page => {
                     query.continuation = Some(after.clone().into())
                 }
                 _ => break last,
             }
         };
+        self.complete_scan(op, &hits, &last);
+        Ok(Scanned { hits, last, op })
+    }
+
+    /// Enters the start of a scan in the history. The checks cannot judge `one_page` of several.
+    pub fn enter_scan(&self, origin: &Origin, scan: &Scan, one_page: bool) -> OpId {
+        let is_part = one_page && matches!(&scan.over, Over::Index(it) if it.max_results.is_some());
+        let query = self
+            .recorder()
+            .scan_query(&scan.over, &self.world().catalog);
+        let action = query
+            .filter(|_| !is_part)
+            .map_or(Action::Other { key: None }, Action::Scan);
+        self.invoke(origin, action, &Request::Scan(Arc::new(scan.clone())))
+    }
+
+    /// Enters the end of a scan in the history, with all its results.
+    pub fn complete_scan(&self, op: OpId, hits: &[Hit], last: &Response) {
+        let judged = self.recorder().history[op].kind == history::Kind::Scan;
         if judged && last.error().is_none() {
             let world = self.world();
             self.recorder()
-                .ok_scan(op, world.now(), &hits, &world.catalog);
+                .ok_scan(op, world.now(), hits, &world.catalog);
         } else {
-            self.complete(op, &last);
+            self.complete(op, last);
         }
-        Ok(Scanned { hits, last, op })
     }
 }
 

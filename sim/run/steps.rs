@@ -41,6 +41,27 @@ pub struct StepReport {
     pub cause: Cause,
 }
 
+/// The keys of the draws of one list's steps.
+pub struct StepCauses {
+    list: Cause,
+    counts: Map<&'static str, u64>,
+}
+
+impl StepCauses {
+    /// For a list that draws from `list`.
+    pub fn new(list: Cause) -> StepCauses {
+        let counts = Map::default();
+        StepCauses { list, counts }
+    }
+
+    /// The key for the list's next step, whose `do` is `action`.
+    pub fn draw(&mut self, action: &'static str) -> Cause {
+        let count = self.counts.entry(action).or_default();
+        *count += 1;
+        self.list.named(action).with(*count)
+    }
+}
+
 /// What steps leave behind.
 #[derive(Default)]
 pub(super) struct Notebook {
@@ -82,11 +103,9 @@ impl Sim {
         cause: Cause,
         top: bool,
     ) -> Result<(), Error> {
-        let mut counts: Map<&str, u64> = Map::default();
+        let mut causes = StepCauses::new(cause);
         for (at, step) in steps.iter().enumerate() {
-            let count = counts.entry(step.action.name()).or_default();
-            *count += 1;
-            let cause = cause.named(step.action.name()).with(*count);
+            let cause = causes.draw(step.action.name());
             let slot = top.then_some(at);
             if let Some(time) = step.at {
                 self.sleep_until(time.nanos()).await;
@@ -183,7 +202,13 @@ impl Sim {
             Action::Backup => return self.backup(step),
             Action::Restore => return self.restore(step, cause).await,
             Action::Peek => return self.peek(step),
-            Action::Props { props } => return Ok(self.set_props(step, props)),
+            Action::Props {
+                props,
+                reset,
+                whole_type,
+            } => {
+                return Ok(self.set_props(step, props, *reset, *whole_type));
+            }
             Action::Wait(Wait::For(time)) => self.sleep(draw_from(*time, cause)).await,
             Action::Wait(Wait::Until(until)) => self.wait_until(step, until).await?,
             Action::Repeat { times, steps } => {

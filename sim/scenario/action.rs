@@ -226,7 +226,14 @@ pub enum Action {
     /// Changes the step's bucket.
     Props {
         /// The properties to change.
+        #[serde(default)]
         props: Box<PropsPatch>,
+        /// Whether the bucket first gets its type's properties again.
+        #[serde(default, skip_serializing_if = "is_default")]
+        reset: bool,
+        /// Whether it is the step's bucket type that changes.
+        #[serde(default, skip_serializing_if = "is_default")]
+        whole_type: bool,
     },
     /// Lets time pass.
     Wait(Wait),

@@ -151,7 +151,7 @@ impl Scenario {
 
 fn yield_to(steps: &mut [Step], profile: &PropsPatch) {
     for step in steps {
-        if let Action::Props { props } = &mut step.action {
+        if let Action::Props { props, .. } = &mut step.action {
             props.unset(profile);
         }
         for (_, nested) in step.action.nested_mut() {

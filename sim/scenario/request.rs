@@ -21,6 +21,8 @@ table! {
         store as "*": Params,
         /// For `index`: the size of a page. The step follows continuations to the end.
         max_results: Option<u32>,
+        /// For `index`: whether to stop after the first page.
+        one_page: Option<bool>,
         /// For `index`: where to resume.
         continuation: Option<String>,
         /// For `index`: whether a range query answers with each key's term.

@@ -11,12 +11,21 @@ impl Scenario {
     /// A file that loads as this scenario. It stands alone: overrides are applied, scripts
     /// are inline, and there are no variants.
     pub fn to_toml(&self) -> String {
+        to_toml(&self.document())
+    }
+
+    /// As [`Scenario::to_toml`], but JSON if it is to be saved under a `name` that says so.
+    pub fn to_text(&self, name: &str) -> String {
+        to_text(self.document(), Source::new(name, "").is_json())
+    }
+
+    fn document(&self) -> Map<String, Value> {
         let mut document = Map::from_iter([("format".to_owned(), json!(FORMAT))]);
         if let Value::Object(table) = json!(self) {
             document.extend(table);
         }
         self.inline_scripts(&mut document);
-        to_toml(&document)
+        document
     }
 
     /// Its file as it was loaded, variants included, for saving under `name`. Comments are kept
@@ -31,11 +40,7 @@ impl Scenario {
         }
         let mut document = source.parse()?.as_object().cloned().unwrap_or_default();
         self.inline_scripts(&mut document);
-        Ok(if as_json {
-            format!("{:#}\n", Value::Object(document))
-        } else {
-            to_toml(&document)
-        })
+        Ok(to_text(document, as_json))
     }
 
     fn inline_scripts(&self, document: &mut Map<String, Value>) {
@@ -43,6 +48,13 @@ impl Scenario {
             let scripts: Vec<_> = self.javascript_sources().map(|(_, text)| text).collect();
             document.insert("javascript".to_owned(), scripts.join("\n;\n").into());
         }
+    }
+}
+
+fn to_text(document: Map<String, Value>, as_json: bool) -> String {
+    match as_json {
+        true => format!("{:#}\n", Value::Object(document)),
+        false => to_toml(&document),
     }
 }
 

@@ -107,6 +107,13 @@ impl Engines {
         self.fatal.as_ref()
     }
 
+    /// Starts afresh after a [`fatal`](Self::fatal) error, for a server that must go on.
+    pub fn recover(&mut self) {
+        if self.fatal.take().is_some() {
+            (self.javascript, self.clojure) = (None, None);
+        }
+    }
+
     fn surroundings(&mut self) -> Rc<Surroundings> {
         let start = || Rc::new(Surroundings::new(self.seed, self.limits));
         Rc::clone(self.surroundings.get_or_insert_with(start))

@@ -9,4 +9,6 @@ mod membership;
 mod recorded_faults;
 mod scans;
 mod search;
+#[cfg(feature = "serve")]
+mod serve;
 mod support;

@@ -49,9 +49,20 @@ fn check_steps(scenario: &Scenario) -> Result<(), Error> {
     let mut changes: Map<_, PropsPatch> = Map::default();
     for step in scenario.all_steps() {
         // A step that expects something may be there to show the refusal.
-        if let (Action::Props { props }, None) = (&step.action, &step.expect) {
+        if let (
+            Action::Props {
+                props,
+                reset,
+                whole_type: false,
+            },
+            None,
+        ) = (&step.action, &step.expect)
+        {
             let (bucket_type, bucket, _) = scenario.target(step);
             let so_far = changes.entry((bucket_type, bucket)).or_default();
+            if *reset {
+                *so_far = PropsPatch::default();
+            }
             so_far.merge(props);
             let mut layers = bucket_layers(scenario, bucket_type, bucket);
             layers.push((step.place.key("props"), so_far));

@@ -1,0 +1,269 @@
+//! The served simulation. Requests and steps enter it here, as the steps of a run would.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    slice::from_ref,
+};
+
+use bytes::Bytes;
+use ringsim_store::{
+    Cause, Request, Response,
+    ring::NodeId,
+    time::{MICROSECOND, nanos},
+};
+use tokio::sync::{oneshot, watch};
+
+use super::{
+    Clock, Options,
+    clock::Pace,
+    ledger::Ledger,
+    recording::{Entry, Recording, timing},
+    transcribe,
+};
+use crate::{
+    history,
+    run::{self, Origin, Sim, Simulation, StepCauses, StepReport},
+    scenario::{Action, Error, Scenario, Step, Time, TimeRange, Wait, limits},
+    world::State,
+};
+
+/// A request, and who sends it where.
+pub(super) struct Errand {
+    pub node: NodeId,
+    pub client: Rc<str>,
+    pub request: Request,
+    /// A job as it was written.
+    pub source: Option<Bytes>,
+}
+
+pub(super) struct Engine {
+    pub sim: Simulation,
+    pub pace: Rc<Pace>,
+    pub ledger: RefCell<Ledger>,
+    recording: RefCell<Option<Recording>>,
+    causes: RefCell<StepCauses>,
+    /// By node.
+    states: watch::Sender<Vec<State>>,
+    serial: Cell<u64>,
+    warn: fn(&str),
+}
+
+impl Engine {
+    pub fn new(scenario: Scenario, options: Options) -> Result<Rc<Engine>, Error> {
+        let recording = options
+            .record
+            .map(|sink| Recording::new(sink, options.warn));
+        let seed = scenario.seed;
+        let sim = Simulation::new(scenario, seed, run::Options::default())?;
+        let engine = Rc::new(Engine {
+            pace: Pace::new(options.clock),
+            ledger: RefCell::new(Ledger::new(options.max_history, options.warn)),
+            recording: RefCell::new(recording),
+            causes: RefCell::new(StepCauses::new(sim.cause("steps"))),
+            states: watch::Sender::default(),
+            serial: Cell::new(0),
+            warn: options.warn,
+            sim,
+        });
+        engine.publish_states();
+        Ok(engine)
+    }
+
+    pub fn warn(&self, message: &str) {
+        (self.warn)(message);
+    }
+
+    /// A number that no other call gets.
+    pub fn serial(&self) -> u64 {
+        self.serial.update(|serial| serial + 1);
+        self.serial.get()
+    }
+
+    /// The state of each node, and its changes.
+    pub fn states(&self) -> watch::Receiver<Vec<State>> {
+        self.states.subscribe()
+    }
+
+    fn publish_states(&self) {
+        let world = self.sim.world();
+        let count = world
+            .nodes()
+            .iter()
+            .last()
+            .map_or(0, |last| last.index() + 1);
+        let states = (0..count).map(|index| world.state(NodeId::from_index(index)));
+        if !states.clone().eq(self.states.borrow().iter().copied()) {
+            self.states.send_replace(states.collect());
+        }
+    }
+
+    /// Deals with what has come of the simulation's last turn.
+    pub fn review(&self) {
+        self.publish_states();
+        if let Err(error) = self.sim.check() {
+            self.warn(error.message());
+            self.sim.world().engines.recover();
+        }
+        if let Some(recording) = &mut *self.recording.borrow_mut() {
+            recording.save_if_due(&self.sim);
+        }
+    }
+
+    pub fn save_recording(&self) -> Result<(), Error> {
+        let mut recording = self.recording.borrow_mut();
+        recording
+            .as_mut()
+            .map_or(Ok(()), |recording| recording.save(&self.sim))
+    }
+
+    /// Does something to the recording, if one is being made.
+    pub fn record<T>(&self, act: impl FnOnce(&mut Recording) -> Option<T>) -> Option<T> {
+        self.recording.borrow_mut().as_mut().and_then(act)
+    }
+
+    /// Brings the clock up to date for a step that is about to begin, and gives its draws.
+    ///
+    /// Each begins at a microsecond of its own, after everything that is due by then. A replay's
+    /// `at` therefore finds the same state.
+    pub fn begin(&self, action: &'static str) -> Cause {
+        self.pace.catch_up(&self.sim, 1);
+        let start = self.sim.now().next_multiple_of(MICROSECOND);
+        while self.sim.advance(start) {}
+        self.causes.borrow_mut().draw(action)
+    }
+
+    /// Starts a task of the simulation.
+    fn spawn(&self, hurries: bool, task: impl Future<Output = ()> + 'static) {
+        let hurry = hurries.then(|| self.pace.hurry());
+        self.sim.spawn(async move {
+            task.await;
+            drop(hurry);
+        });
+        self.sim.run_ready();
+        self.pace.work.notify_one();
+    }
+
+    /// Sends a request, and gives each response to `deliver`.
+    pub fn submit(self: &Rc<Self>, errand: Errand, mut deliver: impl FnMut(Response) + 'static) {
+        let cause = self.begin(transcribe::action_name(&errand.request));
+        let (engine, sim) = (self.clone(), Sim::clone(&self.sim));
+        self.spawn(self.pace.clock != Clock::Real, async move {
+            let giver = engine.ledger.borrow().giver(&errand.request);
+            let entry = engine.record(|recording| {
+                let step = transcribe::step(&errand, giver.entry.is_some());
+                recording.begin(step?, sim.now(), cause, giver.entry)
+            });
+            let is_kept = engine.ledger.borrow_mut().admit(&sim, &errand);
+            let client = sim.client(if is_kept { &errand.client } else { "" });
+            let origin = Origin::new(client, errand.node, cause);
+            let op = is_kept.then(|| match &errand.request {
+                Request::Scan(scan) => sim.enter_scan(&origin, scan, true),
+                request => sim.enter(&origin, request, giver.context),
+            });
+            let (exchange, mut parts) = (sim.send(&origin, errand.request.clone()), Vec::new());
+            let last = loop {
+                let response = exchange.response().await;
+                if response.is_last() {
+                    break response;
+                }
+                parts.extend((op.is_some() || entry.is_some()).then(|| response.clone()));
+                deliver(response);
+            };
+            engine.finish(&errand.request, &parts, &last, op, entry);
+            deliver(last);
+        });
+    }
+
+    fn finish(
+        &self,
+        request: &Request,
+        parts: &[Response],
+        last: &Response,
+        op: Option<history::OpId>,
+        entry: Option<Entry>,
+    ) {
+        match (op, request) {
+            (Some(op), Request::Scan(_)) => {
+                let hits = Vec::from_iter(transcribe::hits(parts, last).cloned());
+                self.ledger.borrow_mut().hits += hits.len();
+                self.sim.complete_scan(op, &hits, last);
+            }
+            (Some(op), _) => self.sim.complete(op, last),
+            (None, _) => {}
+        }
+        self.ledger
+            .borrow_mut()
+            .note_reply(request, last, op, entry);
+        self.record(|recording| {
+            recording.end(entry?, Some(transcribe::expectation(request, parts, last)));
+            Some(())
+        });
+    }
+
+    /// Runs the steps that a served scenario begins with.
+    pub async fn prepare(self: &Rc<Self>, steps: Vec<Step>, gap: TimeRange) -> Result<(), Error> {
+        for step in steps {
+            let place = step.place.clone();
+            let report = self.step(step).await?;
+            if let Some(unmet) = report.and_then(|report| report.unmet) {
+                self.warn(&self.sim.scenario().error_at(place, unmet).to_string());
+            }
+            if gap != TimeRange::default() {
+                self.step(Action::Wait(Wait::For(gap)).into()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a step at once. One that goes to the background has no report.
+    pub async fn step(self: &Rc<Self>, mut step: Step) -> Result<Option<StepReport>, Error> {
+        if self.sim.now() > nanos(limits::SIMULATED_TIME) {
+            return Err(Error::new(
+                "the cluster is past the limit of 3650d of simulated time",
+            ));
+        }
+        let sim = Sim::clone(&self.sim);
+        if let Some(time) = step.at.take().map(Time::nanos) {
+            let sim = sim.clone();
+            self.hurried(async move { sim.sleep_until(time).await })
+                .await?;
+        }
+        let cause = self.begin(step.action.name());
+        let entry = self.record(|recording| recording.begin(step.clone(), sim.now(), cause, None));
+        self.ledger.borrow_mut().has_room(&sim);
+        let report = self.hurried(async move {
+            if step.background.is_none() {
+                return sim.step(&step, cause).await.map(Some);
+            }
+            step.timing.get_or_insert(timing(cause));
+            sim.run_steps(from_ref(&step), cause).await.map(|()| None)
+        });
+        let report = report.await.flatten();
+        self.publish_states();
+        self.record(|recording| {
+            match &report {
+                Ok(report) => recording.end(entry?, report.as_ref().and_then(transcribe::repeated)),
+                Err(_) => recording.cancel(entry?),
+            }
+            recording.save_if_due(&self.sim);
+            Some(())
+        });
+        report
+    }
+
+    /// Runs `work` in the simulation, as fast as it can be computed.
+    async fn hurried<T: 'static>(
+        &self,
+        work: impl Future<Output = T> + 'static,
+    ) -> Result<T, Error> {
+        let (sender, result) = oneshot::channel();
+        let stalled = self.pace.stalled.notified();
+        self.spawn(true, async move { _ = sender.send(work.await) });
+        tokio::select! {
+            biased;
+            Ok(result) = result => Ok(result),
+            () = stalled => Err(self.sim.stalled()),
+        }
+    }
+}

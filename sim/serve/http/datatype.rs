@@ -1,0 +1,141 @@
+//! Counters, sets and maps, and Riak 1.4's counters.
+
+use bytes::Bytes;
+use hyper::{Method, StatusCode, header};
+use ringsim_store::{
+    Bucket, Change, Key, Object, Request, Response,
+    object::datatype::{Context, Crdt, Kind, Op},
+    props::Params,
+};
+use serde_json::{Value, json};
+
+use super::{
+    Answer, Call, Reply,
+    failure::{self, succeeded},
+    object::created,
+    params::Reader,
+    reply::{JSON, TEXT},
+    url::{Style, encode},
+};
+use crate::serve::Session;
+
+/// `/types/TYPE/buckets/BUCKET/datatypes`, with or without a key.
+pub async fn serve(call: &Call, session: &Session, bucket: &Bucket, name: Option<Bytes>) -> Answer {
+    call.allow("GET, HEAD, POST")?;
+    if !call.reads() {
+        let unacceptable = |reply: Reply| reply.with_status(StatusCode::NOT_ACCEPTABLE);
+        call.must_send(JSON).map_err(unacceptable)?;
+    }
+    let mut reader = Reader::new(call);
+    let mut params = reader.common();
+    let with_context = reader.flag("include_context") != Some(false);
+    params.return_body = reader.flag("returnbody");
+    params.timeout = reader.lenient_timeout();
+    reader.finish()?;
+    let is_new = name.is_none();
+    let key = bucket.key(name.unwrap_or_else(|| session.unique_id().into()));
+    let kind = kind_of(session, &key)?;
+    call.accept(&[JSON])?;
+    let request = match call.reads() {
+        true => Request::get(key.clone(), params),
+        false => update(key.clone(), operation(&call.body, kind)?, params),
+    };
+    let reply = match succeeded(session.request(request).await)? {
+        Response::Found(object) => show(&state(&object, kind), with_context),
+        Response::NotFound(_) => {
+            let reply = Reply::json(&json!({"type": kind.name(), "error": "notfound"}));
+            return Err(reply.with_status(StatusCode::NOT_FOUND));
+        }
+        _ => Reply::done(),
+    };
+    Ok(if is_new {
+        created(reply, &key, Style::Typed)
+    } else {
+        reply
+    })
+}
+
+/// `/buckets/BUCKET/counters/KEY`
+pub async fn counter(call: &Call, session: &Session, key: Key) -> Answer {
+    call.allow("GET, POST")?;
+    let amount = (call.method() == Method::POST).then(|| {
+        let amount = String::from_utf8_lossy(&call.body).parse();
+        amount.map_err(|_| Reply::bad("The body must be an integer\n"))
+    });
+    let amount = amount.transpose()?;
+    let mut reader = Reader::new(call);
+    let mut params = reader.common();
+    reader.finish()?;
+    call.accept(&[TEXT])?;
+    let request = match amount {
+        None => Request::get(key, params),
+        Some(_) if !session.catalog(|catalog| catalog.props_of(key.bucket()).allow_mult) => {
+            let message = "Counters require bucket property 'allow_mult=true'";
+            return Err(Reply::text(StatusCode::CONFLICT, message));
+        }
+        Some(amount) => {
+            params.return_body = call.param_is("returnvalue", "true").then_some(true);
+            update(key, (Op::Counter(amount), None), params)
+        }
+    };
+    match session.request(request).await {
+        Response::Found(object) => {
+            let value = state(&object, Kind::Counter).value().to_json();
+            Ok(Reply::ok(TEXT, value.to_string()))
+        }
+        Response::Done => Ok(Reply::done()),
+        other => Err(failure::instead(&other)),
+    }
+}
+
+fn update(key: Key, operation: (Op, Option<Context>), params: Params) -> Request {
+    Request::write(key, Change::Update(Box::new(operation)), None, params)
+}
+
+/// The data type that a key's bucket holds.
+fn kind_of(session: &Session, key: &Key) -> Result<Kind, Reply> {
+    let bucket = key.bucket();
+    failure::known_type(session, bucket, "\n")?;
+    if bucket.bucket_type().is_none() {
+        let message = "Counters in the default bucket-type should use the legacy URL\n";
+        let (bucket, key) = (encode(bucket.name()), encode(key.name()));
+        let reply = Reply::text(StatusCode::MOVED_PERMANENTLY, message);
+        return Err(reply.with(
+            header::LOCATION,
+            format!("/buckets/{bucket}/counters/{key}"),
+        ));
+    }
+    let kind = session.catalog(|catalog| match catalog.props_of(bucket) {
+        props if !props.allow_mult => Err("Bucket must be allow_mult=true\n"),
+        props => props
+            .datatype
+            .ok_or("Bucket datatype 'undefined' is not a supported type.\n"),
+    });
+    kind.map_err(|message| Reply::text(StatusCode::FORBIDDEN, message))
+}
+
+fn operation(body: &[u8], kind: Kind) -> Result<(Op, Option<Context>), Reply> {
+    let text = str::from_utf8(body);
+    let text = text.map_err(|_| Reply::bad("Malformed JSON submitted, invalid UTF-8"))?;
+    let json: Value = serde_json::from_str(text).map_err(|_| {
+        let start = &text[..text.floor_char_boundary(500)];
+        Reply::bad(format!(
+            "Couldn't decode JSON: {{case_clause,<<{start:?}>>}}\n"
+        ))
+    })?;
+    Op::from_json(kind, &json).map_err(|error| Reply::bad(format!("{error}\n")))
+}
+
+/// An object that holds no state of this kind reads as an empty one.
+fn state(object: &Object, kind: Kind) -> Crdt {
+    let state = object.crdt().filter(|state| state.kind() == kind);
+    state.cloned().unwrap_or_else(|| Crdt::new(kind))
+}
+
+fn show(state: &Crdt, with_context: bool) -> Reply {
+    let mut json = json!({"type": state.kind().name(), "value": state.value().to_json()});
+    if with_context && state.kind() != Kind::Counter {
+        json["context"] = state.context().to_base64().into();
+    }
+    Reply::json(&json)
+}

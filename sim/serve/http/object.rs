@@ -1,0 +1,228 @@
+//! Gets, puts and deletes of one object.
+
+use std::sync::Arc;
+
+use hyper::{Method, StatusCode, header};
+use ringsim_store::{
+    Bucket, Change, Content, Key, Metadata, Object, Request, Response, Sibling, props::Params,
+};
+
+use super::{
+    Answer, Call, Reply,
+    conditions::Version,
+    content::{self, DELETED, VCLOCK},
+    failure::{self, succeeded},
+    multipart::{self, Boundary, MULTIPART},
+    negotiate::best_media_type,
+    params::{self, Reader},
+    reply::TEXT,
+    url::Style,
+};
+use crate::serve::Session;
+
+/// A request about one key.
+struct Resource<'a> {
+    call: &'a Call,
+    session: &'a Session,
+    key: Key,
+    style: Style,
+}
+
+pub async fn serve(call: &Call, session: &Session, key: Key, style: Style) -> Answer {
+    call.allow("HEAD, GET, POST, PUT, DELETE")?;
+    let resource = Resource {
+        call,
+        session,
+        key,
+        style,
+    };
+    match *call.method() {
+        Method::PUT | Method::POST => resource.put(false).await,
+        Method::DELETE => resource.delete().await,
+        _ => resource.get().await,
+    }
+}
+
+/// Stores a value under a key that the node makes up.
+pub async fn create(call: &Call, session: &Session, bucket: &Bucket, style: Style) -> Answer {
+    call.allow("POST")?;
+    let key = bucket.key(session.unique_id());
+    let resource = Resource {
+        call,
+        session,
+        key,
+        style,
+    };
+    let reply = resource.put(true).await?;
+    Ok(created(reply, &resource.key, style))
+}
+
+/// Makes `reply` say where a new key is.
+pub fn created(reply: Reply, key: &Key, style: Style) -> Reply {
+    let reply = reply.with_status(StatusCode::CREATED);
+    reply.with(header::LOCATION, style.location(key))
+}
+
+impl Resource<'_> {
+    fn params(&self) -> Result<Params, Reply> {
+        let timeout = params::timeout(self.call)?;
+        let mut reader = Reader::new(self.call);
+        let params = Params {
+            timeout,
+            ..reader.common()
+        };
+        let asis = reader.flag("asis");
+        reader.finish()?;
+        Ok(Params { asis, ..params })
+    }
+
+    async fn read(&self, params: Params) -> Response {
+        let params = Params {
+            deletedvclock: Some(true),
+            ..params
+        };
+        self.session
+            .request(Request::get(self.key.clone(), params))
+            .await
+    }
+
+    async fn write(&self, change: Change, params: Params) -> Result<Response, Reply> {
+        let context = content::clock(self.call, VCLOCK.as_str())?;
+        let request = Request::write(self.key.clone(), change, context, params);
+        succeeded(self.session.request(request).await)
+    }
+
+    /// The one value that the request is about: the only one, or the one that `vtag` names.
+    fn chosen<'a>(&self, object: &'a Object) -> Option<&'a Sibling> {
+        match (object.siblings(), self.call.param("vtag")) {
+            ([only], None) => Some(only),
+            (all, vtag) => vtag.and_then(|vtag| all.iter().find(|it| it.etag() == vtag)),
+        }
+    }
+
+    /// What conditions are tested against, unless `vtag` names no sibling.
+    fn version(&self, object: &Object) -> Option<Version> {
+        let whole = || {
+            self.call
+                .param("vtag")
+                .is_none()
+                .then(|| Version::of_all(object))
+        };
+        self.chosen(object).map(Version::of).or_else(whole)
+    }
+
+    async fn get(&self) -> Answer {
+        let params = self.params()?;
+        failure::known_type(self.session, self.key.bucket(), "")?;
+        let object = found(self.read(params).await)?;
+        let media_type = match self.chosen(&object) {
+            Some(Sibling { content, .. }) => {
+                let Metadata {
+                    charset, encoding, ..
+                } = content.metadata();
+                self.call.accept(&[&content::media_type(content)])?;
+                self.call
+                    .accept_coding(charset.as_deref(), encoding.as_deref())?;
+                None
+            }
+            None => Some(self.call.accept(&[TEXT, MULTIPART])?),
+        };
+        let version = self.version(&object);
+        self.call.meet_conditions(version.as_ref())?;
+        let version = version.ok_or_else(Reply::not_found)?;
+        Ok(version.stamp(self.show(&object, media_type)))
+    }
+
+    async fn put(&self, is_new: bool) -> Answer {
+        let (call, bucket) = (self.call, self.key.bucket());
+        let (media_type, charset) = content::declared_type(call)?;
+        let mut params = self.params()?;
+        let mut metadata = content::read_metadata(call, bucket, self.style)?;
+        failure::known_type(self.session, bucket, "")?;
+        call.accept(&[&media_type])?;
+        call.accept_coding(charset.as_deref().map(str::as_bytes), None)?;
+        if call.is_conditional() {
+            let current = found(self.read(params).await).ok();
+            call.meet_conditions(current.as_ref().and_then(|it| self.version(it)).as_ref())?;
+            call.meet_clock(current.as_ref().map(Object::clock))?;
+        } else if !is_new {
+            params.read_first = Some(true);
+        }
+        if media_type
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .count()
+            != 2
+        {
+            let message = format!(
+                "\"{media_type}\" is not a valid media type for the Content-type header.\n"
+            );
+            return Err(Reply::text(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
+        }
+        metadata.content_type = Some(media_type.into());
+        metadata.charset = charset.map(Into::into);
+        params.return_body = call.param_is("returnbody", "true").then_some(true);
+        let value = Content::new(call.body.clone()).with_metadata(metadata);
+        let Response::Found(object) = self.write(Change::Put(Arc::new(value)), params).await?
+        else {
+            return Ok(Reply::done());
+        };
+        let accept = call.header("accept");
+        let media_type = accept.and_then(|it| best_media_type(&it, &[MULTIPART, TEXT]));
+        let version = self
+            .version(&object)
+            .unwrap_or_else(|| Version::of_all(&object));
+        Ok(version.stamp(self.show(&object, media_type)))
+    }
+
+    async fn delete(&self) -> Answer {
+        let mut params = self.params()?;
+        failure::known_type(self.session, self.key.bucket(), "")?;
+        let acceptable = self.call.accept(&["text/html"]);
+        if self.call.is_conditional() || acceptable.is_err() {
+            let current = found(self.read(params).await)?;
+            acceptable?;
+            self.call.meet_conditions(self.version(&current).as_ref())?;
+        } else {
+            params.read_first = Some(true);
+        }
+        match self.write(Change::Delete, params).await? {
+            missing @ Response::NotFound(_) => found(missing).map(|_| Reply::done()),
+            _ => Ok(Reply::done()),
+        }
+    }
+
+    /// The chosen value, or else the siblings in `media_type`.
+    fn show(&self, object: &Object, media_type: Option<&str>) -> Reply {
+        let bucket = self.key.bucket();
+        let reply = if let Some(Sibling { content, .. }) = self.chosen(object) {
+            let headers = content::headers(content, bucket, self.style);
+            Reply::described(headers, content::body(content))
+        } else if media_type == Some(MULTIPART) {
+            let (boundary, mut body) = (Boundary::new(self.session), Vec::new());
+            for sibling in object.siblings() {
+                boundary.open(&mut body);
+                multipart::sibling(&mut body, sibling, bucket, self.style);
+            }
+            boundary.close(&mut body);
+            Reply::ok(boundary.media_type(), body).with_status(StatusCode::MULTIPLE_CHOICES)
+        } else {
+            let vtags = object.siblings().iter().map(|it| it.etag() + "\n");
+            let list = format!("Siblings:\n{}", vtags.collect::<String>());
+            Reply::text(StatusCode::MULTIPLE_CHOICES, list)
+        };
+        reply.with(VCLOCK, object.clock().to_base64())
+    }
+}
+
+/// The object that a read found. A tombstone's 404 carries its clock.
+fn found(response: Response) -> Result<Object, Reply> {
+    match response {
+        Response::Found(object) => Ok(object),
+        Response::NotFound(Some(tombstone)) => {
+            let reply = Reply::not_found().with(DELETED, "true");
+            Err(reply.with(VCLOCK, tombstone.clock().to_base64()))
+        }
+        other => Err(failure::instead(&other)),
+    }
+}

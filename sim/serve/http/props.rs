@@ -1,0 +1,121 @@
+//! The properties of buckets and of bucket types.
+
+use bytes::Bytes;
+use hyper::{Method, StatusCode};
+use ringsim_store::{
+    Bucket,
+    props::{PropError, Props, PropsPatch},
+};
+use serde_json::{Map, Value, json};
+
+use super::{Answer, Call, Reply, reply::JSON, url::Style};
+use crate::serve::{Session, node_name};
+
+/// Properties that Riak knows and that have no effect here. They are kept and shown.
+const INERT: &[&str] = &[
+    "active",
+    "backend",
+    "chash_keyfun",
+    "claimant",
+    "consistent",
+    "hll_precision",
+    "linkfun",
+    "name",
+    "repl",
+    "search",
+    "write_once",
+];
+
+pub fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: Style) -> Answer {
+    call.allow(match style {
+        Style::Old => "HEAD, GET, PUT",
+        Style::Untyped | Style::Typed => "HEAD, GET, PUT, DELETE",
+    })?;
+    let sent = sent(call, "bucket")?;
+    call.accept(&[JSON])?;
+    if let Some(sent) = sent {
+        session
+            .set_props(bucket, patch(call, &sent)?)
+            .map_err(refusal)?;
+        return Ok(Reply::done());
+    }
+    let props = shown(session, bucket).ok_or_else(Reply::not_found)?;
+    if call.method() == Method::DELETE {
+        session.reset_props(bucket);
+        return Ok(Reply::done());
+    }
+    Ok(Reply::json(&json!({ "props": props })))
+}
+
+pub fn of_type(call: &Call, session: &Session, name: Bytes) -> Answer {
+    call.allow("HEAD, GET, PUT")?;
+    let sent = sent(call, "bucket type")?;
+    call.accept(&[JSON])?;
+    if let Some(sent) = sent {
+        session
+            .set_type_props(name, patch(call, &sent)?)
+            .map_err(refusal)?;
+        return Ok(Reply::done());
+    }
+    let props = session.catalog(|catalog| Some(to_json(catalog.type_props(Some(&name))?, &name)));
+    Ok(Reply::json(
+        &json!({"props": props.ok_or_else(Reply::not_found)?}),
+    ))
+}
+
+/// A bucket's properties as Riak shows them, unless its type does not exist.
+pub fn shown(session: &Session, bucket: &Bucket) -> Option<Value> {
+    let kind = bucket.bucket_type().map_or(&b"default"[..], |name| name);
+    let mut props = session.catalog(|catalog| Some(to_json(catalog.props(bucket)?, kind)))?;
+    props["name"] = String::from_utf8_lossy(bucket.name()).into();
+    Some(props)
+}
+
+fn to_json(props: &Props, bucket_type: &[u8]) -> Value {
+    let mut json = json!({
+        "chash_keyfun": {"mod": "riak_core_util", "fun": "chash_std_keyfun"},
+        "linkfun": {"mod": "riak_kv_wm_link_walker", "fun": "mapreduce_linkfun"},
+    });
+    if bucket_type == b"default" {
+        json["write_once"] = false.into();
+    } else {
+        json["active"] = true.into();
+        json["claimant"] = node_name(ringsim_store::ring::NodeId(1)).into();
+    }
+    for (name, value) in json!(props).as_object().into_iter().flatten() {
+        // Riak has no such property, so it shows only where a scenario has turned it off.
+        if name != "sloppy_quorum" || !props.sloppy_quorum {
+            json[name] = value.clone();
+        }
+    }
+    json
+}
+
+/// The properties in the body of a PUT.
+fn sent(call: &Call, what: &str) -> Result<Option<Map<String, Value>>, Reply> {
+    if call.method() != Method::PUT {
+        return Ok(None);
+    }
+    let body: Value = serde_json::from_slice(&call.body).unwrap_or_default();
+    body["props"].as_object().cloned().map(Some).ok_or_else(|| {
+        Reply::bad(format!(
+            "{what} PUT must be a JSON object of the form:\n\
+             {{\"props\":{{...bucket properties...}}}}"
+        ))
+    })
+}
+
+fn patch(call: &Call, sent: &Map<String, Value>) -> Result<PropsPatch, Reply> {
+    call.must_send(JSON)?;
+    let is_known = |name: &str| PropsPatch::NAMES.contains(&name) || INERT.contains(&name);
+    if let Some(name) = sent.keys().find(|name| !is_known(name)) {
+        let message = format!("Error:\nunknown bucket property {name:?}\n");
+        return Err(Reply::text(StatusCode::INTERNAL_SERVER_ERROR, message));
+    }
+    PropsPatch::from_json(sent).map_err(refusal)
+}
+
+fn refusal(problems: Vec<PropError>) -> Reply {
+    let problems = problems.iter().map(|it| (it.name, it.reason));
+    Reply::json(&Value::from_iter(problems)).with_status(StatusCode::BAD_REQUEST)
+}

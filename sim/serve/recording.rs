@@ -1,0 +1,206 @@
+//! A served session, written down as a scenario that replays it.
+
+use std::time::Duration;
+
+use ringsim_store::{Cause, Set, time::Nanos};
+use tokio::time::Instant;
+
+use crate::{
+    run::{Sim, StepCauses},
+    scenario::{Action, Error, Put, Scenario, Step, StepExpect, Time, Until, Wait, limits},
+};
+
+/// Writes a recording out.
+pub type Sink = Box<dyn Fn(&Scenario) -> Result<(), Error>>;
+
+/// What a recording's steps may take up, so that its file can be loaded.
+const MAX_BYTES: usize = limits::FILE_BYTES as usize / 4 * 3;
+/// About what `at`, `background`, `save` and `context` add to a step.
+const STEP_OVERHEAD: usize = 60;
+/// While serving, saving takes at most one part in this many of the time.
+const SAVING_SHARE: u32 = 10;
+
+/// A step's place in a recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Entry(usize);
+
+struct Taken {
+    step: Step,
+    cause: Cause,
+    /// The step whose reply gave this one's context.
+    giver: Option<Entry>,
+    /// Whether it ended before the next began.
+    is_alone: bool,
+}
+
+pub(super) struct Recording {
+    /// In the order in which they began. A step that could not be run leaves a gap.
+    steps: Vec<Option<Taken>>,
+    bytes: usize,
+    is_saved: bool,
+    next_save: Instant,
+    /// What has been warned about.
+    warned: Set<String>,
+    sink: Sink,
+    warn: fn(&str),
+}
+
+impl Recording {
+    pub fn new(sink: Sink, warn: fn(&str)) -> Recording {
+        Recording {
+            steps: Vec::new(),
+            bytes: 0,
+            is_saved: true,
+            next_save: Instant::now(),
+            warned: Set::default(),
+            sink,
+            warn,
+        }
+    }
+
+    /// Warns, once, that the recording falls short.
+    pub fn warn(&mut self, message: &str) {
+        if self.warned.insert(message.into()) {
+            (self.warn)(message);
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes > MAX_BYTES
+    }
+
+    /// Counts `bytes` more, and says whether they fit.
+    fn fits(&mut self, bytes: usize) -> bool {
+        self.bytes += if bytes > limits::VALUE_BYTES {
+            MAX_BYTES + 1
+        } else {
+            bytes
+        };
+        if self.is_full() {
+            self.warn("the recording ends here: a scenario file has no room for more");
+        }
+        !self.is_full()
+    }
+
+    /// Takes a step that begins `now`, unless the recording is full.
+    pub fn begin(
+        &mut self,
+        mut step: Step,
+        now: Nanos,
+        cause: Cause,
+        giver: Option<Entry>,
+    ) -> Option<Entry> {
+        if self.is_full() || !self.fits(step.to_toml().len() + STEP_OVERHEAD) {
+            return None;
+        }
+        step.at = Some(Time::from_nanos(now));
+        self.steps.push(Some(Taken {
+            step,
+            cause,
+            giver,
+            is_alone: false,
+        }));
+        self.is_saved = false;
+        Some(Entry(self.steps.len() - 1))
+    }
+
+    /// Notes that a step has ended, and what a replay of it must answer.
+    pub fn end(&mut self, entry: Entry, expect: Option<StepExpect>) {
+        let expect = expect.filter(|it| self.fits(serde_json::json!(it).to_string().len()));
+        let is_last = entry.0 + 1 == self.steps.len();
+        if let Some(taken) = &mut self.steps[entry.0] {
+            taken.is_alone = is_last;
+            taken.step.expect = taken.step.expect.take().or(expect);
+        }
+        self.is_saved = false;
+    }
+
+    /// Takes out a step that could not be run.
+    pub fn cancel(&mut self, entry: Entry) {
+        self.steps[entry.0] = None;
+        self.is_saved = false;
+    }
+
+    /// Keeps the file nearly current, so that it is of use even if the process is killed.
+    pub fn save_if_due(&mut self, sim: &Sim) {
+        if !self.is_saved && Instant::now() >= self.next_save {
+            self.save(sim)
+                .unwrap_or_else(|error| self.warn(error.message()));
+        }
+    }
+
+    pub fn save(&mut self, sim: &Sim) -> Result<(), Error> {
+        let began = Instant::now();
+        let mut scenario = sim.scenario().clone();
+        scenario.steps = self.replay(sim);
+        let saved = (self.sink)(&scenario);
+        self.is_saved = saved.is_ok();
+        let pause = if self.is_saved {
+            began.elapsed() * SAVING_SHARE
+        } else {
+            Duration::from_secs(1)
+        };
+        self.next_save = began + pause;
+        saved
+    }
+
+    /// The steps, joined up by their contexts. With the session's seed they draw what they drew.
+    fn replay(&self, sim: &Sim) -> Vec<Step> {
+        let givers: Set<Entry> = self
+            .steps
+            .iter()
+            .flatten()
+            .filter_map(|it| it.giver)
+            .collect();
+        let name = |entry: Entry| format!("#{}", entry.0 + 1);
+        let (mut causes, mut steps) = (StepCauses::new(sim.cause("steps")), Vec::new());
+        for (number, taken) in self.steps.iter().enumerate() {
+            let Some(taken) = taken else { continue };
+            let (entry, mut step) = (Entry(number), taken.step.clone());
+            let is_concurrent =
+                |giver: &Entry| self.steps[giver.0].as_ref().is_some_and(|it| !it.is_alone);
+            // With another seed, the reply that gives the context may be later than it was.
+            if let Some(giver) = taken.giver.filter(is_concurrent) {
+                let wait = Action::Wait(Wait::Until(Until::Background(name(giver))));
+                causes.draw(wait.name());
+                steps.push(wait.into());
+            }
+            if causes.draw(step.action.name()) != taken.cause {
+                step.timing.get_or_insert(timing(taken.cause));
+            }
+            if !taken.is_alone {
+                step.background.get_or_insert_with(|| name(entry));
+            }
+            link(
+                &mut step,
+                taken.giver.map(name),
+                givers.contains(&entry).then(|| name(entry)),
+            );
+            steps.push(step);
+        }
+        steps
+    }
+}
+
+/// The `timing` that gives a step the draws of `cause`. TOML's integers have 63 bits.
+pub(super) fn timing(cause: Cause) -> u64 {
+    cause.0 & i64::MAX as u64
+}
+
+/// Makes a step send the context called `sends`, and save its own as `saves`.
+fn link(step: &mut Step, sends: Option<String>, saves: Option<String>) {
+    match &mut step.action {
+        Action::Put(Put { context, save, .. })
+        | Action::Delete { context, save }
+        | Action::Update { context, save, .. } => {
+            *context = context.take().or(sends);
+            *save = save.take().or(saves);
+        }
+        Action::Get { save } => {
+            *save = save.take().or(saves);
+            // It changes only the context, and every get over HTTP has it.
+            step.params.store.deletedvclock.take_if(|_| save.is_none());
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,129 @@
+//! Changes to properties and search indexes. They reach every node at once.
+
+use bytes::Bytes;
+use ringsim_store::{
+    Bucket, Catalog,
+    props::{PropError, PropsPatch},
+    search::{IndexError, Schema},
+};
+
+use super::{
+    Session,
+    transcribe::{expect, in_bucket},
+};
+use crate::{run::Answer, scenario::Action};
+
+impl Session {
+    /// Changes the catalog. If that succeeds, the recording gets `action` on `bucket`.
+    fn change<E>(
+        &self,
+        bucket: &Bucket,
+        action: Action,
+        change: impl FnOnce(&mut Catalog) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (engine, sim) = (&self.engine, &self.engine.sim);
+        let cause = engine.begin(action.name());
+        change(&mut sim.world().catalog)?;
+        sim.recorder().props_changed(&sim.world().catalog);
+        engine.record(|recording| {
+            let entry = recording.begin(in_bucket(bucket, action), sim.now(), cause, None)?;
+            recording.end(entry, Some(expect(&Answer::default())));
+            Some(())
+        });
+        Ok(())
+    }
+
+    /// Changes some of a bucket's properties.
+    ///
+    /// # Errors
+    /// Riak's objections, in which case nothing changes.
+    pub fn set_props(&self, bucket: &Bucket, patch: PropsPatch) -> Result<(), Vec<PropError>> {
+        self.change(bucket, props_step(&patch, false, false), |catalog| {
+            names_an_index(catalog, &patch)?;
+            catalog.update(bucket, &patch)
+        })
+    }
+
+    /// Gives a bucket its type's properties again.
+    pub fn reset_props(&self, bucket: &Bucket) {
+        let step = props_step(&PropsPatch::default(), true, false);
+        let Ok(()) = self.change(bucket, step, |catalog| {
+            catalog.reset(bucket);
+            Ok::<_, std::convert::Infallible>(())
+        });
+    }
+
+    /// Changes some of an existing bucket type's properties.
+    ///
+    /// # Errors
+    /// Riak's objections, in which case nothing changes.
+    pub fn set_type_props(&self, name: Bytes, patch: PropsPatch) -> Result<(), Vec<PropError>> {
+        let any = Bucket::typed(Some(name.clone()), "");
+        self.change(&any, props_step(&patch, false, true), |catalog| {
+            names_an_index(catalog, &patch)?;
+            catalog.update_type(name, &patch)
+        })
+    }
+
+    /// Makes a search index, unless there is one of that name.
+    ///
+    /// # Errors
+    /// If the name is not allowed, or the schema does not exist.
+    pub fn create_search_index(
+        &self,
+        name: &str,
+        schema: Option<&str>,
+        n_val: Option<u16>,
+    ) -> Result<(), IndexError> {
+        let catalog = &mut self.engine.sim.world().catalog;
+        let usual = catalog.type_props(None).map_or(3, |props| props.n_val);
+        catalog.search.create(name, schema, n_val.unwrap_or(usual))
+    }
+
+    /// Deletes a search index, with its documents.
+    ///
+    /// # Errors
+    /// If it does not exist, or a bucket still feeds it.
+    pub fn delete_search_index(&self, name: &str) -> Result<(), IndexError> {
+        self.engine.sim.world().catalog.delete_search_index(name)
+    }
+
+    /// Stores a search schema.
+    ///
+    /// # Errors
+    /// What is wrong with it.
+    pub fn put_search_schema(&self, name: &str, xml: Bytes) -> Result<(), String> {
+        let schema = Schema::parse(xml)?;
+        self.engine
+            .sim
+            .world()
+            .catalog
+            .search
+            .put_schema(name, schema);
+        self.engine.record(|recording| {
+            recording.warn("search schemas are not recorded: a replay uses the default one");
+            Some(())
+        });
+        Ok(())
+    }
+}
+
+fn props_step(patch: &PropsPatch, reset: bool, whole_type: bool) -> Action {
+    let props = Box::new(patch.clone());
+    Action::Props {
+        props,
+        reset,
+        whole_type,
+    }
+}
+
+/// A scenario makes an index by naming it, but Riak's clients have to make it first.
+fn names_an_index(catalog: &Catalog, patch: &PropsPatch) -> Result<(), Vec<PropError>> {
+    match patch.search_index.as_deref() {
+        Some(name) if name != "_dont_index_" && catalog.search.index(name).is_none() => {
+            let (name, reason) = ("search_index", "the index does not exist");
+            Err(vec![PropError { name, reason }])
+        }
+        _ => Ok(()),
+    }
+}

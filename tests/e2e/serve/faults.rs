@@ -1,0 +1,145 @@
+//! The control port, and the clocks.
+
+use std::{io::Read, net::TcpStream, thread::sleep, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::client::{Served, begin, receive, send};
+use crate::support::Sandbox;
+
+const CART: &str = "/buckets/carts/keys/ann";
+
+fn ask(served: &Served, path: &str) -> Value {
+    send(served.control(), "GET", path, &[], b"").is(200).json()
+}
+
+fn seconds(served: &Served) -> f64 {
+    ask(served, "/nodes")["simulated_seconds"].as_f64().unwrap()
+}
+
+#[test]
+fn a_partition_makes_siblings() {
+    let served = Served::start(&Sandbox::new(), "--set defaults.allow_mult=true");
+    served.step(json!({"do": "partition", "groups": [[1, 2], "rest"]}));
+    served.put(1, CART, &[], "tea").is(204);
+    served.put(5, CART, &[], "rice").is(204);
+    served.step(json!({"do": "heal"}));
+    served.step(json!({"do": "wait", "until": "quiet"}));
+    served.get(3, CART).is(300);
+    let expect = json!({"values": ["tea", "rice"]});
+    let get = served.step(json!({"do": "get", "bucket": "carts", "key": "ann", "expect": expect}));
+    assert_eq!(get["met"], true, "{get}");
+    let checks = &ask(&served, "/checks")["checks"];
+    assert_eq!(checks["linearizable"]["verdict"], "violated");
+    assert_eq!(checks["no-lost-updates"]["verdict"], "holds");
+}
+
+#[test]
+fn a_lost_update_is_traced_through_clients_contexts() {
+    let served = Served::start(&Sandbox::new(), "");
+    let verdict = || {
+        served.step(json!({"do": "wait", "until": "quiet"}));
+        ask(&served, "/checks")["checks"]["no-lost-updates"]["verdict"].clone()
+    };
+    served.put(1, CART, &[], "tea").is(204);
+    let clock = served.get(2, CART).headers["x-riak-vclock"].clone();
+    served
+        .put(3, CART, &[("X-Riak-Vclock", &clock)], "tea, rice")
+        .is(204);
+    assert_eq!(verdict(), "holds");
+    served
+        .put(4, CART, &[("X-Riak-Vclock", &clock)], "tea, salt")
+        .is(204);
+    assert_eq!(verdict(), "violated");
+}
+
+#[test]
+fn a_timeout_passes_at_once() {
+    let served = Served::start(&Sandbox::new(), "--set cluster.detect_after=1d");
+    served.step(json!({"do": "partition", "groups": [[1], "rest"], "silent": true}));
+    let reply = served
+        .get(1, &format!("{CART}?r=all&timeout=3600000"))
+        .is(503);
+    assert_eq!(reply.text(), "request timed out\n");
+    assert!(seconds(&served) >= 3600.0);
+}
+
+#[test]
+fn ports_follow_their_nodes() {
+    let served = Served::start(&Sandbox::new(), "");
+    let mut open = TcpStream::connect(served.http(2)).unwrap();
+    served.step(json!({"do": "stop", "node": 2}));
+    assert_eq!(open.read(&mut [0]).unwrap_or(0), 0);
+    for port in ["http", "pb"] {
+        assert!(TcpStream::connect(served.ready["nodes"][1][port].as_str().unwrap()).is_err());
+    }
+    served.step(json!({"do": "start", "node": 2}));
+    served.put(2, CART, &[], "tea").is(204);
+
+    served.step(json!({"do": "pause", "node": 2}));
+    let hung = begin(served.http(2), "GET", "/ping", &[], b"");
+    served.get(1, CART).is(200);
+    hung.set_read_timeout(Some(Duration::from_millis(200)))
+        .unwrap();
+    assert!(hung.peek(&mut [0]).is_err());
+    served.step(json!({"do": "resume", "node": 2}));
+    hung.set_read_timeout(None).unwrap();
+    receive(hung).is(200);
+
+    served.step(json!({"do": "join", "node": 6}));
+    let sixth = &ask(&served, "/nodes")["nodes"][5];
+    send(sixth["http"].as_str().unwrap(), "GET", "/ping", &[], b"").is(200);
+}
+
+#[test]
+fn only_a_manual_clock_stands_still() {
+    for (clock, moves) in [("fast", true), ("real", true), ("manual", false)] {
+        let served = Served::start(&Sandbox::new(), &format!("--clock {clock}"));
+        served.put(1, CART, &[], "tea").is(204);
+        let before = seconds(&served);
+        sleep(Duration::from_millis(50));
+        assert_eq!(seconds(&served) >= before + 0.04, moves, "{clock}");
+        served.step(json!({"do": "wait", "for": "1h"}));
+        assert!(seconds(&served) >= 3600.0, "{clock}");
+    }
+}
+
+#[test]
+fn a_real_clock_makes_clients_wait() {
+    let served = Served::start(&Sandbox::new(), "--clock real --set network.latency=1h");
+    let slow = begin(served.http(1), "GET", CART, &[], b"");
+    slow.set_read_timeout(Some(Duration::from_millis(200)))
+        .unwrap();
+    assert!(slow.peek(&mut [0]).is_err());
+    served.step(json!({"do": "wait", "for": "3h"}));
+    slow.set_read_timeout(None).unwrap();
+    receive(slow).is(503);
+}
+
+#[test]
+fn a_scenarios_steps_run_before_the_ports_open() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.toml",
+        r#"steps = [{ do = "put", value = "tea" }, { do = "kill", node = 5 }]"#,
+    );
+    let served = Served::start(&sandbox, "s.toml");
+    assert_eq!(served.get(1, "/riak/test/key").text(), "tea");
+    assert!(TcpStream::connect(served.http(5)).is_err());
+}
+
+#[test]
+fn a_full_history_proves_nothing_about_what_came_later() {
+    let served = Served::start(&Sandbox::new(), "--max-history 3");
+    let verdict = || ask(&served, "/checks")["checks"]["available"]["verdict"].clone();
+    served.put(1, CART, &[], "tea").is(204);
+    assert_eq!(verdict(), "holds");
+    for _ in 0..10 {
+        served.get(1, CART).is(200);
+    }
+    assert_eq!(verdict(), "unknown");
+    assert_eq!(
+        ask(&served, "/checks")["metrics"]["operations"].as_f64(),
+        Some(3.0)
+    );
+}

@@ -1,0 +1,8 @@
+//! `ringsim serve`, through its ports.
+
+mod client;
+mod faults;
+mod guards;
+mod http;
+mod record;
+mod recorded;
