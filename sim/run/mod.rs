@@ -2,6 +2,7 @@
 
 mod answer;
 mod backup;
+mod chaos;
 mod client;
 mod faults;
 mod mapred;
@@ -18,6 +19,7 @@ mod tasks;
 mod workload;
 
 pub use answer::{Answer, values_of};
+pub use chaos::ChaosSchedule;
 pub use client::{Exchange, Origin};
 pub use outcome::{Remark, Run, Status};
 pub use recorder::{Recorder, Sent};
@@ -65,6 +67,7 @@ pub fn run_with(scenario: &Scenario, seed: u64, options: Options) -> Result<Run,
     host(seed, |clock| {
         let sim = Simulation::new(scenario.clone(), seed, options)?;
         sim.start();
+        sim.give_chaos_time();
         sim.run_tasks(clock)?;
         let settling = sim.clone();
         sim.spawn(async move { settling.settle().await });
@@ -91,5 +94,6 @@ impl Sim {
         for number in 0..self.scenario().workloads.len() {
             workload::start(self, number);
         }
+        self.start_chaos();
     }
 }

@@ -90,6 +90,7 @@ impl Run {
 impl Sim {
     /// Lifts every fault, starts the nodes that are not lost, and waits for quiet.
     pub async fn settle(&self) {
+        self.tasks().dismiss_daemons();
         self.world().lift_faults();
         let lifted = self.now();
         self.expect_by(lifted + STALL);

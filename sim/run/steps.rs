@@ -177,7 +177,7 @@ impl Sim {
         })
     }
 
-    async fn perform(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
+    pub(super) async fn perform(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
         match &step.action {
             Action::Put(_)
             | Action::Get { .. }

@@ -36,6 +36,8 @@ struct Inbox {
 struct State {
     /// A task is taken out while it runs.
     tasks: Slab<Option<Task>>,
+    /// The tasks that nothing waits for.
+    daemons: Vec<usize>,
     ready: VecDeque<usize>,
     running: Option<usize>,
     inboxes: Slab<Inbox>,
@@ -59,8 +61,26 @@ impl Tasks {
         state.ready.push_back(state.tasks.insert(Some(task)));
     }
 
+    /// Starts a task that does not keep the run going.
+    pub fn spawn_daemon(&self, task: Task) {
+        self.spawn(task);
+        let state = &mut *self.0.borrow_mut();
+        state.daemons.extend(state.ready.back());
+    }
+
+    /// Drops the daemons, wherever they have got to.
+    pub fn dismiss_daemons(&self) {
+        let daemons = std::mem::take(&mut self.0.borrow_mut().daemons);
+        for id in daemons {
+            let task = self.0.borrow_mut().tasks.try_remove(id);
+            drop(task);
+        }
+    }
+
+    /// Whether only daemons are left.
     pub fn is_empty(&self) -> bool {
-        self.0.borrow().tasks.is_empty()
+        let state = self.0.borrow();
+        state.tasks.len() <= state.daemons.len()
     }
 
     /// Runs tasks until all are waiting.
@@ -79,7 +99,10 @@ impl Tasks {
             state.running = None;
             match unfinished {
                 Some(task) => state.tasks[id] = Some(task),
-                None => _ = state.tasks.remove(id),
+                None => {
+                    state.tasks.remove(id);
+                    state.daemons.retain(|&daemon| daemon != id);
+                }
             }
         }
     }
