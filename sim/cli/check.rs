@@ -16,8 +16,9 @@ use crate::history::file::{Dialect, FailedCas, Imported, Model, NilRead, Options
 
 Exit status: 0, linearizable; 1, not; 2, bad input; 3, the search ran out of steps.")]
 pub(super) struct Args {
-    /// A Jepsen history: JSON Lines, EDN or log lines
-    history: PathBuf,
+    /// Jepsen histories: JSON Lines, EDN or log lines
+    #[arg(required = true, value_name = "HISTORY")]
+    histories: Vec<PathBuf>,
     /// What the operations act on
     #[arg(long, value_enum, default_value_t)]
     model: Model,
@@ -45,11 +46,19 @@ pub(super) struct Args {
 
 #[derive(Serialize)]
 struct Report {
+    file: String,
     #[serde(flatten)]
     finding: Finding,
     operations: usize,
     keys: usize,
     dialect: &'static str,
+}
+
+#[derive(Serialize)]
+struct Several<'a> {
+    /// The worst of the files' verdicts.
+    verdict: Verdict,
+    files: &'a [Report],
 }
 
 pub(super) fn run(args: Args) -> Outcome {
@@ -70,50 +79,64 @@ pub(super) fn run(args: Args) -> Outcome {
         failed_cas,
         independent,
     };
-    let history =
-        Imported::read(&args.history, &options).map_err(|error| Error::new(error.to_string()))?;
-    let report = Report {
-        finding: check_imported(&history, args.steps),
-        operations: history.operations,
-        keys: history.key_count(),
-        dialect: history.dialect.name(),
-    };
-    if args.format.json {
-        output::print_json(&report)?;
-    } else {
-        output::print(text(&report))?;
+    let reports = args.histories.iter().map(|path| {
+        let history =
+            Imported::read(path, &options).map_err(|error| Error::new(error.to_string()))?;
+        Ok(Report {
+            file: path.display().to_string(),
+            finding: check_imported(&history, args.steps),
+            operations: history.operations,
+            keys: history.key_count(),
+            dialect: history.dialect.name(),
+        })
+    });
+    let reports = reports.collect::<Result<Vec<_>, Error>>()?;
+    let verdict = reports
+        .iter()
+        .map(|report| report.finding.verdict)
+        .max()
+        .unwrap_or_default();
+    match (&reports[..], args.format.json) {
+        ([report], true) => output::print_json(report)?,
+        (files, true) => output::print_json(&Several { verdict, files })?,
+        (files, false) => output::print(files.iter().map(text).collect::<String>())?,
     }
-    Ok(match report.finding.verdict {
+    Ok(match verdict {
         Verdict::Holds => Status::Met,
         Verdict::Violated => Status::Unmet,
         Verdict::Unknown => Status::Unknown,
     })
 }
 
-fn text(
-    Report {
+fn text(report: &Report) -> String {
+    let Report {
+        file,
         finding,
-        operations,
-        keys,
         dialect,
-    }: &Report,
-) -> String {
+        ..
+    } = report;
     let counted =
         |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let mut text = format!("linearizable: {}", finding.verdict);
-    if finding.verdict == Verdict::Violated && *keys > 1 {
-        text += &format!(" on {}", counted(finding.count as usize, "key"));
-    }
-    text += &format!(
-        " ({} on {}, {dialect} dialect)\n",
-        counted(*operations, "operation"),
-        counted(*keys, "key")
+    let verdict = match finding.verdict {
+        Verdict::Holds => "linearizable".to_owned(),
+        Verdict::Violated if report.keys == 1 => "not linearizable".to_owned(),
+        Verdict::Violated => format!(
+            "not linearizable on {}",
+            counted(finding.count as usize, "key")
+        ),
+        Verdict::Unknown => "unknown; a larger --steps may settle it".to_owned(),
+    };
+    let size = format!(
+        "{} on {}",
+        counted(report.operations, "operation"),
+        counted(report.keys, "key")
     );
-    if let Some(witness) = &finding.witness {
-        text += &format!("{}\n", witness.text);
-    }
-    if finding.verdict == Verdict::Unknown {
-        text += "A larger --steps may settle it.\n";
-    }
-    text
+    let witness = finding
+        .witness
+        .as_ref()
+        .map(|witness| format!("  {}\n", witness.text));
+    format!(
+        "{file}: {verdict} ({size}, {dialect} dialect)\n{}",
+        witness.unwrap_or_default()
+    )
 }

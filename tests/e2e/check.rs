@@ -22,7 +22,7 @@ fn options_override_the_dialect_and_the_status_is_the_verdict() {
         ("--failed-cas ignored", 1, "violated"),
         ("--nil-read any --failed-cas ignored", 0, "holds"),
         ("--dialect knossos", 0, "holds"),
-        ("--steps 0", 3, "unknown"),
+        ("--nil-read any --steps 0", 3, "unknown"),
     ];
     for (options, status, verdict) in cases {
         let report = sandbox
@@ -76,4 +76,17 @@ fn bad_input_is_refused_with_its_place() {
             .stderr
             .contains("cannot read absent.edn")
     );
+}
+
+#[test]
+fn several_files_give_the_worst_verdict() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad.log", LOG).write("empty.edn", "[]");
+    let report = sandbox
+        .run("check empty.edn bad.log --model cas-register --json")
+        .exits(1)
+        .json();
+    let verdicts =
+        [&report, &report["files"][0], &report["files"][1]].map(|report| &report["verdict"]);
+    assert_eq!(verdicts, ["violated", "holds", "violated"]);
 }

@@ -50,7 +50,7 @@ pub fn check_imported(history: &Imported, steps: u64) -> Finding {
         };
         match checker.decide(&accesses, texts.len(), &texts, steps) {
             Ok(()) => {}
-            Err(Failure::OutOfSteps) => checker
+            Err(Failure::OutOfSteps(_)) => checker
                 .tally
                 .undecided(key, || witness(out_of_steps(steps))),
             Err(Failure::Conflict(conflict)) => {

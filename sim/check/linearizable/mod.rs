@@ -1,10 +1,12 @@
 //! `linearizable`: each key's operations fit some order of a single register.
 
+mod demand;
 mod imported;
 mod model;
 mod search;
 #[cfg(test)]
 mod tests;
+mod window;
 mod zones;
 
 use super::freshness::StaleRead;
@@ -41,7 +43,8 @@ enum Conflict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Failure {
     Conflict(Conflict),
-    OutOfSteps,
+    /// The search gave up, having got no further than this operation.
+    OutOfSteps(Option<Access>),
 }
 
 impl Conflict {
@@ -128,7 +131,14 @@ impl Linearizable {
     ) -> Result<(), Failure> {
         match self.zones.check(accesses, values) {
             Ok(true) => Ok(()),
-            Ok(false) => search::search(accesses, values, texts, budget),
+            Ok(false) => match search::search(accesses, values, texts, budget / 2) {
+                Err(Failure::OutOfSteps(Some(stuck)))
+                    if window::refutes(accesses, values, stuck.completed, budget / 2) =>
+                {
+                    Err(Failure::Conflict(Conflict::Stuck { op: stuck.op }))
+                }
+                result => result,
+            },
             Err(conflict) => Err(Failure::Conflict(conflict)),
         }
     }
@@ -169,8 +179,8 @@ impl Linearizable {
         ) {
             (Ok(()), _) => return,
             (Err(Failure::Conflict(conflict)), _) => conflict,
-            (Err(Failure::OutOfSteps), Some(stale)) => Conflict::Stuck { op: stale.op.0 },
-            (Err(Failure::OutOfSteps), None) => {
+            (Err(Failure::OutOfSteps(_)), Some(stale)) => Conflict::Stuck { op: stale.op.0 },
+            (Err(Failure::OutOfSteps(_)), None) => {
                 return self.tally.undecided(log.key.0, || {
                     Witness::on(history, log.key, &out_of_steps(budget))
                 });
@@ -194,5 +204,5 @@ impl Linearizable {
 }
 
 fn out_of_steps(budget: u64) -> String {
-    format!("the search for an order used its {budget} steps without an answer")
+    format!("the search for an order found no answer within its budget of {budget} steps")
 }

@@ -1,16 +1,17 @@
 //! Linearizability in general: a depth-first search for an order, which remembers where it has been
 //! (Wing and Gong, 1993; Lowe, 2017) and gives up after a number of steps.
 //!
-//! Four rules keep it small, and none can lose an order:
+//! Five rules keep it small, and none can lose an order:
 //! - An operation that only observes, and fits now, is placed at once.
-//! - A value is not replaced while an operation still needs it and none is left to write it again.
-//! - Uncertain operations are optional. Those with one effect are used in order, and never just
-//!   before a write, which would hide them.
+//! - A value is not replaced while an operation still needs it and none is left to write it in time.
+//! - Of several operations with one effect that could come next, only the one due first is tried.
+//! - Uncertain operations are optional, so none is put just before a write, which would hide it.
 //! - A position is not tried again with more of the uncertain operations used up.
 
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::demand::Demand;
 use super::model::{Model, State};
 use super::{Conflict, Failure};
 use crate::history::{Access, Effect};
@@ -32,9 +33,15 @@ struct Link {
 
 /// The uncertain operations with one effect.
 struct Pool {
-    effect: Effect,
-    invocations: Vec<u32>,
+    /// Their positions in the accesses.
+    members: Vec<u32>,
     used: u32,
+}
+
+impl Pool {
+    fn next(&self) -> Option<u32> {
+        self.members.get(self.used as usize).copied()
+    }
 }
 
 /// One use of an uncertain operation, in a tree of all the uses that were ever tried.
@@ -67,14 +74,15 @@ struct Search<'a> {
     pools: Vec<Pool>,
     uses: Vec<Use>,
     last_use: u32,
-    /// For each value, the certain operations left that need it, and all those left that write it.
-    demand: Vec<(u32, u32)>,
+    demand: Demand<'a>,
     state: State,
     /// The sum of a 128-bit hash of each certain operation placed, which stands for the set.
     placed: u128,
     /// Hashes of the set and state of each position visited, with its last use.
     visited: HashTable<([u64; 2], u32)>,
     path: Vec<Frame>,
+    /// The last operation that stopped an order. No order gets past its completion.
+    culprit: Option<&'a Access>,
     steps: u64,
 }
 
@@ -86,24 +94,20 @@ pub(super) fn search(
     budget: u64,
 ) -> Result<(), Failure> {
     let mut search = Search::new(accesses, values, texts);
-    // The latest completion that any order reached. No order gets past its operation.
-    let mut furthest = search.links[0];
     let mut resume = None;
     while search.links[0].next != 0 {
         if search.steps > budget {
-            return Err(Failure::OutOfSteps);
+            return Err(Failure::OutOfSteps(search.culprit.copied()));
         }
         let due = search.first_due();
-        if due.event > furthest.event {
-            furthest = due;
-        }
+        search.blame(&accesses[due.access as usize]);
         if search.advance(resume.take(), due.event) {
             continue;
         }
         resume = search.retreat();
         if resume.is_none() {
             return Err(Failure::Conflict(Conflict::Stuck {
-                op: accesses[furthest.access as usize].op,
+                op: search.culprit.map_or(0, |culprit| culprit.op),
             }));
         }
     }
@@ -140,69 +144,49 @@ fn link_events(accesses: &[Access]) -> Vec<Link> {
     links
 }
 
-fn pool_uncertain(accesses: &[Access]) -> Vec<Pool> {
-    let mut uncertain: Vec<_> = accesses
+/// An uncertain write of a value that nothing looks for is left out: it may as well never have happened.
+fn pool_uncertain(accesses: &[Access], values: usize) -> Vec<Pool> {
+    let (mut observed, mut any_matters) = (vec![false; values], false);
+    for access in accesses {
+        match access.effect {
+            Effect::Read(value) | Effect::Swap(value, _) => observed[value as usize] = true,
+            Effect::Differs(_) | Effect::Append(_) => any_matters = true,
+            Effect::Write(_) => {}
+        }
+    }
+    let matters = |effect| {
+        any_matters || !matches!(effect, Effect::Write(value) if !observed[value as usize])
+    };
+    let uncertain = accesses
         .iter()
-        .filter(|access| !access.is_certain())
-        .collect();
-    uncertain.sort_by_key(|access| access.effect);
-    let pools = uncertain
-        .chunk_by(|a, b| a.effect == b.effect)
-        .map(|alike| Pool {
-            effect: alike[0].effect,
-            invocations: alike.iter().map(|access| access.invoked).collect(),
-            used: 0,
-        });
+        .zip(0..)
+        .filter(|(access, _)| !access.is_certain() && matters(access.effect));
+    let mut uncertain: Vec<_> = uncertain.map(|(access, at)| (access.effect, at)).collect();
+    uncertain.sort_unstable();
+    let pools = uncertain.chunk_by(|a, b| a.0 == b.0).map(|alike| Pool {
+        members: alike.iter().map(|member| member.1).collect(),
+        used: 0,
+    });
     pools.collect()
 }
 
 impl<'a> Search<'a> {
     fn new(accesses: &'a [Access], values: usize, texts: &'a [&'a [u8]]) -> Self {
         let mut model = Model::new(accesses, texts);
-        let mut search = Search {
+        Search {
             accesses,
             state: model.state(0),
             model,
             links: link_events(accesses),
-            pools: pool_uncertain(accesses),
+            pools: pool_uncertain(accesses, values),
             uses: Vec::new(),
             last_use: NONE,
-            demand: vec![(0, 0); values],
+            demand: Demand::new(accesses, values),
             placed: 0,
             visited: HashTable::new(),
             path: Vec::new(),
+            culprit: None,
             steps: 0,
-        };
-        accesses
-            .iter()
-            .for_each(|access| search.count(access.effect, access.is_certain(), 1));
-        search.drop_unobserved_writes(values);
-        search
-    }
-
-    /// An uncertain write of a value that nothing looks for may as well never have happened.
-    fn drop_unobserved_writes(&mut self, values: usize) {
-        let mut observed = vec![false; values];
-        for access in self.accesses {
-            match access.effect {
-                Effect::Read(value) | Effect::Swap(value, _) => observed[value as usize] = true,
-                Effect::Write(_) => {}
-                Effect::Differs(_) | Effect::Append(_) => return,
-            }
-        }
-        self.pools.retain(
-            |pool| !matches!(pool.effect, Effect::Write(value) if !observed[value as usize]),
-        );
-    }
-
-    fn count(&mut self, effect: Effect, certain: bool, change: i32) {
-        if let (Effect::Read(value) | Effect::Swap(value, _), true) = (effect, certain) {
-            let needs = &mut self.demand[value as usize].0;
-            *needs = needs.wrapping_add_signed(change);
-        }
-        if let Effect::Write(value) | Effect::Swap(_, value) = effect {
-            let writers = &mut self.demand[value as usize].1;
-            *writers = writers.wrapping_add_signed(change);
         }
     }
 
@@ -216,11 +200,26 @@ impl<'a> Search<'a> {
         link
     }
 
-    fn effect(&self, choice: Move) -> Effect {
+    /// The position in the accesses of a move that has not been made.
+    fn position(&self, choice: Move) -> u32 {
         match choice {
-            Move::Certain(link) => self.accesses[self.links[link as usize].access as usize].effect,
-            Move::Uncertain(pool) => self.pools[pool as usize].effect,
+            Move::Certain(link) => self.links[link as usize].access,
+            Move::Uncertain(pool) => self.pools[pool as usize].next().unwrap_or(NONE),
         }
+    }
+
+    fn access(&self, choice: Move) -> &'a Access {
+        &self.accesses[self.position(choice) as usize]
+    }
+
+    /// The certain operations that could come next.
+    fn ready(&self) -> impl Iterator<Item = Move> + use<'_> {
+        let links = std::iter::successors(Some(self.links[0].next), |&link| {
+            Some(self.links[link as usize].next)
+        });
+        links
+            .take_while(|&link| self.links[link as usize].completion != NONE)
+            .map(Move::Certain)
     }
 
     /// The choice after `choice`, among operations invoked before event `due`.
@@ -237,10 +236,9 @@ impl<'a> Search<'a> {
         };
         let found = (first_pool..self.pools.len() as u32).find(|&pool| {
             self.steps += 1;
-            let pool = &self.pools[pool as usize];
-            pool.invocations
-                .get(pool.used as usize)
-                .is_some_and(|&invoked| invoked < due)
+            self.pools[pool as usize]
+                .next()
+                .is_some_and(|at| self.accesses[at as usize].invoked < due)
         });
         found.map(Move::Uncertain)
     }
@@ -262,8 +260,13 @@ impl<'a> Search<'a> {
         let mut choice = tried.unwrap_or(Move::Certain(0));
         while let Some(next) = self.after(choice, due) {
             choice = next;
-            let effect = self.effect(choice);
-            if after_uncertain && matches!(effect, Effect::Write(_)) {
+            let Access {
+                effect, completed, ..
+            } = *self.access(choice);
+            let due_sooner = |other: &Access| other.effect == effect && other.completed < completed;
+            if (after_uncertain && matches!(effect, Effect::Write(_)))
+                || self.ready().any(|other| due_sooner(self.access(other)))
+            {
                 continue;
             }
             if self
@@ -280,7 +283,7 @@ impl<'a> Search<'a> {
     fn fitting_observer(&mut self) -> Option<Move> {
         let mut link = self.links[0].next;
         while self.links[link as usize].completion != NONE {
-            let effect = self.effect(Move::Certain(link));
+            let effect = self.access(Move::Certain(link)).effect;
             if effect.only_observes() && self.model.step(self.state, effect).is_some() {
                 return Some(Move::Certain(link));
             }
@@ -292,7 +295,7 @@ impl<'a> Search<'a> {
     /// Makes a move, unless it leads nowhere new.
     fn make(&mut self, made: Move, state: State, forced: bool) -> bool {
         self.steps += 1;
-        self.count(self.effect(made), matches!(made, Move::Certain(_)), -1);
+        self.demand.set_placed(self.position(made), true);
         match made {
             Move::Certain(link) => {
                 self.placed = self.placed.wrapping_add(xxh3_128(&link.to_le_bytes()));
@@ -332,11 +335,23 @@ impl<'a> Search<'a> {
         false
     }
 
-    /// Whether the register has left a value that is still needed and cannot come back.
-    fn strands(&self, before: State) -> bool {
-        matches!(self.model, Model::Register)
-            && before != self.state
-            && matches!(self.demand[before as usize], (1.., 0))
+    /// Whether the register has left a value that is still needed and cannot come back in time.
+    fn strands(&mut self, before: State) -> bool {
+        let left = matches!(self.model, Model::Register) && before != self.state;
+        let Some(needy) = left.then(|| self.demand.stranded(before as u32)).flatten() else {
+            return false;
+        };
+        self.blame(needy);
+        true
+    }
+
+    fn blame(&mut self, access: &'a Access) {
+        if self
+            .culprit
+            .is_none_or(|culprit| culprit.completed < access.completed)
+        {
+            self.culprit = Some(access);
+        }
     }
 
     /// Records this position, and says whether it is new.
@@ -369,11 +384,6 @@ impl<'a> Search<'a> {
 
     fn undo(&mut self, frame: &Frame) {
         self.state = frame.state_before;
-        self.count(
-            self.effect(frame.made),
-            matches!(frame.made, Move::Certain(_)),
-            1,
-        );
         match frame.made {
             Move::Certain(link) => {
                 self.placed = self.placed.wrapping_sub(xxh3_128(&link.to_le_bytes()));
@@ -391,6 +401,7 @@ impl<'a> Search<'a> {
                 (used.on_path, self.last_use) = (false, used.earlier);
             }
         }
+        self.demand.set_placed(self.position(frame.made), false);
     }
 
     /// Takes back moves up to the last free choice, and returns that choice.

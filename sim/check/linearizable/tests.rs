@@ -95,6 +95,17 @@ fn agrees(accesses: &[Access]) -> Result<(), TestCaseError> {
         search::search(accesses, TEXTS.len(), &TEXTS, u64::MAX).is_ok(),
         expected
     );
+    for end in accesses
+        .iter()
+        .filter(|access| expected && access.is_certain())
+    {
+        prop_assert!(!window::refutes(
+            accesses,
+            TEXTS.len(),
+            end.completed,
+            u64::MAX
+        ));
+    }
     Ok(())
 }
 
@@ -132,22 +143,51 @@ proptest! {
 }
 
 #[test]
-fn a_search_that_runs_out_of_steps_says_so() {
-    let writes = (0..20).map(|op| Access {
+fn a_late_conflict_is_found_without_retrying_every_earlier_choice() {
+    let access = |op, length, effect| Access {
         op,
-        invoked: op + 1,
-        completed: op + 100,
-        effect: Effect::Write(1 + op % 2),
+        invoked: 10 * op + 1,
+        completed: 10 * op + 1 + length,
+        effect,
+    };
+    let overlapping = (0..300).map(|op| {
+        access(
+            op,
+            65,
+            if op % 4 == 3 {
+                Effect::Read(op / 4 % 5)
+            } else {
+                Effect::Write(op % 5)
+            },
+        )
     });
-    let reads = (0..2).map(|n| Access {
-        op: 20 + n,
-        invoked: 200 + 2 * n,
-        completed: 201 + 2 * n,
-        effect: Effect::Read(1 + n),
-    });
-    let accesses: Vec<_> = writes.chain(reads).collect();
+    let ending = [
+        Effect::Write(1),
+        Effect::Write(2),
+        Effect::Write(3),
+        Effect::Swap(3, 2),
+        Effect::Read(1),
+    ];
+    let accesses: Vec<_> = overlapping
+        .chain(
+            ending
+                .into_iter()
+                .zip(400..)
+                .map(|(effect, op)| access(op, 5, effect)),
+        )
+        .collect();
+    let decide = |accesses, budget| Linearizable::default().decide(accesses, 5, &[], budget);
+    assert_eq!(decide(&accesses[..304], 20_000), Ok(()));
+    assert!(matches!(
+        search::search(&accesses, 5, &[], 20_000),
+        Err(Failure::OutOfSteps(_))
+    ));
     assert_eq!(
-        search::search(&accesses, 3, &[], 1000),
-        Err(Failure::OutOfSteps)
+        decide(&accesses, 20_000),
+        Err(Failure::Conflict(Conflict::Stuck { op: 404 }))
     );
+    assert!(matches!(
+        decide(&accesses, 100),
+        Err(Failure::OutOfSteps(_))
+    ));
 }
