@@ -13,6 +13,7 @@ mod merge;
 mod new;
 pub mod output;
 mod ring;
+mod run;
 mod schema;
 #[cfg(feature = "serve")]
 mod serve;
@@ -58,6 +59,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run scenarios: steps, verdicts, metrics, and the command that replays them
+    Run(run::Args),
     /// Check a Jepsen history, recorded anywhere, for linearizability
     Check(check::Args),
     /// Show what each profile costs in some scenarios
@@ -82,6 +85,7 @@ enum Command {
 impl Command {
     fn run(self) -> Outcome {
         match self {
+            Self::Run(args) => run::run(args),
             Self::Check(args) => check::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Merge(args) => merge::run(args),

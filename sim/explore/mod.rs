@@ -4,6 +4,7 @@ mod journal;
 mod ordered;
 mod packed;
 mod shards;
+pub mod suite;
 mod sweep;
 
 pub use journal::{Journal, Records};

@@ -69,8 +69,10 @@ impl Source {
         if !self.is_json() {
             return match DeTable::parse(&self.text) {
                 Ok(table) => Ok(from_toml(&DeValue::Table(table.into_inner()))),
-                Err(cause) => Err(Error::new(format!("not valid TOML: {}", cause.message()))
-                    .at(self.location(cause.span().unwrap_or_default()))),
+                Err(cause) => Err(self.syntax_error(
+                    format!("not valid TOML: {}", cause.message()),
+                    cause.span().unwrap_or_default(),
+                )),
             };
         }
         if self.text.trim().is_empty() {
@@ -88,9 +90,27 @@ impl Source {
                     .split_inclusive('\n')
                     .take(cause.line().saturating_sub(1));
                 let at = lines.map(str::len).sum::<usize>() + cause.column().saturating_sub(1);
-                Err(Error::new(format!("not valid JSON: {cause}")).at(self.location(at..at + 1)))
+                Err(self.syntax_error(format!("not valid JSON: {cause}"), at..at + 1))
             }
         }
+    }
+
+    /// Names the cause where it is hard to see: what a word processor or a web page left behind.
+    fn syntax_error(&self, message: String, span: Range<usize>) -> Error {
+        let location = self.location(span);
+        let advice = match &location.excerpt {
+            line if line.starts_with("```") => Some("remove the Markdown fence"),
+            line if line.contains('\u{a0}') => {
+                Some("replace this line's no-break spaces with plain ones")
+            }
+            line if line.contains(['“', '”', '‘', '’']) => {
+                Some("replace this line's curly quotes with straight ones")
+            }
+            _ => None,
+        };
+        advice
+            .into_iter()
+            .fold(Error::new(message).at(location), Error::with_help)
     }
 
     fn index(&self) -> &Index {

@@ -7,6 +7,7 @@ mod cli;
 mod mapreduce;
 mod membership;
 mod recorded_faults;
+mod run;
 mod scans;
 mod search;
 #[cfg(feature = "serve")]

@@ -63,6 +63,8 @@ fn bad_tables() {
             "under both",
         ),
         ("variants.v.cluster.nods = 3", "did you mean `nodes`?"),
+        ("key = “k”", "curly quotes"),
+        ("seed =\u{a0}1", "no-break spaces"),
         ("title = 'y'", "not valid TOML"),
     ] {
         refused(text, words);

@@ -1,0 +1,328 @@
+//! One run, for a terminal and as JSON.
+
+use std::{fmt::Write, time::Duration};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::paint::Paint;
+use super::suite::notes;
+use crate::check::{Checks, Finding, Metrics, Verdict};
+use crate::explore::suite::Note;
+use crate::run::{Answer, Run, Status, StepReport};
+use crate::scenario::{Check, Scenario, Step};
+
+/// The version of the JSON that `run` prints.
+pub const FORMAT: u32 = 1;
+
+/// A run, ready to show. It serialises as the document of `run --json`.
+#[derive(Serialize)]
+pub struct RunReport<'a> {
+    format: u32,
+    scenario: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<&'a str>,
+    seed: u64,
+    version: &'static str,
+    /// The digest of the whole history.
+    pub fingerprint: String,
+    passed: bool,
+    simulated_seconds: f64,
+    steps: &'a [StepReport],
+    checks: &'a Checks,
+    metrics: serde_json::Map<String, Value>,
+    unmet: Vec<Note>,
+    warnings: Vec<Note>,
+    replay: String,
+    #[serde(skip)]
+    of: (&'a Scenario, &'a Run),
+}
+
+impl<'a> RunReport<'a> {
+    /// The report of `run`, which was of `scenario`.
+    pub fn new(scenario: &'a Scenario, run: &'a Run) -> Self {
+        let fingerprint = run.history.fingerprint();
+        let number = |value: f64| {
+            if is_count(value) {
+                json!(value as i64)
+            } else {
+                json!(value)
+            }
+        };
+        RunReport {
+            format: FORMAT,
+            scenario: scenario.name(),
+            variant: scenario.origin.variant.as_deref(),
+            profile: scenario
+                .origin
+                .profile
+                .as_ref()
+                .map(|profile| profile.name.as_str()),
+            seed: run.seed,
+            version: env!("CARGO_PKG_VERSION"),
+            passed: run.passed(),
+            simulated_seconds: run.elapsed as f64 / 1e9,
+            steps: &run.steps,
+            checks: &run.checks,
+            metrics: run
+                .metrics
+                .iter()
+                .map(|(name, value)| (name.to_string(), number(*value)))
+                .collect(),
+            unmet: Note::all(scenario, &run.misses),
+            warnings: Note::all(scenario, &run.warnings),
+            replay: scenario.replay_command(run.seed, &fingerprint),
+            fingerprint,
+            of: (scenario, run),
+        }
+    }
+
+    /// The report for a terminal, in colour.
+    pub fn text(&self) -> String {
+        let (scenario, run) = self.of;
+        let sections = [
+            ("Steps", steps(&scenario.steps, &run.steps)),
+            (
+                "Checks",
+                run.checks
+                    .iter()
+                    .map(|(name, found)| check(scenario, *name, found))
+                    .collect(),
+            ),
+            ("Metrics", metrics(&run.metrics)),
+            ("Warnings", notes(&self.warnings, Paint::Yellow, 2)),
+            ("Not met", notes(&self.unmet, Paint::Red, 2)),
+        ];
+        let mut text = self.heading();
+        for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
+            let _ = write!(text, "\n{}\n{body}", Paint::Bold.on(heading));
+        }
+        text + &self.conclusion()
+    }
+
+    fn heading(&self) -> String {
+        let (scenario, run) = self.of;
+        let mut facts = vec![self.scenario.to_owned()];
+        facts.extend(self.variant.map(|name| format!("variant {name}")));
+        facts.extend(self.profile.map(|name| format!("profile {name}")));
+        facts.push(format!("seed {}", self.seed));
+        facts.push(format!("{} simulated", time(run.elapsed as f64 / 1e6)));
+        let facts = Paint::Dim.on(facts.join(", "));
+        match scenario.title.as_str() {
+            "" => format!("{facts}\n"),
+            title => format!("{}\n{facts}\n", Paint::Bold.on(title)),
+        }
+    }
+
+    fn conclusion(&self) -> String {
+        let (scenario, run) = self.of;
+        let expects = !(scenario.expect.holds.is_empty() && scenario.expect.violated.is_empty())
+            || scenario.all_steps().any(|step| step.expect.is_some());
+        let verdict = match run.status {
+            Status::Passed if expects => Paint::Green.on("Passed: every expectation was met."),
+            Status::Passed => "Done: nothing was expected of a single run.".to_owned(),
+            Status::Unknown => {
+                Paint::Yellow.on("Unknown: an expected check ran out of its budget.")
+            }
+            Status::Failed => Paint::Red.on("Failed: not every expectation was met."),
+        };
+        format!("\n{verdict}\nReplay: {}\n", Paint::Plain.on(&self.replay))
+    }
+}
+
+fn is_count(value: f64) -> bool {
+    value.fract() == 0.0 && value.abs() < 1e15
+}
+
+fn time(millis: f64) -> String {
+    format!("{:.2?}", Duration::from_nanos((millis * 1e6) as u64))
+}
+
+fn clip(text: String, most: usize) -> String {
+    match text.chars().nth(most) {
+        Some(_) => text.chars().take(most - 1).chain(['…']).collect(),
+        None => text,
+    }
+}
+
+fn steps(steps: &[Step], reports: &[StepReport]) -> String {
+    /// Of a long list, this many are shown at each end, beside those that were not met.
+    const ENDS: usize = 40;
+    let numbered = (1..).zip(steps.iter().zip(reports));
+    let shown: Vec<_> = numbered
+        .filter(|(n, (_, report))| *n <= ENDS || n + ENDS > steps.len() || !report.met)
+        .map(|(n, (step, report))| (n, describe(step), step, report))
+        .collect();
+    let width = shown
+        .iter()
+        .map(|row| row.1.chars().count())
+        .max()
+        .unwrap_or(0);
+    let (mut text, mut last) = (String::new(), 0);
+    for (number, description, step, report) in shown {
+        if number > last + 1 {
+            let _ = writeln!(
+                text,
+                "      … {} steps; --json has them all",
+                number - last - 1
+            );
+        }
+        last = number;
+        let mark = match (report.met, &step.expect) {
+            (false, _) => Paint::Red.on('✗'),
+            (true, Some(_)) => Paint::Green.on('✓'),
+            (true, None) => " ".to_owned(),
+        };
+        let took = if report.elapsed_ms > 0.0 {
+            time(report.elapsed_ms)
+        } else {
+            String::new()
+        };
+        let line = format!(
+            "{description:width$}  {took:>8}  {}",
+            answer(step, &report.answer)
+        );
+        let _ = writeln!(
+            text,
+            "  {mark} {number:>2} {}",
+            Paint::Plain.on(line.trim_end())
+        );
+        for (partition, node, kind, values) in &report.answer.replicas {
+            let kind = json!(kind);
+            let held = format!(
+                "partition {partition} on node {node}, {}: {}",
+                bare(&kind),
+                list(values)
+            );
+            let _ = writeln!(text, "         {}", Paint::Dim.on(held));
+        }
+    }
+    text
+}
+
+/// A step's `do` and its keys, as far as they fit.
+fn describe(step: &Step) -> String {
+    let mut words = step.action.name().to_owned();
+    for (key, value) in json!(step).as_object().into_iter().flatten() {
+        let _ = match (key.as_str(), value) {
+            ("do" | "expect" | "timing" | "name" | "steps" | "during", _) => Ok(()),
+            ("params" | "props", Value::Object(table)) => table
+                .iter()
+                .try_for_each(|(key, value)| write!(words, " {key}={}", bare(value))),
+            ("value", _) => write!(words, " {}", clip(value.to_string(), 24)),
+            ("groups", Value::Array(groups)) => {
+                write!(
+                    words,
+                    " {}",
+                    groups.iter().map(bare).collect::<Vec<_>>().join(" | ")
+                )
+            }
+            _ => write!(words, " {key}={}", bare(value)),
+        };
+    }
+    clip(words, 58)
+}
+
+/// A value without the quotation marks and brackets that a reader can do without.
+fn bare(value: &Value) -> String {
+    match value {
+        Value::String(word) if !word.is_empty() && !word.contains([' ', ',']) => word.clone(),
+        Value::Array(items) => items.iter().map(bare).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    }
+}
+
+fn list(items: &[impl Serialize]) -> String {
+    const SHOWN: usize = 5;
+    let shown: Vec<_> = items
+        .iter()
+        .take(SHOWN)
+        .map(|item| clip(json!(item).to_string(), 40))
+        .collect();
+    match items.len() {
+        0 => "nothing".to_owned(),
+        1..=SHOWN => shown.join(", "),
+        count => format!("{}, … ({count} in all)", shown.join(", ")),
+    }
+}
+
+fn answer(step: &Step, answer: &Answer) -> String {
+    match (&answer.error, &answer.result) {
+        (Some(error), _) => clip(error.clone(), 100),
+        _ if !step.is_request() || !answer.replicas.is_empty() => String::new(),
+        _ if !answer.keys.is_empty() => format!("{} {}", answer.outcome, list(&answer.keys)),
+        (_, Some(result)) => format!("{} {}", answer.outcome, clip(result.to_string(), 100)),
+        _ if !answer.values.is_empty() => format!("{} {}", answer.outcome, list(&answer.values)),
+        _ => answer.outcome.to_owned(),
+    }
+}
+
+fn check(scenario: &Scenario, name: Check, found: &Finding) -> String {
+    let expect = &scenario.expect;
+    let wanted = [
+        (&expect.holds, Verdict::Holds),
+        (&expect.violated, Verdict::Violated),
+    ];
+    let wanted = wanted.into_iter().find(|(list, _)| list.contains(&name));
+    let (mark, paint) = match (wanted.map(|(_, wanted)| wanted), found.verdict) {
+        (Some(_), Verdict::Unknown) => ('?', Paint::Yellow),
+        (Some(wanted), verdict) if wanted == verdict => ('✓', Paint::Green),
+        (Some(_), _) => ('✗', Paint::Red),
+        (None, Verdict::Holds) => (' ', Paint::Plain),
+        (None, _) => (' ', Paint::Yellow),
+    };
+    let count = if found.count > 0 {
+        format!(" ({})", found.count)
+    } else {
+        String::new()
+    };
+    let mut text = format!(
+        "  {}\n",
+        paint.on(format!("{mark} {name:22} {}{count}", found.verdict))
+    );
+    for line in found
+        .witness
+        .iter()
+        .flat_map(|witness| wrap(&witness.text, 92))
+    {
+        let _ = writeln!(text, "        {}", Paint::Dim.on(line));
+    }
+    text
+}
+
+fn wrap(sentence: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in sentence.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < width => line.extend([" ", word]),
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+/// In two columns, under the names that `tune` and the JSON use.
+fn metrics(metrics: &Metrics) -> String {
+    if metrics.get("operations").is_none_or(|count| *count == 0.0) {
+        return String::new();
+    }
+    let width = metrics.keys().map(|name| name.len()).max().unwrap_or(0);
+    let cell = |(name, &value): (_, &f64)| match value {
+        _ if is_count(value) => format!("{name:width$} {value:>10}"),
+        // A share of 0.99996 must not read as 1, nor one of 0.00004 as 0.
+        ..0.001 | 0.999..1.0 => format!("{name:width$} {value:>10.8}"),
+        _ => format!("{name:width$} {value:>10.3}"),
+    };
+    let cells: Vec<_> = metrics.iter().map(cell).collect();
+    let (left, right) = cells.split_at(cells.len().div_ceil(2));
+    let row = |(at, left)| {
+        let row = format!(
+            "    {left}      {}",
+            right.get(at).map_or("", String::as_str)
+        );
+        Paint::Plain.on(row.trim_end()) + "\n"
+    };
+    left.iter().enumerate().map(row).collect()
+}
