@@ -34,7 +34,7 @@ pub(super) struct Args {
     #[arg(long = "sweep", value_name = "KEY=VALUES")]
     axes: Vec<Axis>,
     /// A count, or A..B
-    #[arg(long, value_name = "N", default_value = "10")]
+    #[arg(long, value_name = "N", default_value = "20")]
     seeds: Seeds,
     #[command(flatten)]
     overrides: Overrides,

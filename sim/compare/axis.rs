@@ -8,7 +8,7 @@ use crate::scenario::{Error, Profile};
 const COMBINATIONS: usize = 20_000;
 
 /// Keys that take each of some values in turn: `r=1..3`, `w+dw=1,quorum`, `cluster.nodes=5,7`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Axis {
     keys: Vec<String>,
     values: Vec<String>,

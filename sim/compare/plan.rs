@@ -236,24 +236,23 @@ impl Jobs for Plan {
 }
 
 /// A request's own parameters beat any profile, which can make all columns alike.
-pub(super) fn overridden(scenario: &Scenario, props: &PropsPatch) -> Vec<String> {
+pub(super) fn overridden(scenario: &Scenario, props: &PropsPatch) -> Option<String> {
     let of_steps = scenario.all_steps().map(|step| &step.params);
     let params = of_steps.chain(scenario.workloads.iter().map(|load| &load.params));
     let params: Vec<_> = params.map(|params| json!(params)).collect();
     let props = json!(props);
     let names = props.as_object().into_iter().flat_map(|props| props.keys());
     let fixed = names.filter(|name| params.iter().any(|params| !params[name].is_null()));
-    fixed.cloned().collect()
+    let (name, fixed) = (scenario.name(), listed(&fixed.collect::<Vec<_>>()));
+    (!fixed.is_empty())
+        .then(|| format!("{name}: some requests set {fixed} themselves, which no profile changes."))
 }
 
 fn params_note(entries: &[Entry]) -> Option<String> {
     let scenario = &entries.first()?.scenario.0;
     let mut props = PropsPatch::default();
     entries.iter().for_each(|entry| props.merge(&entry.props));
-    let fixed = overridden(scenario, &props);
-    let (name, names) = (scenario.name(), listed(&fixed));
-    (!fixed.is_empty())
-        .then(|| format!("{name}: some requests set {names} themselves, which no profile changes."))
+    overridden(scenario, &props)
 }
 
 fn dw_note(entry: &Entry) -> Option<String> {

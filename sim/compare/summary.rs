@@ -54,7 +54,7 @@ struct Loss {
     clause: fn(&Cell) -> String,
 }
 
-const LOSSES: [Loss; 3] = [
+const LOSSES: [Loss; 4] = [
     Loss {
         check: Check::Available,
         size: |cell| 1.0 - cell.availability(),
@@ -71,16 +71,24 @@ const LOSSES: [Loss; 3] = [
     },
     Loss {
         check: Check::NoLostWrites,
-        size: lost_share,
+        size: |cell| of_acknowledged(cell, "lost_writes"),
         clause: |cell| {
-            let share = Unit::Share.show(lost_share(cell));
+            let share = Unit::Share.show(of_acknowledged(cell, "lost_writes"));
             format!("{share} of acknowledged writes are lost")
+        },
+    },
+    Loss {
+        check: Check::NoLostUpdates,
+        size: |cell| of_acknowledged(cell, "lost_updates"),
+        clause: |cell| {
+            let share = Unit::Share.show(of_acknowledged(cell, "lost_updates"));
+            format!("{share} of acknowledged writes are overwritten unseen")
         },
     },
 ];
 
-fn lost_share(cell: &Cell) -> f64 {
-    (cell.mean("lost_writes") / cell.mean("acknowledged_writes").max(f64::MIN_POSITIVE)).min(1.0)
+fn of_acknowledged(cell: &Cell, metric: &str) -> f64 {
+    (cell.mean(metric) / cell.mean("acknowledged_writes").max(f64::MIN_POSITIVE)).min(1.0)
 }
 
 fn failures(cell: &Cell) -> String {

@@ -1,1 +1,299 @@
 //! Searches the tunings for the best one that meets some requirements.
+
+mod evidence;
+mod findings;
+mod goal;
+mod search;
+mod space;
+
+use ringsim_store::{Set, props::PropsPatch};
+use serde::{Deserialize, Serialize};
+
+use super::{Axis, FORMAT, plan::overridden, units::listed};
+use crate::{
+    explore::{Jobs, Packed, Sweep},
+    scenario::{Error, Profile, Scenario, Seeds, Shard},
+};
+use evidence::Reading;
+pub use findings::{Conflict, Measured, TRADE_OFFS};
+pub use goal::{Objective, Quantity, Requirement};
+use search::Search;
+use space::Candidate;
+
+/// How many winners may fail on fresh seeds before the search gives up.
+const CONFIRMATIONS: usize = 8;
+/// The most seeds for each tuning.
+const SEEDS: u64 = 1_000_000;
+
+/// What is wanted of a tuning.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Goal {
+    /// Each must be met in every scenario that it applies to.
+    pub requirements: Vec<Requirement>,
+    /// What decides among the tunings that meet them.
+    pub objective: Objective,
+}
+
+/// Where to look, and how hard.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scope {
+    /// The properties to vary. With none, all nine vary.
+    pub axes: Vec<Axis>,
+    /// Properties that every tuning has.
+    pub fixed: PropsPatch,
+    /// In a space of up to this many tunings, each is tried. In a larger one, the usual tunings
+    /// are, and then the neighbours of the best.
+    pub screen: usize,
+    /// Whether to run every tuning on every seed.
+    pub exhaustive: bool,
+}
+
+/// All that decides a search.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    scenarios: Vec<Packed>,
+    #[serde(rename = "requirements")]
+    goal: Goal,
+    #[serde(rename = "tunings")]
+    scope: Scope,
+    /// The first, and how many.
+    seeds: (u64, u64),
+}
+
+/// The result of a search.
+#[derive(Clone, Debug, Serialize)]
+pub struct Tuning {
+    /// [`FORMAT`].
+    pub format: u32,
+    /// The version of ringsim that ran it.
+    pub version: &'static str,
+    /// As they were written.
+    pub requirements: Vec<String>,
+    /// The metric, or sum of metrics.
+    pub objective: String,
+    /// Whether more of it is better.
+    pub maximize: bool,
+    /// The winner's bucket properties, if there is one.
+    pub best: Option<PropsPatch>,
+    /// What the winner did on seeds that the search had not used.
+    pub confirmation: Option<Measured>,
+    /// The winner, and others that meet the requirements and beat it in some other way.
+    pub frontier: Vec<Measured>,
+    /// Why there is no winner.
+    pub conflict: Option<Conflict>,
+    /// How many tunings there are to choose from.
+    pub space: usize,
+    /// How many of them were run.
+    pub tried: usize,
+    /// How many runs that took.
+    pub runs: usize,
+    /// What a reader could otherwise misread.
+    pub notes: Vec<String>,
+}
+
+impl Plan {
+    /// A search of `scope` on `seeds`. The winner is confirmed on as many seeds after those.
+    pub fn new(scenarios: Vec<Scenario>, goal: Goal, scope: Scope, seeds: Seeds) -> Result<Self, Error> {
+        if seeds.count() > SEEDS {
+            return Err(Error::new(format!("that is past a search's limit of {SEEDS} seeds")));
+        }
+        let plan = Self {
+            scenarios: scenarios.into_iter().map(Packed).collect(),
+            goal,
+            scope,
+            seeds: (seeds.first, seeds.count()),
+        };
+        plan.check_measurable(&Trials::new(&plan)?)?;
+        Ok(plan)
+    }
+
+    /// The scenarios.
+    pub fn scenarios(&self) -> impl Iterator<Item = &Scenario> {
+        self.scenarios.iter().map(|scenario| &scenario.0)
+    }
+
+    /// Refuses a goal that the scenarios never put to the test, which any tuning would "meet".
+    fn check_measurable(&self, trials: &Trials) -> Result<(), Error> {
+        let mut runnable = (0..trials.space.len()).filter(|&at| trials.scenarios(at).is_ok());
+        let Some(first) = runnable.next() else {
+            return trials.scenarios(0).map(drop);
+        };
+        let required = self.goal.requirements.iter().map(|it| &it.quantity);
+        let mut unseen: Vec<_> = required.chain(&self.goal.objective.terms).collect();
+        for seed in 0..self.seeds.1.min(10) as usize {
+            let reading = trials.run(Trials::job(first, seed))?;
+            let column = |quantity: &Quantity| trials.watched.get_index_of(quantity).unwrap_or_default();
+            unseen.retain(|quantity| reading.iter().all(|row| row[column(quantity)].is_none()));
+            if unseen.is_empty() {
+                return Ok(());
+            }
+        }
+        let help = match unseen[0].to_string().strip_prefix("fresh_after_") {
+            Some(delay) => format!("add a visibility workload with after = [\"{delay}\"]"),
+            None => "`ringsim run` shows the checks and metrics that a scenario has".to_owned(),
+        };
+        Err(Error::new(format!("nothing in these scenarios measures `{}`", unseen[0])).with_help(help))
+    }
+
+    /// Searches. A shard races only its own tunings, to record their runs, and concludes nothing.
+    pub fn run(&self, sweep: &mut Sweep) -> Result<Option<Tuning>, Error> {
+        let (trials, shard) = (Trials::new(self)?, sweep.shard());
+        let mut search = Search::new(&trials, sweep)?;
+        let Scope { screen, exhaustive, .. } = self.scope;
+        let is_opening = |at: &usize| exhaustive || trials.space.len() <= screen || trials.space[*at].is_landmark;
+        let seeds = if exhaustive { search.seeds } else { 1 };
+        let opening = (0..).zip((0..trials.space.len()).filter(is_opening));
+        let ours = opening.filter(|(turn, _)| shard.unwrap_or(Shard::WHOLE).has(*turn));
+        search.extend(&ours.map(|(_, at)| (at, seeds)).collect::<Vec<_>>())?;
+        let all: Vec<usize> = (0..self.goal.requirements.len()).collect();
+        match shard {
+            Some(_) => search.race(&all).map(|_| None),
+            None => self.conclude(search, &all).map(Some),
+        }
+    }
+
+    fn conclude(&self, mut search: Search, all: &[usize]) -> Result<Tuning, Error> {
+        let (mut confirmation, mut frontier, mut conflict) = (None, Vec::new(), None);
+        let (block, mut notes) = (search.seeds, Vec::new());
+        for _ in 0..CONFIRMATIONS {
+            let Some(winner) = search.refine(all)? else {
+                conflict = Some(search.conflict(all)?);
+                break;
+            };
+            search.extend(&[(winner, search.seeds + block)])?;
+            let fresh = search.measure(winner, search.seeds);
+            if fresh.misses.is_empty() {
+                (confirmation, frontier) = (Some(fresh), search.frontier(winner, all)?);
+                break;
+            }
+            // The seeds that caught this one out now test all its rivals.
+            search.lengthen(block);
+            notes = vec![format!(
+                "An earlier winner missed {} on fresh seeds, so the search went on with {} seeds.",
+                listed(&fresh.misses),
+                search.seeds
+            )];
+        }
+        if confirmation.is_none() && conflict.is_none() {
+            notes.push("Every winner failed on fresh seeds. Try more --seeds.".to_owned());
+        }
+        let best = confirmation.as_ref().map(|winner| winner.properties.clone());
+        notes.extend(self.cautions(&search.trials.space[0].props, best.as_ref()));
+        let readings = search.tried.values().map(|trial| trial.readings.len());
+        Ok(Tuning {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION"),
+            requirements: self.goal.requirements.iter().map(|it| it.text.clone()).collect(),
+            objective: self.goal.objective.to_string(),
+            maximize: self.goal.objective.maximize,
+            best,
+            confirmation,
+            frontier,
+            conflict,
+            space: search.trials.space.len(),
+            tried: search.tried.len(),
+            runs: readings.sum::<usize>() * self.scenarios.len(),
+            notes,
+        })
+    }
+
+    fn cautions(&self, varied: &PropsPatch, best: Option<&PropsPatch>) -> Vec<String> {
+        let mut notes: Vec<_> = self.scenarios().filter_map(|it| overridden(it, varied)).collect();
+        let Some(best) = best else { return notes };
+        let copies = best.n_val.map(|n| n.resolve(u16::MAX));
+        if let Some(copies @ ..3) = copies.filter(|_| self.scope.fixed.n_val.is_none()) {
+            notes.push(format!(
+                "n_val = {copies} keeps fewer copies than Riak's usual three. To rule that out, \
+                 add --profile n_val=3, or a scenario that loses a node."
+            ));
+        }
+        if best.sloppy_quorum == Some(false) {
+            notes.push(
+                "Real Riak takes sloppy_quorum only from a request: send sloppy_quorum=false with each."
+                    .to_owned(),
+            );
+        }
+        notes
+    }
+}
+
+/// A plan's jobs: each is one tuning on one seed, in every scenario.
+struct Trials<'a> {
+    plan: &'a Plan,
+    space: Vec<Candidate>,
+    /// What is kept of each run.
+    watched: Set<Quantity>,
+}
+
+impl<'a> Trials<'a> {
+    fn new(plan: &'a Plan) -> Result<Self, Error> {
+        let Plan { goal, scope, .. } = plan;
+        let space = match scope.axes.as_slice() {
+            [] => Self::whole_space(plan),
+            axes => space::swept(axes, &scope.fixed)?,
+        };
+        let required = goal.requirements.iter().map(|it| it.quantity.clone());
+        let trade_offs = TRADE_OFFS.map(|name| Quantity::Metric(name.to_owned()));
+        let watched = required.chain(goal.objective.terms.clone()).chain(trade_offs).collect();
+        Ok(Self { plan, space, watched })
+    }
+
+    /// `n_val` goes up to five, or the number of nodes, and also takes the scenarios' own values.
+    fn whole_space(plan: &Plan) -> Vec<Candidate> {
+        let nodes = plan.scenarios().map(|it| it.cluster.nodes).min().unwrap_or(1);
+        let own = plan.scenarios().filter_map(|it| it.props(it.bucket_type.as_deref(), &it.bucket));
+        let own: Vec<_> = own.collect();
+        let sizes: Set<u16> = match plan.scope.fixed.n_val {
+            Some(n) => Set::from_iter([n.resolve(nodes)]),
+            None => ([3, 5, 4, 2, 1].into_iter().filter(|n| *n <= nodes))
+                .chain(own.iter().map(|props| props.n_val))
+                .collect(),
+        };
+        let last_write_wins = own.iter().any(|props| props.last_write_wins);
+        space::whole(&Vec::from_iter(sizes), &plan.scope.fixed, last_write_wins)
+    }
+
+    fn job(candidate: usize, seed: usize) -> u64 {
+        (candidate as u64) << 32 | seed as u64
+    }
+
+    fn split(&self, job: u64) -> (usize, u64) {
+        ((job >> 32) as usize, self.seed(job as u32 as usize))
+    }
+
+    fn seed(&self, position: usize) -> u64 {
+        self.plan.seeds.0.wrapping_add(position as u64)
+    }
+
+    /// The scenarios under one tuning.
+    fn scenarios(&self, candidate: usize) -> Result<Vec<Scenario>, Error> {
+        let Candidate { props, table, .. } = &self.space[candidate];
+        let name: Vec<_> = table.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let profile = Profile::new(name.join(","), props.clone());
+        self.plan.scenarios().map(|scenario| scenario.with_profile(&profile)).collect()
+    }
+}
+
+impl Jobs for Trials<'_> {
+    type Output = Reading;
+
+    fn count(&self) -> u64 {
+        Self::job(self.space.len(), 0)
+    }
+
+    fn run(&self, job: u64) -> Result<Reading, Error> {
+        let (candidate, seed) = self.split(job);
+        let row = |scenario: &Scenario| {
+            let run = crate::run::run(scenario, seed)?;
+            Ok(self.watched.iter().map(|quantity| quantity.of(&run)).collect())
+        };
+        self.scenarios(candidate)?.iter().map(row).collect()
+    }
+
+    fn describe(&self, job: u64) -> String {
+        let (candidate, seed) = self.split(job);
+        let scenarios = self.scenarios(candidate).unwrap_or_default();
+        let commands: Vec<_> = scenarios.iter().map(|it| it.command("run", seed)).collect();
+        commands.join("; ")
+    }
+}

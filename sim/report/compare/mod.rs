@@ -7,7 +7,9 @@ mod escape;
 mod spreadsheet;
 mod tables;
 mod terminal;
+mod tuning;
 
 pub use document::files;
 pub use spreadsheet::csv;
 pub use terminal::terminal;
+pub use tuning::Advice;

@@ -143,11 +143,12 @@ fn delays(cells: &[Cell]) -> Set<&str> {
 
 /// The main figures, with a row for each of a scenario's `cells`.
 pub(super) fn glance(cells: &[Cell]) -> Table {
-    const COLUMNS: [(&str, &str); 6] = [
+    const COLUMNS: [(&str, &str); 7] = [
         ("reads ok", "read_availability"),
         ("writes ok", "write_availability"),
         ("stale reads", "stale_reads"),
         ("lost writes", "lost_writes"),
+        ("lost updates", "lost_updates"),
         ("read p99", "read_p99_ms"),
         ("write p99", "write_p99_ms"),
     ];
@@ -171,7 +172,7 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
         .into_iter()
         .chain(COLUMNS.map(|column| column.0));
     Table {
-        header: header.chain(["checks held"]).map(String::from).collect(),
+        header: header.chain(["checks ok"]).map(String::from).collect(),
         groups: vec![Group {
             heading: "",
             rows: cells.iter().map(row).collect(),

@@ -1,0 +1,204 @@
+//! What a search concludes: the winner and its rivals, or the requirements that conflict.
+
+use ringsim_store::{Map, props::PropsPatch};
+use serde::Serialize;
+
+use super::{
+    evidence::{Prospect, Reading},
+    goal::Quantity,
+    search::Search,
+};
+use crate::{
+    check::Check,
+    compare::{Estimate, statistics::Moments, units::listed},
+    scenario::{Action, Error, FaultKind, Scenario},
+};
+
+/// The metrics in which the tunings of a frontier differ, besides the objective.
+pub const TRADE_OFFS: [&str; 6] = [
+    "read_availability",
+    "write_availability",
+    "stale_reads",
+    "lost_writes",
+    "read_p99_ms",
+    "write_p99_ms",
+];
+/// The most tunings in a frontier.
+const FRONTIER: usize = 6;
+
+/// A tuning, and what it did.
+#[derive(Clone, Debug, Serialize)]
+pub struct Measured {
+    /// Its bucket properties.
+    pub properties: PropsPatch,
+    /// The number of seeds that the figures are from.
+    pub seeds: u64,
+    /// The lowest of them.
+    pub first_seed: u64,
+    /// The objective's mean over the scenarios.
+    pub objective: Option<f64>,
+    /// The metrics of the goal and of the trade-offs, each in the scenario where it is worst.
+    pub metrics: Map<String, Estimate>,
+    /// The requirements that it misses.
+    pub misses: Vec<String>,
+}
+
+/// Why no tuning will do.
+#[derive(Clone, Debug, Serialize)]
+pub struct Conflict {
+    /// Requirements that no tuning meets together, though one does if any is dropped.
+    pub requirements: Vec<String>,
+    /// The same, and the reason, in sentences.
+    pub explanation: String,
+    /// For each of those requirements, a tuning that meets the others.
+    pub without: Vec<Measured>,
+}
+
+impl Search<'_> {
+    /// What a candidate did on its seeds from the one at position `from`.
+    pub(super) fn measure(&self, candidate: usize, from: usize) -> Measured {
+        let readings = &self.tried[&candidate].readings;
+        let readings: &[Reading] = &readings[from..readings.len().min(from + self.seeds)];
+        let standing = self.judge.standing(readings, readings.len());
+        let estimate = |quantity: &Quantity| {
+            let Quantity::Metric(name) = quantity else { return None };
+            let sign = if more_is_better(name) { -1.0 } else { 1.0 };
+            let scenarios = self.judge.by_scenario(readings, quantity).into_iter();
+            let worse = |a: &Moments, b: &Moments| (sign * a.mean).total_cmp(&(sign * b.mean));
+            let most = quantity.unit().most();
+            Some((name.clone(), scenarios.max_by(worse)?.estimate(most, readings.len() as u64)))
+        };
+        let judged = standing.requirements.iter().zip(self.judge.requirements);
+        let misses = judged.filter(|((prospect, _), _)| *prospect != Prospect::Met);
+        Measured {
+            properties: self.trials.space[candidate].props.clone(),
+            seeds: readings.len() as u64,
+            first_seed: self.trials.seed(from),
+            objective: Some(standing.cost.abs()).filter(|cost| *cost < 1e50),
+            metrics: self.judge.watched.iter().filter_map(estimate).collect(),
+            misses: misses.map(|(_, requirement)| requirement.text.clone()).collect(),
+        }
+    }
+
+    /// `best`, and those that meet the requirements too and are clearly better in some other way.
+    pub(super) fn frontier(&mut self, best: usize, wanted: &[usize]) -> Result<Vec<Measured>, Error> {
+        let enough = self.seeds.div_ceil(4);
+        for _ in 0..2 {
+            let rivals = self.rivals(best, wanted, 1);
+            self.extend(&rivals.iter().map(|at| (*at, enough)).collect::<Vec<_>>())?;
+        }
+        let rivals = self.rivals(best, wanted, enough).into_iter();
+        Ok(rivals.map(|at| self.measure(at, 0)).collect())
+    }
+
+    fn rivals(&self, best: usize, wanted: &[usize], least_seeds: usize) -> Vec<usize> {
+        // How far each trade-off is from perfect.
+        let costs = |at: usize| {
+            let metrics = self.measure(at, 0).metrics;
+            TRADE_OFFS.map(|name| match (metrics.get(name), more_is_better(name)) {
+                (Some(share), true) => 1.0 - share.mean,
+                (other, _) => other.map_or(0.0, |it| it.mean),
+            })
+        };
+        let gains_on = |ours: &[f64; 6], theirs: &[f64; 6]| {
+            ours.iter().zip(theirs).any(|(ours, theirs)| *ours < 0.8 * theirs - 1e-3)
+        };
+        let mut chosen = vec![(best, costs(best))];
+        for (at, standing) in self.hopefuls(wanted) {
+            if standing.prospect(wanted) == Prospect::Met && standing.costs.len() >= least_seeds {
+                let ours = costs(at);
+                if chosen.iter().all(|(_, theirs)| gains_on(&ours, theirs)) {
+                    chosen.push((at, ours));
+                }
+            }
+        }
+        chosen.into_iter().map(|(at, _)| at).take(FRONTIER).collect()
+    }
+
+    /// Drops each of the `wanted` requirements that the rest conflict without.
+    pub(super) fn conflict(&mut self, wanted: &[usize]) -> Result<Conflict, Error> {
+        let without = |all: &[usize], dropped| -> Vec<usize> {
+            all.iter().copied().filter(|at| *at != dropped).collect()
+        };
+        let mut core = wanted.to_vec();
+        for &dropped in wanted.iter().rev() {
+            if self.any(&without(&core, dropped))?.is_none() {
+                core = without(&core, dropped);
+            }
+        }
+        let mut witnesses = Vec::new();
+        for &dropped in &core {
+            let witness = match core.len() {
+                1 => self.closest(dropped)?,
+                _ => self.any(&without(&core, dropped))?,
+            };
+            witnesses.extend(witness.map(|at| self.measure(at, 0)));
+        }
+        let requirements = core.iter().map(|&at| self.judge.requirements[at].text.clone());
+        Ok(Conflict {
+            requirements: requirements.collect(),
+            explanation: self.explain(&core),
+            without: witnesses,
+        })
+    }
+
+    /// The tuning that comes closest to one requirement, run on all the seeds.
+    fn closest(&mut self, requirement: usize) -> Result<Option<usize>, Error> {
+        let bound = self.judge.requirements[requirement].bound;
+        let gaps = self.tried.iter().filter_map(|(at, trial)| {
+            Some((*at, (trial.standing.requirements[requirement].1? - bound).abs()))
+        });
+        let closest = gaps.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| at);
+        self.extend(&Vec::from_iter(closest.map(|at| (at, self.seeds))))?;
+        Ok(closest)
+    }
+
+    fn explain(&self, core: &[usize]) -> String {
+        let requirements: Vec<_> = core.iter().map(|&at| &self.judge.requirements[at]).collect();
+        let names = listed(&requirements.iter().map(|it| &it.text).collect::<Vec<_>>());
+        let mut text = match core.len() {
+            1 => format!("No tuning tried meets {names}, even with nothing else required."),
+            _ => format!(
+                "{names} conflict: no tuning tried meets them together, and one does if any is dropped."
+            ),
+        };
+        let asks = |about: fn(&Quantity) -> bool| requirements.iter().any(|it| about(&it.quantity));
+        let scenarios = &self.trials.plan.scenarios;
+        if asks(is_freshness) && asks(is_availability) && scenarios.iter().any(|it| splits(&it.0)) {
+            text += " While the network is split, a side that answers every request cannot know \
+                     what the other has written. This is the CAP theorem.";
+        } else if asks(|it| *it == Quantity::Check(Check::Linearizable)) {
+            text += " Quorums alone do not make a register linearizable: a write that is still \
+                     under way, or that failed, can be seen by one read and missed by the next.";
+            let all = self.judge.requirements.iter();
+            if all.clone().any(|it| is_availability(&it.quantity)) && scenarios.iter().any(|it| splits(&it.0)) {
+                text += " And it conflicts with availability in any store: while the network is \
+                         split, a side that answers cannot know what the other has written.";
+            }
+        }
+        text
+    }
+}
+
+fn more_is_better(metric: &str) -> bool {
+    metric.ends_with("availability") || metric.starts_with("fresh_") || metric == "acknowledged_writes"
+}
+
+fn is_freshness(quantity: &Quantity) -> bool {
+    match quantity {
+        Quantity::Check(check) => matches!(check, Check::Linearizable | Check::NoStaleReads),
+        Quantity::Metric(name) => name.starts_with("stale") || name.starts_with("fresh_"),
+    }
+}
+
+fn is_availability(quantity: &Quantity) -> bool {
+    match quantity {
+        Quantity::Check(check) => *check == Check::Available,
+        Quantity::Metric(name) => name.ends_with("availability"),
+    }
+}
+
+fn splits(scenario: &Scenario) -> bool {
+    (scenario.all_steps()).any(|step| matches!(step.action, Action::Partition { .. }))
+        || (scenario.chaos.iter()).any(|chaos| chaos.faults.contains(&FaultKind::Partition))
+}

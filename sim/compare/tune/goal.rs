@@ -1,0 +1,218 @@
+//! What a tuning must meet, and what makes one better than another.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    check::{Check, Verdict},
+    compare::{METRICS, metric::FRESH_AFTER, units::Unit},
+    run::Run,
+    scenario::{Error, Time, suggest},
+};
+
+/// Something that each run gives a number for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Quantity {
+    /// 0 if the check holds, and otherwise 1.
+    Check(Check),
+    /// A metric, by name.
+    Metric(String),
+}
+
+impl Quantity {
+    fn metric(name: &str) -> Result<Self, Error> {
+        let mut known: Vec<_> = METRICS.iter().map(|metric| metric.name).collect();
+        let name = name.trim();
+        if known.contains(&name) || name.starts_with(FRESH_AFTER) {
+            return Ok(Self::Metric(name.to_owned()));
+        }
+        known.push("fresh_after_10ms");
+        Err(Error::new(format!("there is no metric `{name}`")).with_help(suggest(name, &known)))
+    }
+
+    /// `None` if the run has nothing to say about it.
+    pub(super) fn of(&self, run: &Run) -> Option<f64> {
+        match self {
+            Self::Check(check) => Some(f64::from(run.verdict(*check)? != Verdict::Holds)),
+            Self::Metric(name) => {
+                // A run with no stale read does not say how stale they were.
+                let is_lag = name.starts_with("staleness_") || name.starts_with("stale_versions_");
+                run.metrics.get(name.as_str()).copied().or(is_lag.then_some(0.0))
+            }
+        }
+    }
+
+    pub(super) fn unit(&self) -> Unit {
+        match self {
+            Self::Check(_) => Unit::Share,
+            Self::Metric(name) => Unit::of(name),
+        }
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Check(check) => check.fmt(f),
+            Self::Metric(name) => name.fmt(f),
+        }
+    }
+}
+
+/// A check that must hold on every seed, or a bound on a metric's mean across seeds:
+/// `no-lost-writes`, `write_availability>=99.9%`, `read_p99_ms<20`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Requirement {
+    /// As it was written.
+    pub text: String,
+    pub(super) quantity: Quantity,
+    pub(super) bound: f64,
+    pub(super) is_floor: bool,
+    is_strict: bool,
+}
+
+impl FromStr for Requirement {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let text = text.trim();
+        let make = |quantity, bound, is_floor, is_strict| Self {
+            text: text.to_owned(),
+            quantity,
+            bound,
+            is_floor,
+            is_strict,
+        };
+        let malformed = |why: &str| {
+            Error::new(format!("`{text}` {why}")).with_help(
+                "write a check's name, or a bound such as 'write_availability>=0.999'; \
+                 the quotes keep the shell from taking > and <",
+            )
+        };
+        let Some(at) = text.find(['<', '>', '=']) else {
+            return match text.parse() {
+                Ok(check) => Ok(make(Quantity::Check(check), 0.0, false, false)),
+                Err(_) if Quantity::metric(text).is_ok() => Err(malformed("has no bound")),
+                Err(unknown) => Err(Error::new(format!("{unknown}"))),
+            };
+        };
+        let quantity = Quantity::metric(&text[..at])?;
+        let number = text[at..].trim_start_matches(['<', '>', '=']);
+        let (unit, operator) = (quantity.unit(), &text[at..text.len() - number.len()]);
+        let bound = parse_bound(number.trim(), unit)
+            .ok_or_else(|| malformed("has no number, from 0 up, to compare with"))?;
+        if bound > unit.most() {
+            return Err(Error::new(format!("`{quantity}` is a share, from 0 to 1"))
+                .with_help("write 0.999, or 99.9%"));
+        }
+        match operator {
+            ">=" | ">" => Ok(make(quantity, bound, true, operator == ">")),
+            "<=" | "<" => Ok(make(quantity, bound, false, operator == "<")),
+            "=" | "==" if bound == 0.0 || bound == unit.most() => {
+                Ok(make(quantity, bound, bound > 0.0, false))
+            }
+            _ => Err(malformed("needs one of >=, >, <= and <")),
+        }
+    }
+}
+
+fn parse_bound(text: &str, unit: Unit) -> Option<f64> {
+    let with_unit = || match unit {
+        // Moving the point is exact, which dividing is not.
+        Unit::Share => format!("{}e-2", text.strip_suffix('%')?.trim()).parse().ok(),
+        Unit::Milliseconds => Some(text.parse::<Time>().ok()?.nanos() as f64 / 1e6),
+        Unit::Count => None,
+    };
+    let bound: f64 = text.parse().ok().or_else(with_unit)?;
+    (bound.is_finite() && bound >= 0.0).then_some(bound)
+}
+
+impl Requirement {
+    pub(super) fn is_met_by(&self, mean: f64) -> bool {
+        let is_inside = if self.is_floor { mean > self.bound } else { mean < self.bound };
+        is_inside || mean == self.bound && !self.is_strict
+    }
+
+    /// The best that one run can do.
+    pub(super) fn ideal(&self) -> f64 {
+        if self.is_floor { self.quantity.unit().most() } else { 0.0 }
+    }
+
+    /// Whether a `mean` that misses the bound is so far out that luck cannot be the reason.
+    pub(super) fn is_far_from(&self, mean: f64) -> bool {
+        match (self.quantity.unit(), self.is_floor) {
+            (Unit::Share, true) => 1.0 - mean > 2.0 * (1.0 - self.bound) + 0.01,
+            (Unit::Share, false) => mean > 2.0 * self.bound + 0.01,
+            (_, true) => mean < self.bound / 2.0,
+            (Unit::Count, false) => mean > 2.0 * self.bound + 3.0,
+            (Unit::Milliseconds, false) => mean > 2.0 * self.bound,
+        }
+    }
+}
+
+/// A metric, or a sum such as `read_p99_ms+write_p99_ms`, to make as small or as large as can be.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Objective {
+    pub(super) terms: Vec<Quantity>,
+    /// Whether more is better.
+    pub maximize: bool,
+}
+
+impl Default for Objective {
+    fn default() -> Self {
+        Self {
+            terms: ["read_p99_ms", "write_p99_ms"].map(|it| Quantity::Metric(it.into())).into(),
+            maximize: false,
+        }
+    }
+}
+
+impl FromStr for Objective {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Ok(Self {
+            terms: text.split('+').map(Quantity::metric).collect::<Result<_, _>>()?,
+            maximize: false,
+        })
+    }
+}
+
+impl fmt::Display for Objective {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let terms: Vec<_> = self.terms.iter().map(Quantity::to_string).collect();
+        f.write_str(&terms.join("+"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bounds_are_read_as_people_write_them() {
+        for (text, meets, misses) in [
+            ("write_availability>=0.999", 0.999, 0.9989),
+            (" fresh_after_10ms >= 99.9 % ", 0.999, 0.9989),
+            ("read_p99_ms<1.5s", 1499.0, 1500.0),
+            ("lost_writes=0", 0.0, 0.1),
+            ("read_availability==1", 1.0, 0.99),
+            ("No_Stale_Reads", 0.0, 0.1),
+        ] {
+            let requirement: Requirement = text.parse().unwrap();
+            assert!(requirement.is_met_by(meets) && !requirement.is_met_by(misses), "{text}");
+        }
+        for (text, refusal) in [
+            ("write_availability", "has no bound"),
+            ("write_availabilty>0", "did you mean `write_availability`"),
+            ("stale_reads<5", "from 0 to 1"),
+            ("messages=7", "needs one of"),
+            ("messages<NaN", "no number"),
+            ("linearisable", "did you mean `linearizable`"),
+        ] {
+            let error = text.parse::<Requirement>().unwrap_err().to_string();
+            assert!(error.contains(refusal), "{error}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The search: a race in which a tuning gets more seeds only while it could still win.
+//!
+//! Every choice depends only on the readings, so a search that finds them in a journal, or in
+//! shards, takes the same path as one that runs them.
+
+use std::collections::BTreeMap;
+
+use ringsim_store::Map;
+
+use super::{
+    Trials,
+    evidence::{Judge, Prospect, Reading, Standing},
+};
+use crate::{explore::Sweep, scenario::Error};
+
+/// How many times the neighbours of the leaders are tried.
+const REFINEMENTS: usize = 6;
+/// So many contenders always stay in the race.
+const FINALISTS: usize = 3;
+
+/// One tuning's readings, from the first seed on.
+#[derive(Default)]
+pub(super) struct Trial {
+    pub readings: Vec<Reading>,
+    pub standing: Standing,
+}
+
+pub(super) struct Search<'a> {
+    pub trials: &'a Trials<'a>,
+    pub judge: Judge<'a>,
+    sweep: &'a mut Sweep,
+    recorded: Map<u64, Reading>,
+    /// By position in the space.
+    pub tried: BTreeMap<usize, Trial>,
+    /// The seeds that a tuning must pass to lead.
+    pub seeds: usize,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(trials: &'a Trials, sweep: &'a mut Sweep) -> Result<Self, Error> {
+        Ok(Self {
+            trials,
+            judge: Judge {
+                watched: &trials.watched,
+                requirements: &trials.plan.goal.requirements,
+                objective: &trials.plan.goal.objective,
+            },
+            recorded: sweep.recorded()?.collect::<Result<_, _>>()?,
+            sweep,
+            tried: BTreeMap::new(),
+            seeds: trials.plan.seeds.1 as usize,
+        })
+    }
+
+    /// Runs each candidate until it has had that many seeds. One that cannot run is left out.
+    pub fn extend(&mut self, wanted: &[(usize, usize)]) -> Result<(), Error> {
+        let mut jobs = Vec::new();
+        for &(candidate, seeds) in wanted {
+            if self.tried.contains_key(&candidate) || self.trials.scenarios(candidate).is_ok() {
+                let had = self.tried.entry(candidate).or_default().readings.len();
+                jobs.extend((had..seeds).map(|seed| (candidate, Trials::job(candidate, seed))));
+            }
+        }
+        let missing = jobs.iter().map(|job| job.1).filter(|job| !self.recorded.contains_key(job));
+        let missing: Vec<u64> = missing.collect();
+        self.sweep.run_these(self.trials, missing.into_iter(), |job, reading| {
+            self.recorded.insert(job, reading);
+        })?;
+        for (candidate, job) in jobs {
+            let readings = &mut self.tried.entry(candidate).or_default().readings;
+            readings.extend(self.recorded.swap_remove(&job));
+        }
+        wanted.iter().for_each(|(candidate, _)| self.judge_again(*candidate));
+        Ok(())
+    }
+
+    fn judge_again(&mut self, candidate: usize) {
+        if let Some(trial) = self.tried.get_mut(&candidate) {
+            let readings = &trial.readings[..trial.readings.len().min(self.seeds)];
+            trial.standing = self.judge.standing(readings, self.seeds);
+        }
+    }
+
+    /// Makes `more` seeds part of the search.
+    pub fn lengthen(&mut self, more: usize) {
+        self.seeds += more;
+        for candidate in self.tried.keys().copied().collect::<Vec<_>>() {
+            self.judge_again(candidate);
+        }
+    }
+
+    /// Those that may yet meet the `wanted` requirements, cheapest first.
+    pub fn hopefuls(&self, wanted: &[usize]) -> Vec<(usize, &Standing)> {
+        let standings = self.tried.iter().map(|(at, trial)| (*at, &trial.standing));
+        let mut hopefuls: Vec<_> =
+            standings.filter(|it| it.1.prospect(wanted) < Prospect::Hopeless).collect();
+        hopefuls.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
+        hopefuls
+    }
+
+    /// Any tuning tried so far that meets the `wanted` requirements on all the seeds.
+    pub fn any(&mut self, wanted: &[usize]) -> Result<Option<usize>, Error> {
+        loop {
+            let mut hopefuls = self.hopefuls(wanted);
+            if let Some((leader, _)) = hopefuls.iter().find(|it| it.1.costs.len() == self.seeds) {
+                return Ok(Some(*leader));
+            }
+            if hopefuls.is_empty() {
+                return Ok(None);
+            }
+            hopefuls.sort_by_key(|it| it.1.prospect(wanted));
+            hopefuls.truncate(1 + self.tried.len() / 256);
+            let more = |(at, it): &(usize, &Standing)| (*at, self.seeds.min(4 * it.costs.len()));
+            self.extend(&hopefuls.iter().map(more).collect::<Vec<_>>())?;
+        }
+    }
+
+    /// The best of the tunings tried so far that meet the `wanted` requirements on all the seeds.
+    pub fn race(&mut self, wanted: &[usize]) -> Result<Option<usize>, Error> {
+        if self.any(wanted)?.is_none() {
+            return Ok(None);
+        }
+        loop {
+            let hopefuls = self.hopefuls(wanted);
+            let finished = hopefuls.iter().find(|it| it.1.costs.len() == self.seeds);
+            let Some(&(leader, leading)) = finished else {
+                return Ok(None);
+            };
+            // Successive halving: each doubling of the seeds is for half as many.
+            let contenders = hopefuls.iter().enumerate().filter(|(rank, (at, it))| {
+                let had = it.costs.len();
+                let has_place = *rank < FINALISTS.max(hopefuls.len() / (2 * had));
+                had < self.seeds && has_place && it.may_beat(leading, *at < leader)
+            });
+            let more = contenders.map(|(_, (at, it))| (*at, self.seeds.min(2 * it.costs.len())));
+            let more: Vec<_> = more.take(8 + self.tried.len() / 16).collect();
+            if more.is_empty() {
+                return Ok(Some(leader));
+            }
+            self.extend(&more)?;
+        }
+    }
+
+    /// As [`Search::race`], and then again with the untried neighbours of the leaders.
+    pub fn refine(&mut self, wanted: &[usize]) -> Result<Option<usize>, Error> {
+        let space = &self.trials.space;
+        let mut best = self.race(wanted)?;
+        for _ in 0..REFINEMENTS {
+            let leaders: Vec<usize> = best.into_iter().chain(self.nearest_miss(best)).collect();
+            let is_new = |at: &usize| {
+                !self.tried.contains_key(at) && leaders.iter().any(|it| space[*it].is_next_to(&space[*at]))
+            };
+            let neighbours: Vec<_> = (0..space.len()).filter(is_new).map(|at| (at, 1)).collect();
+            let before = self.tried.len();
+            self.extend(&neighbours)?;
+            if self.tried.len() == before {
+                break;
+            }
+            best = self.race(wanted)?;
+        }
+        Ok(best)
+    }
+
+    /// Of the tunings that would beat `best` if they met the requirements, the one that is closest.
+    fn nearest_miss(&self, best: Option<usize>) -> Option<usize> {
+        let to_beat = best.map_or(f64::INFINITY, |best| self.tried[&best].standing.cost);
+        let distance = |standing: &Standing| -> f64 {
+            let judged = standing.requirements.iter().zip(self.judge.requirements);
+            let misses = judged.filter(|((prospect, _), _)| *prospect != Prospect::Met);
+            let by_how_much = |mean: f64, bound: f64| (mean - bound).abs() / (mean + bound + 1e-9);
+            misses.map(|((_, mean), it)| 1.0 + mean.map_or(1.0, |mean| by_how_much(mean, it.bound))).sum()
+        };
+        let misses = (self.tried.iter())
+            .map(|(at, trial)| (distance(&trial.standing), trial.standing.cost, *at))
+            .filter(|(distance, cost, _)| *distance > 0.0 && *cost < to_beat);
+        misses.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|miss| miss.2)
+    }
+}
