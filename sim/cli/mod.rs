@@ -18,6 +18,7 @@ mod schema;
 #[cfg(feature = "serve")]
 mod serve;
 pub mod sweeping;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -65,6 +66,8 @@ enum Command {
     Check(check::Args),
     /// Show what each profile costs in some scenarios
     Compare(compare::Args),
+    /// Find the best tuning that meets your requirements
+    Tune(tune::Args),
     /// Join the shards of a compare, tune or explore
     Merge(merge::Args),
     /// Put Riak's HTTP and Protocol Buffers ports in front of a simulated cluster
@@ -88,6 +91,7 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Check(args) => check::run(args),
             Self::Compare(args) => compare::run(args),
+            Self::Tune(args) => tune::run(args),
             Self::Merge(args) => merge::run(args),
             #[cfg(feature = "serve")]
             Self::Serve(args) => serve::run(args),

@@ -68,7 +68,12 @@ pub(super) fn run(args: Args) -> Outcome {
     };
     let scope = Scope {
         axes: args.axes,
-        fixed: args.overrides.options()?.profile.map(|it| it.props).unwrap_or_default(),
+        fixed: args
+            .overrides
+            .options()?
+            .profile
+            .map(|it| it.props)
+            .unwrap_or_default(),
         screen: args.screen,
         exhaustive: args.exhaustive,
     };
@@ -89,9 +94,15 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, format: 
     if let Some(folder) = out {
         // With no winner, the file must not keep that of an earlier search, nor load as a profile.
         let none = "# No tuning met the requirements; see tune.json.\nno_tuning = true\n";
-        let mut files = vec![("tune.json".to_owned(), format!("{:#}\n", serde_json::json!(advice)))];
+        let mut files = vec![(
+            "tune.json".to_owned(),
+            format!("{:#}\n", serde_json::json!(advice)),
+        )];
         if advice.profile.is_some() || folder.join("best.toml").exists() {
-            files.push(("best.toml".into(), advice.profile.clone().unwrap_or(none.into())));
+            files.push((
+                "best.toml".into(),
+                advice.profile.clone().unwrap_or(none.into()),
+            ));
         }
         Files::sparing_scenarios(plan.scenarios()).write_all(folder, &files)?;
     }
@@ -100,5 +111,9 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, format: 
         true => output::print_json(&advice)?,
         false => output::print(advice.terminal())?,
     }
-    Ok(if tuning.best.is_some() { Status::Met } else { Status::Unmet })
+    Ok(if tuning.best.is_some() {
+        Status::Met
+    } else {
+        Status::Unmet
+    })
 }

@@ -37,10 +37,12 @@ impl Judge<'_> {
     /// A quantity's values across seeds, for each scenario that has any.
     pub fn by_scenario(&self, readings: &[Reading], quantity: &Quantity) -> Vec<Moments> {
         let column = self.watched.get_index_of(quantity).unwrap_or_default();
-        let values = |scenario| readings.iter().filter_map(move |it: &Reading| {
-            let row: &Vec<_> = &it[scenario];
-            row[column]
-        });
+        let values = |scenario| {
+            readings.iter().filter_map(move |it: &Reading| {
+                let row: &Vec<_> = &it[scenario];
+                row[column]
+            })
+        };
         let scenarios = 0..readings.first().map_or(0, Vec::len);
         let moments = scenarios.map(|scenario| Moments::from_iter(values(scenario)));
         moments.filter(|moments| moments.count > 0).collect()
@@ -51,8 +53,14 @@ impl Judge<'_> {
         let to_come = seeds.saturating_sub(readings.len());
         let requirement = |requirement: &Requirement| {
             let scenarios = self.by_scenario(readings, &requirement.quantity);
-            let worst = if requirement.is_floor { f64::min } else { f64::max };
-            let prospects = scenarios.iter().map(|it| prospect(requirement, it, to_come));
+            let worst = if requirement.is_floor {
+                f64::min
+            } else {
+                f64::max
+            };
+            let prospects = scenarios
+                .iter()
+                .map(|it| prospect(requirement, it, to_come));
             let mean = scenarios.iter().map(|it| it.mean).reduce(worst);
             (prospects.max().unwrap_or(Prospect::Hopeless), mean)
         };
@@ -71,7 +79,11 @@ impl Judge<'_> {
         let term = |quantity| {
             let scenarios = self.by_scenario(seed, quantity);
             let all = Moments::from_iter(scenarios.iter().map(|it| it.mean));
-            if all.count == 0 { WORST } else { sign * all.mean }
+            if all.count == 0 {
+                WORST
+            } else {
+                sign * all.mean
+            }
         };
         self.objective.terms.iter().map(term).sum()
     }
@@ -83,7 +95,11 @@ fn prospect(requirement: &Requirement, seen: &Moments, to_come: usize) -> Prospe
     }
     let (had, to_come) = (seen.count as f64, to_come as f64);
     let at_best = (seen.mean * had + requirement.ideal() * to_come) / (had + to_come);
-    let benefit = if requirement.is_floor { seen.margin() } else { -seen.margin() };
+    let benefit = if requirement.is_floor {
+        seen.margin()
+    } else {
+        -seen.margin()
+    };
     let is_unlikely = match seen.count {
         ..4 => requirement.is_far_from(seen.mean),
         _ => !requirement.is_met_by(seen.mean + benefit),

@@ -61,12 +61,19 @@ impl Search<'_> {
         let readings: &[Reading] = &readings[from..readings.len().min(from + self.seeds)];
         let standing = self.judge.standing(readings, readings.len());
         let estimate = |quantity: &Quantity| {
-            let Quantity::Metric(name) = quantity else { return None };
+            let Quantity::Metric(name) = quantity else {
+                return None;
+            };
             let sign = if more_is_better(name) { -1.0 } else { 1.0 };
             let scenarios = self.judge.by_scenario(readings, quantity).into_iter();
             let worse = |a: &Moments, b: &Moments| (sign * a.mean).total_cmp(&(sign * b.mean));
             let most = quantity.unit().most();
-            Some((name.clone(), scenarios.max_by(worse)?.estimate(most, readings.len() as u64)))
+            Some((
+                name.clone(),
+                scenarios
+                    .max_by(worse)?
+                    .estimate(most, readings.len() as u64),
+            ))
         };
         let judged = standing.requirements.iter().zip(self.judge.requirements);
         let misses = judged.filter(|((prospect, _), _)| *prospect != Prospect::Met);
@@ -76,12 +83,18 @@ impl Search<'_> {
             first_seed: self.trials.seed(from),
             objective: Some(standing.cost.abs()).filter(|cost| *cost < 1e50),
             metrics: self.judge.watched.iter().filter_map(estimate).collect(),
-            misses: misses.map(|(_, requirement)| requirement.text.clone()).collect(),
+            misses: misses
+                .map(|(_, requirement)| requirement.text.clone())
+                .collect(),
         }
     }
 
     /// `best`, and those that meet the requirements too and are clearly better in some other way.
-    pub(super) fn frontier(&mut self, best: usize, wanted: &[usize]) -> Result<Vec<Measured>, Error> {
+    pub(super) fn frontier(
+        &mut self,
+        best: usize,
+        wanted: &[usize],
+    ) -> Result<Vec<Measured>, Error> {
         let enough = self.seeds.div_ceil(4);
         for _ in 0..2 {
             let rivals = self.rivals(best, wanted, 1);
@@ -101,7 +114,9 @@ impl Search<'_> {
             })
         };
         let gains_on = |ours: &[f64; 6], theirs: &[f64; 6]| {
-            ours.iter().zip(theirs).any(|(ours, theirs)| *ours < 0.8 * theirs - 1e-3)
+            ours.iter()
+                .zip(theirs)
+                .any(|(ours, theirs)| *ours < 0.8 * theirs - 1e-3)
         };
         let mut chosen = vec![(best, costs(best))];
         for (at, standing) in self.hopefuls(wanted) {
@@ -112,7 +127,11 @@ impl Search<'_> {
                 }
             }
         }
-        chosen.into_iter().map(|(at, _)| at).take(FRONTIER).collect()
+        chosen
+            .into_iter()
+            .map(|(at, _)| at)
+            .take(FRONTIER)
+            .collect()
     }
 
     /// Drops each of the `wanted` requirements that the rest conflict without.
@@ -134,7 +153,9 @@ impl Search<'_> {
             };
             witnesses.extend(witness.map(|at| self.measure(at, 0)));
         }
-        let requirements = core.iter().map(|&at| self.judge.requirements[at].text.clone());
+        let requirements = core
+            .iter()
+            .map(|&at| self.judge.requirements[at].text.clone());
         Ok(Conflict {
             requirements: requirements.collect(),
             explanation: self.explain(&core),
@@ -146,7 +167,10 @@ impl Search<'_> {
     fn closest(&mut self, requirement: usize) -> Result<Option<usize>, Error> {
         let bound = self.judge.requirements[requirement].bound;
         let gaps = self.tried.iter().filter_map(|(at, trial)| {
-            Some((*at, (trial.standing.requirements[requirement].1? - bound).abs()))
+            Some((
+                *at,
+                (trial.standing.requirements[requirement].1? - bound).abs(),
+            ))
         });
         let closest = gaps.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| at);
         self.extend(&Vec::from_iter(closest.map(|at| (at, self.seeds))))?;
@@ -154,7 +178,10 @@ impl Search<'_> {
     }
 
     fn explain(&self, core: &[usize]) -> String {
-        let requirements: Vec<_> = core.iter().map(|&at| &self.judge.requirements[at]).collect();
+        let requirements: Vec<_> = core
+            .iter()
+            .map(|&at| &self.judge.requirements[at])
+            .collect();
         let names = listed(&requirements.iter().map(|it| &it.text).collect::<Vec<_>>());
         let mut text = match core.len() {
             1 => format!("No tuning tried meets {names}, even with nothing else required."),
@@ -171,7 +198,9 @@ impl Search<'_> {
             text += " Quorums alone do not make a register linearizable: a write that is still \
                      under way, or that failed, can be seen by one read and missed by the next.";
             let all = self.judge.requirements.iter();
-            if all.clone().any(|it| is_availability(&it.quantity)) && scenarios.iter().any(|it| splits(&it.0)) {
+            if all.clone().any(|it| is_availability(&it.quantity))
+                && scenarios.iter().any(|it| splits(&it.0))
+            {
                 text += " And it conflicts with availability in any store: while the network is \
                          split, a side that answers cannot know what the other has written.";
             }
@@ -181,7 +210,9 @@ impl Search<'_> {
 }
 
 fn more_is_better(metric: &str) -> bool {
-    metric.ends_with("availability") || metric.starts_with("fresh_") || metric == "acknowledged_writes"
+    metric.ends_with("availability")
+        || metric.starts_with("fresh_")
+        || metric == "acknowledged_writes"
 }
 
 fn is_freshness(quantity: &Quantity) -> bool {

@@ -38,7 +38,10 @@ impl Quantity {
             Self::Metric(name) => {
                 // A run with no stale read does not say how stale they were.
                 let is_lag = name.starts_with("staleness_") || name.starts_with("stale_versions_");
-                run.metrics.get(name.as_str()).copied().or(is_lag.then_some(0.0))
+                run.metrics
+                    .get(name.as_str())
+                    .copied()
+                    .or(is_lag.then_some(0.0))
             }
         }
     }
@@ -120,7 +123,9 @@ impl FromStr for Requirement {
 fn parse_bound(text: &str, unit: Unit) -> Option<f64> {
     let with_unit = || match unit {
         // Moving the point is exact, which dividing is not.
-        Unit::Share => format!("{}e-2", text.strip_suffix('%')?.trim()).parse().ok(),
+        Unit::Share => format!("{}e-2", text.strip_suffix('%')?.trim())
+            .parse()
+            .ok(),
         Unit::Milliseconds => Some(text.parse::<Time>().ok()?.nanos() as f64 / 1e6),
         Unit::Count => None,
     };
@@ -130,13 +135,21 @@ fn parse_bound(text: &str, unit: Unit) -> Option<f64> {
 
 impl Requirement {
     pub(super) fn is_met_by(&self, mean: f64) -> bool {
-        let is_inside = if self.is_floor { mean > self.bound } else { mean < self.bound };
+        let is_inside = if self.is_floor {
+            mean > self.bound
+        } else {
+            mean < self.bound
+        };
         is_inside || mean == self.bound && !self.is_strict
     }
 
     /// The best that one run can do.
     pub(super) fn ideal(&self) -> f64 {
-        if self.is_floor { self.quantity.unit().most() } else { 0.0 }
+        if self.is_floor {
+            self.quantity.unit().most()
+        } else {
+            0.0
+        }
     }
 
     /// Whether a `mean` that misses the bound is so far out that luck cannot be the reason.
@@ -162,7 +175,9 @@ pub struct Objective {
 impl Default for Objective {
     fn default() -> Self {
         Self {
-            terms: ["read_p99_ms", "write_p99_ms"].map(|it| Quantity::Metric(it.into())).into(),
+            terms: ["read_p99_ms", "write_p99_ms"]
+                .map(|it| Quantity::Metric(it.into()))
+                .into(),
             maximize: false,
         }
     }
@@ -173,7 +188,10 @@ impl FromStr for Objective {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         Ok(Self {
-            terms: text.split('+').map(Quantity::metric).collect::<Result<_, _>>()?,
+            terms: text
+                .split('+')
+                .map(Quantity::metric)
+                .collect::<Result<_, _>>()?,
             maximize: false,
         })
     }
@@ -201,7 +219,10 @@ mod tests {
             ("No_Stale_Reads", 0.0, 0.1),
         ] {
             let requirement: Requirement = text.parse().unwrap();
-            assert!(requirement.is_met_by(meets) && !requirement.is_met_by(misses), "{text}");
+            assert!(
+                requirement.is_met_by(meets) && !requirement.is_met_by(misses),
+                "{text}"
+            );
         }
         for (text, refusal) in [
             ("write_availability", "has no bound"),

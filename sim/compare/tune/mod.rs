@@ -93,9 +93,16 @@ pub struct Tuning {
 
 impl Plan {
     /// A search of `scope` on `seeds`. The winner is confirmed on as many seeds after those.
-    pub fn new(scenarios: Vec<Scenario>, goal: Goal, scope: Scope, seeds: Seeds) -> Result<Self, Error> {
+    pub fn new(
+        scenarios: Vec<Scenario>,
+        goal: Goal,
+        scope: Scope,
+        seeds: Seeds,
+    ) -> Result<Self, Error> {
         if seeds.count() > SEEDS {
-            return Err(Error::new(format!("that is past a search's limit of {SEEDS} seeds")));
+            return Err(Error::new(format!(
+                "that is past a search's limit of {SEEDS} seeds"
+            )));
         }
         let plan = Self {
             scenarios: scenarios.into_iter().map(Packed).collect(),
@@ -122,7 +129,8 @@ impl Plan {
         let mut unseen: Vec<_> = required.chain(&self.goal.objective.terms).collect();
         for seed in 0..self.seeds.1.min(10) as usize {
             let reading = trials.run(Trials::job(first, seed))?;
-            let column = |quantity: &Quantity| trials.watched.get_index_of(quantity).unwrap_or_default();
+            let column =
+                |quantity: &Quantity| trials.watched.get_index_of(quantity).unwrap_or_default();
             unseen.retain(|quantity| reading.iter().all(|row| row[column(quantity)].is_none()));
             if unseen.is_empty() {
                 return Ok(());
@@ -132,15 +140,23 @@ impl Plan {
             Some(delay) => format!("add a visibility workload with after = [\"{delay}\"]"),
             None => "`ringsim run` shows the checks and metrics that a scenario has".to_owned(),
         };
-        Err(Error::new(format!("nothing in these scenarios measures `{}`", unseen[0])).with_help(help))
+        Err(Error::new(format!(
+            "nothing in these scenarios measures `{}`",
+            unseen[0]
+        ))
+        .with_help(help))
     }
 
     /// Searches. A shard races only its own tunings, to record their runs, and concludes nothing.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Option<Tuning>, Error> {
         let (trials, shard) = (Trials::new(self)?, sweep.shard());
         let mut search = Search::new(&trials, sweep)?;
-        let Scope { screen, exhaustive, .. } = self.scope;
-        let is_opening = |at: &usize| exhaustive || trials.space.len() <= screen || trials.space[*at].is_landmark;
+        let Scope {
+            screen, exhaustive, ..
+        } = self.scope;
+        let is_opening = |at: &usize| {
+            exhaustive || trials.space.len() <= screen || trials.space[*at].is_landmark
+        };
         let seeds = if exhaustive { search.seeds } else { 1 };
         let opening = (0..).zip((0..trials.space.len()).filter(is_opening));
         let ours = opening.filter(|(turn, _)| shard.unwrap_or(Shard::WHOLE).has(*turn));
@@ -177,13 +193,20 @@ impl Plan {
         if confirmation.is_none() && conflict.is_none() {
             notes.push("Every winner failed on fresh seeds. Try more --seeds.".to_owned());
         }
-        let best = confirmation.as_ref().map(|winner| winner.properties.clone());
+        let best = confirmation
+            .as_ref()
+            .map(|winner| winner.properties.clone());
         notes.extend(self.cautions(&search.trials.space[0].props, best.as_ref()));
         let readings = search.tried.values().map(|trial| trial.readings.len());
         Ok(Tuning {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION"),
-            requirements: self.goal.requirements.iter().map(|it| it.text.clone()).collect(),
+            requirements: self
+                .goal
+                .requirements
+                .iter()
+                .map(|it| it.text.clone())
+                .collect(),
             objective: self.goal.objective.to_string(),
             maximize: self.goal.objective.maximize,
             best,
@@ -198,7 +221,10 @@ impl Plan {
     }
 
     fn cautions(&self, varied: &PropsPatch, best: Option<&PropsPatch>) -> Vec<String> {
-        let mut notes: Vec<_> = self.scenarios().filter_map(|it| overridden(it, varied)).collect();
+        let mut notes: Vec<_> = self
+            .scenarios()
+            .filter_map(|it| overridden(it, varied))
+            .collect();
         let Some(best) = best else { return notes };
         let copies = best.n_val.map(|n| n.resolve(u16::MAX));
         if let Some(copies @ ..3) = copies.filter(|_| self.scope.fixed.n_val.is_none()) {
@@ -234,14 +260,27 @@ impl<'a> Trials<'a> {
         };
         let required = goal.requirements.iter().map(|it| it.quantity.clone());
         let trade_offs = TRADE_OFFS.map(|name| Quantity::Metric(name.to_owned()));
-        let watched = required.chain(goal.objective.terms.clone()).chain(trade_offs).collect();
-        Ok(Self { plan, space, watched })
+        let watched = required
+            .chain(goal.objective.terms.clone())
+            .chain(trade_offs)
+            .collect();
+        Ok(Self {
+            plan,
+            space,
+            watched,
+        })
     }
 
     /// `n_val` goes up to five, or the number of nodes, and also takes the scenarios' own values.
     fn whole_space(plan: &Plan) -> Vec<Candidate> {
-        let nodes = plan.scenarios().map(|it| it.cluster.nodes).min().unwrap_or(1);
-        let own = plan.scenarios().filter_map(|it| it.props(it.bucket_type.as_deref(), &it.bucket));
+        let nodes = plan
+            .scenarios()
+            .map(|it| it.cluster.nodes)
+            .min()
+            .unwrap_or(1);
+        let own = plan
+            .scenarios()
+            .filter_map(|it| it.props(it.bucket_type.as_deref(), &it.bucket));
         let own: Vec<_> = own.collect();
         let sizes: Set<u16> = match plan.scope.fixed.n_val {
             Some(n) => Set::from_iter([n.resolve(nodes)]),
@@ -268,9 +307,15 @@ impl<'a> Trials<'a> {
     /// The scenarios under one tuning.
     fn scenarios(&self, candidate: usize) -> Result<Vec<Scenario>, Error> {
         let Candidate { props, table, .. } = &self.space[candidate];
-        let name: Vec<_> = table.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let name: Vec<_> = table
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
         let profile = Profile::new(name.join(","), props.clone());
-        self.plan.scenarios().map(|scenario| scenario.with_profile(&profile)).collect()
+        self.plan
+            .scenarios()
+            .map(|scenario| scenario.with_profile(&profile))
+            .collect()
     }
 }
 
@@ -285,7 +330,11 @@ impl Jobs for Trials<'_> {
         let (candidate, seed) = self.split(job);
         let row = |scenario: &Scenario| {
             let run = crate::run::run(scenario, seed)?;
-            Ok(self.watched.iter().map(|quantity| quantity.of(&run)).collect())
+            Ok(self
+                .watched
+                .iter()
+                .map(|quantity| quantity.of(&run))
+                .collect())
         };
         self.scenarios(candidate)?.iter().map(row).collect()
     }

@@ -61,16 +61,22 @@ impl<'a> Search<'a> {
                 jobs.extend((had..seeds).map(|seed| (candidate, Trials::job(candidate, seed))));
             }
         }
-        let missing = jobs.iter().map(|job| job.1).filter(|job| !self.recorded.contains_key(job));
+        let missing = jobs
+            .iter()
+            .map(|job| job.1)
+            .filter(|job| !self.recorded.contains_key(job));
         let missing: Vec<u64> = missing.collect();
-        self.sweep.run_these(self.trials, missing.into_iter(), |job, reading| {
-            self.recorded.insert(job, reading);
-        })?;
+        self.sweep
+            .run_these(self.trials, missing.into_iter(), |job, reading| {
+                self.recorded.insert(job, reading);
+            })?;
         for (candidate, job) in jobs {
             let readings = &mut self.tried.entry(candidate).or_default().readings;
             readings.extend(self.recorded.swap_remove(&job));
         }
-        wanted.iter().for_each(|(candidate, _)| self.judge_again(*candidate));
+        wanted
+            .iter()
+            .for_each(|(candidate, _)| self.judge_again(*candidate));
         Ok(())
     }
 
@@ -92,8 +98,9 @@ impl<'a> Search<'a> {
     /// Those that may yet meet the `wanted` requirements, cheapest first.
     pub fn hopefuls(&self, wanted: &[usize]) -> Vec<(usize, &Standing)> {
         let standings = self.tried.iter().map(|(at, trial)| (*at, &trial.standing));
-        let mut hopefuls: Vec<_> =
-            standings.filter(|it| it.1.prospect(wanted) < Prospect::Hopeless).collect();
+        let mut hopefuls: Vec<_> = standings
+            .filter(|it| it.1.prospect(wanted) < Prospect::Hopeless)
+            .collect();
         hopefuls.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
         hopefuls
     }
@@ -148,7 +155,8 @@ impl<'a> Search<'a> {
         for _ in 0..REFINEMENTS {
             let leaders: Vec<usize> = best.into_iter().chain(self.nearest_miss(best)).collect();
             let is_new = |at: &usize| {
-                !self.tried.contains_key(at) && leaders.iter().any(|it| space[*it].is_next_to(&space[*at]))
+                !self.tried.contains_key(at)
+                    && leaders.iter().any(|it| space[*it].is_next_to(&space[*at]))
             };
             let neighbours: Vec<_> = (0..space.len()).filter(is_new).map(|at| (at, 1)).collect();
             let before = self.tried.len();
@@ -168,11 +176,15 @@ impl<'a> Search<'a> {
             let judged = standing.requirements.iter().zip(self.judge.requirements);
             let misses = judged.filter(|((prospect, _), _)| *prospect != Prospect::Met);
             let by_how_much = |mean: f64, bound: f64| (mean - bound).abs() / (mean + bound + 1e-9);
-            misses.map(|((_, mean), it)| 1.0 + mean.map_or(1.0, |mean| by_how_much(mean, it.bound))).sum()
+            misses
+                .map(|((_, mean), it)| 1.0 + mean.map_or(1.0, |mean| by_how_much(mean, it.bound)))
+                .sum()
         };
         let misses = (self.tried.iter())
             .map(|(at, trial)| (distance(&trial.standing), trial.standing.cost, *at))
             .filter(|(distance, cost, _)| *distance > 0.0 && *cost < to_beat);
-        misses.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|miss| miss.2)
+        misses
+            .min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))
+            .map(|miss| miss.2)
     }
 }

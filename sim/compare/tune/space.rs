@@ -25,7 +25,11 @@ pub(super) struct Candidate {
 impl Candidate {
     fn new(props: PropsPatch, is_landmark: bool) -> Self {
         let table = json!(props).as_object().cloned().unwrap_or_default();
-        Self { props, is_landmark, table }
+        Self {
+            props,
+            is_landmark,
+            table,
+        }
     }
 
     /// Whether the two differ in one property, or in two that must often move together.
@@ -35,7 +39,10 @@ impl Candidate {
             &["w", "dw", "pw"],
             &["allow_mult", "dvv_enabled"],
         ];
-        let differences = self.table.iter().filter(|(name, value)| other.table.get(*name) != Some(value));
+        let differences = self
+            .table
+            .iter()
+            .filter(|(name, value)| other.table.get(*name) != Some(value));
         let names: Vec<&str> = differences.map(|(name, _)| name.as_str()).take(3).collect();
         let are_linked = |linked: &[&str]| names.iter().all(|name| linked.contains(name));
         names.len() <= 1 || names.len() == 2 && LINKED.into_iter().any(are_linked)
@@ -72,12 +79,18 @@ pub(super) fn whole(sizes: &[u16], fixed: &PropsPatch, last_write_wins: bool) ->
         // Beyond five replicas, only the counts that people use.
         let is_usual = |count: &u16| [1, n / 2 + 1, n].contains(count);
         let up_to = |from, to| (from..=to).filter(|c| *c <= 2 || n <= 5 || is_usual(c));
-        let reads: Vec<_> = (up_to(1, n).flat_map(|r| up_to(0, r).map(move |pr| (r, pr)))).collect();
+        let reads: Vec<_> =
+            (up_to(1, n).flat_map(|r| up_to(0, r).map(move |pr| (r, pr)))).collect();
         let writes = up_to(1, n).flat_map(|w| up_to(1, w).map(move |dw| (w, dw)));
-        let writes: Vec<_> = (writes.flat_map(|(w, dw)| up_to(0, dw).map(move |pw| (w, dw, pw)))).collect();
+        let writes: Vec<_> =
+            (writes.flat_map(|(w, dw)| up_to(0, dw).map(move |pw| (w, dw, pw)))).collect();
         for flags in 0..8 {
-            let [notfound_ok, sloppy, allow_mult] = [flags & 1 == 0, flags & 2 == 0, flags & 4 != 0];
-            for (&(r, pr), &(w, dw, pw)) in reads.iter().flat_map(|it| writes.iter().map(move |w| (it, w))) {
+            let [notfound_ok, sloppy, allow_mult] =
+                [flags & 1 == 0, flags & 2 == 0, flags & 4 != 0];
+            for (&(r, pr), &(w, dw, pw)) in reads
+                .iter()
+                .flat_map(|it| writes.iter().map(move |w| (it, w)))
+            {
                 let count = |count| Some(Quorum::Count(count));
                 let mut props = PropsPatch {
                     n_val: Some(NVal::Count(n)),
@@ -92,9 +105,13 @@ pub(super) fn whole(sizes: &[u16], fixed: &PropsPatch, last_write_wins: bool) ->
                     ..PropsPatch::default()
                 };
                 props.dvv_enabled = props.allow_mult;
-                props.last_write_wins = (last_write_wins && props.allow_mult == Some(true)).then_some(false);
+                props.last_write_wins =
+                    (last_write_wins && props.allow_mult == Some(true)).then_some(false);
                 props.merge(fixed);
-                let is_landmark = is_usual(&r) && is_usual(&w) && dw == w && sloppy
+                let is_landmark = is_usual(&r)
+                    && is_usual(&w)
+                    && dw == w
+                    && sloppy
                     && ((pr, pw) == (0, 0) || (pr, pw) == (r, w) && r + w > n)
                     && (notfound_ok || r == 1 && pr == 0);
                 let candidate = Candidate::new(props, false);
@@ -114,9 +131,17 @@ mod tests {
     fn the_whole_space_has_each_tuning_once_and_keeps_what_is_fixed() {
         let none = PropsPatch::default();
         assert_eq!(whole(&[3], &none, false).len(), 9 * 16 * 8);
-        let fixed = PropsPatch { r: Some(Quorum::Count(2)), allow_mult: Some(true), ..none };
+        let fixed = PropsPatch {
+            r: Some(Quorum::Count(2)),
+            allow_mult: Some(true),
+            ..none
+        };
         let space = whole(&[3], &fixed, false);
         assert_eq!(space.len(), 4 * 16 * 4);
-        assert!(space.iter().all(|it| it.table["r"] == 2 && it.table["dvv_enabled"] == true));
+        assert!(
+            space
+                .iter()
+                .all(|it| it.table["r"] == 2 && it.table["dvv_enabled"] == true)
+        );
     }
 }

@@ -129,7 +129,7 @@ impl Plot {
             .map(|line| shortened(&line.0, 40))
             .collect();
         let keys = legend(&names);
-        let top = keys.last().map_or(40.0, |key| key.1) + 30.0;
+        let top = keys.last().map_or(40.0, |key| key.1) + 34.0;
         let bottom = top + PLOT_HEIGHT;
         let x = |value| rounded(LEFT + self.x.place(value) * (RIGHT - LEFT));
         let y = |value| rounded(bottom - self.y.place(value) * PLOT_HEIGHT);

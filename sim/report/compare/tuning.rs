@@ -44,17 +44,31 @@ impl<'a> Advice<'a> {
     /// For a terminal of 100 columns. It has ANSI styles, for the caller to strip.
     pub fn terminal(&self) -> String {
         let tuning = self.tuning;
-        let mut parts = vec![paragraph("", &format!(
-            "Tried {} of {}, in {}.",
-            Unit::Count.show(tuning.tried as f64),
-            counted(tuning.space as u64, "tuning"),
-            counted(tuning.runs as u64, "run"),
-        ))];
+        let mut parts = vec![paragraph(
+            "",
+            &format!(
+                "Tried {} of {}, in {}.",
+                Unit::Count.show(tuning.tried as f64),
+                counted(tuning.space as u64, "tuning"),
+                counted(tuning.runs as u64, "run"),
+            ),
+        )];
         let heading = |text: &str| styled(BOLD, text) + "\n";
-        if let (Some(winner), Some(profile), Some(curl)) = (&tuning.confirmation, &self.profile, &self.curl) {
-            parts.push(heading("Best") + &paragraph("", &tables::properties(&winner.properties)) + &paragraph("", &confirmation(tuning, winner)));
-            let about = "The best, then others that meet the requirements and beat it in another way.";
-            parts.push(heading("Frontier") + &paragraph("", about) + &side_by_side(&tuning.frontier, &["best".into()]));
+        if let (Some(winner), Some(profile), Some(curl)) =
+            (&tuning.confirmation, &self.profile, &self.curl)
+        {
+            parts.push(
+                heading("Best")
+                    + &paragraph("", &tables::properties(&winner.properties))
+                    + &paragraph("", &confirmation(tuning, winner)),
+            );
+            let about =
+                "The best, then others that meet the requirements and beat it in another way.";
+            parts.push(
+                heading("Frontier")
+                    + &paragraph("", about)
+                    + &side_by_side(&tuning.frontier, &["best".into()]),
+            );
             parts.push(heading("As a profile file") + profile);
             parts.push(heading("On a real Riak") + curl);
         } else {
@@ -64,7 +78,10 @@ impl<'a> Advice<'a> {
             *part += &paragraph("", &conflict.explanation);
             let names: Vec<_> = match conflict.requirements.as_slice() {
                 [_] => vec!["closest".into()],
-                several => several.iter().map(|text| format!("without {}", plain(text))).collect(),
+                several => several
+                    .iter()
+                    .map(|text| format!("without {}", plain(text)))
+                    .collect(),
             };
             if !conflict.without.is_empty() {
                 parts.push(side_by_side(&conflict.without, &names));
@@ -87,7 +104,10 @@ fn confirmation(tuning: &Tuning, winner: &Measured) -> String {
     let (first, count) = (winner.first_seed, winner.seeds);
     let measured = winner.metrics.iter().filter(|(name, _)| {
         let mut goal = tuning.requirements.iter().chain([&tuning.objective]);
-        goal.any(|text| text.split(|c| "<>=+ ".contains(c)).any(|word| word == *name))
+        goal.any(|text| {
+            text.split(|c| "<>=+ ".contains(c))
+                .any(|word| word == *name)
+        })
     });
     let figures = measured.map(|(name, estimate)| {
         let (mean, margin) = Unit::of(name).show_estimate(estimate);
@@ -100,7 +120,11 @@ fn confirmation(tuning: &Tuning, winner: &Measured) -> String {
         first.wrapping_add(count - 1),
         figures.collect::<Vec<_>>().join(", "),
     );
-    if tuning.requirements.iter().any(|text| !text.contains(['<', '>', '='])) {
+    if tuning
+        .requirements
+        .iter()
+        .any(|text| !text.contains(['<', '>', '=']))
+    {
         let bound = Unit::Share.show(unseen_bound(count));
         text += &format!(" With 95% confidence, under {bound} of seeds violate a required check.");
     }
@@ -122,18 +146,40 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
         })
     };
     let metric = |name: &str| {
-        row(name, &|it| Figure::text(it.metrics.get(name).map_or("-".into(), |it| Unit::of(name).show(it.mean))))
+        row(name, &|it| {
+            Figure::text(
+                it.metrics
+                    .get(name)
+                    .map_or("-".into(), |it| Unit::of(name).show(it.mean)),
+            )
+        })
     };
-    let metrics = tunings.iter().flat_map(|it| it.metrics.keys().map(String::as_str));
+    let metrics = tunings
+        .iter()
+        .flat_map(|it| it.metrics.keys().map(String::as_str));
     let metrics: Set<&str> = TRADE_OFFS.into_iter().chain(metrics).collect();
     let seeds = row("seeds", &|it| Figure::text(it.seeds.to_string()));
     let properties = json!(tunings[0].properties);
-    let properties = properties.as_object().into_iter().flat_map(|table| table.keys());
-    let name = |at: usize| names.get(at).cloned().unwrap_or_else(|| (at + 1).to_string());
+    let properties = properties
+        .as_object()
+        .into_iter()
+        .flat_map(|table| table.keys());
+    let name = |at: usize| {
+        names
+            .get(at)
+            .cloned()
+            .unwrap_or_else(|| (at + 1).to_string())
+    };
     table(&Table {
-        header: [String::new()].into_iter().chain((0..tunings.len()).map(name)).collect(),
+        header: [String::new()]
+            .into_iter()
+            .chain((0..tunings.len()).map(name))
+            .collect(),
         groups: vec![
-            Group { heading: "Properties", rows: properties.map(property).collect() },
+            Group {
+                heading: "Properties",
+                rows: properties.map(property).collect(),
+            },
             Group {
                 heading: "Means, in the worst scenario",
                 rows: metrics.into_iter().map(metric).chain([seeds]).collect(),
@@ -150,23 +196,44 @@ fn profile_file(tuning: &Tuning, props: &PropsPatch) -> String {
 fn curl(plan: &Plan, props: &PropsPatch) -> String {
     const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
     let commands = |scenario: &Scenario| -> Vec<String> {
-        let of_loads = scenario.workloads.iter().map(|load| scenario.workload_target(load));
+        let of_loads = scenario
+            .workloads
+            .iter()
+            .map(|load| scenario.workload_target(load));
         let requests = scenario.all_steps().filter(|step| step.is_request());
-        let of_steps = requests.map(|step| scenario.target(step)).map(|(kind, name, _)| (kind, name));
+        let of_steps = requests
+            .map(|step| scenario.target(step))
+            .map(|(kind, name, _)| (kind, name));
         let command = |(bucket_type, bucket): (Option<&str>, &crate::scenario::Blob)| {
             let encoded = |name: &[u8]| percent_encode(name, IN_PATH).to_string();
             let prefix = bucket_type.map(|name| format!("/types/{}", encoded(name.as_bytes())));
-            let url = format!("http://127.0.0.1:8098{}/buckets/{}/props", prefix.unwrap_or_default(), encoded(bucket));
+            let url = format!(
+                "http://127.0.0.1:8098{}/buckets/{}/props",
+                prefix.unwrap_or_default(),
+                encoded(bucket)
+            );
             let mut props = props.clone();
             // Riak has no word for "every node", and a data type cannot do without siblings.
-            props.n_val = props.n_val.map(|n| ringsim_store::props::NVal::Count(n.resolve(scenario.cluster.nodes)));
-            if scenario.type_props(bucket_type).is_some_and(|it| it.datatype.is_some()) {
+            props.n_val = props
+                .n_val
+                .map(|n| ringsim_store::props::NVal::Count(n.resolve(scenario.cluster.nodes)));
+            if scenario
+                .type_props(bucket_type)
+                .is_some_and(|it| it.datatype.is_some())
+            {
                 (props.allow_mult, props.dvv_enabled, props.last_write_wins) = (None, None, None);
             }
             let body = shell_quote(&json!({ "props": props }).to_string());
-            format!("curl -X PUT {} -H 'Content-Type: application/json' -d {body}\n", shell_quote(&url))
+            format!(
+                "curl -X PUT {} -H 'Content-Type: application/json' -d {body}\n",
+                shell_quote(&url)
+            )
         };
         of_loads.chain(of_steps).map(command).collect()
     };
-    plan.scenarios().flat_map(commands).collect::<Set<_>>().into_iter().collect()
+    plan.scenarios()
+        .flat_map(commands)
+        .collect::<Set<_>>()
+        .into_iter()
+        .collect()
 }
