@@ -82,7 +82,9 @@ impl Node {
         for (partition, to) in due {
             let vnode = self.vnodes.start(partition, io);
             if vnode.is_empty() && !vnode.is_busy() {
-                self.vnodes.remove(partition);
+                if !vnode.scans.is_sending(io.now) {
+ self.vnodes.remove(partition);
+}
             } else {
                 self.start_transfer(partition, to, io);
             }
@@ -156,10 +158,17 @@ impl Node {
 
     /// The receiver has everything: the vnode deletes its data and its id.
     fn finish_transfer(&mut self, partition: Partition, io: &mut Io) {
+        // A scan must not find the data gone. A later tick sends it all again.
+        if self.vnodes.start(partition, io).scans.is_reading(io) {
+            return;
+        }
         let Some(mut vnode) = self.vnodes.remove(partition) else {
             return;
         };
         vnode.erase(None, Why::HandedOff, io);
+        if vnode.scans.is_sending(io.now) {
+            self.vnodes.start(partition, io).scans.inherit(vnode.scans);
+        }
         self.handed_off(partition, io);
         for letter in vnode.mailbox {
             io.cause = letter.cause;

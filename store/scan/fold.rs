@@ -56,6 +56,22 @@ impl Scans {
         self.folds.clear();
     }
 
+    /// Whether a fold has yet to read some of the vnode's data.
+    pub fn is_reading(&self, io: &Io) -> bool {
+        let reads = |fold: &Fold| fold.sent == 0 || io.config.backend == Backend::Memory;
+        self.folds.iter().any(|fold| reads(fold) && io.now <= fold.order.deadline)
+    }
+
+    /// Whether a fold is still being sent.
+    pub fn is_sending(&self, now: Nanos) -> bool {
+        self.folds.iter().any(|fold| now <= fold.order.deadline)
+    }
+
+    /// Takes over the folds of a vnode that has been deleted. Their snapshots outlive it.
+    pub fn inherit(&mut self, deleted: Scans) {
+        self.folds.extend(deleted.folds);
+    }
+
     fn find(&self, coordinator: NodeId, id: RequestId) -> Option<usize> {
         let is_it = |fold: &Fold| fold.id == id && fold.order.coordinator == coordinator;
         self.folds.iter().position(is_it)
