@@ -65,7 +65,7 @@ impl Sim {
         }
         Ok(Answer {
             outcome: refusal.name(),
-            error: Some(refusal.to_string()),
+            error: Some(format!("{}: {refusal}", refusal.name())),
             ..Answer::default()
         })
     }
@@ -222,6 +222,7 @@ impl Order {
     /// Tells clients where to go instead of the nodes that are going, or withdraws the joins.
     fn conclude(&self, world: &mut World, committed: bool, cause: Cause) {
         if committed {
+            self.joins.iter().for_each(|node| world.enlist(node));
             return self
                 .changes
                 .iter()

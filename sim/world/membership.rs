@@ -12,10 +12,20 @@ impl World {
             self.install(Node::new(id, ring.clone(), NodeSet::from_iter([id])));
         }
         self.destroy(id);
-        self.with_node(id, cause, |node, _| node.reinstall());
+        self.with_node(id, cause, |node, _| node.forget_cluster());
         self.machines[id.index()].state = State::Stopped;
-        self.retired.swap_remove(&id);
         self.start(id);
+    }
+
+    /// Whether clients are sent to a node: its process exists, and it has joined the cluster.
+    #[inline]
+    pub fn is_serving(&self, id: NodeId) -> bool {
+        self.state(id).is_alive() && !self.node(id).membership().is_alone()
+    }
+
+    /// Records that a node has joined, so that the clients of its number come back to it.
+    pub fn enlist(&mut self, id: NodeId) {
+        self.retired.swap_remove(&id);
     }
 
     /// Records that a node is on its way out of the cluster, and which one replaces it.
@@ -27,7 +37,7 @@ impl World {
     /// has stopped; then to its replacement, or else to the next node that is staying.
     #[inline]
     pub fn address_of(&self, id: NodeId) -> NodeId {
-        if self.retired.is_empty() || self.state(id).is_alive() {
+        if self.retired.is_empty() || self.is_serving(id) {
             return id;
         }
         let Some(&replacement) = self.retired.get(&id) else {
@@ -38,8 +48,7 @@ impl World {
             .iter()
             .filter(|&node| node > id)
             .chain(self.nodes());
-        let staying =
-            |node: &NodeId| !self.retired.contains_key(node) && self.state(*node) != State::Lost;
+        let staying = |node: &NodeId| !self.retired.contains_key(node) && self.is_serving(*node);
         replacement
             .into_iter()
             .chain(onward)

@@ -17,12 +17,12 @@ pub enum Command {
 }
 
 impl Node {
-    /// Makes a stopped, empty node forget its cluster, so that it can be joined to one. It keeps
-    /// its count of vnode ids, since clocks may still hold the old ones.
-    pub fn reinstall(&mut self) {
+    /// Makes the node a cluster of its own, which can be joined to another. It keeps its count of
+    /// vnode ids, since clocks may still hold the old ones.
+    pub fn forget_cluster(&mut self) {
         self.cluster = Membership::alone(self.id, self.ring.size());
         self.ring = self.cluster.ring().clone();
-        (self.members, self.up) = (self.cluster.members(), self.cluster.members());
+        self.members = self.cluster.members();
     }
 
     /// The cluster, as this node last heard of it.
@@ -49,8 +49,16 @@ impl Node {
     }
 
     pub(super) fn on_gossip(&mut self, from: NodeId, theirs: &Membership, io: &mut Io) {
-        if self.cluster.is_alone() && theirs.status(self.id).is_none() {
+        // What others remember of an earlier node of this number is not about this one.
+        let status = theirs.status(self.id);
+        let invited =
+            status == Some(Status::Joining) || status.is_some() && from == theirs.claimant();
+        if self.cluster.is_alone() && !invited {
             return;
+        }
+        let withdrawn = status.is_none() && theirs.version() > self.cluster.version();
+        if withdrawn && self.cluster.status(self.id) == Some(Status::Joining) {
+            return self.forget_cluster();
         }
         let before = self.cluster.clone();
         if self.cluster.reconcile(self.id, theirs) {

@@ -83,8 +83,8 @@ impl Node {
             let vnode = self.vnodes.start(partition, io);
             if vnode.is_empty() && !vnode.is_busy() {
                 if !vnode.scans.is_sending(io.now) {
- self.vnodes.remove(partition);
-}
+                    self.vnodes.remove(partition);
+                }
             } else {
                 self.start_transfer(partition, to, io);
             }

@@ -59,7 +59,9 @@ impl Scans {
     /// Whether a fold has yet to read some of the vnode's data.
     pub fn is_reading(&self, io: &Io) -> bool {
         let reads = |fold: &Fold| fold.sent == 0 || io.config.backend == Backend::Memory;
-        self.folds.iter().any(|fold| reads(fold) && io.now <= fold.order.deadline)
+        self.folds
+            .iter()
+            .any(|fold| reads(fold) && io.now <= fold.order.deadline)
     }
 
     /// Whether a fold is still being sent.

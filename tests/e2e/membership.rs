@@ -153,9 +153,11 @@ fn a_change_that_waits_for_a_lost_node_does_not_keep_the_run_from_ending() {
             &format!(
                 "steps = [
                   {{ do = 'fill', count = 50 }},
+                  {{ do = 'hold', messages = 'handoff' }},
                   {{ do = 'replace', node = 2, with = 6 }},
                   {{ do = 'wait', for = '0s..12s' }},
                   {{ do = 'lose', node = {lost} }},
+                  {{ do = 'release' }},
                   {{ do = 'wait', until = 'quiet' }},
                   {{ do = 'force_remove', node = {lost}, expect = {{ outcome = 'ok' }} }},
                 ]

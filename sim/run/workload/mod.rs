@@ -20,7 +20,6 @@ use ringsim_store::{Bucket, Cause, Key, Map};
 use super::{Origin, Sim};
 use crate::history::ClientId;
 use crate::scenario::{Error, Routing, Workload, WorkloadKind, limits};
-use crate::world::State;
 
 /// How long a client that sends as soon as it is answered waits after its node was down.
 const RECONNECT: Nanos = 100 * MILLISECOND;
@@ -245,7 +244,7 @@ impl Shared {
         let world = self.sim.world();
         let (nodes, draw) = (world.highest_node().0.into(), cause.named("node"));
         let pick = |attempt| NodeId::from_index(draw.with(attempt).below(nodes) as usize);
-        let alive = |node: &NodeId| matches!(world.state(*node), State::Running | State::Paused);
+        let alive = |node: &NodeId| world.is_serving(*node);
         let mut picks = (0..nodes * 2)
             .map(pick)
             .chain((0..nodes as usize).map(NodeId::from_index));
