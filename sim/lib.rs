@@ -1,8 +1,15 @@
 //! A deterministic simulation testbed for a Riak-style store.
+//!
+//! [`run::run`] runs a [`Scenario`] with a seed, and gives its verdicts, metrics and history.
+//! With `--cfg madsim`, `Cluster` runs the store beside your own async code.
+//!
+//! Data flows one way: [`scenario`], [`world`], [`history`], [`check`], and then the reports.
 
 pub mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(madsim)]
+pub mod cluster;
 pub mod compare;
 pub mod explore;
 pub mod history;
@@ -13,3 +20,9 @@ pub mod script;
 #[cfg(feature = "serve")]
 pub mod serve;
 pub mod world;
+
+pub use check::Verdict;
+#[cfg(madsim)]
+pub use cluster::{Client, Cluster, Context, Fetched};
+pub use ringsim_store as store;
+pub use scenario::{Check, Scenario};

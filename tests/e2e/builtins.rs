@@ -66,3 +66,15 @@ fn most_unlocked_writes_are_lost_on_a_healthy_cluster() {
     assert_eq!(run.metrics["acknowledged_writes"], 1000.0);
     assert!((600.0..900.0).contains(&run.metrics["lost_writes"]));
 }
+
+#[test]
+fn incidents_and_their_preventions_pass_on_100_seeds() {
+    assert_pass("incidents/", 100);
+    for scenario in variants_under("incidents/") {
+        assert!(
+            scenario.origin.variants.contains(&"prevented".into()),
+            "{}",
+            scenario.name()
+        );
+    }
+}

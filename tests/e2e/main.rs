@@ -4,6 +4,8 @@ mod builtins;
 mod cap;
 mod check;
 mod cli;
+#[cfg(madsim)]
+mod library;
 mod mapreduce;
 mod membership;
 mod recorded_faults;
