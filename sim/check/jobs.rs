@@ -85,11 +85,13 @@ impl Judge<'_, '_> {
     fn values(&mut self, pairs: &[(KeyId, ValueId)]) -> Judgement {
         let history = self.history;
         let mut returned: Map<KeyId, Vec<ValueId>> = Map::default();
-        for &(key, value) in pairs.iter().filter(|pair| pair.1 != ValueId::ABSENT) {
+        for &(key, value) in pairs {
             returned.entry(key).or_default().push(value);
         }
         for &key in &self.inputs {
-            let values = returned.swap_remove(&key).unwrap_or_default();
+            let siblings = returned.swap_remove(&key).unwrap_or_default();
+            let mut values = siblings.clone();
+            values.retain(|&value| value != ValueId::ABSENT);
             let versions = self.lifetimes.during(key, &self.instants);
             let copies = |wanted: ValueId| {
                 versions
@@ -98,20 +100,23 @@ impl Judge<'_, '_> {
                     .count()
             };
             let repeated = |wanted: &ValueId| {
-                values.iter().filter(|&other| other == wanted).count() > copies(*wanted)
+                values.iter().filter(|&other| other == wanted).count() > copies(*wanted).max(1)
             };
+            // Without dots, a store keeps replaced values as siblings of the current one.
+            let allow_mult = history[history[key].bucket].ever_allow_mult;
+            let excused = allow_mult && siblings.iter().any(|&value| copies(value) > 0);
             let name = || history.describe_key(key);
             let what = if values.is_empty() && !may_be_absent(versions, &self.instants) {
                 format!("left out {}, which existed throughout", name())
-            } else if let Some(&wrong) = values.iter().find(|&&value| copies(value) == 0) {
+            } else if let Some(&wrong) =
+                values.iter().find(|&&value| copies(value) == 0 && !excused)
+            {
                 format!(
                     "gave {} for {}, which it did not hold at any time during the job",
                     history.describe_values(&[wrong]),
                     name()
                 )
-            } else if values.len() > 1
-                && (!history[history[key].bucket].ever_allow_mult || values.iter().any(repeated))
-            {
+            } else if values.len() > 1 && (!allow_mult || values.iter().any(repeated)) {
                 format!("counted {} {} times", name(), values.len())
             } else {
                 continue;
@@ -128,6 +133,7 @@ impl Judge<'_, '_> {
                 )),
             );
         }
+        returned.retain(|_, values| values.iter().any(|&value| value != ValueId::ABSENT));
         returned.first().map_or(Judgement::Exact, |(&key, _)| {
             Judgement::Wrong(
                 format!(

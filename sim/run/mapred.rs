@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::scan::Interruptions;
 use super::{Answer, Origin, Sim, values_of};
-use crate::history::{self, Action, Context, Data, OpId};
+use crate::history::{self, Action, Context, Data, OpId, ValueId};
 use crate::scenario::{Blob, Error, Step, WalkPhase};
 
 impl Sim {
@@ -124,14 +124,12 @@ impl Sim {
         };
         let rows = answer.outputs.iter().flat_map(|output| &output.data);
         let pairs = rows.filter_map(|row| {
-            let (key, value) = (
-                Blob::from_json(&row[0]).ok()?,
-                Blob::from_json(&row[1]).ok()?,
-            );
-            Some((
-                history.key(bucket, &key, Data::Register),
-                history.value(&value),
-            ))
+            let key = history.key(bucket, &Blob::from_json(&row[0]).ok()?, Data::Register);
+            let value = match &row[1] {
+                Value::Null => ValueId::ABSENT,
+                value => history.value(&Blob::from_json(value).ok()?),
+            };
+            Some((key, value))
         });
         let rows = history::Answer::Values(pairs.collect());
         history.ok_job(op, now, rows);

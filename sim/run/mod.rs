@@ -29,7 +29,7 @@ pub use steps::{StepCauses, StepReport};
 pub use tasks::{Held, Lock};
 
 use crate::scenario::{Action, Error, Scenario};
-use crate::script::{Registry, start_watchdog};
+use crate::script::{Limits, Registry, start_watchdog};
 use crate::world::Observer;
 use crate::world::host::host;
 
@@ -42,6 +42,8 @@ pub struct Options {
     pub journal: bool,
     /// Rust functions that jobs and hooks can call by module and function name.
     pub functions: Registry,
+    /// What one call of a script may use.
+    pub script_limits: Limits,
 }
 
 /// Runs a scenario with one seed. The same two always give the same [`Run`].

@@ -49,7 +49,9 @@ impl Simulation {
                 source: source.into(),
             });
         let engines = Engines::new(scenario.timing.unwrap_or(seed)).with_javascript(files);
-        let mut engines = engines.with_registry(options.functions);
+        let mut engines = engines
+            .with_registry(options.functions)
+            .with_limits(options.script_limits);
         let place = if scenario.scripts.is_empty() {
             "javascript"
         } else {

@@ -78,8 +78,10 @@ static TICKS: AtomicU64 = AtomicU64::new(0);
 ///
 /// The watchdog ends scripts that spend their time inside built-in functions, where steps are
 /// hardly counted. Call this before a run that may use scripts, and outside any madsim runtime,
-/// where spawning a thread panics.
+/// where spawning a thread panics. Call it on the run's own thread, which it also prepares.
 pub fn start_watchdog() {
+    // A thread's first question about its stack looks to madsim like an attempt to spawn one.
+    stacker::remaining_stack();
     static START: Once = Once::new();
     START.call_once(|| {
         let tick = || {

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::functions::{Function, FunctionError, MapInput};
+use super::functions::{Function, FunctionError, MapInput, SiblingView};
 use super::{Action, Callee, Code, Inputs, Job, Phase};
 
 /// A built-in that Riak does not have: its own value maps lose the key, and crash on siblings.
 pub(super) const MAP_ROWS: (&str, &str) = ("ringsim", "map_rows");
 const SORT: (&str, &str) = (super::erlang::MODULE, "reduce_sort");
 
-/// Emits `[key, value]` for each sibling that is not a tombstone.
+/// Emits `[key, value]` for each sibling of an object that is not deleted. A tombstone among
+/// them has the value `null`.
 pub(super) fn map_rows(
     input: &MapInput<'_>,
     _: Option<&Value>,
@@ -17,10 +18,20 @@ pub(super) fn map_rows(
     let shown = |bytes: &[u8]| {
         str::from_utf8(bytes).map_or_else(|_| json!({"hex": hex::encode(bytes)}), Value::from)
     };
-    let siblings = input.object.iter().flat_map(|object| &object.values);
-    let live = siblings.filter(|sibling| !sibling.deleted);
-    Ok(live
-        .map(|it| Value::from([shown(input.key), shown(&it.data)]))
+    let siblings = input.object.map_or(&[][..], |object| &object.values);
+    if siblings.iter().all(|sibling| sibling.deleted) {
+        return Ok(Vec::new());
+    }
+    let value = |it: &SiblingView| {
+        if it.deleted {
+            Value::Null
+        } else {
+            shown(&it.data)
+        }
+    };
+    Ok(siblings
+        .iter()
+        .map(|it| Value::from([shown(input.key), value(it)]))
         .collect())
 }
 

@@ -25,10 +25,11 @@ fn is_caught(scenario: &Scenario) {
 
 #[test]
 fn jobs_are_exact_when_every_write_reaches_every_replica_first() {
-    for allow_mult in [false, true] {
-        let fields = json!({"rate": 2000, "deletes": 0.1, "clients": 1, "params": {"w": "all", "dw": "all"}});
+    for (allow_mult, dots) in [(false, false), (true, true), (true, false)] {
+        let fields = json!({"rate": 2000, "deletes": 0.1, "params": {"w": "all", "dw": "all"}});
         let mut scenario = workload(fields, json!([]));
         scenario.defaults.allow_mult = Some(allow_mult);
+        scenario.defaults.dvv_enabled = Some(dots);
         for seed in 1..=5 {
             let run = run(&scenario, seed).unwrap();
             assert_eq!(

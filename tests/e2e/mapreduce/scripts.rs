@@ -1,5 +1,8 @@
 //! Scripts that misbehave, and scripts that could make a run depend on its machine.
 
+use ringsim::run::{Options, run_with};
+use ringsim::script::Limits;
+
 use super::*;
 use crate::support::{Finished, Sandbox};
 
@@ -56,15 +59,31 @@ fn a_bad_script_fails_its_job_and_the_run_goes_on() {
     ];
     for (language, source, cause) in cases {
         let bad = json!({"language": language, "source": source});
+        // A function that has hit a limit is given less the next time, so the two must differ.
+        let other = json!({"language": language, "source": format!("{source} ")});
         let failed = json!({"outcome": "job_failed", "within": "1s"});
         let values = json!({"map": js("function(v) { return [v.key] }")});
         let steps = json!([
             fill(3),
             mapred(json!("b"), json!([{"map": bad}]), failed.clone()),
-            mapred(json!("b"), json!([values, {"reduce": bad}]), failed),
+            mapred(json!("b"), json!([values, {"reduce": other}]), failed),
             mapred(json!("b"), json!([values]), json!({"values": [1, 2, 3]})),
         ]);
-        let run = run_steps(steps, 1);
+        // An unoptimised build on a busy machine could meet the watchdog before the default limit.
+        let script_limits = Limits {
+            steps: 1_000_000,
+            ..Limits::default()
+        };
+        let options = Options {
+            script_limits,
+            ..Options::default()
+        };
+        let run = run_with(
+            &scenario(json!({"bucket": "b", "steps": steps})),
+            1,
+            options,
+        )
+        .unwrap();
         assert_eq!(run.misses, [], "{source}");
         for phase in [0, 1] {
             let error = run.steps[phase + 1].answer.error.as_deref().unwrap();
@@ -74,6 +93,36 @@ fn a_bad_script_fails_its_job_and_the_run_goes_on() {
             );
         }
     }
+}
+
+#[test]
+fn the_watchdog_ends_the_run_as_an_error() {
+    let job = mapred(
+        json!("b"),
+        json!([{"map": js("function() { for (;;) {} }")}]),
+        json!({}),
+    );
+    let real_time = std::time::Duration::from_millis(100);
+    let script_limits = Limits {
+        steps: u64::MAX,
+        real_time,
+        ..Limits::default()
+    };
+    let options = Options {
+        script_limits,
+        ..Options::default()
+    };
+    let ended = run_with(
+        &scenario(json!({"bucket": "b", "steps": [fill(1), job]})),
+        1,
+        options,
+    );
+    assert!(
+        ended
+            .unwrap_err()
+            .to_string()
+            .contains("the watchdog ended a script")
+    );
 }
 
 #[test]
