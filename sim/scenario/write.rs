@@ -52,9 +52,14 @@ impl Scenario {
 }
 
 fn to_text(document: Map<String, Value>, as_json: bool) -> String {
-    match as_json {
-        true => format!("{:#}\n", Value::Object(document)),
-        false => to_toml(&document),
+    if !as_json {
+        return to_toml(&document);
+    }
+    let document = Value::Object(document);
+    match format!("{document:#}\n") {
+        // Indentation must not make a file too long to load.
+        indented if indented.len() as u64 > super::limits::FILE_BYTES => format!("{document}\n"),
+        indented => indented,
     }
 }
 

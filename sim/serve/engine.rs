@@ -101,6 +101,7 @@ impl Engine {
     /// Deals with what has come of the simulation's last turn.
     pub fn review(&self) {
         self.publish_states();
+        self.ledger.borrow().tidy(&self.sim);
         if let Err(error) = self.sim.check() {
             self.warn(error.message());
             self.sim.world().engines.recover();
@@ -231,7 +232,9 @@ impl Engine {
         }
         let cause = self.begin(step.action.name());
         let entry = self.record(|recording| recording.begin(step.clone(), sim.now(), cause, None));
-        self.ledger.borrow_mut().has_room(&sim);
+        if step.is_request() || step.action.nested().next().is_some() {
+            self.ledger.borrow_mut().has_room(&sim);
+        }
         let report = self.hurried(async move {
             if step.background.is_none() {
                 return sim.step(&step, cause).await.map(Some);

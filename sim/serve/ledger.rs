@@ -8,7 +8,7 @@ use super::{engine::Errand, recording::Entry};
 use crate::{
     check::{self, Checks, Metrics, Verdict},
     history::{Context, OpId},
-    run::Sim,
+    run::{Recorder, Sim},
 };
 
 /// The verdicts so far.
@@ -90,6 +90,17 @@ impl Ledger {
             ));
         }
         self.last_verdicts.is_none()
+    }
+
+    /// Lets go of a history that has been judged. Control steps would otherwise add to it for ever.
+    pub fn tidy(&self, sim: &Sim) {
+        // An operation that is under way has to end in the history in which it began.
+        if self.last_verdicts.is_some() && sim.is_done() {
+            let mut recorder = sim.recorder();
+            if !recorder.history.ops().is_empty() {
+                *recorder = Recorder::default();
+            }
+        }
     }
 
     pub fn verdicts(&self, sim: &Sim) -> Verdicts {

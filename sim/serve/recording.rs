@@ -168,6 +168,9 @@ impl Recording {
             if causes.draw(step.action.name()) != taken.cause {
                 step.timing.get_or_insert(timing(taken.cause));
             }
+            if sim.scenario().bucket_type.is_none() {
+                step.bucket_type.take_if(|name| name == "default");
+            }
             if !taken.is_alone {
                 step.background.get_or_insert_with(|| name(entry));
             }

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::engine::Errand;
 use crate::{
-    run::{Answer, StepReport},
+    run::{Answer, StepReport, values_of},
     scenario::{Action, Blob, Expected, IndexQuery, Put, Search, Step, StepExpect, WalkPhase},
 };
 
@@ -213,6 +213,11 @@ pub fn expectation(request: &Request, parts: &[Response], last: &Response) -> St
         Response::Searched(found) => answer
             .keys
             .extend(found.docs.iter().map(|it| blob(it.key.name()))),
+        Response::Walked(kept) => {
+            for object in kept.iter().flatten() {
+                answer.values.extend(values_of(object));
+            }
+        }
         Response::Answer(job) => {
             let streamed = parts.iter().filter_map(|part| match part {
                 Response::Outputs(outputs) => Some(&**outputs),
@@ -258,6 +263,9 @@ pub fn expect(answer: &Answer) -> StepExpect {
         expect.count = Some(values.len().max(answer.keys.len()) as u64);
     } else if !values.is_empty() {
         expect.values = Some(values.iter().cloned().map(Expected).collect());
+    }
+    if !answer.replicas.is_empty() {
+        expect.replicas = serde_json::from_value(serde_json::json!(answer.replicas)).ok();
     }
     expect.keys = (!answer.keys.is_empty()).then(|| answer.keys.clone());
     expect

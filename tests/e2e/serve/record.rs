@@ -51,6 +51,7 @@ fn busy_session(served: &Served) {
             served.step(json!({"do": "wait", "for": "1s", "background": "later"}));
         }
     }
+    served.step(json!({"do": "peek", "bucket": "b", "key": {"hex": "31ff"}}));
     send(served.http(2), "DELETE", "/buckets/b/keys/2%FF", &[], b"").is(204);
     send(served.http(2), "DELETE", "/buckets/b/props", &[], b"").is(204);
     let set = "/types/sets/buckets/s/datatypes/k";
