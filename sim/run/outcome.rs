@@ -7,7 +7,7 @@ use super::sim::STALL;
 use super::{Sim, StepReport};
 use crate::check::{self, Checks, Metrics, Verdict};
 use crate::history::History;
-use crate::scenario::{Check, Expect, Place};
+use crate::scenario::{Check, Expect, Place, Step};
 use crate::world::Fault;
 
 /// Something to tell the user about a place in the scenario.
@@ -73,6 +73,8 @@ pub struct Run {
     pub history: History,
     /// Every request, if [`Options::journal`](super::Options::journal) asked for them.
     pub journal: Vec<Sent>,
+    /// The steps that chaos took, each with its `at` and `timing`, if a journal was asked for.
+    pub chaos: Vec<Step>,
 }
 
 impl Run {
@@ -165,6 +167,7 @@ impl Sim {
             misses: notebook.misses,
             warnings: notebook.warnings,
             history,
+            chaos: recorder.chaos,
             journal: recorder.journal.unwrap_or_default(),
         };
         run.judge(&self.scenario().expect);

@@ -10,6 +10,7 @@ use super::Origin;
 use crate::history::{
     self, Action, BucketId, Context, Data, History, KeyId, NameId, OpId, ValueId,
 };
+use crate::scenario::Step;
 use crate::world::World;
 
 /// A request as it was sent, for writing a run out again as steps.
@@ -31,6 +32,8 @@ pub struct Recorder {
     keys: Map<Key, KeyId>,
     buckets: Map<Bucket, BucketId>,
     pub(super) journal: Option<Vec<Sent>>,
+    /// The steps that chaos has taken, if there is a journal.
+    pub(super) chaos: Vec<Step>,
 }
 
 impl Recorder {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use ringsim_store::object::datatype::{self, Op};
+use ringsim_store::object::datatype::Op;
 use ringsim_store::props::{Params, PropsPatch};
 use ringsim_store::scan::QueryError;
 use ringsim_store::{
@@ -13,8 +13,8 @@ use ringsim_store::{
 };
 
 use super::answer::values_of;
-use super::{Answer, Sim};
-use crate::history::{Context, OpId};
+use super::{Answer, Origin, Sim};
+use crate::history::{self, Context, OpId};
 use crate::scenario::{Action, Error, Fill, Put, ReplicaKind, Step};
 
 /// How many of a `fill`'s puts are open at once.
@@ -25,7 +25,7 @@ const FILL_WIDTH: u64 = 16;
 pub(super) struct Saved {
     clock: Option<Clock>,
     from: Context,
-    datatype: Option<datatype::Context>,
+    object: Option<Object>,
 }
 
 /// The object whose clock a reply gives its client. As over Protocol Buffers, a tombstone's comes
@@ -42,7 +42,7 @@ impl Saved {
             Some(object) => Saved {
                 clock: Some(object.clock().clone()),
                 from: Context::From(op),
-                datatype: object.crdt().map(|state| state.context()),
+                object: Some(object.clone()),
             },
             None => Saved::default(),
         }
@@ -58,7 +58,7 @@ impl Sim {
         }
         let saved = self.saved_context(step)?;
         let request = match &step.action {
-            Action::Put(put) => match content_of(put) {
+            Action::Put(put) => match content_of(put, saved.object.as_ref()) {
                 Ok(content) => Request::write(key, Change::Put(content), saved.clock, params),
                 Err(error) => return Ok(refusal(&error)),
             },
@@ -71,13 +71,19 @@ impl Sim {
                         format!("`op` is no {} operation: {cause}", kind.name()),
                     )
                 })?;
-                let update = Box::new((op, context.or(saved.datatype)));
+                let state = saved.object.as_ref().and_then(Object::crdt);
+                let update = Box::new((op, context.or(state.map(|state| state.context()))));
                 Request::write(key, Change::Update(update), None, params)
             }
             Action::Ping => Request::Ping(key),
             _ => Request::get(key, params),
         };
-        let (response, op) = self.request(&origin, request, saved.from).await;
+        let (response, op) = match step.action {
+            Action::Put(Put {
+                add: Some(element), ..
+            }) => self.add_to_set(&origin, request, saved.from, element).await,
+            _ => self.request(&origin, request, saved.from).await,
+        };
         if let Some(name) = step.action.save() {
             let saved = Saved::of(&response, op, &params);
             self.notebook().contexts.insert(name.to_owned(), saved);
@@ -94,6 +100,31 @@ impl Sim {
             _ => {}
         }
         Ok(answer)
+    }
+
+    /// As [`Sim::request`], for a put that the history is to know as adding `element` to a set.
+    pub(super) async fn add_to_set(
+        &self,
+        origin: &Origin,
+        put: Request,
+        context: Context,
+        element: i64,
+    ) -> (Response, OpId) {
+        let mut terms = Vec::new();
+        let action = (self.recorder()).action(&put, context, &self.world().catalog, &mut terms);
+        let action = match action {
+            history::Action::Write { key, value, .. } => history::Action::Add {
+                key,
+                value,
+                context,
+                element,
+            },
+            other => other,
+        };
+        let op = self.invoke(origin, action, &put);
+        let response = self.send(origin, put).last().await;
+        self.complete(op, &response);
+        (response, op)
     }
 
     fn saved_context(&self, step: &Step) -> Result<Saved, Error> {
@@ -205,7 +236,7 @@ fn refusal(error: &QueryError) -> Answer {
     }
 }
 
-fn content_of(put: &Put) -> Result<Arc<Content>, QueryError> {
+fn content_of(put: &Put, read: Option<&Object>) -> Result<Arc<Content>, QueryError> {
     let mut indexes = Vec::new();
     for (name, terms) in &put.indexes {
         let name = index_name(name);
@@ -226,9 +257,11 @@ fn content_of(put: &Put) -> Result<Arc<Content>, QueryError> {
         user: user.collect(),
         ..Metadata::default()
     };
-    Ok(Arc::new(
-        Content::new(put.value.0.clone()).with_metadata(metadata),
-    ))
+    let value = match put.add {
+        Some(element) => with_element(read, element).into(),
+        None => put.value.0.clone(),
+    };
+    Ok(Arc::new(Content::new(value).with_metadata(metadata)))
 }
 
 /// The name and content of a `fill`'s `nth` key.
@@ -246,4 +279,16 @@ fn filler(fill: &Fill, index: Option<&Bytes>, nth: u64) -> (Bytes, Arc<Content>)
     };
     let value = fill.value.as_ref().map_or(number, |value| value.0.clone());
     (name, Arc::new(Content::new(value).with_metadata(metadata)))
+}
+
+/// The union of the JSON arrays that were `read`, and `element`.
+pub(super) fn with_element(read: Option<&Object>, element: i64) -> Vec<u8> {
+    let siblings = read.into_iter().flat_map(Object::siblings);
+    // A tombstone, or something that a step put there, has no elements.
+    let held = siblings
+        .flat_map(|s| serde_json::from_slice::<Vec<i64>>(&s.content.value).unwrap_or_default());
+    let mut elements: Vec<i64> = held.chain([element]).collect();
+    elements.sort();
+    elements.dedup();
+    serde_json::to_vec(&elements).expect("numbers always serialise")
 }

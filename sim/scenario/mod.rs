@@ -28,6 +28,7 @@ mod source;
 mod step;
 mod table;
 mod time;
+mod transcribe;
 mod validate;
 mod value;
 mod wait;

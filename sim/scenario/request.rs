@@ -67,6 +67,8 @@ table! {
     pub struct Put {
         /// The value.
         value: Blob,
+        /// Instead of `value`: writes the JSON array that `context` read, with this number added.
+        add: Option<i64>,
         /// Its media type.
         content_type: Option<String>,
         /// Secondary index terms by index name. Integers are held as their digits.

@@ -7,10 +7,7 @@ use ringsim_store::{
     search::{IndexError, Schema},
 };
 
-use super::{
-    Session,
-    transcribe::{expect, in_bucket},
-};
+use super::{Session, transcribe::expect};
 use crate::{run::Answer, scenario::Action};
 
 impl Session {
@@ -26,7 +23,7 @@ impl Session {
         change(&mut sim.world().catalog)?;
         sim.recorder().props_changed(&sim.world().catalog);
         engine.record(|recording| {
-            let entry = recording.begin(in_bucket(bucket, action), sim.now(), cause, None)?;
+            let entry = recording.begin(Step::in_bucket(bucket, action), sim.now(), cause, None)?;
             recording.end(entry, Some(expect(&Answer::default())));
             Some(())
         });

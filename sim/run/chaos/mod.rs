@@ -7,10 +7,11 @@ mod tests;
 
 pub use schedule::ChaosSchedule;
 
+use ringsim_store::Cause;
 use ringsim_store::time::nanos;
 
 use super::Sim;
-use crate::scenario::limits;
+use crate::scenario::{Step, limits};
 
 /// How many of its longest intervals chaos lasts when there is nothing else to wait for.
 const INTERVALS_ALONE: u64 = 10;
@@ -26,11 +27,20 @@ impl Sim {
             for (number, step) in (0..).zip(schedule) {
                 // Faults are no progress: a step that waits for ever among them has still stalled.
                 sim.alarm(step.at.unwrap_or_default().nanos()).await;
-                let (own, cause) = (sim.clone(), sim.cause("chaos").with(number));
-                // The schedule is blind, so a step may name a node whose join was refused.
-                sim.spawn(async move { _ = own.perform(&step, cause).await });
+                let timing = sim.cause("chaos").with(number).0 >> 1;
+                sim.spawn(sim.clone().strike(step, timing));
             }
         }));
+    }
+
+    async fn strike(self, mut step: Step, timing: u64) {
+        step.timing = Some(timing);
+        // The schedule is blind, so a step may name a node that has not joined, and is passed over.
+        let is_taken = self.perform(&step, Cause(timing)).await.is_ok();
+        let mut recorder = self.recorder();
+        if is_taken && recorder.journal.is_some() {
+            recorder.chaos.push(step);
+        }
     }
 
     /// Keeps a run that has only chaos going for a while.

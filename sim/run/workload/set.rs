@@ -3,13 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ringsim_store::{Change, Content, Request, Response};
-use serde_json::from_slice;
+use ringsim_store::{Change, Content, Request};
 
 use super::{Shared, Turn, Work};
-use crate::history::{Action, Context};
+use crate::history::Context;
 use crate::run::Lock;
-use crate::run::requests::context_in;
+use crate::run::requests::{context_in, with_element};
 
 pub(super) struct Set {
     lock: Option<Rc<Lock>>,
@@ -36,38 +35,11 @@ impl Work for Set {
             return;
         }
         let element = shared.unique(turn) as i64;
-        let value = with_element(&read, element);
+        let value = Content::new(with_element(read.object(), element));
         let clock = context_in(&read, &params).map(|object| object.clock().clone());
-        let action = {
-            let (world, mut recorder) = (sim.world(), sim.recorder());
-            Action::Add {
-                key: recorder.key(&key, &world.catalog),
-                value: recorder.history.value(&value),
-                context: clock.as_ref().map_or(Context::None, |_| Context::From(op)),
-                element,
-            }
-        };
-        let put = Request::write(
-            key,
-            Change::Put(Arc::new(Content::new(value))),
-            clock,
-            params,
-        );
-        let origin = turn.origin.then(1);
-        let op = sim.invoke(&origin, action, &put);
-        sim.complete(op, &sim.send(&origin, put).last().await);
+        let context = clock.as_ref().map_or(Context::None, |_| Context::From(op));
+        let put = Request::write(key, Change::Put(Arc::new(value)), clock, params);
+        sim.add_to_set(&turn.origin.then(1), put, context, element)
+            .await;
     }
-}
-
-fn with_element(read: &Response, element: i64) -> Vec<u8> {
-    let siblings = read
-        .object()
-        .into_iter()
-        .flat_map(|object| object.siblings());
-    // A tombstone, or something that a step put there, has no elements.
-    let held = siblings.flat_map(|s| from_slice::<Vec<i64>>(&s.content.value).unwrap_or_default());
-    let mut elements: Vec<i64> = held.chain([element]).collect();
-    elements.sort();
-    elements.dedup();
-    serde_json::to_vec(&elements).expect("numbers always serialise")
 }
