@@ -6,7 +6,7 @@ use super::{
     Error, Outcome,
     args::Jobs,
     compare::{self, Style},
-    sweeping, tune,
+    explore, sweeping, tune,
 };
 use crate::explore::{Shards, Sweep};
 
@@ -34,6 +34,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let merging = |shards| sweeping::with_bar(Sweep::merging(shards));
     args.jobs.install(|| match shards.command() {
         "compare" => compare::finish(&shards.plan()?, merging(shards), out, style),
+        "explore" => explore::finish(&shards.plan()?, merging(shards), out, style.format),
         "tune" => tune::finish(&shards.plan()?, merging(shards), out, style.format),
         other => Err(Error::new(format!("cannot merge shards of `{other}`"))),
     })?

@@ -7,6 +7,7 @@ pub mod args;
 mod check;
 mod compare;
 mod completions;
+mod explore;
 pub mod files;
 mod list;
 mod merge;
@@ -17,6 +18,7 @@ mod run;
 mod schema;
 #[cfg(feature = "serve")]
 mod serve;
+mod shrink;
 pub mod sweeping;
 mod tune;
 
@@ -68,6 +70,10 @@ enum Command {
     Compare(compare::Args),
     /// Find the best tuning that meets your requirements
     Tune(tune::Args),
+    /// Search many seeds for failures, group them, and shrink one of each group
+    Explore(explore::Args),
+    /// Cut one seed's failure down to a few plain steps
+    Shrink(shrink::Args),
     /// Join the shards of a compare, tune or explore
     Merge(merge::Args),
     /// Put Riak's HTTP and Protocol Buffers ports in front of a simulated cluster
@@ -91,6 +97,8 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Check(args) => check::run(args),
             Self::Compare(args) => compare::run(args),
+            Self::Explore(args) => explore::run(args),
+            Self::Shrink(args) => shrink::run(args),
             Self::Tune(args) => tune::run(args),
             Self::Merge(args) => merge::run(args),
             #[cfg(feature = "serve")]

@@ -8,7 +8,10 @@ use ringsim_store::{
 };
 
 use super::{Session, transcribe::expect};
-use crate::{run::Answer, scenario::Action};
+use crate::{
+    run::Answer,
+    scenario::{Action, Step},
+};
 
 impl Session {
     /// Changes the catalog. If that succeeds, the recording gets `action` on `bucket`.

@@ -1,0 +1,129 @@
+//! `ringsim explore`
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use super::{
+    Error, Outcome, Status,
+    args::{Format, Overrides, Seeds},
+    files::Files,
+    output,
+    sweeping::{self, Sweeping},
+};
+use crate::{
+    explore::{Exploration, Search, Sweep},
+    report, run,
+    scenario::Check,
+};
+
+/// The shell's status for a command that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ringsim explore cap/chaos --seeds 1000 --check no-lost-writes --out found
+  ringsim explore bugs/no-key-epochs --seeds 500")]
+pub(super) struct Args {
+    /// A file, or a built-in name
+    scenario: PathBuf,
+    /// A count, or A..B
+    #[arg(long, value_name = "N", default_value = "100")]
+    seeds: Seeds,
+    /// A check that must hold, beside the scenario's own expectations
+    #[arg(long = "check", value_name = "NAME", value_delimiter = ',')]
+    checks: Vec<Check>,
+    /// Only find and group the failures
+    #[arg(long)]
+    no_shrink: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    sweeping: Sweeping,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) fn run(args: Args) -> Outcome {
+    let scenario = args.overrides.load(&args.scenario)?;
+    let mut search = Search::new(scenario, args.seeds, &args.checks);
+    search.shrinks = !args.no_shrink;
+    let sweep = args.sweeping.start("explore", &search)?;
+    let out = args.sweeping.out.as_deref();
+    (args.sweeping.jobs).install(|| finish(&search, sweep, out, args.format))?
+}
+
+/// Does what is left of `sweep`, shrinks, and reports.
+pub(super) fn finish(
+    search: &Search,
+    mut sweep: Sweep,
+    out: Option<&Path>,
+    format: Format,
+) -> Outcome {
+    let (stop, flag) = (sweep.cancellation(), sweep.cancellation());
+    // Without a handler, Ctrl-C just ends the process, and a journal still has its seeds.
+    _ = ctrlc::set_handler(move || {
+        if flag.swap(true, Ordering::Relaxed) {
+            std::process::exit(INTERRUPTED);
+        }
+    });
+    let mut found = search.run(&mut sweep)?;
+    if sweep.shard().is_some() {
+        return match found.interrupted {
+            true => {
+                Err(Error::new("the shard was interrupted").with_help("run it again to resume"))
+            }
+            false => sweeping::finish_shard(sweep, format),
+        };
+    }
+    if search.shrinks {
+        if stop.swap(false, Ordering::Relaxed) {
+            output::note("Interrupted. Shrinking what was found; Ctrl-C again skips that.");
+        }
+        let bar = output::progress(found.groups_mut().count() as u64, "groups shrunk");
+        found.shrink(search.scenario(), &stop, || bar.inc(1));
+    }
+    if let Some(folder) = out {
+        save(
+            &mut found,
+            folder,
+            &Files::sparing_scenarios([search.scenario()]),
+        )?;
+    }
+    if !found.interrupted {
+        sweep.finish()?;
+    }
+    match format.json {
+        true => output::print_json(&found)?,
+        false => output::print(report::explore::terminal(&found))?,
+    }
+    Ok(match found.status() {
+        run::Status::Passed => Status::Met,
+        run::Status::Unknown => Status::Unknown,
+        run::Status::Failed => Status::Unmet,
+    })
+}
+
+/// Writes the examples and `explore.json`, which names them as they are called in the folder.
+fn save(found: &mut Exploration, folder: &Path, files: &Files) -> Result<(), Error> {
+    let (mut contents, mut counts) = (Vec::new(), BTreeMap::<_, u32>::new());
+    for group in found.groups_mut() {
+        let Some(example) = &group.example else {
+            continue;
+        };
+        let count = counts.entry(group.check.clone()).or_default();
+        *count += 1;
+        let name = format!("{}-{count}.toml", group.check.replace('.', "-"));
+        contents.push((name.clone(), example.text.clone()));
+        group.shrunk = Some(name);
+    }
+    contents.push((
+        "explore.json".into(),
+        format!("{:#}\n", serde_json::json!(found)),
+    ));
+    files.write_all(folder, &contents)?;
+    for name in found.groups_mut().filter_map(|group| group.shrunk.as_mut()) {
+        *name = folder.join(&name).display().to_string();
+    }
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! `ringsim shrink`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{
+    Outcome, Status,
+    args::{Format, Overrides},
+    files::Files,
+    output,
+};
+use crate::{
+    compare::units::counted,
+    explore::{Goal, shrink},
+    scenario::Check,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  ringsim shrink cap/split --seed 7 --check no-lost-updates --out small.toml")]
+pub(super) struct Args {
+    /// A file, or a built-in name
+    scenario: PathBuf,
+    /// The seed that fails [default: the scenario's]
+    #[arg(long, value_name = "S")]
+    seed: Option<u64>,
+    /// The violation to keep [default: the first expectation that is missed]
+    #[arg(long, value_name = "NAME")]
+    check: Option<Check>,
+    /// Write the shrunk scenario here [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) fn run(args: Args) -> Outcome {
+    let scenario = args.overrides.load(&args.scenario)?;
+    let files = Files::sparing_scenarios([&scenario]);
+    args.out.iter().try_for_each(|path| files.check(path))?;
+    let seed = args.seed.unwrap_or(scenario.seed);
+    let shrunk = shrink(&scenario, seed, args.check.map(Goal::Check))?;
+    let name = args.out.as_ref().map(|path| path.display().to_string());
+    let text = shrunk.to_text(name.as_deref().unwrap_or_default());
+    args.out
+        .iter()
+        .try_for_each(|path| files.write(path, &text))?;
+
+    let steps = shrunk.scenario.steps.len() as u64;
+    let check = match &shrunk.goal {
+        Goal::Check(check) => check.name(),
+        Goal::Step(place) => place,
+    };
+    match (args.format.json, name) {
+        (true, name) => output::print_json(&json!({
+            "scenario": scenario.name(), "seed": seed, "check": check, "faults": shrunk.families(),
+            "witness": shrunk.summary(), "shrunk": name, "shrunk_steps": steps, "shrunk_toml": text,
+        }))?,
+        (false, None) => output::print(text)?,
+        (false, Some(name)) => {
+            let (steps, summary) = (counted(steps, "step"), shrunk.summary());
+            output::print(format!("{check}: {summary}\nWrote {steps} to {name}.\n"))?;
+        }
+    }
+    Ok(Status::Met)
+}

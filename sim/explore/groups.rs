@@ -1,0 +1,218 @@
+//! What an exploration found: groups of seeds, each with a shrunk example.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::ordered::catch_panic;
+use super::search::{Signature, Trouble};
+use super::{Family, Goal, shrink};
+use crate::run::{Status, run};
+use crate::scenario::{Check, Scenario};
+
+/// Seeds that go wrong in one way.
+#[derive(Clone, Debug, Serialize)]
+pub struct Group {
+    /// A check's name, a step's place such as `steps.4`, `panic`, `error` or `never-quiet`.
+    pub check: String,
+    /// What goes wrong, in a few words.
+    pub cause: String,
+    /// The kinds of fault that the shrunk example needs, or else the likeliest.
+    pub faults: Vec<Family>,
+    /// How many seeds there are.
+    pub count: u64,
+    /// Their share of those that were run.
+    pub rate: f64,
+    /// The lowest of them.
+    pub first_seed: u64,
+    /// What goes wrong in that seed, in full.
+    pub witness: String,
+    /// The command that replays it.
+    pub replay: String,
+    /// The file that holds the shrunk example, once it is written.
+    pub shrunk: Option<String>,
+    /// The shrunk example.
+    #[serde(flatten)]
+    pub example: Option<Example>,
+    /// Whether this misses an expectation.
+    #[serde(skip)]
+    pub status: Status,
+    #[serde(skip)]
+    trouble: Trouble,
+}
+
+/// A shrunk scenario.
+#[derive(Clone, Debug, Serialize)]
+pub struct Example {
+    /// How many steps it has.
+    #[serde(rename = "shrunk_steps")]
+    pub steps: usize,
+    /// Its file's text.
+    #[serde(rename = "shrunk_toml")]
+    pub text: String,
+}
+
+impl Group {
+    pub(super) fn new(scenario: &Scenario, signature: Signature, count: u64, seed: u64) -> Group {
+        let expect = &scenario.expect;
+        let missed = |is_so, status| if is_so { status } else { Status::Passed };
+        let (check, status) = match &signature.trouble {
+            Trouble::Panic => ("panic", Status::Failed),
+            Trouble::Error => ("error", Status::Failed),
+            Trouble::NeverQuiet => ("never-quiet", Status::Passed),
+            Trouble::Failed(Goal::Step(place)) => (place.as_str(), Status::Failed),
+            Trouble::Failed(Goal::Check(it)) => {
+                (it.name(), missed(expect.holds.contains(it), Status::Failed))
+            }
+            Trouble::Held(it) => (it.name(), Status::Failed),
+            Trouble::Unknown(it) => (
+                it.name(),
+                missed(*expect != Default::default(), Status::Unknown),
+            ),
+        };
+        let (witness, replay) = replay(scenario, &signature.trouble, seed);
+        Group {
+            check: check.to_owned(),
+            cause: signature.symptom,
+            faults: signature.faults,
+            count,
+            rate: 0.0,
+            first_seed: seed,
+            witness,
+            replay,
+            shrunk: None,
+            example: None,
+            status,
+            trouble: signature.trouble,
+        }
+    }
+
+    fn shrink(&mut self, scenario: &Scenario) {
+        let Trouble::Failed(goal) = &self.trouble else {
+            return;
+        };
+        let work = || shrink(scenario, self.first_seed, Some(goal.clone()));
+        // The group stands without an example, and `shrink` on its seed says why there is none.
+        if let Ok(shrunk) = catch_panic(work, String::new) {
+            self.faults = shrunk.families();
+            let (steps, text) = (shrunk.scenario.steps.len(), shrunk.to_text("shrunk.toml"));
+            self.example = Some(Example { steps, text });
+        }
+    }
+
+    fn violates(&self, check: Check) -> bool {
+        self.trouble == Trouble::Failed(Goal::Check(check))
+    }
+}
+
+/// What one seed does wrong, and the command that shows it.
+fn replay(scenario: &Scenario, trouble: &Trouble, seed: u64) -> (String, String) {
+    let command = scenario.command("run", seed);
+    let run = match catch_panic(|| run(scenario, seed), || command.clone()) {
+        Ok(run) => run,
+        Err(error) => return (error.message().to_owned(), command),
+    };
+    let text = match trouble {
+        Trouble::Failed(Goal::Check(check)) | Trouble::Unknown(check) => {
+            let witness = run.checks.get(check).and_then(|it| it.witness.as_ref());
+            witness.map(|witness| witness.text.clone())
+        }
+        Trouble::Failed(Goal::Step(place)) => {
+            (run.misses.first()).map(|miss| format!("{}: {}", scenario.locate(place), miss.message))
+        }
+        _ => None,
+    };
+    let replay = scenario.replay_command(seed, run.history.fingerprint());
+    (text.unwrap_or_default(), replay)
+}
+
+/// The result of a [`Search`](super::Search).
+#[derive(Clone, Debug, Serialize)]
+pub struct Exploration {
+    /// The scenario's name.
+    pub scenario: String,
+    /// How many seeds were run.
+    pub seeds: u64,
+    /// Whether it was stopped before its last seed.
+    pub interrupted: bool,
+    /// The groups that miss an expectation; with nothing expected, all.
+    pub failures: Vec<Group>,
+    /// The groups that violate a check which is expected to be violated `sometimes`.
+    pub expected: Vec<Group>,
+    /// The checks that should be violated sometimes, and never were.
+    pub never_violated: Vec<Check>,
+}
+
+impl Exploration {
+    pub(super) fn new(
+        scenario: &Scenario,
+        seeds: u64,
+        interrupted: bool,
+        groups: Vec<Group>,
+    ) -> Self {
+        let sometimes = &scenario.expect.sometimes;
+        let is_expected = |group: &Group| sometimes.iter().any(|&check| group.violates(check));
+        let (expected, failures): (Vec<_>, _) = groups.into_iter().partition(is_expected);
+        let never = sometimes
+            .iter()
+            .filter(|&&it| !expected.iter().any(|group| group.violates(it)));
+        let mut exploration = Exploration {
+            scenario: scenario.name().to_owned(),
+            seeds,
+            interrupted,
+            never_violated: never.copied().collect(),
+            failures,
+            expected,
+        };
+        exploration.regroup();
+        exploration
+    }
+
+    /// Whether the seeds that were run did what the scenario expects.
+    pub fn status(&self) -> Status {
+        let whole = match (self.interrupted, self.never_violated.is_empty()) {
+            (true, _) => Status::Unknown,
+            (false, true) => Status::Passed,
+            (false, false) => Status::Failed,
+        };
+        self.failures
+            .iter()
+            .map(|group| group.status)
+            .fold(whole, Status::max)
+    }
+
+    /// Every group.
+    pub fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group> {
+        self.failures.iter_mut().chain(&mut self.expected)
+    }
+
+    /// Shrinks the first seed of each group until `stop` is set, and calls `progress` after each.
+    /// Groups that turn out to need the same faults become one.
+    pub fn shrink(&mut self, scenario: &Scenario, stop: &AtomicBool, progress: impl Fn() + Sync) {
+        let groups: Vec<_> = self.groups_mut().collect();
+        groups.into_par_iter().with_max_len(1).for_each(|group| {
+            if !stop.load(Ordering::Relaxed) {
+                group.shrink(scenario);
+            }
+            progress();
+        });
+        self.regroup();
+    }
+
+    fn regroup(&mut self) {
+        for groups in [&mut self.failures, &mut self.expected] {
+            let way = |it: &Group| (it.trouble.clone(), it.cause.clone(), it.faults.clone());
+            groups.sort_by_cached_key(|group| (way(group), group.first_seed));
+            groups.dedup_by(|later, first| {
+                let is_same = way(later) == way(first);
+                first.count += if is_same { later.count } else { 0 };
+                is_same
+            });
+            groups.sort_by_cached_key(|group| (group.trouble.clone(), group.first_seed));
+            for group in groups {
+                group.rate = group.count as f64 / self.seeds as f64;
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Runs a scenario on many seeds, and groups what goes wrong.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+use super::cause::{Family, suspect, symptom, without_numbers};
+use super::ordered::catch_panic;
+use super::{Exploration, Goal, Group, Jobs, Packed, Sweep};
+use crate::check::Verdict;
+use crate::run::{Run, run};
+use crate::scenario::{Check, Error, Scenario, Seeds};
+
+/// The most groups that are told apart, so that memory stays flat whatever messages say.
+const GROUPS: usize = 200;
+
+/// What went wrong in a seed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Trouble {
+    /// The run panicked.
+    Panic,
+    /// The run ended in an error, such as a step that can never finish.
+    Error,
+    /// A check was violated, or a step missed its expectation.
+    Failed(Goal),
+    /// A check that should be violated was not.
+    Held(Check),
+    /// A check ran out of its budget.
+    Unknown(Check),
+    /// The cluster did not come to rest after the faults.
+    NeverQuiet,
+}
+
+/// Seeds with the same signature are one group.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Signature {
+    pub(super) trouble: Trouble,
+    pub(super) symptom: String,
+    pub(super) faults: Vec<Family>,
+}
+
+/// All that decides an exploration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Search {
+    scenario: Packed,
+    /// The first, and how many.
+    seeds: (u64, u64),
+    /// Whether to shrink one seed of each group.
+    pub shrinks: bool,
+}
+
+impl Search {
+    /// A search of `seeds`, in which each of `checks` must hold, whatever the scenario says of it.
+    pub fn new(mut scenario: Scenario, seeds: Seeds, checks: &[Check]) -> Search {
+        let expect = &mut scenario.expect;
+        for list in [
+            &mut expect.holds,
+            &mut expect.violated,
+            &mut expect.sometimes,
+        ] {
+            list.retain(|check| !checks.contains(check));
+        }
+        expect.holds.extend(checks);
+        Search {
+            scenario: Packed(scenario),
+            seeds: (seeds.first, seeds.count()),
+            shrinks: true,
+        }
+    }
+
+    /// The scenario, with the checks that must hold.
+    pub fn scenario(&self) -> &Scenario {
+        &self.scenario.0
+    }
+
+    /// Runs the seeds. If the sweep is cancelled, this gives what was found until then.
+    ///
+    /// # Errors
+    /// If no seed can be run to its end, or the sweep's files fail.
+    pub fn run(&self, sweep: &mut Sweep) -> Result<Exploration, Error> {
+        let (mut tallies, mut done) = (BTreeMap::<Signature, (u64, u64)>::new(), 0);
+        let swept = sweep.run(self, |job, signatures| {
+            done += 1;
+            for mut signature in signatures {
+                if tallies.len() >= GROUPS && !tallies.contains_key(&signature) {
+                    (signature.symptom, signature.faults) = ("other ways".into(), Vec::new());
+                }
+                tallies
+                    .entry(signature)
+                    .or_insert((0, self.seeds.0 + job))
+                    .0 += 1;
+            }
+        });
+        let interrupted = swept.is_err() && sweep.cancellation().load(Ordering::Relaxed);
+        swept.or_else(|error| if interrupted { Ok(()) } else { Err(error) })?;
+        let errors = tallies
+            .iter()
+            .filter(|(it, _)| it.trouble == Trouble::Error);
+        if sweep.shard().is_none() && done > 0 && errors.map(|(_, it)| it.0).sum::<u64>() == done {
+            run(self.scenario(), self.seeds.0)?;
+        }
+        let group =
+            |(signature, (count, seed))| Group::new(self.scenario(), signature, count, seed);
+        let groups = tallies.into_iter().map(group).collect();
+        Ok(Exploration::new(self.scenario(), done, interrupted, groups))
+    }
+
+    fn signatures(&self, run: &Run) -> Vec<Signature> {
+        let (expect, history) = (&self.scenario().expect, &run.history);
+        let wants_all = *expect == Default::default()
+            && self
+                .scenario()
+                .all_steps()
+                .all(|step| step.expect.is_none());
+        let mut found = Vec::new();
+        for (&check, finding) in &run.checks {
+            let is_wanted =
+                wants_all || expect.holds.contains(&check) || expect.sometimes.contains(&check);
+            match (finding.verdict, &finding.witness) {
+                (Verdict::Unknown, _) if is_wanted || expect.violated.contains(&check) => {
+                    found.push(plain(
+                        Trouble::Unknown(check),
+                        "the check ran out of its budget",
+                    ));
+                }
+                (Verdict::Violated, Some(witness)) if is_wanted => {
+                    let symptom = symptom(check, witness, history);
+                    found.push(Signature {
+                        trouble: Trouble::Failed(Goal::Check(check)),
+                        faults: Vec::from_iter(suspect(&symptom, witness, history)),
+                        symptom,
+                    });
+                }
+                _ => {}
+            }
+        }
+        let held = (expect.violated.iter())
+            .filter(|&&it| run.verdict(it).is_none_or(|it| it == Verdict::Holds));
+        found.extend(
+            held.map(|&check| plain(Trouble::Held(check), "it holds, and should be violated")),
+        );
+        // Later steps often miss only because the first did.
+        if let Some(miss) = run.misses.iter().find(|miss| miss.check.is_none()) {
+            let trouble = Trouble::Failed(Goal::Step(miss.place.to_string()));
+            found.push(plain(trouble, &without_numbers(&miss.message)));
+        }
+        if history.totals.quiet.is_none() {
+            found.push(plain(
+                Trouble::NeverQuiet,
+                "the cluster never comes to rest",
+            ));
+        }
+        found
+    }
+}
+
+pub(super) fn plain(trouble: Trouble, symptom: &str) -> Signature {
+    Signature {
+        trouble,
+        symptom: symptom.to_owned(),
+        faults: Vec::new(),
+    }
+}
+
+impl Jobs for Search {
+    type Output = Vec<Signature>;
+
+    fn count(&self) -> u64 {
+        self.seeds.1
+    }
+
+    fn run(&self, job: u64) -> Result<Vec<Signature>, Error> {
+        let work = || Ok(run(self.scenario(), self.seeds.0 + job));
+        Ok(match catch_panic(work, || "run".to_owned()) {
+            Ok(Ok(run)) => self.signatures(&run),
+            Ok(Err(error)) => vec![plain(Trouble::Error, &without_numbers(error.message()))],
+            Err(panic) => vec![plain(Trouble::Panic, &without_numbers(panic.message()))],
+        })
+    }
+
+    fn describe(&self, job: u64) -> String {
+        self.scenario().command("run", self.seeds.0 + job)
+    }
+}

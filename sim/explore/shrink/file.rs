@@ -1,0 +1,150 @@
+//! The shrunk file: what it expects, and comments that say what to look at.
+
+use std::fmt::Write;
+
+use super::{Goal, Shrunk, run_with_journal};
+use crate::check::{Role, Witness};
+use crate::run::StepReport;
+use crate::scenario::{Action, Error, Step};
+
+/// The longest line of a comment, and of an answer in one.
+const WIDTH: usize = 96;
+const ANSWER_WIDTH: usize = 60;
+
+impl Shrunk {
+    /// Gives the scenario its title and expectation, and runs it as it now is.
+    pub(super) fn describe(&mut self) -> Result<(), Error> {
+        self.scenario.about.clear();
+        self.scenario.title = match self.goal {
+            Goal::Check(check) => {
+                self.scenario.expect.violated = vec![check];
+                format!("A small violation of {check}")
+            }
+            Goal::Step(_) => "A step that misses its expectation".to_owned(),
+        };
+        self.run = run_with_journal(&self.scenario, self.scenario.seed)?;
+        Ok(())
+    }
+
+    fn witness(&self) -> Option<&Witness> {
+        match &self.goal {
+            Goal::Check(check) => self.run.checks.get(check)?.witness.as_ref(),
+            Goal::Step(_) => None,
+        }
+    }
+
+    /// What goes wrong, in one sentence.
+    pub fn summary(&self) -> &str {
+        let missed = self.run.misses.first().map(|miss| &miss.message);
+        (self.witness().map(|witness| &witness.text).or(missed)).map_or("", String::as_str)
+    }
+
+    /// The file to save under `name`: commented TOML, or JSON if the name says so.
+    pub fn to_text(&self, name: &str) -> String {
+        let text = self.scenario.to_text(name);
+        if text.starts_with('{') {
+            let mut scenario = self.scenario.clone();
+            scenario.about = self.preamble().join("\n");
+            return scenario.to_text(name);
+        }
+        let mut file = String::new();
+        for paragraph in self.preamble() {
+            comment(&mut file, "", &paragraph);
+        }
+        // A script may hold the same words, and comes earlier.
+        let (head, list) = text.rsplit_once("\nsteps = [\n").unwrap_or((&text, ""));
+        _ = write!(file, "\n{head}\n");
+        file.push_str(if list.is_empty() { "" } else { "steps = [\n" });
+        let mut steps = self.scenario.steps.iter().zip(&self.run.steps);
+        for line in list.lines() {
+            if let Some(note) = steps
+                .next()
+                .and_then(|(step, report)| self.note(step, report))
+            {
+                comment(&mut file, "  ", &note);
+            }
+            _ = writeln!(file, "{line}");
+        }
+        file
+    }
+
+    fn preamble(&self) -> Vec<String> {
+        let (operations, faults) = self.before;
+        let mut paragraphs = vec![
+            self.summary().to_owned(),
+            format!("Shrunk from a run with operations: {operations}, faults: {faults}."),
+            self.source.clone(),
+        ];
+        let steps = &self.scenario.steps;
+        if self.scenario.timing.is_some() || steps.iter().any(|step| step.timing.is_some()) {
+            paragraphs
+                .push("`timing` pins the delays that the failure needs, whatever the seed.".into());
+        }
+        if self.cut_short {
+            paragraphs
+                .push("The search ran out of its budget: shrink this file again for less.".into());
+        }
+        paragraphs
+    }
+
+    /// A step's part in the failure, and its answer if that is news.
+    fn note(&self, step: &Step, report: &StepReport) -> Option<String> {
+        let sent = self
+            .run
+            .journal
+            .iter()
+            .find(|it| it.origin.cause == report.cause);
+        let involved = self.witness().into_iter().flat_map(|it| &it.operations);
+        let mut roles = involved.filter(|it| sent.is_some_and(|sent| sent.op == it.op));
+        let part = match report.unmet {
+            Some(_) => Some("This misses its expectation."),
+            None => roles.find_map(|it| part(it.role)),
+        };
+        let words: Vec<_> = part
+            .map(str::to_owned)
+            .into_iter()
+            .chain(answer(step, report))
+            .collect();
+        (!words.is_empty()).then(|| words.join(" "))
+    }
+}
+
+fn part(role: Role) -> Option<&'static str> {
+    Some(match role {
+        Role::Read => "This answer is wrong.",
+        Role::Returned => "This is the write that is read.",
+        Role::Missed => "This is the write that is missed.",
+        Role::EarlierRead => "This has already seen the newer state.",
+        Role::Lost => "This is acknowledged, and then lost.",
+        Role::Survivor => "This remains at the end.",
+        Role::Failed => "This fails on a running node.",
+        Role::Related => return None,
+    })
+}
+
+fn answer(step: &Step, report: &StepReport) -> Option<String> {
+    let answer = &report.answer;
+    let shown = match (&step.action, answer.outcome) {
+        (Action::Index(_) | Action::Keys { .. }, "ok") => serde_json::json!(answer.keys),
+        (Action::Get { .. } | Action::Mapred { .. }, "ok") => {
+            (answer.result.clone()).unwrap_or_else(|| answer.values.clone().into())
+        }
+        (_, "ok") => return None,
+        (_, outcome) => return Some(format!("It ends in `{outcome}`.")),
+    };
+    let shown = shown.to_string();
+    (shown.len() <= ANSWER_WIDTH).then(|| format!("It returns {shown}."))
+}
+
+/// Adds `text` as comment lines. Nothing in it can end the comment early.
+fn comment(file: &mut String, indent: &str, text: &str) {
+    let is_command = text.starts_with("ringsim ");
+    let mut line = String::new();
+    for word in text.split(|c: char| c == ' ' || c.is_control()) {
+        if !is_command && !line.is_empty() && line.len() + word.len() >= WIDTH {
+            _ = writeln!(file, "{indent}#{}", std::mem::take(&mut line));
+        }
+        _ = write!(line, " {word}");
+    }
+    _ = writeln!(file, "{indent}#{line}");
+}

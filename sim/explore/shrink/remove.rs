@@ -1,0 +1,106 @@
+//! Takes steps out: whole keys, clients and kinds, then ever shorter stretches, then pairs.
+
+use std::collections::BTreeSet;
+
+use ringsim_store::Set;
+
+use super::Shrinker;
+use crate::scenario::{Action, Put, Step};
+
+/// Trying each pair, or each key or client, is worth its cost up to this many.
+const FEW: usize = 24;
+
+impl Shrinker {
+    /// Returns whether any step went.
+    pub(super) fn remove_steps(&mut self) -> bool {
+        let before = self.len();
+        self.remove_classes(|step| Some(step.action.name()));
+        self.remove_classes(|step| step.key.as_ref().map(|key| key.0.clone()));
+        self.remove_classes(|step| step.client.clone());
+        while self.remove_stretches() || self.remove_a_pair() {}
+        self.len() < before
+    }
+
+    fn remove_classes<C: Ord>(&mut self, class: impl Fn(&Step) -> Option<C>) {
+        let classes: BTreeSet<_> = self.scenario.steps.iter().filter_map(&class).collect();
+        if self.len() > FEW && classes.len() <= FEW {
+            for doomed in classes.into_iter().map(Some) {
+                self.attempt(|it| it.steps.retain(|step| class(step) != doomed));
+            }
+        }
+    }
+
+    /// From the end, since what comes after the failure can always go.
+    fn remove_stretches(&mut self) -> bool {
+        let (before, mut size) = (self.len(), self.len());
+        while size > 1 && !self.judge.is_spent() {
+            size = size.min(self.len()).div_ceil(2);
+            let mut end = self.len();
+            while end > 0 {
+                let start = end.saturating_sub(size);
+                self.attempt(|it| _ = it.steps.drain(start..end));
+                end = start.min(self.len());
+            }
+        }
+        self.len() < before
+    }
+
+    /// A fault and its lifting, or a put and its delete, may go together when neither can alone.
+    fn remove_a_pair(&mut self) -> bool {
+        let count = self.len();
+        let mut pairs = (0..count).flat_map(|later| (0..later).map(move |first| (first, later)));
+        count <= FEW
+            && pairs.any(|(first, later)| {
+                self.attempt(|it| {
+                    it.steps.remove(later);
+                    it.steps.remove(first);
+                })
+            })
+    }
+}
+
+/// Whether a step would mean something quite different without the context that it sends.
+pub(super) fn needs_its_context(step: &Step) -> bool {
+    matches!(
+        step.action,
+        Action::Delete { .. } | Action::Put(Put { add: Some(_), .. })
+    )
+}
+
+/// The names of the context that a step sends, and of the one that it saves.
+pub(super) fn context_names(step: &mut Step) -> [Option<&mut Option<String>>; 2] {
+    match &mut step.action {
+        Action::Put(Put { context, save, .. })
+        | Action::Delete { context, save }
+        | Action::Update { context, save, .. } => [Some(context), Some(save)],
+        Action::Get { save } => [None, Some(save)],
+        _ => [None, None],
+    }
+}
+
+/// A step whose context is no longer saved goes without it, or goes too.
+pub(super) fn mend_contexts(steps: &mut Vec<Step>) {
+    mend(steps, &mut Set::default());
+}
+
+fn mend(steps: &mut Vec<Step>, saved: &mut Set<String>) {
+    steps.retain_mut(|step| {
+        if step
+            .action
+            .context()
+            .is_some_and(|name| !saved.contains(name))
+        {
+            if needs_its_context(step) {
+                return false;
+            }
+            if let [Some(context), _] = context_names(step) {
+                *context = None;
+            }
+        }
+        saved.extend(step.action.save().map(str::to_owned));
+        for (_, nested) in step.action.nested_mut() {
+            mend(nested, saved);
+        }
+        true
+    });
+}

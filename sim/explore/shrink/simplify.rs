@@ -1,0 +1,203 @@
+//! Makes steps follow one another, and gives each as few keys and as round a time as it can have.
+
+use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
+
+use super::transcript::unrolled;
+use super::{Shrinker, remove};
+use crate::run::StepReport;
+use crate::scenario::{Action, Step, Time, TimeRange, Until, Wait};
+
+/// The lengths of wait that read best.
+const ROUND: [Nanos; 9] = [
+    MILLISECOND,
+    10 * MILLISECOND,
+    100 * MILLISECOND,
+    SECOND,
+    5 * SECOND,
+    30 * SECOND,
+    60 * SECOND,
+    120 * SECOND,
+    300 * SECOND,
+];
+
+impl Shrinker {
+    /// Turns each `at` into a wait, and keeps in the background only what overlaps the next step.
+    pub(super) fn put_in_sequence(&mut self) {
+        self.attempt(|it| it.gap = TimeRange::default());
+        let (mut steps, mut now, reports) = (Vec::new(), 0, &self.run.steps);
+        for (at, (step, report)) in self.scenario.steps.iter().zip(reports).enumerate() {
+            steps.extend((report.started > now).then(|| wait(report.started - now)));
+            let overlaps = reports
+                .get(at + 1)
+                .is_some_and(|next| next.started < end(report));
+            now = if overlaps {
+                report.started
+            } else {
+                end(report)
+            };
+            steps.push(Step {
+                at: None,
+                background: step.background.clone().filter(|_| overlaps),
+                ..step.clone()
+            });
+        }
+        let (mut back_to_back, exact) = (steps.clone(), steps);
+        back_to_back.retain(|step| length(step).is_none());
+        back_to_back
+            .iter_mut()
+            .for_each(|step| step.background = None);
+        _ = self.attempt(|it| it.steps = back_to_back) || self.attempt(|it| it.steps = exact);
+    }
+
+    /// Returns whether anything changed.
+    pub(super) fn simplify_steps(&mut self) -> bool {
+        let mut changed = false;
+        for at in (0..self.len()).rev() {
+            while at < self.len() && (self.merge_with_next(at) || self.simplify_step(at)) {
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    fn simplify_step(&mut self, at: usize) -> bool {
+        let step = &self.scenario.steps[at];
+        let simpler = [fewer_keys(step), plainer_waits(step), less_work(step)].concat();
+        let simpler = simpler.into_iter().filter(|other| other != step);
+        let choices: Vec<_> = simpler
+            .map(|step| vec![step])
+            .chain(unrolled(step))
+            .collect();
+        (choices.into_iter()).any(|steps| self.attempt(|it| _ = it.steps.splice(at..=at, steps)))
+    }
+
+    fn merge_with_next(&mut self, at: usize) -> bool {
+        let Some(merged) = self.scenario.steps[at..].first_chunk().and_then(merged) else {
+            return false;
+        };
+        self.attempt(|it| _ = it.steps.splice(at..at + 2, [merged]))
+    }
+}
+
+fn end(report: &StepReport) -> Nanos {
+    report.started + (report.elapsed_ms * MILLISECOND as f64).round() as Nanos
+}
+
+fn wait(time: Nanos) -> Step {
+    Action::Wait(Wait::For(Time::from_nanos(time).into())).into()
+}
+
+/// The length of a step that only lets a fixed time pass.
+pub(super) fn length(step: &Step) -> Option<Nanos> {
+    match &step.action {
+        Action::Wait(Wait::For(time)) if time.low == time.high && step.expect.is_none() => {
+            Some(time.low.nanos())
+        }
+        _ => None,
+    }
+}
+
+/// One step that does what two do.
+fn merged([first, second]: &[Step; 2]) -> Option<Step> {
+    if let (Some(first), Some(second)) = (length(first), length(second)) {
+        return Some(wait(first + second));
+    }
+    let mut merged = first.clone();
+    match (&mut merged.action, &second.action) {
+        (Action::Stop { node }, Action::Stop { node: more })
+        | (Action::Kill { node }, Action::Kill { node: more })
+        | (Action::PowerOff { node }, Action::PowerOff { node: more })
+        | (Action::Pause { node }, Action::Pause { node: more })
+        | (Action::Lose { node }, Action::Lose { node: more })
+        | (Action::Start { node }, Action::Start { node: more })
+        | (Action::Resume { node }, Action::Resume { node: more }) => {
+            node.extend(more.iter().cloned());
+            node.sort();
+            node.dedup();
+        }
+        _ => return None,
+    }
+    Some(merged)
+}
+
+/// The step with one key less. Quorums stay, since the failure is of interest under them.
+fn fewer_keys(step: &Step) -> Vec<Step> {
+    let changes: [fn(&mut Step); 8] = [
+        |step| step.background = None,
+        |step| step.at = None,
+        |step| step.client = None,
+        |step| step.client_timeout = None,
+        |step| step.params.store.timeout = None,
+        |step| step.via = None,
+        |step| {
+            if !matches!(step.action, Action::Backup | Action::Restore) {
+                step.name = None;
+            }
+        },
+        |step| {
+            if let Action::Partition { silent, .. } | Action::Cut { silent, .. } = &mut step.action
+            {
+                *silent = false;
+            }
+        },
+    ];
+    let mut steps = vec![step.clone(); changes.len()];
+    (steps.iter_mut().zip(changes)).for_each(|(step, change)| change(step));
+    if !remove::needs_its_context(step) && step.action.context().is_some() {
+        let mut blind = step.clone();
+        if let [Some(context), _] = remove::context_names(&mut blind) {
+            *context = None;
+        }
+        steps.push(blind);
+    }
+    steps
+}
+
+/// Waits for a state say why they are there, so they come before waits for a rounder time.
+fn plainer_waits(step: &Step) -> Vec<Step> {
+    let Some(time) = length(step).filter(|time| *time > 0) else {
+        return Vec::new();
+    };
+    let states = [Until::Detection, Until::Handoff, Until::Quiet];
+    let states = states.map(|state| Step::from(Action::Wait(Wait::Until(state))));
+    let is_round = ROUND.contains(&time);
+    let round = ROUND
+        .into_iter()
+        .filter(|&round| round < time || !is_round && round < 10 * time);
+    let units = (1..=time.ilog10()).rev().map(|power| 10u64.pow(power));
+    let units = units
+        .take_while(|unit| !is_round && time % unit != 0)
+        .take(4);
+    let nearby = units.flat_map(|unit| [time / unit * unit, time.next_multiple_of(unit)]);
+    states
+        .into_iter()
+        .chain(round.chain(nearby).map(wait))
+        .collect()
+}
+
+/// The step with a smaller count, or with one of the steps within it left out.
+fn less_work(step: &Step) -> Vec<Step> {
+    fn count(step: &mut Step) -> Option<&mut u64> {
+        match &mut step.action {
+            Action::Fill(fill) => Some(&mut fill.count),
+            Action::Repeat { times, .. } => Some(times),
+            _ => None,
+        }
+    }
+    let (mut steps, mut scratch) = (Vec::new(), step.clone());
+    let now = count(&mut scratch).map_or(0, |count| *count);
+    for fewer in [1, now / 2, now - now.div_ceil(8)] {
+        if let Some(count) = count(&mut scratch).filter(|_| (1..now).contains(&fewer)) {
+            *count = fewer;
+            steps.push(scratch.clone());
+        }
+    }
+    for (list, (_, nested)) in scratch.action.nested_mut().into_iter().enumerate() {
+        for at in 0..nested.len() {
+            let mut shorter = step.clone();
+            shorter.action.nested_mut()[list].1.remove(at);
+            steps.push(shorter);
+        }
+    }
+    steps
+}
