@@ -62,22 +62,13 @@ struct Several<'a> {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let Args {
-        model,
-        dialect,
-        initial,
-        nil_read,
-        failed_cas,
-        independent,
-        ..
-    } = args;
     let options = Options {
-        model,
-        dialect,
-        initial,
-        nil_read,
-        failed_cas,
-        independent,
+        model: args.model,
+        dialect: args.dialect,
+        initial: args.initial,
+        nil_read: args.nil_read,
+        failed_cas: args.failed_cas,
+        independent: args.independent,
     };
     let reports = args.histories.iter().map(|path| {
         let history =

@@ -20,6 +20,7 @@
 //! ```
 
 mod access;
+mod ending;
 pub mod file;
 mod fingerprint;
 mod intern;

@@ -1,14 +1,14 @@
-//! Recording: naming things, invoking and completing operations, and the final state.
+//! Recording: naming things, and invoking and completing operations.
 //!
 //! The order of the calls is real-time order. Times are nanoseconds since the run began.
 
 use std::ops::Range;
 
 use super::op::{NONE, Returned, UNKNOWN};
-use super::tables::{Detail, Final};
+use super::tables::Detail;
 use super::{
     Answer, Bucket, BucketId, ClientId, Context, Data, History, Hit, Job, Key, KeyId, Kind, NameId,
-    Op, OpId, Outcome, Query, Replica, Scan, Side, Term, Trial, ValueId,
+    Op, OpId, Outcome, Query, Scan, Side, Term, Trial, ValueId,
 };
 
 /// A longer value is kept as its first bytes, its length and a 128-bit digest. Checks need only its
@@ -341,71 +341,6 @@ impl History {
     pub fn trial(&mut self, label: &str, write: OpId, read: OpId) {
         let label = self.name(label.as_bytes());
         self.trials.push(Trial { label, write, read });
-    }
-
-    /// Records the merge of what a key's preflist holds at the end: each sibling's bytes, or `None`
-    /// for a tombstone. A counter is its decimal value, and another data type any canonical bytes.
-    ///
-    /// Follow it at once with [`Self::final_replica`] for each live primary.
-    pub fn final_merge<'a>(
-        &mut self,
-        key: KeyId,
-        siblings: impl IntoIterator<Item = Option<&'a [u8]>>,
-    ) {
-        let mut elements = (self[key].data == Data::Set).then(Vec::new);
-        let siblings = siblings.into_iter().inspect(|sibling| {
-            if let (Some(elements), Some(bytes)) = (&mut elements, sibling) {
-                // A step may have put something else there, which holds no elements.
-                elements.extend(serde_json::from_slice::<Vec<i64>>(bytes).unwrap_or_default());
-            }
-        });
-        let merged = self.push_siblings(siblings);
-        if let Some(mut elements) = elements {
-            elements.sort_unstable();
-            elements.dedup();
-            self.final_elements.insert(key, elements);
-        }
-        self.finals.resize(self.keys.len(), None);
-        let next = self.replicas.len() as u32;
-        self.finals[key.index()] = Some(Final {
-            merged,
-            replicas: next..next,
-        });
-    }
-
-    /// Records what one live primary holds of the key last given to [`Self::final_merge`].
-    ///
-    /// # Panics
-    /// If `key` is not that key.
-    pub fn final_replica<'a>(
-        &mut self,
-        key: KeyId,
-        node: u16,
-        siblings: impl IntoIterator<Item = Option<&'a [u8]>>,
-    ) {
-        let values = self.push_siblings(siblings);
-        let next = self.replicas.len() as u32;
-        let state = self.finals.get_mut(key.index()).and_then(Option::as_mut);
-        let state = state
-            .filter(|state| state.replicas.end == next)
-            .expect("a key's replicas follow its merge");
-        state.replicas.end += 1;
-        self.replicas.push(Replica { node, values });
-    }
-
-    fn push_siblings<'a>(
-        &mut self,
-        siblings: impl IntoIterator<Item = Option<&'a [u8]>>,
-    ) -> Range<u32> {
-        let start = self.lists.len();
-        for sibling in siblings {
-            let value = sibling.map_or(ValueId::ABSENT, |bytes| self.value(bytes));
-            self.lists.push(value);
-        }
-        if self.lists.len() == start {
-            self.lists.push(ValueId::ABSENT);
-        }
-        start as u32..self.lists.len() as u32
     }
 }
 

@@ -3,6 +3,7 @@
 mod demand;
 mod imported;
 mod model;
+mod pending;
 mod search;
 #[cfg(test)]
 mod tests;

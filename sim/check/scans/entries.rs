@@ -85,7 +85,9 @@ pub(super) fn matching<'h>(
 /// Every entry that was ever written, in order, so that a narrow scan need not consider a whole bucket.
 /// `None` stands for the `$key` index.
 #[derive(Default)]
-pub(super) struct EverWritten<'h>(Map<(BucketId, Option<NameId>), Vec<(Entry<'h>, KeyId)>>);
+pub(super) struct EverWritten<'h>(Map<(BucketId, Option<NameId>), Entries<'h>>);
+
+type Entries<'h> = Vec<(Entry<'h>, KeyId)>;
 
 impl<'h> EverWritten<'h> {
     /// Appends the keys that may match `query`, out of the bucket's keys `all`. Some may be repeated.
@@ -124,7 +126,7 @@ impl<'h> EverWritten<'h> {
     }
 }
 
-fn written(history: &History, bucket: BucketId, index: NameId) -> Vec<(Entry<'_>, KeyId)> {
+fn written(history: &History, bucket: BucketId, index: NameId) -> Entries<'_> {
     let puts = history
         .ops()
         .iter()
