@@ -25,7 +25,8 @@ impl Sim {
         };
         job.timeout = step.params.store.timeout.unwrap_or(job.timeout);
         let mut stops = Interruptions::of(step, cause);
-        let response = self.run_job_with(&origin, job, &mut stops).await?;
+        let stream = step.params.stream == Some(true);
+        let response = self.run_job_with(&origin, job, stream, &mut stops).await?;
         let mut answer = Answer::from(&response);
         if let Response::Answer(outputs) = response {
             let count = outputs.outputs.iter().map(|part| part.data.len()).sum();
@@ -39,7 +40,7 @@ impl Sim {
     /// Runs a job to its end, and enters it in the history.
     pub async fn run_job(&self, origin: &Origin, job: Job) -> Response {
         let mut stops = Interruptions::default();
-        let response = self.run_job_with(origin, job, &mut stops).await;
+        let response = self.run_job_with(origin, job, false, &mut stops).await;
         response.expect("only an interruption can fail")
     }
 
@@ -47,18 +48,25 @@ impl Sim {
         &self,
         origin: &Origin,
         job: Job,
+        stream: bool,
         stops: &mut Interruptions<'_>,
     ) -> Result<Response, Error> {
         let mut hold_after = stops.run_due(self, 0).await?;
         let submission = Arc::new(Submission {
             hold_after,
+            stream: stream && hold_after.is_none(),
             ..job.into()
         });
         let op = self.invoke_job(origin, &submission);
-        let mut response = self
-            .send(origin, Request::MapReduce(submission))
-            .last()
-            .await;
+        let exchange = self.send(origin, Request::MapReduce(submission));
+        let (mut response, mut streamed) = (exchange.response().await, Vec::new());
+        while let Response::Outputs(part) = response {
+            streamed.push(*part);
+            response = exchange.response().await;
+        }
+        if let Response::Answer(answer) = &mut response {
+            answer.outputs.append(&mut streamed);
+        }
         let mut count = 0;
         while let Response::Answer(answer) = &response
             && let Some(scan) = answer.held

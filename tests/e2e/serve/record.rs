@@ -103,7 +103,11 @@ fn a_session_replays_to_the_same_answers() {
             "max_siblings",
         ] {
             assert_ne!(live["metrics"][metric], Value::Null, "{metric}");
-            assert_eq!(run["metrics"][metric], live["metrics"][metric], "{metric}");
+            assert_eq!(
+                run["metrics"][metric].as_f64(),
+                live["metrics"][metric].as_f64(),
+                "{metric}"
+            );
         }
         // Another seed is another schedule, in which some client is told something else.
         sandbox.run(&format!("run {file} --seed 10")).exits(1);
