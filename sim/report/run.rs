@@ -189,6 +189,9 @@ fn steps(steps: &[Step], reports: &[StepReport]) -> String {
             "  {mark} {number:>2} {}",
             Paint::Plain.on(line.trim_end())
         );
+        if let Some(classes) = &report.answer.scan {
+            let _ = writeln!(text, "         {}", Paint::Dim.on(classes.to_string()));
+        }
         for (partition, node, kind, values) in &report.answer.replicas {
             let kind = json!(kind);
             let held = format!(

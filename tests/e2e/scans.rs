@@ -10,7 +10,7 @@ use ringsim_store::ring::NodeId;
 use ringsim_store::scan::{IndexQuery, Over, Scan, Terms};
 use ringsim_store::{Bucket, Cause, Request, Response};
 
-use crate::support::misses_on_seeds;
+use crate::support::{Sandbox, misses_on_seeds};
 
 #[track_caller]
 pub fn passes(text: &str, seeds: u64) -> Run {
@@ -319,4 +319,16 @@ fn the_workload_finds_that_scans_are_complete_on_a_healthy_cluster_but_no_snapsh
         3,
     );
     assert_eq!(run.metrics["operations"], 1000.0);
+}
+
+#[test]
+fn the_command_shows_the_class_of_each_key() {
+    let sandbox = Sandbox::new();
+    let shown = sandbox.run("run articles/002-deletes-during-scan").exits(0);
+    let classes = "  97 right; 3 changed during the scan (15, 67, 86)\n";
+    assert!(shown.stdout.contains(classes), "{}", shown.stdout);
+    let json = sandbox
+        .run("run articles/002-deletes-during-scan --json")
+        .json();
+    assert_eq!(json["steps"][1]["scan"]["changed"]["count"], 3);
 }
