@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Error, Outcome, Status, files::Files, output};
-use crate::scenario::{LoadOptions, Scenario, shell_quote};
+use crate::scenario::{LoadOptions, Scenario, builtin, shell_quote};
 
 const TEMPLATE: &str = include_str!("template.toml");
 
@@ -31,6 +31,15 @@ pub(super) fn run(args: Args) -> Outcome {
         output::print(scenario.copy_as("scenario.toml")?)?;
         return Ok(Status::Met);
     };
+    // Such a file would hide the built-in scenario, and a copy was probably meant.
+    if builtin::scenarios()
+        .iter()
+        .any(|scenario| file.as_os_str() == scenario.name)
+    {
+        let name = file.display();
+        let error = Error::new(format!("{name} is the name of a built-in scenario"));
+        return Err(error.with_help(format!("to copy it: ringsim new mine.toml --from {name}")));
+    }
     if file.exists() && !args.force {
         let error = Error::new(format!("{} already exists", file.display()));
         return Err(error.with_help("name another file, or add --force"));

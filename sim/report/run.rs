@@ -222,7 +222,7 @@ fn describe(step: &Step) -> String {
                     groups.iter().map(bare).collect::<Vec<_>>().join(" | ")
                 )
             }
-            _ => write!(words, " {key}={}", bare(value)),
+            _ => write!(words, " {key}={}", clip(bare(value), 24)),
         };
     }
     clip(words, 58)

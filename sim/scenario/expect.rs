@@ -1,7 +1,7 @@
 //! What a scenario expects of the checks, and of single steps.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{Blob, Check, NodeRef, Time, table::table};
@@ -22,6 +22,7 @@ table! {
     /// What a step must answer. Everything that is given must be so.
     pub struct StepExpect {
         /// "ok", "notfound", or Riak's name for an error.
+        #[serde(deserialize_with = "outcome")]
         outcome: Option<String>,
         /// The number that a quorum error needed.
         need: Option<u64>,
@@ -47,6 +48,17 @@ table! {
         /// Expectations of which at least one must be met.
         any_of: Vec<StepExpect>,
     }
+}
+
+/// Riak's names are in lower case, with underscores except in `notfound`.
+fn outcome<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let written = String::deserialize(deserializer)?;
+    let name = written.trim().to_lowercase().replace(['-', ' '], "_");
+    Ok(Some(if name == "not_found" {
+        "notfound".to_owned()
+    } else {
+        name
+    }))
 }
 
 /// An expected value: bytes, as text or `{ hex }`, or any JSON that a job may emit.

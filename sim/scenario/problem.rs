@@ -14,7 +14,7 @@ use super::{
 pub(super) struct Problem {
     pub path: String,
     pub message: String,
-    help: Option<String>,
+    help: Option<Box<str>>,
     /// For an unknown name: that name, and the known ones.
     unknown: Option<(String, Vec<&'static str>)>,
     /// Whether the fault is in the path's last key, rather than in its value.
@@ -31,7 +31,7 @@ impl Problem {
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(help.into());
+        self.help = Some(help.into().into());
         self
     }
 
@@ -86,7 +86,7 @@ impl Problem {
             .unknown
             .as_ref()
             .map(|(name, known)| suggest(name, known));
-        self.help.clone().or(guess)
+        self.help.as_deref().map(str::to_owned).or(guess)
     }
 }
 

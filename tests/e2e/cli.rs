@@ -43,6 +43,7 @@ fn new_never_replaces_a_file_unasked() {
     let sandbox = Sandbox::new();
     sandbox.write("mine.toml", "# mine");
     sandbox.run("new mine.toml").exits(2);
+    sandbox.run("new cap/split").exits(2);
     sandbox
         .run("new mine.toml --force --from mine.toml")
         .exits(2);

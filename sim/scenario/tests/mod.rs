@@ -70,6 +70,12 @@ fn files_as_people_save_and_type_them_mean_the_same() {
     let typed = "\u{feff}gap = '30 s'\r\nabout = '''a\r\nb'''\r\n[[steps]]\r\nnode = '2'\r\ndo = 'Power-Off'\r\n\
                  [defaults]\r\nn_val = '<all>'\r\nr_val = '2'\r\nw = 'QUORUM'\r\nallow_mult = 'True'\r\n";
     assert_eq!(parse(typed), parse(clean));
+    let expecting =
+        |outcome| Step::from_json(&json!({"do": "get", "expect": {"outcome": outcome}}));
+    assert_eq!(
+        expecting("Not Found").unwrap(),
+        expecting("notfound").unwrap()
+    );
 }
 
 #[test]

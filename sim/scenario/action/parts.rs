@@ -1,0 +1,169 @@
+//! What actions have in common: a name, contexts, nested steps and nodes.
+
+use super::Action;
+use crate::scenario::{Disk, DropMessages, During, IndexQuery, Link, Messages, NodeRef, Put, Step};
+
+impl Action {
+    /// The value of `do`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Put(_) => "put",
+            Self::Get { .. } => "get",
+            Self::Delete { .. } => "delete",
+            Self::Update { .. } => "update",
+            Self::Fill(_) => "fill",
+            Self::Index(_) => "index",
+            Self::Keys { .. } => "keys",
+            Self::Buckets => "buckets",
+            Self::Walk { .. } => "walk",
+            Self::Search(_) => "search",
+            Self::Ping => "ping",
+            Self::Mapred { .. } => "mapred",
+            Self::Peek => "peek",
+            Self::Partition { .. } => "partition",
+            Self::Cut { .. } => "cut",
+            Self::Heal { .. } => "heal",
+            Self::Stop { .. } => "stop",
+            Self::Kill { .. } => "kill",
+            Self::PowerOff { .. } => "power_off",
+            Self::Start { .. } => "start",
+            Self::Pause { .. } => "pause",
+            Self::Resume { .. } => "resume",
+            Self::Lose { .. } => "lose",
+            Self::Wipe { .. } => "wipe",
+            Self::Disk(_) => "disk",
+            Self::Link(_) => "link",
+            Self::Skew { .. } => "skew",
+            Self::Hold(_) => "hold",
+            Self::Release(_) => "release",
+            Self::Drop(_) => "drop",
+            Self::Join { .. } => "join",
+            Self::Leave { .. } => "leave",
+            Self::Replace { .. } => "replace",
+            Self::ForceRemove { .. } => "force_remove",
+            Self::Down { .. } => "down",
+            Self::Coverage { .. } => "coverage",
+            Self::Backup => "backup",
+            Self::Restore => "restore",
+            Self::Props { .. } => "props",
+            Self::Wait(_) => "wait",
+            Self::Repeat { .. } => "repeat",
+        }
+    }
+
+    /// Whether it sends something to a node, and so takes `via`, `client` and `params`.
+    pub fn is_request(&self) -> bool {
+        matches!(
+            self,
+            Self::Put(_)
+                | Self::Get { .. }
+                | Self::Delete { .. }
+                | Self::Update { .. }
+                | Self::Fill(_)
+                | Self::Index(_)
+                | Self::Keys { .. }
+                | Self::Buckets
+                | Self::Walk { .. }
+                | Self::Search(_)
+                | Self::Ping
+                | Self::Mapred { .. }
+                | Self::Peek
+        )
+    }
+
+    /// The name of the context that it sends.
+    pub fn context(&self) -> Option<&str> {
+        match self {
+            Self::Put(Put { context, .. })
+            | Self::Delete { context, .. }
+            | Self::Update { context, .. } => context.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The name under which it saves its reply's context.
+    pub fn save(&self) -> Option<&str> {
+        match self {
+            Self::Put(Put { save, .. })
+            | Self::Get { save }
+            | Self::Delete { save, .. }
+            | Self::Update { save, .. } => save.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The steps that interrupt it, if it is a scan.
+    pub fn during(&self) -> &[During] {
+        match self {
+            Self::Index(IndexQuery { during, .. })
+            | Self::Keys { during }
+            | Self::Mapred { during, .. } => during,
+            _ => &[],
+        }
+    }
+
+    /// The steps directly within it.
+    pub fn nested(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        let repeated = match self {
+            Self::Repeat { steps, .. } => steps.as_slice(),
+            _ => &[],
+        };
+        repeated
+            .iter()
+            .chain(self.during().iter().flat_map(|during| &during.steps))
+    }
+
+    /// The lists of steps directly within it, each with its path from the step.
+    pub fn nested_mut(&mut self) -> Vec<(String, &mut Vec<Step>)> {
+        match self {
+            Self::Repeat { steps, .. } => vec![("steps".to_owned(), steps)],
+            Self::Index(IndexQuery { during, .. })
+            | Self::Keys { during }
+            | Self::Mapred { during, .. } => (1..)
+                .zip(during)
+                .map(|(n, during)| (format!("during.{n}.steps"), &mut during.steps))
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The lists of nodes that it names, each with its key.
+    pub fn nodes(&self) -> Vec<(&'static str, &[NodeRef])> {
+        use std::slice::from_ref;
+        match self {
+            Self::Partition { groups, .. } => {
+                groups.iter().map(|group| ("groups", &group[..])).collect()
+            }
+            Self::Cut { from, to, .. }
+            | Self::Heal { from, to }
+            | Self::Hold(Messages { from, to, .. })
+            | Self::Release(Messages { from, to, .. })
+            | Self::Drop(DropMessages {
+                which: Messages { from, to, .. },
+                ..
+            }) => vec![("from", from), ("to", to)],
+            Self::Link(Link { from, to, node, .. }) => {
+                vec![("from", from), ("to", to), ("node", node)]
+            }
+            Self::Replace { node, with, .. } => {
+                vec![("node", from_ref(node)), ("with", from_ref(with))]
+            }
+            Self::Stop { node }
+            | Self::Kill { node }
+            | Self::PowerOff { node }
+            | Self::Start { node }
+            | Self::Pause { node }
+            | Self::Resume { node }
+            | Self::Lose { node }
+            | Self::Wipe { node, .. }
+            | Self::Disk(Disk { node, .. })
+            | Self::Skew { node, .. }
+            | Self::Join { node }
+            | Self::Leave { node }
+            | Self::ForceRemove { node }
+            | Self::Down { node }
+            | Self::Coverage { node, .. } => vec![("node", node)],
+            _ => Vec::new(),
+        }
+    }
+}
