@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ringsim_store::props::{Params, Quorum};
-use ringsim_store::ring::Refusal;
+use ringsim_store::ring::{NodeSet, Partition, Refusal};
 use ringsim_store::{Cause, Change, Key, Map, Object, Request};
 
 use super::{Answer, Sim};
@@ -19,11 +19,9 @@ impl Sim {
         let mut copies: Map<Key, Vec<Object>> = Map::default();
         let mut answer = Answer::default();
         let world = self.world();
-        let ring = world.node(via).ring();
-        let owners = world
-            .nodes()
-            .iter()
-            .filter(|node| ring.owners().contains(node));
+        let view = world.node(via).membership();
+        let partitions = 0..view.ring().size() as Partition;
+        let owners: NodeSet = partitions.map(|partition| view.holder(partition)).collect();
         for owner in owners {
             if !world.can_talk(via, owner) {
                 answer.outcome = Refusal::NotReachable.name();
@@ -35,7 +33,7 @@ impl Sim {
             let owned = world
                 .node(owner)
                 .contents()
-                .filter(|(partition, _)| ring.owner(*partition) == owner);
+                .filter(|(partition, _)| view.holder(*partition) == owner);
             for (_, object) in owned {
                 let versions = copies.entry(object.key().clone()).or_default();
                 if !versions.contains(object) {

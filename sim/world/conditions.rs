@@ -13,7 +13,8 @@ impl World {
         self.catalog.props_of(key.bucket()).n_val
     }
 
-    /// What each vnode of `via`'s preflist for `key` holds.
+    /// What each vnode of `via`'s preflist for `key` holds. For one that has been handed off and
+    /// passes requests on, that is what its successor holds.
     pub fn peek<'a>(
         &'a self,
         via: NodeId,
@@ -21,7 +22,19 @@ impl World {
     ) -> impl Iterator<Item = (Replica, Option<&'a Object>)> {
         let preflist: Preflist = self.node(via).preflist(key, self.n_val(key), true);
         let held = |replica: Replica| self.node(replica.node).stored(replica.partition, key);
-        preflist.into_iter().map(move |at| (at, held(at)))
+        let followed =
+            move |replica: Replica| match self.node(replica.node).successor(replica.partition) {
+                None => replica,
+                Some(node) => Replica {
+                    node,
+                    primary: self.state(node) != State::Lost,
+                    ..replica
+                },
+            };
+        preflist
+            .into_iter()
+            .map(followed)
+            .map(move |at| (at, held(at)))
     }
 
     fn running_nodes(&self) -> impl Iterator<Item = &Node> {

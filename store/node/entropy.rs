@@ -83,7 +83,7 @@ impl Node {
         let Some((range, asked)) = self.next_turn(io.catalog) else {
             return;
         };
-        let (asker, peer) = (self.exchanges.partition, self.ring.owner(asked));
+        let (asker, peer) = (self.exchanges.partition, self.cluster.holder(asked));
         // Each pair comes up on both of its nodes. As in Riak, only the lower partition acts.
         if asker < asked && self.up.contains(peer) {
             let body = Body::Root(self.root(asker, range, io.catalog));
@@ -102,9 +102,9 @@ impl Node {
 
     /// Moves on to the next owned partition, and gives its next range and partner.
     fn next_turn(&mut self, catalog: &Catalog) -> Option<(Range, Partition)> {
-        let (ring, at) = (&self.ring, &mut self.exchanges);
+        let (ring, cluster, at) = (&self.ring, &self.cluster, &mut self.exchanges);
         let mut onward = (1..=ring.size()).map(|steps| ring.after(at.partition, steps));
-        let partition = onward.find(|&partition| ring.owner(partition) == self.id)?;
+        let partition = onward.find(|&partition| cluster.holder(partition) == self.id)?;
         at.pass += u64::from(partition <= at.partition);
         at.partition = partition;
 
@@ -191,9 +191,9 @@ impl Node {
         self.mend(io);
     }
 
-    /// Whether this node owns `partition`, and has not handed it on.
+    /// Whether requests for `partition` end up here, directly or through its last owner.
     fn is_primary(&self, partition: Partition) -> bool {
-        self.ring.owner(partition) == self.id && self.successor(partition).is_none()
+        self.cluster.holder(partition) == self.id && self.up.contains(self.ring.owner(partition))
     }
 
     fn root(&mut self, partition: Partition, range: Range, catalog: &Catalog) -> u64 {
@@ -227,15 +227,16 @@ pub fn has_work(running: &mut [&mut Node], catalog: &Catalog) -> bool {
             .for_each(|vnode| vnode.build_trees(&node.ring, catalog));
     }
     let differs = |node: &Node, partition: Partition, range: Range, root: u64| {
-        let owner = node.ring.owner(partition);
+        let holder = node.cluster.holder(partition);
         running
-            .binary_search_by_key(&owner, |peer| peer.id)
+            .binary_search_by_key(&holder, |peer| peer.id)
             .is_ok_and(|at| {
                 let peer = &running[at];
                 peer.vnodes
                     .get(partition)
                     .map_or(0, |vnode| vnode.root(range))
                     != root
+                    && node.up.contains(node.ring.owner(partition))
                     && node.up.contains(peer.id)
                     && peer.up.contains(node.id)
                     && peer.can_mend(partition)

@@ -113,6 +113,10 @@ impl Node {
             return;
         }
         if self.cluster.claimant() == self.id {
+            // A staged join stops all progress, so one whose node has gone is withdrawn.
+            if !self.cluster.joining().is_subset(&self.up) {
+                _ = self.operate(&Command::Stage(NodeSet::new()), io);
+            }
             for peer in self.cluster.unaware() {
                 self.gossip_to(peer, io);
             }
@@ -150,7 +154,10 @@ pub fn is_changing(running: &[&Node]) -> bool {
             let mut peers = running.iter().filter(|peer| {
                 node.up.contains(peer.id) && peer.up.contains(node.id) && !peer.cluster.is_alone()
             });
-            node.can_exit()
+            let abandoned_join =
+                node.cluster.claimant() == node.id && !node.cluster.joining().is_subset(&node.up);
+            abandoned_join
+                || node.can_exit()
                 || node
                     .due_transfers()
                     .any(|transfer| transfer.from == node.id)

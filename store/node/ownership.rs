@@ -117,7 +117,7 @@ impl Node {
 
     /// The node that now has the data of a partition which requests still expect here.
     #[inline]
-    pub(crate) fn successor(&self, partition: Partition) -> Option<NodeId> {
+    pub fn successor(&self, partition: Partition) -> Option<NodeId> {
         if !self.cluster.has_changed() {
             return None;
         }

@@ -167,6 +167,42 @@ fn a_change_that_waits_for_a_lost_node_does_not_keep_the_run_from_ending() {
     }
 }
 
+#[test]
+fn data_that_has_moved_counts_although_the_ring_is_stuck() {
+    passes(
+        4,
+        "steps = [
+          { do = 'fill', count = 200, params = { w = 'all' } },
+          { do = 'replace', node = 2, with = 6 },
+          { do = 'wait', for = '100ms' },
+          { do = 'lose', node = 1 },
+          { do = 'wait', until = 'handoff' },
+          { do = 'wipe', node = 6 },
+        ]
+        expect.holds = ['no-lost-writes', 'converges']",
+    );
+}
+
+#[test]
+fn a_join_that_was_cut_short_does_not_block_other_changes() {
+    passes(
+        4,
+        "steps = [
+          { do = 'leave', node = 2 },
+          { do = 'hold', messages = 'gossip' },
+          { do = 'join', node = 6, background = 'join', expect = { outcome = 'not_reachable' } },
+          { do = 'wait', for = '1s' },
+          { do = 'stop', node = 1 },
+          { do = 'wait', until = 'join' },
+          { do = 'release' },
+          { do = 'start', node = 1 },
+          { do = 'wait', until = 'detection' },
+          { do = 'wait', until = 'handoff' },
+          { do = 'get', via = 2, expect = { outcome = 'connection_refused' } },
+        ]",
+    );
+}
+
 /// Keys that nothing reads are written, `damage` is done, and the run ends.
 fn unread_after(damage: &str, anti_entropy: bool) -> String {
     let verdict = if anti_entropy { "holds" } else { "violated" };

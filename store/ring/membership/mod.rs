@@ -182,6 +182,18 @@ impl Membership {
         self.place(partition).map(|at| &self.transfers[at])
     }
 
+    /// The node that has the data of `partition`: its owner, or the next one once that has it all.
+    #[inline]
+    pub fn holder(&self, partition: Partition) -> NodeId {
+        let done = self.transfer(partition).filter(|transfer| transfer.done);
+        done.map_or(self.ring.owner(partition), |transfer| transfer.to)
+    }
+
+    /// The nodes whose join is staged.
+    pub fn joining(&self) -> NodeSet {
+        self.joining
+    }
+
     fn place(&self, partition: Partition) -> Option<usize> {
         self.transfers
             .binary_search_by_key(&partition, |transfer| transfer.partition)
