@@ -102,9 +102,20 @@ impl Sim {
             quiet || world.now() > lifted + STALL
         })
         .await;
-        let now = self.now();
+        let (ended, mended) = {
+            // A fault may have ended, and its damage been mended, while the workloads went on.
+            let world = self.world();
+            let periods = world.faults().iter().map(|fault| &fault.period);
+            match periods
+                .map(|period| period.end.unwrap_or(period.start))
+                .max()
+            {
+                Some(ended) => (ended, world.last_mended().max(ended)),
+                None => (lifted, world.now()),
+            }
+        };
         let totals = &mut self.recorder().history.totals;
-        (totals.faults_ended, totals.quiet) = (Some(lifted), quiet.then_some(now));
+        (totals.faults_ended, totals.quiet) = (Some(ended), quiet.then_some(mended));
         if !quiet {
             let message = format!(
                 "the cluster was not quiet {}h after the end",

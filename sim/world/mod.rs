@@ -78,6 +78,7 @@ pub struct World {
     effects: Vec<(Cause, Effect)>,
     observer: Option<Box<dyn Observer>>,
     messages: u64,
+    last_mended: Nanos,
 }
 
 impl World {
@@ -105,6 +106,7 @@ impl World {
             effects: Vec::new(),
             observer: None,
             messages: 0,
+            last_mended: 0,
         };
         let (ring, members) = (cluster.ring(), NodeSet::first(cluster.nodes));
         for id in members.iter() {
@@ -133,6 +135,11 @@ impl World {
     /// The cluster's settings.
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// When handoff last moved anything, or anti-entropy last found a difference.
+    pub fn last_mended(&self) -> Nanos {
+        self.last_mended
     }
 
     /// How many messages have been sent from one node to another.

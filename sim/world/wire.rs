@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ringsim_store::node::entropy::Body;
 use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::{MICROSECOND, Nanos};
 use ringsim_store::{Cause, Message, MessageKind};
@@ -97,6 +98,9 @@ impl World {
         let (lost, doubled) = (happens(terms.loss, 3), happens(terms.duplicate, 4));
 
         self.messages += u64::from(from != to);
+        if mends(&message) {
+            self.last_mended = self.now;
+        }
         let (now, ordered) = (self.now, self.network.is_ordered());
         let link = self.link_mut(from, to);
         let packet = Packet {
@@ -176,5 +180,15 @@ impl World {
     pub(super) fn lose(&mut self, packet: &Packet, why: Loss) {
         self.touch_link(packet);
         self.observe(Seen::Lost(packet, why));
+    }
+}
+
+/// Whether a message shows that some replica is still behind.
+#[inline]
+fn mends(message: &Message) -> bool {
+    match message {
+        Message::Handoff(_) => true,
+        Message::Exchange(exchange) => matches!(exchange.body, Body::Leaves(_)),
+        _ => false,
     }
 }

@@ -51,17 +51,31 @@ fn a_cell_adds_up_the_runs_that_its_commands_replay() {
     let sandbox = with_split();
     let line = "compare split.toml --profiles ap --sweep r=1,3 --seeds 4..6 --json";
     let cell = &sandbox.run(line).exits(0).json()["cells"][1];
-    assert_eq!((&cell["profile"], &cell["seeds"]), (&json!("ap,r=3"), &json!(3)));
+    assert_eq!(
+        (&cell["profile"], &cell["seeds"]),
+        (&json!("ap,r=3"), &json!(3))
+    );
     let stale = &cell["checks"]["no-stale-reads"];
-    assert_eq!((&stale["violated_seeds"], &stale["first_seed"]), (&json!(3), &json!(4)));
+    assert_eq!(
+        (&stale["violated_seeds"], &stale["first_seed"]),
+        (&json!(3), &json!(4))
+    );
     let command = stale["replay"].as_str().unwrap();
-    let command = command.strip_prefix("ringsim ").unwrap().strip_suffix('4').unwrap();
+    let command = command
+        .strip_prefix("ringsim ")
+        .unwrap()
+        .strip_suffix('4')
+        .unwrap();
     let shares = [4, 5, 6].map(|seed| {
         let run = sandbox.run(&format!("{command}{seed} --json")).json();
         run["metrics"]["stale_reads"].as_f64().unwrap()
     });
     let average = shares.iter().sum::<f64>() / 3.0;
-    let variance = shares.iter().map(|it| (it - average) * (it - average)).sum::<f64>() / 2.0;
+    let variance = shares
+        .iter()
+        .map(|it| (it - average) * (it - average))
+        .sum::<f64>()
+        / 2.0;
     let high = cell["metrics"]["stale_reads"]["high"].as_f64().unwrap();
     assert!((mean(cell, "stale_reads") - average).abs() < 1e-12);
     assert!((high - average - 4.3027 * (variance / 3.0).sqrt()).abs() < 1e-9);
@@ -71,15 +85,26 @@ fn a_cell_adds_up_the_runs_that_its_commands_replay() {
 
 #[test]
 fn the_text_fits_a_terminal_and_says_what_each_profile_costs() {
-    let text = with_split().run("compare split.toml --profiles all --seeds 2").exits(0).stdout;
-    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    let text = with_split()
+        .run("compare split.toml --profiles all --seeds 2")
+        .exits(0)
+        .stdout;
+    assert!(
+        text.lines().all(|line| line.chars().count() <= 100),
+        "{text}"
+    );
     let summary = |name: &str| {
         let paragraph = text.split("\n\n").find(|it| it.starts_with(name)).unwrap();
         paragraph.split_whitespace().collect::<Vec<_>>().join(" ")
     };
     let (ap, strict) = (summary("ap "), summary("strict "));
-    assert!(ap.contains("Under a partition") && ap.contains("reads are stale") && !ap.contains(" fail"));
-    assert!(strict.contains("of reads fail") && !strict.contains("reads are stale"), "{strict}");
+    assert!(
+        ap.contains("Under a partition") && ap.contains("reads are stale") && !ap.contains(" fail")
+    );
+    assert!(
+        strict.contains("of reads fail") && !strict.contains("reads are stale"),
+        "{strict}"
+    );
     assert!(text.contains("not a guarantee"));
 }
 
@@ -87,14 +112,27 @@ fn the_text_fits_a_terminal_and_says_what_each_profile_costs() {
 fn threads_and_shards_change_no_byte() {
     let sandbox = with_split();
     let line = "compare split.toml --profiles ap,strict --seeds 22 --set workloads.1.rate=10";
-    let whole = sandbox.run(&format!("{line} --jobs 1 --out whole")).exits(0);
+    let whole = sandbox
+        .run(&format!("{line} --jobs 1 --out whole"))
+        .exits(0);
     for shard in 1..=3 {
-        sandbox.run(&format!("{line} --jobs 3 --shard {shard}/3 --out s{shard}")).exits(0);
+        sandbox
+            .run(&format!("{line} --jobs 3 --shard {shard}/3 --out s{shard}"))
+            .exits(0);
     }
     fs::remove_file(sandbox.path().join("split.toml")).unwrap();
-    assert!(sandbox.run("merge s1 s3 --out merged").exits(2).stderr.contains("2/3 is missing"));
+    assert!(
+        sandbox
+            .run("merge s1 s3 --out merged")
+            .exits(2)
+            .stderr
+            .contains("2/3 is missing")
+    );
     assert!(!sandbox.path().join("merged").exists());
-    assert_eq!(sandbox.run("merge s3 s1 s2 --out merged").exits(0).stdout, whole.stdout);
+    assert_eq!(
+        sandbox.run("merge s3 s1 s2 --out merged").exits(0).stdout,
+        whole.stdout
+    );
     let files = contents(&sandbox.path().join("whole"));
     assert!(files == contents(&sandbox.path().join("merged")));
     assert_eq!(files.len(), 4 + 7, "{:?}", files.keys());
@@ -104,7 +142,9 @@ fn threads_and_shards_change_no_byte() {
 fn titles_and_names_stay_text() {
     let sandbox = Sandbox::new();
     let title = "title = \"=cmd() <script>alert(1)</script> | [x](y)\\u001b[2J\"";
-    sandbox.write("<script>.toml", format!("{title}\n{SPLIT}")).write("@<script>", "r = 1");
+    sandbox
+        .write("<script>.toml", format!("{title}\n{SPLIT}"))
+        .write("@<script>", "r = 1");
     let printed = sandbox.run("compare <script>.toml --profiles @<script> --seeds 1 --out out");
     assert!(!printed.exits(0).stdout.contains('\u{1b}'));
     for (name, text) in contents(&sandbox.path().join("out")) {
@@ -113,8 +153,16 @@ fn titles_and_names_stay_text() {
             "report.json" => {}
             "report.csv" => assert!(text.contains(",'=cmd()") && text.contains(",'@<script>,")),
             _ => {
-                assert!(text.contains("&lt;script&gt;") && !text.contains('\u{1b}'), "{name}");
-                assert!(!text.lines().filter(|it| !is_code(it)).any(|it| it.contains("<script")));
+                assert!(
+                    text.contains("&lt;script&gt;") && !text.contains('\u{1b}'),
+                    "{name}"
+                );
+                assert!(
+                    !text
+                        .lines()
+                        .filter(|it| !is_code(it))
+                        .any(|it| it.contains("<script"))
+                );
             }
         }
     }
@@ -124,11 +172,20 @@ fn titles_and_names_stay_text() {
 #[test]
 fn a_sweep_leaves_out_impossible_combinations_but_refuses_an_impossible_value() {
     let sandbox = with_split();
-    let report = sandbox.run("compare split.toml --sweep n=1,2 --sweep r=1..2 --seeds 1 --json").json();
+    let report = sandbox
+        .run("compare split.toml --sweep n=1,2 --sweep r=1..2 --seeds 1 --json")
+        .json();
     let cells = report["cells"].as_array().unwrap().iter();
-    let names: Vec<_> = cells.map(|cell| cell["profile"].as_str().unwrap()).collect();
+    let names: Vec<_> = cells
+        .map(|cell| cell["profile"].as_str().unwrap())
+        .collect();
     assert_eq!(names, ["n=1,r=1", "n=2,r=1", "n=2,r=2"]);
-    assert!(report["notes"][0].as_str().unwrap().contains("left out 1 combination"));
+    assert!(
+        report["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("left out 1 combination")
+    );
     for (options, refusal) in [
         ("--sweep r=1..4", "r = 4 is above n_val = 3"),
         ("--sweep notfund_ok=true", "notfound_ok"),
@@ -136,7 +193,10 @@ fn a_sweep_leaves_out_impossible_combinations_but_refuses_an_impossible_value() 
         ("--profiles strcit", "strict"),
         ("--shard 1/2", "--out"),
     ] {
-        let error = sandbox.run(&format!("compare split.toml {options}")).exits(2).stderr;
+        let error = sandbox
+            .run(&format!("compare split.toml {options}"))
+            .exits(2)
+            .stderr;
         assert!(error.contains(refusal), "{error}");
     }
 }
@@ -144,7 +204,10 @@ fn a_sweep_leaves_out_impossible_combinations_but_refuses_an_impossible_value() 
 #[test]
 fn a_scenario_with_no_requests_still_gets_a_report() {
     let sandbox = Sandbox::new();
-    sandbox.write("rest.toml", "").run("compare rest.toml --seeds 1 --out out").exits(0);
+    sandbox
+        .write("rest.toml", "")
+        .run("compare rest.toml --seeds 1 --out out")
+        .exits(0);
     assert!(!sandbox.read("out/report.html").contains("NaN"));
 }
 
@@ -154,12 +217,28 @@ fn the_store_reproduces_the_pbs_model() {
     let line = "compare pbs/lnkd-disk pbs/wan --profile r=1,w=1 --seeds 2 --json \
                 --set workloads.1.operations=8000 --set workloads.1.after=[0ms,10ms]";
     let report = Sandbox::new().run(line).exits(0).json();
-    for (cell, expected) in [(0, [0.437, 0.926, 0.489, 1.505]), (1, [0.333, 0.333, 0.515, 2.769])] {
+    for (cell, expected) in [
+        (0, [0.437, 0.926, 0.489, 1.505]),
+        (1, [0.333, 0.333, 0.515, 2.769]),
+    ] {
         let cell = &report["cells"][cell];
-        let names = ["fresh_after_0ms", "fresh_after_10ms", "read_p50_ms", "write_p50_ms"];
+        let names = [
+            "fresh_after_0ms",
+            "fresh_after_10ms",
+            "read_p50_ms",
+            "write_p50_ms",
+        ];
         for (name, expected) in names.into_iter().zip(expected) {
-            let allowed = if name.starts_with("fresh") { 0.02 } else { 0.05 * expected };
-            assert!((mean(cell, name) - expected).abs() < allowed, "{name}: {}", mean(cell, name));
+            let allowed = if name.starts_with("fresh") {
+                0.02
+            } else {
+                0.05 * expected
+            };
+            assert!(
+                (mean(cell, name) - expected).abs() < allowed,
+                "{name}: {}",
+                mean(cell, name)
+            );
         }
     }
 }
@@ -167,11 +246,12 @@ fn the_store_reproduces_the_pbs_model() {
 /// Whether `now` has every field of `then`, of the same type.
 pub fn has_the_fields_of(now: &Value, then: &Value) -> bool {
     match (now, then) {
-        (Value::Object(now), Value::Object(then)) => (then.iter())
-            .all(|(name, then)| now.get(name).is_some_and(|now| has_the_fields_of(now, then))),
-        (Value::Array(now), Value::Array(then)) => {
-            (then.iter().enumerate()).all(|(at, then)| now.get(at).is_some_and(|now| has_the_fields_of(now, then)))
-        }
+        (Value::Object(now), Value::Object(then)) => (then.iter()).all(|(name, then)| {
+            now.get(name)
+                .is_some_and(|now| has_the_fields_of(now, then))
+        }),
+        (Value::Array(now), Value::Array(then)) => (then.iter().enumerate())
+            .all(|(at, then)| now.get(at).is_some_and(|now| has_the_fields_of(now, then))),
         _ => std::mem::discriminant(now) == std::mem::discriminant(then),
     }
 }
@@ -179,15 +259,42 @@ pub fn has_the_fields_of(now: &Value, then: &Value) -> bool {
 #[test]
 fn format_1_is_still_written_and_its_shards_still_merge() {
     let sandbox = with_split();
-    let report = sandbox.run("compare split.toml --profiles ap --seeds 2 --json").json();
+    let report = sandbox
+        .run("compare split.toml --profiles ap --seeds 2 --json")
+        .json();
     let fixture: Value = serde_json::from_str(include_str!("fixtures/report-1.json")).unwrap();
     assert_eq!(report["format"], 1);
     assert!(has_the_fields_of(&report, &fixture), "{report:#}");
 
-    sandbox.write("old/shard-1-of-1.jsonl", include_str!("fixtures/shard-1.jsonl"));
+    sandbox.write(
+        "old/shard-1-of-1.jsonl",
+        include_str!("fixtures/shard-1.jsonl"),
+    );
     let merged = sandbox.run("merge old --json");
     match env!("CARGO_PKG_VERSION") {
         "0.1.0" => assert_eq!(merged.exits(0).json()["cells"], fixture["cells"]),
-        _ => assert!(merged.exits(2).stderr.contains("another version: ringsim 0.1.0")),
+        _ => assert!(
+            merged
+                .exits(2)
+                .stderr
+                .contains("another version: ringsim 0.1.0")
+        ),
     }
+}
+
+#[test]
+fn the_time_to_converge_does_not_depend_on_how_long_the_workload_goes_on() {
+    let converge = |duration: &str| {
+        let line = "compare split.toml --profiles riak --seeds 1 --json --set workloads.1.rate=5 \
+                    --set cluster.anti_entropy=false --set workloads.1.duration=";
+        mean(
+            &with_split().run(&format!("{line}{duration}")).json()["cells"][0],
+            "converge_ms",
+        )
+    };
+    let (short, long) = (converge("5s"), converge("10m"));
+    assert!(
+        short > 1000.0 && (short - long).abs() < 100.0,
+        "{short} {long}"
+    );
 }

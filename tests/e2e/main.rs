@@ -4,6 +4,7 @@ mod builtins;
 mod cap;
 mod check;
 mod cli;
+mod compare;
 #[cfg(madsim)]
 mod library;
 mod mapreduce;
@@ -15,3 +16,4 @@ mod search;
 #[cfg(feature = "serve")]
 mod serve;
 mod support;
+mod tune;

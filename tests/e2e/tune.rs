@@ -18,9 +18,12 @@ fn the_search_agrees_with_a_full_sweep_in_a_third_of_the_runs() {
     let mean = |cell: &Value, metric: &str| cell["metrics"][metric]["mean"].as_f64().unwrap();
     let cost = |cell: &Value| mean(cell, "read_p50_ms") + mean(cell, "write_p50_ms");
     for least in [0.7, 0.999] {
-        let meeting = cells.iter().filter(|cell| mean(cell, "fresh_after_1ms") >= least);
+        let meeting = cells
+            .iter()
+            .filter(|cell| mean(cell, "fresh_after_1ms") >= least);
         let expected = meeting.min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap();
-        let goal = format!("--require fresh_after_1ms>={least} --minimize read_p50_ms+write_p50_ms");
+        let goal =
+            format!("--require fresh_after_1ms>={least} --minimize read_p50_ms+write_p50_ms");
         let tuning = sandbox.run(&format!("tune {SMALL} {goal}")).exits(0).json();
         assert_eq!(tuning["best"], expected["properties"]);
         assert_eq!(tuning["frontier"][0]["properties"], tuning["best"]);
@@ -35,29 +38,57 @@ fn it_cannot_beat_the_cap_theorem_and_says_so() {
     let line = "tune split.toml --profile n_val=5 --seeds 4 --json \
                 --require converges linearizable available";
     let tuning = with_split().run(line).exits(1).json();
-    assert_eq!((&tuning["best"], &tuning["frontier"]), (&Value::Null, &json!([])));
+    assert_eq!(
+        (&tuning["best"], &tuning["frontier"]),
+        (&Value::Null, &json!([]))
+    );
     let conflict = &tuning["conflict"];
-    assert_eq!(conflict["requirements"], json!(["linearizable", "available"]));
+    assert_eq!(
+        conflict["requirements"],
+        json!(["linearizable", "available"])
+    );
     assert_eq!(conflict["without"][0]["misses"], json!(["linearizable"]));
     assert_eq!(conflict["without"][1]["misses"], json!(["available"]));
-    assert!(conflict["explanation"].as_str().unwrap().contains("CAP theorem"));
+    assert!(
+        conflict["explanation"]
+            .as_str()
+            .unwrap()
+            .contains("CAP theorem")
+    );
 }
 
 #[test]
 fn the_winner_is_a_profile_that_works_and_shards_find_the_same() {
     let sandbox = with_split();
-    let line = "tune split.toml --profile n_val=3 --seeds 3 --require available --require no-lost-updates";
+    let line =
+        "tune split.toml --profile n_val=3 --seeds 3 --require available --require no-lost-updates";
     let whole = sandbox.run(&format!("{line} --out whole")).exits(0).stdout;
-    assert!(whole.contains("curl -X PUT http://127.0.0.1:8098/buckets/test/props"), "{whole}");
+    assert!(
+        whole.contains("curl -X PUT http://127.0.0.1:8098/buckets/test/props"),
+        "{whole}"
+    );
     let best = sandbox.read("whole/best.toml");
-    assert!(best.contains("allow_mult = true") && best.contains("dvv_enabled = true"), "{best}");
-    let run = sandbox.run("run split.toml --profile whole/best.toml --seed 99 --json").json();
+    assert!(
+        best.contains("allow_mult = true") && best.contains("dvv_enabled = true"),
+        "{best}"
+    );
+    let run = sandbox
+        .run("run split.toml --profile whole/best.toml --seed 99 --json")
+        .json();
     assert_eq!(run["checks"]["no-lost-updates"]["verdict"], "holds");
     for shard in 1..=2 {
-        sandbox.run(&format!("{line} --shard {shard}/2 --out shards --jobs 1")).exits(0);
+        sandbox
+            .run(&format!("{line} --shard {shard}/2 --out shards --jobs 1"))
+            .exits(0);
     }
-    assert_eq!(sandbox.run("merge shards --out merged").exits(0).stdout, whole);
-    assert_eq!(contents(&sandbox.path().join("merged")), contents(&sandbox.path().join("whole")));
+    assert_eq!(
+        sandbox.run("merge shards --out merged").exits(0).stdout,
+        whole
+    );
+    assert_eq!(
+        contents(&sandbox.path().join("merged")),
+        contents(&sandbox.path().join("whole"))
+    );
 }
 
 #[test]
@@ -69,7 +100,10 @@ fn a_goal_that_nothing_measures_is_refused() {
         ("--sweep cluster.nodes=5,7", "not a bucket property"),
         ("--sweep r=8,9", "above n_val"),
     ] {
-        let error = with_split().run(&format!("tune split.toml {goal}")).exits(2).stderr;
+        let error = with_split()
+            .run(&format!("tune split.toml {goal}"))
+            .exits(2)
+            .stderr;
         assert!(error.contains(refusal), "{error}");
     }
 }

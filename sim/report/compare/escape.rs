@@ -1,9 +1,10 @@
 //! Keeps users' text as text in the formats that the template engine does not know.
 
-/// On one line, without the control characters that a terminal obeys and XML forbids.
+use crate::report::paint::printable;
+
+/// On one line, and trimmed.
 pub(super) fn plain(text: &str) -> String {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-    text.trim().replace(is_unsafe, " ")
+    printable(text.trim())
 }
 
 /// For anywhere in a Markdown line, table cells included.
@@ -48,6 +49,5 @@ mod tests {
         assert_eq!(markdown("1. see http://a"), r"1\. see http\://a");
         assert_eq!(markdown("1.5 ms"), "1.5 ms");
         assert_eq!(spreadsheet(" \t=cmd()"), "'=cmd()");
-        assert_eq!(plain("a\u{1b}[2Jb"), "a [2Jb");
     }
 }

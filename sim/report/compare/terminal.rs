@@ -6,21 +6,14 @@ use super::{
     escape::plain,
     tables::{self, Figure, Table},
 };
-use crate::compare::{Cell, Comparison, Summary};
+use crate::{
+    compare::{Cell, Comparison, Summary},
+    report::paint::Paint,
+};
 
 const WIDTH: usize = 100;
 /// With more profiles than this, each gets only one line, unless all is asked for.
 const FEW_PROFILES: usize = 12;
-pub(super) const BOLD: &str = "\x1b[1m";
-const DIM: &str = "\x1b[2m";
-const RED: &str = "\x1b[31m";
-
-pub(super) fn styled(style: &str, text: &str) -> String {
-    match style.is_empty() || text.is_empty() {
-        true => text.to_owned(),
-        false => format!("{style}{text}\x1b[0m"),
-    }
-}
 
 /// `text`, wrapped, with `lead` before its first line and the others indented to match.
 pub(super) fn paragraph(lead: &str, text: &str) -> String {
@@ -32,6 +25,14 @@ pub(super) fn paragraph(lead: &str, text: &str) -> String {
         .word_splitter(WordSplitter::NoHyphenation)
         .break_words(false);
     textwrap::fill(&plain(text), options) + "\n"
+}
+
+/// A heading, wrapped.
+pub(super) fn bold(text: &str) -> String {
+    paragraph("", text)
+        .lines()
+        .map(|line| Paint::Bold.on(line) + "\n")
+        .collect()
 }
 
 /// The report. Unless `full`, a sweep of many profiles has only its main figures.
@@ -70,8 +71,8 @@ pub fn terminal(comparison: &Comparison, full: bool) -> String {
 }
 
 fn summary(profile: &Summary) -> String {
-    let properties = styled(DIM, &tables::properties(&profile.properties));
-    let mut text = format!("{}  {properties}\n", styled(BOLD, &plain(&profile.name)));
+    let properties = Paint::Dim.on(tables::properties(&profile.properties));
+    let mut text = format!("{}  {properties}\n", Paint::Bold.on(plain(&profile.name)));
     for (lead, sentences) in [
         ("  Gives up  ", &profile.gives_up),
         ("  Keeps     ", &profile.keeps),
@@ -88,7 +89,7 @@ fn heading(cell: &Cell) -> String {
         "" => cell.scenario.clone(),
         title => format!("{}: {title}", cell.scenario),
     };
-    styled(BOLD, paragraph("", &title).trim_end()) + "\n" + &paragraph("", &tables::faults(cell))
+    bold(&title) + &paragraph("", &tables::faults(cell))
 }
 
 /// As few tables as fit the width, with about as many profiles in each.
@@ -125,36 +126,29 @@ pub(super) fn table(table: &Table) -> String {
         })
         .collect();
     let gap = |text: &str, width: usize| " ".repeat(width - display_width(text));
-    let line = |label: &str, figures: &[Figure], style: &str| {
-        let mut line = styled(style, label) + &gap(label, label_width);
+    let line = |label: &str, figures: &[Figure], style: Paint| {
+        let mut line = style.on(label) + &gap(label, label_width);
         for (figure, &(value, aside)) in figures.iter().zip(&widths) {
-            let style = if figure.is_bad { RED } else { style };
-            line += &format!(
-                "  {}{}",
-                gap(&figure.value, value),
-                styled(style, &figure.value)
-            );
-            if aside > 0 {
-                line += &format!(
-                    " {}{}",
-                    styled(DIM, &figure.aside),
-                    gap(&figure.aside, aside)
-                );
-            }
+            let style = if figure.is_bad { Paint::Red } else { style };
+            line += &format!("  {}{}", gap(&figure.value, value), style.on(&figure.value));
+            line += &match figure.aside.as_str() {
+                "" => " ".repeat(aside + usize::from(aside > 0)),
+                text => format!(" {}{}", Paint::Dim.on(text), gap(text, aside)),
+            };
         }
         line.trim_end().to_owned() + "\n"
     };
     let header: Vec<_> = table.header[1..].iter().map(Figure::text).collect();
-    let mut text = line(&table.header[0], &header, BOLD);
+    let mut text = line(&table.header[0], &header, Paint::Bold);
     for group in &table.groups {
         if !group.heading.is_empty() {
-            text += &(styled(BOLD, group.heading) + "\n");
+            text += &bold(group.heading);
         }
         for row in &group.rows {
             text += &line(
                 &(" ".repeat(indent(row.is_detail)) + &row.label),
                 &row.figures,
-                "",
+                Paint::Plain,
             );
         }
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     escape::plain,
     tables::{self, Figure, Group, Row, Table},
-    terminal::{BOLD, paragraph, styled, table},
+    terminal::{bold, paragraph, table},
 };
 use crate::{
     compare::{
@@ -53,26 +53,25 @@ impl<'a> Advice<'a> {
                 counted(tuning.runs as u64, "run"),
             ),
         )];
-        let heading = |text: &str| styled(BOLD, text) + "\n";
         if let (Some(winner), Some(profile), Some(curl)) =
             (&tuning.confirmation, &self.profile, &self.curl)
         {
             parts.push(
-                heading("Best")
+                bold("Best")
                     + &paragraph("", &tables::properties(&winner.properties))
                     + &paragraph("", &confirmation(tuning, winner)),
             );
             let about =
                 "The best, then others that meet the requirements and beat it in another way.";
             parts.push(
-                heading("Frontier")
+                bold("Frontier")
                     + &paragraph("", about)
                     + &side_by_side(&tuning.frontier, &["best".into()]),
             );
-            parts.push(heading("As a profile file") + profile);
-            parts.push(heading("On a real Riak") + curl);
+            parts.push(bold("As a profile file") + profile);
+            parts.push(bold("On a real Riak") + curl);
         } else {
-            parts.push(heading("No tuning meets the requirements"));
+            parts.push(bold("No tuning meets the requirements"));
         }
         if let (Some(conflict), Some(part)) = (&tuning.conflict, parts.last_mut()) {
             *part += &paragraph("", &conflict.explanation);
