@@ -6,8 +6,10 @@
 mod clock;
 mod control;
 mod engine;
+mod forms;
 mod http;
 mod ledger;
+mod pb;
 mod ports;
 mod recording;
 mod session;
@@ -168,9 +170,6 @@ impl Server {
 
     /// Serves one connection to a node's Protocol Buffers port.
     async fn serve_pb(self: Rc<Self>, stream: TcpStream, node: NodeId) {
-        // PROTOCOL BUFFERS GOES HERE: `pb::serve(stream, session).await`.
-        let session = Session::new(self.engine.clone(), node);
-        session.awake().await;
-        ports::linger(stream).await;
+        pb::serve(stream, Session::new(self.engine.clone(), node)).await;
     }
 }

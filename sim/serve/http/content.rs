@@ -9,6 +9,7 @@ use super::{
     Call, Reply,
     url::{Style, decode, encode},
 };
+use crate::serve::forms::{content_type, term_bytes};
 
 pub const VCLOCK: HeaderName = HeaderName::from_static("x-riak-vclock");
 pub const DELETED: HeaderName = HeaderName::from_static("x-riak-deleted");
@@ -141,19 +142,8 @@ fn split_terms(mut text: &[u8]) -> Vec<&[u8]> {
 
 /// A stored value's media type, without its charset.
 pub fn media_type(content: &Content) -> String {
-    match (&content.metadata().content_type, &content.crdt) {
-        (Some(declared), _) => String::from_utf8_lossy(declared).into_owned(),
-        (None, Some(state)) => format!("application/riak_{}", state.kind().name()),
-        (None, None) => "application/octet-stream".into(),
-    }
-}
-
-/// A stored value's bytes. A data type's are its value in JSON, where Riak has its own encoding.
-pub fn body(content: &Content) -> Bytes {
-    match &content.crdt {
-        Some(state) => state.value().to_json().to_string().into(),
-        None => content.value.clone(),
-    }
+    let known = content_type(content).unwrap_or("application/octet-stream".into());
+    String::from_utf8_lossy(&known).into_owned()
 }
 
 /// The headers that describe a stored value. Protocol Buffers can store metadata that no header
@@ -192,14 +182,6 @@ pub fn headers(content: &Content, bucket: &Bucket, style: Style) -> Vec<(HeaderN
         add(named(INDEX, &entries[0].0), &terms.join(&b", "[..]));
     }
     headers
-}
-
-/// A term as text.
-pub fn term_bytes(term: &Term) -> Vec<u8> {
-    match term {
-        Term::Int(number) => number.to_string().into_bytes(),
-        Term::Bin(bytes) => bytes.to_vec(),
-    }
 }
 
 fn link_header(links: &[Link], bucket: &Bucket, style: Style) -> String {

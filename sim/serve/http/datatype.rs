@@ -3,9 +3,8 @@
 use bytes::Bytes;
 use hyper::{Method, StatusCode, header};
 use ringsim_store::{
-    Bucket, Change, Key, Object, Request, Response,
+    Bucket, Key, Request, Response,
     object::datatype::{Context, Crdt, Kind, Op},
-    props::Params,
 };
 use serde_json::{Value, json};
 
@@ -17,7 +16,10 @@ use super::{
     reply::{JSON, TEXT},
     url::{Style, encode},
 };
-use crate::serve::Session;
+use crate::serve::{
+    Session,
+    forms::{self, state, update},
+};
 
 /// `/types/TYPE/buckets/BUCKET/datatypes`, with or without a key.
 pub async fn serve(call: &Call, session: &Session, bucket: &Bucket, name: Option<Bytes>) -> Answer {
@@ -69,11 +71,9 @@ pub async fn counter(call: &Call, session: &Session, key: Key) -> Answer {
     call.accept(&[TEXT])?;
     let request = match amount {
         None => Request::get(key, params),
-        Some(_) if !session.catalog(|catalog| catalog.props_of(key.bucket()).allow_mult) => {
-            let message = "Counters require bucket property 'allow_mult=true'";
-            return Err(Reply::text(StatusCode::CONFLICT, message));
-        }
         Some(amount) => {
+            let taken = forms::takes_counters(session, key.bucket());
+            taken.map_err(|message| Reply::text(StatusCode::CONFLICT, message))?;
             params.return_body = call.param_is("returnvalue", "true").then_some(true);
             update(key, (Op::Counter(amount), None), params)
         }
@@ -86,10 +86,6 @@ pub async fn counter(call: &Call, session: &Session, key: Key) -> Answer {
         Response::Done => Ok(Reply::done()),
         other => Err(failure::instead(&other)),
     }
-}
-
-fn update(key: Key, operation: (Op, Option<Context>), params: Params) -> Request {
-    Request::write(key, Change::Update(Box::new(operation)), None, params)
 }
 
 /// The data type that a key's bucket holds.
@@ -105,13 +101,8 @@ fn kind_of(session: &Session, key: &Key) -> Result<Kind, Reply> {
             format!("/buckets/{bucket}/counters/{key}"),
         ));
     }
-    let kind = session.catalog(|catalog| match catalog.props_of(bucket) {
-        props if !props.allow_mult => Err("Bucket must be allow_mult=true\n"),
-        props => props
-            .datatype
-            .ok_or("Bucket datatype 'undefined' is not a supported type.\n"),
-    });
-    kind.map_err(|message| Reply::text(StatusCode::FORBIDDEN, message))
+    let kind = forms::datatype(session, bucket);
+    kind.map_err(|message| Reply::text(StatusCode::FORBIDDEN, format!("{message}\n")))
 }
 
 fn operation(body: &[u8], kind: Kind) -> Result<(Op, Option<Context>), Reply> {
@@ -124,12 +115,6 @@ fn operation(body: &[u8], kind: Kind) -> Result<(Op, Option<Context>), Reply> {
         ))
     })?;
     Op::from_json(kind, &json).map_err(|error| Reply::bad(format!("{error}\n")))
-}
-
-/// An object that holds no state of this kind reads as an empty one.
-fn state(object: &Object, kind: Kind) -> Crdt {
-    let state = object.crdt().filter(|state| state.kind() == kind);
-    state.cloned().unwrap_or_else(|| Crdt::new(kind))
 }
 
 fn show(state: &Crdt, with_context: bool) -> Reply {

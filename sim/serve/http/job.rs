@@ -7,7 +7,7 @@ use ringsim_store::{
     Error, Key, Object, Request, Response,
     mapreduce::{JobError, Walk, WalkStep},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Answer, Call, Reply, failure,
@@ -15,7 +15,7 @@ use super::{
     reply::JSON,
     url::Style,
 };
-use crate::serve::{Job, Session};
+use crate::serve::{Job, Session, forms::job_error};
 
 const USAGE: &str = "This resource accepts POSTs with bodies containing JSON of the form:
 {
@@ -49,17 +49,10 @@ pub async fn mapred(call: &Call, session: &Session) -> Answer {
 }
 
 fn failed(error: &Error) -> Reply {
-    Reply::json(&error_json(error)).with_status(match error {
+    Reply::json(&job_error(error)).with_status(match error {
         Error::Job(error) if error.is_refusal() => StatusCode::BAD_REQUEST,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     })
-}
-
-fn error_json(error: &Error) -> Value {
-    match error {
-        Error::Job(error) => error.to_json(),
-        other => json!({"error": other.to_string()}),
-    }
 }
 
 /// One response to a streaming job, as parts of its body. An error is a part of its own.
@@ -69,7 +62,7 @@ fn parts(boundary: &Boundary, response: Response) -> Vec<u8> {
         boundary.json(&mut body, &json!({"phase": part.phase, "data": part.data}));
     }
     if let Some(error) = response.error() {
-        boundary.json(&mut body, &error_json(error));
+        boundary.json(&mut body, &job_error(error));
     }
     if response.is_last() {
         boundary.close(&mut body);

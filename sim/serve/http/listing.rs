@@ -1,33 +1,26 @@
 //! Listings of keys and buckets, and secondary index queries.
 
-use std::{num::NonZeroUsize, sync::Arc, time::Duration};
+use std::{num::NonZeroUsize, time::Duration};
 
 use bytes::Bytes;
 use ringsim_store::{
-    Bucket, Request, Response,
-    scan::{BUCKET_INDEX, End, Hit, IndexQuery, Over, Scan, Terms},
+    Bucket, Response,
+    scan::{BUCKET_INDEX, Hit, IndexQuery, Over, Terms},
 };
 use serde_json::{Value, json};
 
 use super::{
     Answer, Call, Reply,
-    content::term_bytes,
     failure::{self, succeeded},
     multipart::Boundary,
     params::{self, integer, shown},
-    props,
     reply::JSON,
     url::decode,
 };
-use crate::serve::Session;
-
-fn scan(over: Over, timeout: Option<Duration>, stream: bool) -> Request {
-    Request::Scan(Arc::new(Scan {
-        timeout,
-        stream,
-        ..Scan::new(over)
-    }))
-}
+use crate::serve::{
+    Session,
+    forms::{bucket_props, continuation, scan, term_bytes},
+};
 
 fn text(bytes: &[u8]) -> Value {
     String::from_utf8_lossy(bytes).into()
@@ -51,16 +44,6 @@ fn document(response: &Response, with_terms: bool) -> Value {
     match with_terms {
         true => json!({"results": Value::from_iter(hits.iter().map(pair))}),
         false => json!({"keys": Value::from_iter(hits.iter().map(key))}),
-    }
-}
-
-fn continuation(response: &Response) -> Option<&str> {
-    match response {
-        Response::Page(page) => match &page.end {
-            End::More(continuation) => Some(continuation),
-            End::Done | End::Held(_) => None,
-        },
-        _ => None,
     }
 }
 
@@ -97,7 +80,7 @@ pub async fn keys(call: &Call, session: &Session, bucket: Bucket, with_props: bo
     let timeout = admit(call, session, &bucket)?;
     let mut first = json!({});
     if with_props {
-        first["props"] = props::shown(session, &bucket).into();
+        first["props"] = bucket_props(session, &bucket).into();
     }
     let request = |stream| scan(Over::Keys(bucket), timeout, stream);
     Ok(match call.param("keys") {

@@ -4,7 +4,7 @@ use ringsim_store::{Bucket, Sibling};
 use serde_json::Value;
 
 use super::{conditions::Version, content, url::Style};
-use crate::serve::Session;
+use crate::serve::{Session, forms};
 
 pub const MULTIPART: &str = "multipart/mixed";
 
@@ -57,5 +57,5 @@ pub fn sibling(body: &mut Vec<u8>, sibling: &Sibling, bucket: &Bucket, style: St
     header(body, "Etag", version.etag());
     header(body, "Last-Modified", version.date());
     body.extend(b"\r\n");
-    body.extend(content::body(&sibling.content));
+    body.extend(forms::body(&sibling.content));
 }

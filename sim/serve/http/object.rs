@@ -18,7 +18,7 @@ use super::{
     reply::TEXT,
     url::Style,
 };
-use crate::serve::Session;
+use crate::serve::{Session, forms};
 
 /// A request about one key.
 struct Resource<'a> {
@@ -197,7 +197,7 @@ impl Resource<'_> {
         let bucket = self.key.bucket();
         let reply = if let Some(Sibling { content, .. }) = self.chosen(object) {
             let headers = content::headers(content, bucket, self.style);
-            Reply::described(headers, content::body(content))
+            Reply::described(headers, forms::body(content))
         } else if media_type == Some(MULTIPART) {
             let (boundary, mut body) = (Boundary::new(self.session), Vec::new());
             for sibling in object.siblings() {

@@ -4,12 +4,12 @@ use bytes::Bytes;
 use hyper::{Method, StatusCode};
 use ringsim_store::{
     Bucket,
-    props::{PropError, Props, PropsPatch},
+    props::{PropError, PropsPatch},
 };
 use serde_json::{Map, Value, json};
 
 use super::{Answer, Call, Reply, reply::JSON, url::Style};
-use crate::serve::{Session, node_name};
+use crate::serve::{Session, forms};
 
 /// Properties that Riak knows and that have no effect here. They are kept and shown.
 const INERT: &[&str] = &[
@@ -39,7 +39,7 @@ pub fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: Style) 
             .map_err(refusal)?;
         return Ok(Reply::done());
     }
-    let props = shown(session, bucket).ok_or_else(Reply::not_found)?;
+    let props = forms::bucket_props(session, bucket).ok_or_else(Reply::not_found)?;
     if call.method() == Method::DELETE {
         session.reset_props(bucket);
         return Ok(Reply::done());
@@ -57,38 +57,10 @@ pub fn of_type(call: &Call, session: &Session, name: Bytes) -> Answer {
             .map_err(refusal)?;
         return Ok(Reply::done());
     }
-    let props = session.catalog(|catalog| Some(to_json(catalog.type_props(Some(&name))?, &name)));
+    let props = forms::type_props(session, &name);
     Ok(Reply::json(
         &json!({"props": props.ok_or_else(Reply::not_found)?}),
     ))
-}
-
-/// A bucket's properties as Riak shows them, unless its type does not exist.
-pub fn shown(session: &Session, bucket: &Bucket) -> Option<Value> {
-    let kind = bucket.bucket_type().map_or(&b"default"[..], |name| name);
-    let mut props = session.catalog(|catalog| Some(to_json(catalog.props(bucket)?, kind)))?;
-    props["name"] = String::from_utf8_lossy(bucket.name()).into();
-    Some(props)
-}
-
-fn to_json(props: &Props, bucket_type: &[u8]) -> Value {
-    let mut json = json!({
-        "chash_keyfun": {"mod": "riak_core_util", "fun": "chash_std_keyfun"},
-        "linkfun": {"mod": "riak_kv_wm_link_walker", "fun": "mapreduce_linkfun"},
-    });
-    if bucket_type == b"default" {
-        json["write_once"] = false.into();
-    } else {
-        json["active"] = true.into();
-        json["claimant"] = node_name(ringsim_store::ring::NodeId(1)).into();
-    }
-    for (name, value) in json!(props).as_object().into_iter().flatten() {
-        // Riak has no such property, so it shows only where a scenario has turned it off.
-        if name != "sloppy_quorum" || !props.sloppy_quorum {
-            json[name] = value.clone();
-        }
-    }
-    json
 }
 
 /// The properties in the body of a PUT.

@@ -13,7 +13,7 @@ use super::{
     Answer, Call, Reply, failure,
     url::{decode_text, form},
 };
-use crate::serve::Session;
+use crate::serve::{Session, forms::NO_COVERAGE};
 
 const XML: &str = "application/xml";
 
@@ -33,10 +33,9 @@ pub async fn query(call: &Call, session: &Session, index: &str) -> Answer {
         other => Err(match other.error() {
             Some(Error::NoSearchIndex(_)) => Reply::not_found(),
             Some(Error::InvalidSearch(why)) => solr_error(why),
-            Some(Error::InsufficientVnodesAvailable) => Reply::text(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "Not enough nodes are up to service this request.\n",
-            ),
+            Some(Error::InsufficientVnodesAvailable) => {
+                Reply::text(StatusCode::SERVICE_UNAVAILABLE, format!("{NO_COVERAGE}\n"))
+            }
             _ => failure::instead(&other),
         }),
     }

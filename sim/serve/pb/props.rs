@@ -1,0 +1,153 @@
+//! The properties of buckets and of bucket types, by way of the JSON in which HTTP has them.
+
+use ringsim_store::{
+    Bucket,
+    props::{PropError, PropsPatch},
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use super::{Answer, Refusal, Reply, fields, wire};
+use crate::serve::{Session, forms};
+
+/// A message that has another shape in JSON.
+trait Property: Sized {
+    fn from_json(json: &Value) -> Option<Self>;
+    fn to_json(&self) -> Value;
+}
+
+impl Property for wire::ModFun {
+    fn from_json(json: &Value) -> Option<Self> {
+        let (module, function) = (plain(&json["mod"])?, plain(&json["fun"])?);
+        Some(wire::ModFun { module, function })
+    }
+
+    fn to_json(&self) -> Value {
+        json!({"mod": self.module, "fun": self.function})
+    }
+}
+
+impl Property for wire::CommitHook {
+    fn from_json(json: &Value) -> Option<Self> {
+        let (modfun, name) = (Property::from_json(json), plain(&json["name"]));
+        Some(wire::CommitHook { modfun, name })
+    }
+
+    fn to_json(&self) -> Value {
+        let named = || json!({"name": self.name});
+        self.modfun.as_ref().map_or_else(named, Property::to_json)
+    }
+}
+
+fn plain<T: DeserializeOwned>(json: &Value) -> Option<T> {
+    T::deserialize(json).ok()
+}
+
+/// `repl` in JSON, by its number.
+fn repl_modes() -> [Value; 4] {
+    [
+        false.into(),
+        "realtime".into(),
+        "fullsync".into(),
+        true.into(),
+    ]
+}
+
+/// Names each property once, for both directions.
+macro_rules! translations {
+    (
+        plain: $($plain:ident)*;
+        quorums: $($quorum:ident)*;
+        functions: $($function:ident)*;
+        hooks: $(($hooks:ident $has:ident))*;
+    ) => {
+        fn to_message(json: &Value) -> wire::BucketProps {
+            let list = |name: &str| json[name].as_array().into_iter().flatten();
+            wire::BucketProps {
+                $($plain: plain(&json[stringify!($plain)]),)*
+                $($quorum: plain(&json[stringify!($quorum)]).map(fields::quorum_field),)*
+                $($function: Property::from_json(&json[stringify!($function)]),)*
+                $(
+                    $hooks: list(stringify!($hooks)).filter_map(Property::from_json).collect(),
+                    $has: Some(true),
+                )*
+                repl: (0..).zip(repl_modes()).find(|(_, it)| *it == json["repl"]).map(|it| it.0),
+            }
+        }
+
+        fn to_json(props: &wire::BucketProps) -> Map<String, Value> {
+            let repl = (0..).zip(repl_modes()).find(|(number, _)| props.repl == Some(*number));
+            let all = [
+                $((stringify!($plain), json!(props.$plain)),)*
+                $((stringify!($quorum), json!(fields::quorum(props.$quorum))),)*
+                $((stringify!($function), props.$function.as_ref().map(Property::to_json).into()),)*
+                $((stringify!($hooks), (props.$has() || !props.$hooks.is_empty())
+                    .then(|| Value::from_iter(props.$hooks.iter().map(Property::to_json)))
+                    .into()),)*
+                ("repl", repl.map(|(_, mode)| mode).into()),
+            ];
+            let given = all.into_iter().filter(|(_, value)| !value.is_null());
+            given.map(|(name, value)| (name.into(), value)).collect()
+        }
+    };
+}
+
+translations! {
+    plain: n_val allow_mult last_write_wins old_vclock young_vclock big_vclock small_vclock
+        basic_quorum notfound_ok backend search search_index datatype consistent write_once
+        hll_precision;
+    quorums: pr r w pw dw rw;
+    functions: chash_keyfun linkfun;
+    hooks: (precommit has_precommit) (postcommit has_postcommit);
+}
+
+fn show(props: Option<Value>, bucket: &Bucket) -> Answer {
+    let props = Some(to_message(&props.ok_or_else(|| fields::no_type(bucket))?));
+    Ok(Reply::of(20, &wire::PropsResp { props }))
+}
+
+fn change(
+    props: Option<wire::BucketProps>,
+    apply: impl FnOnce(PropsPatch) -> Result<(), Vec<PropError>>,
+) -> Answer {
+    let patch = PropsPatch::from_json(&to_json(&fields::required(props, "props")?));
+    patch
+        .and_then(apply)
+        .map_err(|problems| refusal(&problems))?;
+    Ok(Reply::empty(22))
+}
+
+fn refusal(problems: &[PropError]) -> Refusal {
+    let term = |PropError { name, reason }: &PropError| match reason.contains(' ') {
+        true => format!("{{{name},<<{reason:?}>>}}"),
+        false => format!("{{{name},{reason}}}"),
+    };
+    let terms = Vec::from_iter(problems.iter().map(term));
+    format!("Invalid bucket properties: [{}]", terms.join(",")).into()
+}
+
+pub fn of_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
+    let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
+    show(forms::bucket_props(session, &bucket), &bucket)
+}
+
+pub fn set_bucket(session: &Session, asked: wire::SetBucketReq) -> Answer {
+    let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
+    change(asked.props, |patch| session.set_props(&bucket, patch))
+}
+
+pub fn reset_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
+    let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
+    session.reset_props(&fields::known_type(session, bucket)?);
+    Ok(Reply::empty(30))
+}
+
+pub fn of_type(session: &Session, asked: wire::GetTypeReq) -> Answer {
+    let props = forms::type_props(session, &asked.bucket_type);
+    show(props, &Bucket::typed(Some(asked.bucket_type), ""))
+}
+
+pub fn set_type(session: &Session, asked: wire::SetTypeReq) -> Answer {
+    let name = asked.bucket_type;
+    change(asked.props, |patch| session.set_type_props(name, patch))
+}
