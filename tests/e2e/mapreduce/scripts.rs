@@ -70,10 +70,10 @@ fn a_bad_script_fails_its_job_and_the_run_goes_on() {
             mapred(json!("b"), json!([values]), json!({"values": [1, 2, 3]})),
         ]);
         // An unoptimised build on a busy machine could meet the watchdog before the default limit.
-        let script_limits = Limits {
-            steps: 1_000_000,
-            ..Limits::default()
-        };
+        let mut script_limits = Limits::default();
+        if cause == "too many steps" {
+            script_limits.steps = 1_000_000;
+        }
         let options = Options {
             script_limits,
             ..Options::default()
