@@ -1,9 +1,10 @@
-//! The `search` step.
+//! The `search` and `search_index` steps.
 
+use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use ringsim_store::search::SearchQuery;
-use ringsim_store::{Cause, Request, Response};
+use ringsim_store::search::{Schema, SearchQuery};
+use ringsim_store::{Bucket, Cause, Request, Response};
 
 use super::{Answer, Sim};
 use crate::history::Context;
@@ -43,6 +44,25 @@ impl Sim {
             answer.result = Some(found.to_json());
         }
         Ok(answer)
+    }
+
+    /// A schema that is given is stored under the index's name.
+    pub(super) fn make_search_index(
+        &self,
+        name: &str,
+        xml: Option<&str>,
+        n_val: Option<NonZeroU16>,
+    ) -> Result<(), String> {
+        let catalog = &mut self.world().catalog;
+        if let Some(xml) = xml {
+            let schema = Schema::parse(xml.to_owned().into());
+            catalog
+                .search
+                .put_schema(name, schema.map_err(|why| format!("bad `schema`: {why}"))?);
+        }
+        let n_val = n_val.map_or(catalog.props_of(&Bucket::new("")).n_val, NonZeroU16::get);
+        let made = catalog.search.create(name, xml.map(|_| name), n_val);
+        made.map_err(|error| error.to_string())
     }
 
     fn search_index_of(&self, step: &Step, search: &Search) -> Result<String, Error> {

@@ -191,6 +191,22 @@ impl Sim {
             Action::Search(search) => return self.search_step(step, search, cause).await,
             Action::Mapred { job, .. } => return self.mapred(step, job, cause).await,
             Action::Walk { links } => return self.walk(step, links, cause).await,
+            Action::SearchIndex {
+                index,
+                schema,
+                n_val,
+                delete,
+            } => {
+                let changed = match delete {
+                    true => self
+                        .world()
+                        .catalog
+                        .delete_search_index(index)
+                        .map_err(|it| it.to_string()),
+                    false => self.make_search_index(index, schema.as_deref(), *n_val),
+                };
+                changed.map_err(|why| self.error_in(step, why))?;
+            }
             Action::Coverage { node, participate } => {
                 self.set_coverage(step, node, *participate)?
             }

@@ -59,13 +59,13 @@ impl Recording {
     }
 
     /// Warns, once, that the recording falls short.
-    pub fn warn(&mut self, message: &str) {
+    fn warn(&mut self, message: &str) {
         if self.warned.insert(message.into()) {
             (self.warn)(message);
         }
     }
 
-    pub fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.bytes > MAX_BYTES
     }
 
@@ -93,6 +93,9 @@ impl Recording {
         if self.is_full() || !self.fits(step.to_toml().len() + STEP_OVERHEAD) {
             return None;
         }
+        // A request so malformed that no step can say it, such as a search for nothing, has no
+        // effect, and must not keep the file from loading.
+        Step::from_json(&serde_json::json!(step)).ok()?;
         step.at = Some(Time::from_nanos(now));
         self.steps.push(Some(Taken {
             step,

@@ -1,10 +1,12 @@
 //! Changes to properties and search indexes. They reach every node at once.
 
+use std::num::NonZeroU16;
+
 use bytes::Bytes;
 use ringsim_store::{
     Bucket, Catalog,
     props::{PropError, PropsPatch},
-    search::{IndexError, Schema},
+    search::{DEFAULT_SCHEMA, IndexError, Schema},
 };
 
 use super::{Session, transcribe::expect};
@@ -14,19 +16,18 @@ use crate::{
 };
 
 impl Session {
-    /// Changes the catalog. If that succeeds, the recording gets `action` on `bucket`.
+    /// Changes the catalog. If that succeeds, the recording gets `step`, which does the same.
     fn change<E>(
         &self,
-        bucket: &Bucket,
-        action: Action,
+        step: Step,
         change: impl FnOnce(&mut Catalog) -> Result<(), E>,
     ) -> Result<(), E> {
         let (engine, sim) = (&self.engine, &self.engine.sim);
-        let cause = engine.begin(action.name());
+        let cause = engine.begin(step.action.name());
         change(&mut sim.world().catalog)?;
         sim.recorder().props_changed(&sim.world().catalog);
         engine.record(|recording| {
-            let entry = recording.begin(Step::in_bucket(bucket, action), sim.now(), cause, None)?;
+            let entry = recording.begin(step, sim.now(), cause, None)?;
             recording.end(entry, Some(expect(&Answer::default())));
             Some(())
         });
@@ -38,7 +39,7 @@ impl Session {
     /// # Errors
     /// Riak's objections, in which case nothing changes.
     pub fn set_props(&self, bucket: &Bucket, patch: PropsPatch) -> Result<(), Vec<PropError>> {
-        self.change(bucket, props_step(&patch, false, false), |catalog| {
+        self.change(props_step(bucket, &patch, false, false), |catalog| {
             names_an_index(catalog, &patch)?;
             catalog.update(bucket, &patch)
         })
@@ -46,8 +47,8 @@ impl Session {
 
     /// Gives a bucket its type's properties again.
     pub fn reset_props(&self, bucket: &Bucket) {
-        let step = props_step(&PropsPatch::default(), true, false);
-        let Ok(()) = self.change(bucket, step, |catalog| {
+        let step = props_step(bucket, &PropsPatch::default(), true, false);
+        let Ok(()) = self.change(step, |catalog| {
             catalog.reset(bucket);
             Ok::<_, std::convert::Infallible>(())
         });
@@ -59,7 +60,7 @@ impl Session {
     /// Riak's objections, in which case nothing changes.
     pub fn set_type_props(&self, name: Bytes, patch: PropsPatch) -> Result<(), Vec<PropError>> {
         let any = Bucket::typed(Some(name.clone()), "");
-        self.change(&any, props_step(&patch, false, true), |catalog| {
+        self.change(props_step(&any, &patch, false, true), |catalog| {
             names_an_index(catalog, &patch)?;
             catalog.update_type(name, &patch)
         })
@@ -75,9 +76,18 @@ impl Session {
         schema: Option<&str>,
         n_val: Option<u16>,
     ) -> Result<(), IndexError> {
-        let catalog = &mut self.engine.sim.world().catalog;
-        let usual = catalog.type_props(None).map_or(3, |props| props.n_val);
-        catalog.search.create(name, schema, n_val.unwrap_or(usual))
+        let own = schema.filter(|&schema| schema != DEFAULT_SCHEMA);
+        let own = own.and_then(|schema| self.catalog(|catalog| catalog.search.schema(schema)));
+        let step = Action::SearchIndex {
+            index: name.into(),
+            schema: own.map(|schema| String::from_utf8_lossy(schema.xml()).into()),
+            n_val: n_val.and_then(NonZeroU16::new),
+            delete: false,
+        };
+        self.change(step.into(), |catalog| {
+            let n_val = n_val.unwrap_or(catalog.props_of(&Bucket::new("")).n_val);
+            catalog.search.create(name, schema, n_val)
+        })
     }
 
     /// Deletes a search index, with its documents.
@@ -85,7 +95,13 @@ impl Session {
     /// # Errors
     /// If it does not exist, or a bucket still feeds it.
     pub fn delete_search_index(&self, name: &str) -> Result<(), IndexError> {
-        self.engine.sim.world().catalog.delete_search_index(name)
+        let step = Action::SearchIndex {
+            index: name.into(),
+            schema: None,
+            n_val: None,
+            delete: true,
+        };
+        self.change(step.into(), |catalog| catalog.delete_search_index(name))
     }
 
     /// Stores a search schema.
@@ -100,21 +116,20 @@ impl Session {
             .catalog
             .search
             .put_schema(name, schema);
-        self.engine.record(|recording| {
-            recording.warn("search schemas are not recorded: a replay uses the default one");
-            Some(())
-        });
         Ok(())
     }
 }
 
-fn props_step(patch: &PropsPatch, reset: bool, whole_type: bool) -> Action {
+fn props_step(bucket: &Bucket, patch: &PropsPatch, reset: bool, whole_type: bool) -> Step {
     let props = Box::new(patch.clone());
-    Action::Props {
-        props,
-        reset,
-        whole_type,
-    }
+    Step::in_bucket(
+        bucket,
+        Action::Props {
+            props,
+            reset,
+            whole_type,
+        },
+    )
 }
 
 /// A scenario makes an index by naming it, but Riak's clients have to make it first.

@@ -2,6 +2,8 @@
 
 mod parts;
 
+use std::num::NonZeroU16;
+
 use ringsim_store::props::PropsPatch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -236,6 +238,20 @@ pub enum Action {
         /// Whether it is the step's bucket type that changes.
         #[serde(default, skip_serializing_if = "is_default")]
         whole_type: bool,
+    },
+    /// Makes a search index, unless there is one of that name, or deletes one.
+    SearchIndex {
+        /// Its name.
+        index: String,
+        /// The XML of its Solr schema, if that is not the default one.
+        #[serde(default, skip_serializing_if = "is_default")]
+        schema: Option<String>,
+        /// The `n_val` of the buckets that will feed it; by default that of untyped buckets.
+        #[serde(default, skip_serializing_if = "is_default")]
+        n_val: Option<NonZeroU16>,
+        /// Whether to delete it instead.
+        #[serde(default, skip_serializing_if = "is_default")]
+        delete: bool,
     },
     /// Lets time pass.
     Wait(Wait),

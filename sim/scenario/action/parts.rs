@@ -46,6 +46,7 @@ impl Action {
             Self::Backup => "backup",
             Self::Restore => "restore",
             Self::Props { .. } => "props",
+            Self::SearchIndex { .. } => "search_index",
             Self::Wait(_) => "wait",
             Self::Repeat { .. } => "repeat",
         }
