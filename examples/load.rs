@@ -15,11 +15,21 @@ async fn main() {
 
     const TASKS: u16 = 20;
 
-    let number = |at, default| std::env::args().nth(at).map_or(default, |n| n.parse().unwrap());
-    let (value, requests) = (bytes::Bytes::from(vec![b'x'; number(1, 100)]), number(2, 20_000));
+    let number = |at, default| {
+        std::env::args()
+            .nth(at)
+            .map_or(default, |n| n.parse().unwrap())
+    };
+    let (value, requests) = (
+        bytes::Bytes::from(vec![b'x'; number(1, 100)]),
+        number(2, 20_000),
+    );
     let cluster = Cluster::start(Scenario::default()).unwrap();
     let spawn = |task: u16| {
-        let (client, value) = (cluster.client(&task.to_string()).via(task % 5 + 1), value.clone());
+        let (client, value) = (
+            cluster.client(&task.to_string()).via(task % 5 + 1),
+            value.clone(),
+        );
         madsim::task::spawn(async move {
             for _ in 0..requests / usize::from(TASKS) {
                 let key = thread_rng().gen_range(0..1000u32).to_string();

@@ -19,7 +19,7 @@ impl VnodeId {
 
     /// The `serial`th id that `node` has handed out.
     pub(crate) fn new(node: NodeId, serial: u32) -> VnodeId {
-        VnodeId((node.index() as u32) << Self::SERIAL_BITS | serial % (1 << Self::SERIAL_BITS))
+        VnodeId(((node.index() as u32) << Self::SERIAL_BITS) | (serial % (1 << Self::SERIAL_BITS)))
     }
 
     /// The vnode behind an actor.

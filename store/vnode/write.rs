@@ -86,10 +86,10 @@ impl Vnode {
             Some(stored) if !overwrite => stored.merge(incoming, props),
             _ => incoming.clone(),
         };
-        let new_epoch = !(overwrite && stored.is_some())
+        let merges = !overwrite || stored.is_none();
+        let new_epoch = merges
             && self.has_forgotten(stored, incoming.clock())
-            && !io.config.has(Bug::NoKeyEpochs)
-            && !io.config.has(Bug::NoEpochOnRepair);
+            && !(io.config.has(Bug::NoKeyEpochs) || io.config.has(Bug::NoEpochOnRepair));
         if new_epoch {
             let actor = self.id.actor(self.epoch + 1);
             object = object.with_clock(|clock| _ = clock.increment(actor, io.seconds()));

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use madsim::net::Endpoint;
 use madsim::runtime::{Handle, Runtime};
-use madsim::time::{Instant, sleep, timeout};
+use madsim::time::{TimeHandle, sleep, timeout};
 use ringsim::store::Error;
 use ringsim::{Check, Cluster, Scenario, Verdict};
 
 #[madsim::test]
 async fn a_request_takes_its_simulated_time_with_no_floor() {
     let cluster = Cluster::start("network.latency = \"100us\"".parse().unwrap()).unwrap();
-    let began = Instant::now();
+    let began = TimeHandle::current().now_instant();
     cluster.client("ann").get("b", "k").await.unwrap();
     assert!((400..410).contains(&began.elapsed().as_micros()));
 }
