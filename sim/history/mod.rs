@@ -27,7 +27,7 @@ mod intern;
 mod op;
 mod record;
 mod tables;
-mod text;
+pub(crate) mod text;
 
 use std::ops::{Index, Range};
 

@@ -6,7 +6,7 @@ use super::{History, KeyId, Kind, OpId, Term, ValueId};
 const QUOTED: usize = 48;
 
 /// Bytes as text, cut short.
-pub(super) fn shortened(bytes: &[u8]) -> String {
+pub(crate) fn shortened(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     match text.char_indices().nth(QUOTED) {
         Some((cut, _)) => format!("{}…", &text[..cut]),
@@ -15,12 +15,12 @@ pub(super) fn shortened(bytes: &[u8]) -> String {
 }
 
 /// Bytes in quotation marks, escaped and cut short.
-pub(super) fn quoted(bytes: &[u8]) -> String {
+pub(crate) fn quoted(bytes: &[u8]) -> String {
     format!("{:?}", shortened(bytes))
 }
 
 /// A time of the run, to the microsecond.
-fn seconds(nanoseconds: u64) -> String {
+pub(crate) fn seconds(nanoseconds: u64) -> String {
     format!(
         "{}.{:06}s",
         nanoseconds / 1_000_000_000,
@@ -56,10 +56,10 @@ impl History {
         }
     }
 
-    /// An operation, as in `the put of "tea" (client ann, node 2, at 0.001200s)`.
-    pub fn describe(&self, id: OpId) -> String {
+    /// An operation, as in `put of "tea"`.
+    pub fn describe_briefly(&self, id: OpId) -> String {
         let op = &self[id];
-        let what = match (op.kind, self.number(op)) {
+        match (op.kind, self.number(op)) {
             (Kind::Write, Some(element)) => format!("put that added {element}"),
             (Kind::Write, None) => format!("put of {}", self.describe_values(&[op.value])),
             (Kind::Increment, by) => format!("increment by {}", by.unwrap_or_default()),
@@ -69,7 +69,12 @@ impl History {
             (Kind::Scan, _) => "scan".to_owned(),
             (Kind::Job, _) => "job".to_owned(),
             (Kind::Other, _) => "request".to_owned(),
-        };
+        }
+    }
+
+    /// An operation, as in `the put of "tea" (client ann, node 2, at 0.001200s)`.
+    pub fn describe(&self, id: OpId) -> String {
+        let (op, what) = (&self[id], self.describe_briefly(id));
         format!(
             "the {what} (client {}, node {}, at {})",
             self.client_name(op.client),

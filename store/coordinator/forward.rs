@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Caller, Machine, quorum, timeout};
 use crate::Coordinator;
-use crate::node::{Change, Error, Io, Message, Node, RequestId, Response, Write};
+use crate::node::{Change, Error, Io, Message, Node, RequestId, Response, Sequel, Write};
 use crate::ring::{NodeId, NodeSet, Preflist};
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
@@ -199,7 +199,7 @@ impl Node {
                 let (write, mut route) = (forward.write.clone(), forward.route.clone());
                 route.avoid.get_or_insert_default().insert(silent);
                 self.reschedule_forward(id, io);
-                io.cause = io.cause.named("retry");
+                io.continue_as(io.cause.named("retry"), Sequel::Retry);
                 self.route(write, Caller::Forwarder(self.id, id), route, io);
             }
             _ if io.now >= forward.gives_up => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Caller;
 use super::forward::Route;
-use crate::node::{Change, Error, Io, Node, Response, Timer, Write};
+use crate::node::{Change, Error, Io, Node, Response, Sequel, Timer, Write};
 use crate::object::Key;
 use crate::object::datatype::Op;
 use crate::props::{Params, Props, Quorum};
@@ -92,7 +92,7 @@ impl Node {
 
     pub(crate) fn on_reap_read(&mut self, key: Key, io: &mut Io) {
         self.reaps -= 1;
-        io.cause = io.cause.named("reap");
+        io.continue_as(io.cause.named("reap"), Sequel::Reap);
         let params = Params {
             r: Some(Quorum::All),
             ..Params::default()

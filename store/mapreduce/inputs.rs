@@ -10,6 +10,7 @@ use super::run::Run;
 use super::{Action, Code, Input, Inputs, Job, JobError, Submission, Walk};
 use crate::coordinator::{Caller, DEFAULT_TIMEOUT, Machine};
 use crate::node::RequestId;
+use crate::node::Sequel;
 use crate::props::{Params, Quorum};
 use crate::scan::{Hit, Over, Scan};
 use crate::time::{Nanos, nanos};
@@ -103,7 +104,7 @@ impl Node {
             r: Some(Quorum::Count(r)),
             ..Params::default()
         };
-        io.cause = io.cause.with(key.position());
+        io.continue_as(io.cause.with(key.position()), Sequel::Fetch);
         self.start_get(key, &params, Caller::Job(id), io);
     }
 

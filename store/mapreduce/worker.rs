@@ -10,6 +10,7 @@ use super::message::{Batch, Body, JobId, Kept, Token};
 use super::outbox::{Awaited, Items, Outbox, Search};
 use super::plan::{Plan, Reducer, Work};
 use super::{Input, JobError, MAX_IN_FLIGHT, MAX_ITEMS};
+use crate::node::Note;
 use crate::ring::{NodeId, Partition};
 use crate::{Io, Node, Object, Set};
 
@@ -55,7 +56,13 @@ impl Reduction {
     }
 
     fn call(&mut self, reducer: &Reducer, io: &mut Io) -> Outcome {
+        let inputs = io.tracing.then(|| self.values.clone());
         self.values = reducer.reduce(take(&mut self.values), io)?;
+        io.note(|| Note::Reduced {
+            inputs: inputs.unwrap_or_default(),
+            fresh: self.fresh,
+            outputs: self.values.clone(),
+        });
         (self.fresh, self.called) = (0, true);
         Ok(())
     }
@@ -203,6 +210,12 @@ impl Worker {
         let mut outputs = Vec::with_capacity(reads.len());
         for (partition, input, object) in reads {
             let values = mapper.map(&input, object.as_ref(), io)?;
+            io.note(|| Note::Mapped {
+                partition,
+                key: input.key.clone(),
+                object: object.clone(),
+                outputs: values.clone(),
+            });
             match prereduce {
                 None => outputs.extend(values),
                 Some(_) if values.is_empty() => {}

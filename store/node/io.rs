@@ -1,9 +1,12 @@
 //! All that a node is given beside its input, and all that it can do.
 
-use super::{Message, Response, Ticket, Timer};
+use serde_json::Value;
+
+use super::{Message, Request, Response, Ticket, Timer};
 use crate::mapreduce::functions::Functions;
 use crate::object::{Key, Object};
-use crate::ring::{NodeId, Partition, Replica};
+use crate::props::Props;
+use crate::ring::{Cover, NodeId, NodeSet, Partition, Replica, Ring};
 use crate::time::{EPOCH, MICROSECOND, Micros, Nanos};
 use crate::{Catalog, Cause, Config};
 
@@ -47,6 +50,41 @@ pub enum Effect {
 /// A decision of a node's that its messages do not show.
 #[derive(Clone, Debug)]
 pub enum Note {
+    /// A node took a client's request.
+    Asked {
+        /// The request.
+        request: Request,
+        /// Its key's properties, if it has a key.
+        props: Option<Box<Props>>,
+        /// The ring, as the node had last heard it.
+        ring: Ring,
+        /// The nodes that it believed to be up.
+        up: NodeSet,
+    },
+    /// An operation went on under another cause.
+    Continued(Cause, Sequel),
+    /// A scan, or one page of it, was sent to these vnodes.
+    Covered(Vec<Cover>),
+    /// A map phase took one input.
+    Mapped {
+        /// The vnode that it came to.
+        partition: Partition,
+        /// The input's key.
+        key: Key,
+        /// What was found there, or at another primary.
+        object: Option<Object>,
+        /// What the phase made of it.
+        outputs: Vec<Value>,
+    },
+    /// A reduce function was called.
+    Reduced {
+        /// Its previous output, followed by the new inputs.
+        inputs: Vec<Value>,
+        /// How many of them were new.
+        fresh: usize,
+        /// What it returned.
+        outputs: Vec<Value>,
+    },
     /// A vnode's copy of a key changed, or was offered a version and stayed as it was.
     Stored {
         /// The vnode's partition.
@@ -61,6 +99,8 @@ pub enum Note {
         before: Option<Object>,
         /// The copy after.
         after: Option<Object>,
+        /// How far the node's clock was ahead, in nanoseconds.
+        skew: i64,
     },
     /// A coordinator stopped waiting for replicas, and answered.
     Decided {
@@ -73,6 +113,17 @@ pub enum Note {
         /// The answer.
         response: Response,
     },
+}
+
+/// A later part of an operation, which has random draws of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sequel {
+    /// A forwarded put is sent to another coordinator.
+    Retry,
+    /// A delete reads its key again, to have the tombstone reaped.
+    Reap,
+    /// A job reads a stored function, or the start of a link walk.
+    Fetch,
 }
 
 /// What changed a vnode's copy of a key.
@@ -136,6 +187,12 @@ impl Io<'_> {
     pub(crate) fn repeat(&mut self, period: Nanos, timer: Timer) {
         self.cause = self.cause.with(self.now);
         self.after(period, timer);
+    }
+
+    /// Goes on under `cause`, and lets the causal record follow.
+    pub(crate) fn continue_as(&mut self, cause: Cause, sequel: Sequel) {
+        self.note(|| Note::Continued(cause, sequel));
+        self.cause = cause;
     }
 
     #[inline]

@@ -15,7 +15,7 @@ mod request;
 mod tasks;
 
 pub use error::{Error, Threshold};
-pub use io::{Effect, Io, Note, Why};
+pub use io::{Effect, Io, Note, Sequel, Why};
 pub use life::{Ending, Wipe};
 pub use message::{Message, MessageKind, Progress, Task, Timer};
 pub use ownership::Relayed;
@@ -76,7 +76,13 @@ impl Node {
     /// Takes a client's request.
     #[inline]
     pub fn request(&mut self, ticket: Ticket, request: Request, io: &mut Io) {
-        let caller = Caller::Client(ticket);
+        let (caller, catalog) = (Caller::Client(ticket), io.catalog);
+        io.note(|| Note::Asked {
+            request: request.clone(),
+            props: (request.key()).map(|key| catalog.props_of(key.bucket()).clone().into()),
+            ring: self.ring.clone(),
+            up: self.up,
+        });
         match request {
             Request::Get { key, params } => self.start_get(key, &params, caller, io),
             Request::Write(write) => self.start_write(write, caller, io),

@@ -174,6 +174,7 @@ impl Node {
         io: &mut Io,
     ) -> RequestId {
         let (id, deadline, work) = (self.pending.next_id(), io.now + timeout, Arc::new(work));
+        io.note(|| node::Note::Covered(plan.clone()));
         let mut vnodes = Vec::with_capacity(plan.len());
         for Cover {
             partition,

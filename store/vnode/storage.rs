@@ -69,7 +69,9 @@ impl Vnode {
         after: Option<&Object>,
         io: &mut Io,
     ) {
+        let skew = io.skew;
         io.note(|| Note::Stored {
+            skew,
             partition: self.partition,
             key: key.clone(),
             why,
