@@ -138,7 +138,8 @@ fn resolve<F>(
     match &callee.code {
         Code::ErlangSource => Err(JobError::in_phase(
             phase,
-            "{strfun,not_allowed}: Erlang source is refused; name a module and a function",
+            // Clients know this refusal by Riak's first word.
+            "[worker_startup_failed]: Erlang source is refused; name a module and a function",
         )),
         Code::Stored(key) => Ok(Body::User(Function::JavaScriptSource(sources[key].clone()))),
         Code::Given(name @ Function::Erlang { module, function }) => {

@@ -32,7 +32,40 @@
     <dynamicField name="*_ts" type="text_general" stored="false" multiValued="true"/>
     <dynamicField name="*_tsd" type="text_general"/>
     <dynamicField name="*_tssd" type="text_general" multiValued="true"/>
+
+    <!-- Riak has an analyser for each of these languages. Here they are all split into words. -->
+    <dynamicField name="*_ar" type="text_general" multiValued="true"/>
+    <dynamicField name="*_bg" type="text_general" multiValued="true"/>
+    <dynamicField name="*_ca" type="text_general" multiValued="true"/>
+    <dynamicField name="*_cjk" type="text_general" multiValued="true"/>
+    <dynamicField name="*_ckb" type="text_general" multiValued="true"/>
+    <dynamicField name="*_cz" type="text_general" multiValued="true"/>
+    <dynamicField name="*_da" type="text_general" multiValued="true"/>
+    <dynamicField name="*_de" type="text_general" multiValued="true"/>
+    <dynamicField name="*_el" type="text_general" multiValued="true"/>
     <dynamicField name="*_en" type="text_general" multiValued="true"/>
+    <dynamicField name="*_es" type="text_general" multiValued="true"/>
+    <dynamicField name="*_eu" type="text_general" multiValued="true"/>
+    <dynamicField name="*_fa" type="text_general" multiValued="true"/>
+    <dynamicField name="*_fi" type="text_general" multiValued="true"/>
+    <dynamicField name="*_fr" type="text_general" multiValued="true"/>
+    <dynamicField name="*_ga" type="text_general" multiValued="true"/>
+    <dynamicField name="*_gl" type="text_general" multiValued="true"/>
+    <dynamicField name="*_hi" type="text_general" multiValued="true"/>
+    <dynamicField name="*_hu" type="text_general" multiValued="true"/>
+    <dynamicField name="*_hy" type="text_general" multiValued="true"/>
+    <dynamicField name="*_id" type="text_general" multiValued="true"/>
+    <dynamicField name="*_it" type="text_general" multiValued="true"/>
+    <dynamicField name="*_ja" type="text_general" multiValued="true"/>
+    <dynamicField name="*_lv" type="text_general" multiValued="true"/>
+    <dynamicField name="*_nl" type="text_general" multiValued="true"/>
+    <dynamicField name="*_no" type="text_general" multiValued="true"/>
+    <dynamicField name="*_pt" type="text_general" multiValued="true"/>
+    <dynamicField name="*_ro" type="text_general" multiValued="true"/>
+    <dynamicField name="*_ru" type="text_general" multiValued="true"/>
+    <dynamicField name="*_sv" type="text_general" multiValued="true"/>
+    <dynamicField name="*_th" type="text_general" multiValued="true"/>
+    <dynamicField name="*_tr" type="text_general" multiValued="true"/>
 
     <field name="counter" type="int"/>
     <field name="set" type="string" multiValued="true"/>

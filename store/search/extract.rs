@@ -97,7 +97,8 @@ fn flatten_xml(outer: &str, element: Node, fields: &mut Fields) {
 
 /// Parses XML with no DTD and a bounded depth.
 pub(super) fn parse_xml(bytes: &[u8]) -> Result<Document<'_>, String> {
-    let text = str::from_utf8(bytes).map_err(|error| format!("the XML is not UTF-8: {error}"))?;
+    let text = str::from_utf8(bytes)
+        .map_err(|error| format!("bad_character: the XML is not UTF-8: {error}"))?;
     let document = Document::parse(text).map_err(|error| error.to_string())?;
     let too_deep = |node: Node| node.ancestors().nth(MAX_XML_DEPTH).is_some();
     if document.descendants().any(too_deep) {

@@ -12,7 +12,7 @@ mod reply;
 mod search;
 
 /// The messages of `riak.proto`.
-mod wire {
+pub mod wire {
     include!(concat!(env!("OUT_DIR"), "/riak.rs"));
 }
 

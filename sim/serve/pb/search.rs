@@ -59,7 +59,7 @@ fn document(doc: &FoundDoc) -> wire::SearchDoc {
 pub fn indexes(session: &Session, asked: wire::NameReq) -> Answer {
     let is_asked = |index: &&SearchIndex| asked.name.as_ref().is_none_or(|it| *it == index.name);
     let show = |index: &SearchIndex| wire::SearchIndex {
-        name: index.name.clone(),
+        name: index.name.clone().into(),
         schema: Some(index.schema_name.clone()),
         n_val: Some(index.n_val.into()),
     };
@@ -77,12 +77,16 @@ pub fn create_index(session: &Session, asked: wire::SearchIndexPutReq) -> Answer
         return Err("Bad n_val given 0".into());
     }
     let schema = index.schema.as_deref().filter(|name| !name.is_empty());
-    let made = session.create_search_index(&index.name, schema, index.n_val.map(fields::count));
+    let made = session.create_search_index(
+        &String::from_utf8_lossy(&index.name),
+        schema,
+        index.n_val.map(fields::count),
+    );
     made.map(|()| Reply::empty(12)).map_err(refusal)
 }
 
 pub fn delete_index(session: &Session, asked: wire::NameReq) -> Answer {
-    let deleted = session.delete_search_index(asked.name());
+    let deleted = session.delete_search_index(&String::from_utf8_lossy(asked.name()));
     deleted.map(|()| Reply::empty(14)).map_err(refusal)
 }
 
@@ -96,7 +100,7 @@ fn refusal(error: IndexError) -> Refusal {
 
 pub fn schema(session: &Session, asked: wire::NameReq) -> Answer {
     let name = asked.name.unwrap_or_default();
-    let stored = session.catalog(|catalog| catalog.search.schema(&name));
+    let stored = session.catalog(|catalog| catalog.search.schema(str::from_utf8(&name).ok()?));
     let content = Some(stored.ok_or(NOT_FOUND)?.xml().clone());
     let schema = Some(wire::SearchSchema { name, content });
     Ok(Reply::of(59, &wire::SchemaEnvelope { schema }))
@@ -104,7 +108,10 @@ pub fn schema(session: &Session, asked: wire::NameReq) -> Answer {
 
 pub fn put_schema(session: &Session, asked: wire::SchemaEnvelope) -> Answer {
     let schema = fields::required(asked.schema, "schema")?;
-    let stored = session.put_search_schema(&schema.name, schema.content.unwrap_or_default());
+    let name =
+        str::from_utf8(&schema.name).map_err(|_| "bad_character: its name is not UTF-8".into());
+    let stored =
+        name.and_then(|name| session.put_search_schema(name, schema.content.unwrap_or_default()));
     stored.map_err(|why| format!("Error storing schema: {why}"))?;
     Ok(Reply::empty(12))
 }

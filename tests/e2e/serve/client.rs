@@ -49,6 +49,11 @@ impl Served {
         self.ready["nodes"][node - 1]["http"].as_str().unwrap()
     }
 
+    /// The address of a node's Protocol Buffers port.
+    pub fn pb(&self, node: usize) -> &str {
+        self.ready["nodes"][node - 1]["pb"].as_str().unwrap()
+    }
+
     pub fn control(&self) -> &str {
         self.ready["control"].as_str().unwrap()
     }

@@ -4,5 +4,6 @@ mod client;
 mod faults;
 mod guards;
 mod http;
+mod pb;
 mod record;
 mod recorded;
