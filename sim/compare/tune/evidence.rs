@@ -24,6 +24,8 @@ pub(super) struct Standing {
     pub costs: Vec<f64>,
     /// Their mean.
     pub cost: f64,
+    /// For each seed, the default objective, which settles exact ties.
+    pub latencies: Vec<f64>,
 }
 
 /// Judges readings.
@@ -64,18 +66,25 @@ impl Judge<'_> {
             let mean = scenarios.iter().map(|it| it.mean).reduce(worst);
             (prospects.max().unwrap_or(Prospect::Hopeless), mean)
         };
-        let costs: Vec<f64> = readings.chunks(1).map(|seed| self.cost(seed)).collect();
+        let costs_by = |objective: &Objective| -> Vec<f64> {
+            readings
+                .chunks(1)
+                .map(|seed| self.cost(seed, objective))
+                .collect()
+        };
+        let costs = costs_by(self.objective);
         Standing {
             requirements: self.requirements.iter().map(requirement).collect(),
             cost: Moments::from_iter(costs.iter().copied()).mean,
             costs,
+            latencies: costs_by(&Objective::default()),
         }
     }
 
-    fn cost(&self, seed: &[Reading]) -> f64 {
+    fn cost(&self, seed: &[Reading], objective: &Objective) -> f64 {
         /// For a run that has no value, such as a share of no successful reads.
         const WORST: f64 = 1e100;
-        let sign = if self.objective.maximize { -1.0 } else { 1.0 };
+        let sign = if objective.maximize { -1.0 } else { 1.0 };
         let term = |quantity| {
             let scenarios = self.by_scenario(seed, quantity);
             let all = Moments::from_iter(scenarios.iter().map(|it| it.mean));
@@ -85,7 +94,7 @@ impl Judge<'_> {
                 sign * all.mean
             }
         };
-        self.objective.terms.iter().map(term).sum()
+        objective.terms.iter().map(term).sum()
     }
 }
 
@@ -110,6 +119,13 @@ fn prospect(requirement: &Requirement, seen: &Moments, to_come: usize) -> Prospe
     }
 }
 
+fn gaps(ours: &[f64], theirs: &[f64]) -> Moments {
+    ours.iter()
+        .zip(theirs)
+        .map(|(ours, theirs)| ours - theirs)
+        .collect()
+}
+
 impl Standing {
     /// The worst prospect among the requirements at the `wanted` positions.
     pub fn prospect(&self, wanted: &[usize]) -> Prospect {
@@ -117,15 +133,24 @@ impl Standing {
         prospects.max().unwrap_or(Prospect::Met)
     }
 
-    /// Whether more seeds could show this tuning to be better than `leader`, which has had all of
-    /// them. Both met the same seeds, so their differences say more than their means.
-    pub fn may_beat(&self, leader: &Standing, wins_ties: bool) -> bool {
-        let gaps = Moments::from_iter(self.costs.iter().zip(&leader.costs).map(|(a, b)| a - b));
+    /// How much more than `other` it cost on the seeds that both have had, and how much slower it
+    /// was. Such differences say more than means over different seeds.
+    pub fn behind(&self, other: &Standing) -> (f64, f64) {
+        (
+            gaps(&self.costs, &other.costs).mean,
+            gaps(&self.latencies, &other.latencies).mean,
+        )
+    }
+
+    /// Whether more seeds could show this tuning to be better than `leader`, which has had them all.
+    pub fn may_beat(&self, leader: &Standing, comes_first: bool) -> bool {
+        let gaps = gaps(&self.costs, &leader.costs);
         let spread = Moments::from_iter(leader.costs.iter().copied()).deviation();
         let is_same = gaps.mean == 0.0 && gaps.deviation() == 0.0;
         // Equal counts can be chance, but equal fractions are the same behaviour.
         if is_same && (spread == 0.0 || self.cost.fract() != 0.0) {
-            return wins_ties;
+            let slower = self.behind(leader).1;
+            return slower < 0.0 || slower == 0.0 && comes_first;
         }
         let doubt = match gaps.count {
             ..4 => 3.0 * spread / (gaps.count as f64).sqrt(),

@@ -1,5 +1,7 @@
 //! What a search concludes: the winner and its rivals, or the requirements that conflict.
 
+use std::ops::Range;
+
 use ringsim_store::{Map, props::PropsPatch};
 use serde::Serialize;
 
@@ -55,10 +57,10 @@ pub struct Conflict {
 }
 
 impl Search<'_> {
-    /// What a candidate did on its seeds from the one at position `from`.
-    pub(super) fn measure(&self, candidate: usize, from: usize) -> Measured {
+    /// What a candidate did on the seeds at these positions, as far as it has had them.
+    pub(super) fn measure(&self, candidate: usize, seeds: Range<usize>) -> Measured {
         let readings = &self.tried[&candidate].readings;
-        let readings: &[Reading] = &readings[from..readings.len().min(from + self.seeds)];
+        let readings: &[Reading] = &readings[seeds.start..readings.len().min(seeds.end)];
         let standing = self.judge.standing(readings, readings.len());
         let estimate = |quantity: &Quantity| {
             let Quantity::Metric(name) = quantity else {
@@ -80,7 +82,7 @@ impl Search<'_> {
         Measured {
             properties: self.trials.space[candidate].props.clone(),
             seeds: readings.len() as u64,
-            first_seed: self.trials.seed(from),
+            first_seed: self.trials.seed(seeds.start),
             objective: Some(standing.cost.abs()).filter(|cost| *cost < 1e50),
             metrics: self.judge.watched.iter().filter_map(estimate).collect(),
             misses: misses
@@ -95,19 +97,20 @@ impl Search<'_> {
         best: usize,
         wanted: &[usize],
     ) -> Result<Vec<Measured>, Error> {
-        let enough = self.seeds.div_ceil(4);
+        // All are shown on the same seeds. In a small search, all of those would cost too much.
+        let enough = (self.tried.len() / 8).clamp(self.seeds.div_ceil(4), self.seeds);
         for _ in 0..2 {
             let rivals = self.rivals(best, wanted, 1);
             self.extend(&rivals.iter().map(|at| (*at, enough)).collect::<Vec<_>>())?;
         }
         let rivals = self.rivals(best, wanted, enough).into_iter();
-        Ok(rivals.map(|at| self.measure(at, 0)).collect())
+        Ok(rivals.map(|at| self.measure(at, 0..enough)).collect())
     }
 
     fn rivals(&self, best: usize, wanted: &[usize], least_seeds: usize) -> Vec<usize> {
         // How far each trade-off is from perfect.
         let costs = |at: usize| {
-            let metrics = self.measure(at, 0).metrics;
+            let metrics = self.measure(at, 0..least_seeds).metrics;
             TRADE_OFFS.map(|name| match (metrics.get(name), more_is_better(name)) {
                 (Some(share), true) => 1.0 - share.mean,
                 (other, _) => other.map_or(0.0, |it| it.mean),
@@ -120,7 +123,11 @@ impl Search<'_> {
         };
         let mut chosen = vec![(best, costs(best))];
         for (at, standing) in self.hopefuls(wanted) {
-            if standing.prospect(wanted) == Prospect::Met && standing.costs.len() >= least_seeds {
+            let meets = || self.measure(at, 0..least_seeds).misses.is_empty();
+            if standing.prospect(wanted) == Prospect::Met
+                && standing.costs.len() >= least_seeds
+                && meets()
+            {
                 let ours = costs(at);
                 if chosen.iter().all(|(_, theirs)| gains_on(&ours, theirs)) {
                     chosen.push((at, ours));
@@ -151,7 +158,7 @@ impl Search<'_> {
                 1 => self.closest(dropped)?,
                 _ => self.any(&without(&core, dropped))?,
             };
-            witnesses.extend(witness.map(|at| self.measure(at, 0)));
+            witnesses.extend(witness.map(|at| self.measure(at, 0..self.seeds)));
         }
         let requirements = core
             .iter()

@@ -177,7 +177,7 @@ impl Plan {
                 break;
             };
             search.extend(&[(winner, search.seeds + block)])?;
-            let fresh = search.measure(winner, search.seeds);
+            let fresh = search.measure(winner, search.seeds..search.seeds + block);
             if fresh.misses.is_empty() {
                 (confirmation, frontier) = (Some(fresh), search.frontier(winner, all)?);
                 break;

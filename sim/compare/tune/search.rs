@@ -101,7 +101,8 @@ impl<'a> Search<'a> {
         let mut hopefuls: Vec<_> = standings
             .filter(|it| it.1.prospect(wanted) < Prospect::Hopeless)
             .collect();
-        hopefuls.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
+        let latency = |it: &Standing| it.latencies.iter().sum::<f64>() / it.costs.len() as f64;
+        sort_by_floats(&mut hopefuls, |it| (it.cost, latency(it)));
         hopefuls
     }
 
@@ -128,11 +129,12 @@ impl<'a> Search<'a> {
             return Ok(None);
         }
         loop {
-            let hopefuls = self.hopefuls(wanted);
+            let mut hopefuls = self.hopefuls(wanted);
             let finished = hopefuls.iter().find(|it| it.1.costs.len() == self.seeds);
             let Some(&(leader, leading)) = finished else {
                 return Ok(None);
             };
+            sort_by_floats(&mut hopefuls, |it| it.behind(leading));
             // Successive halving: each doubling of the seeds is for half as many.
             let contenders = hopefuls.iter().enumerate().filter(|(rank, (at, it))| {
                 let had = it.costs.len();
@@ -187,4 +189,13 @@ impl<'a> Search<'a> {
             .min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))
             .map(|miss| miss.2)
     }
+}
+
+/// Equals are in the order of the space.
+fn sort_by_floats(standings: &mut Vec<(usize, &Standing)>, key: impl Fn(&Standing) -> (f64, f64)) {
+    let mut keyed: Vec<_> = standings.drain(..).map(|it| (key(it.1), it)).collect();
+    keyed.sort_by(|(a, first), (b, second)| {
+        (a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))).then(first.0.cmp(&second.0))
+    });
+    standings.extend(keyed.into_iter().map(|(_, it)| it));
 }

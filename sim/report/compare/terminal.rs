@@ -101,27 +101,44 @@ fn side_by_side(cells: &[Cell]) -> Vec<String> {
             .map(|cells| table(&tables::details(cells))))
         .collect()
     };
-    let fits = |text: &String| text.lines().all(|line| display_width(line) <= WIDTH);
     let fitting = (2..=6)
         .rev()
         .map(render)
-        .find(|texts| texts.iter().all(fits));
+        .find(|texts| texts.iter().all(|text| fits(text)));
     fitting.unwrap_or_else(|| render(1))
 }
 
-/// Values are aligned at their right, and their asides at their left.
+fn fits(text: &str) -> bool {
+    text.lines().all(|line| display_width(line) <= WIDTH)
+}
+
+/// A table that is too wide gets the first word of each header on a line of its own.
 pub(super) fn table(table: &Table) -> String {
+    let names = || table.header[1..].iter().map(String::as_str);
+    let text = lay_out(table, &[names().collect()]);
+    if fits(&text) || !names().any(|name| name.contains(' ')) {
+        return text;
+    }
+    let (above, below) = names()
+        .map(|name| name.split_once(' ').unwrap_or(("", name)))
+        .unzip();
+    lay_out(table, &[above, below])
+}
+
+/// Values are aligned at their right, and their asides at their left.
+fn lay_out(table: &Table, headers: &[Vec<&str>]) -> String {
     let rows = || table.groups.iter().flat_map(|group| &group.rows);
     let indent = |is_detail| 2 * (usize::from(table.groups.len() > 1) + usize::from(is_detail));
     let labels = rows().map(|row| indent(row.is_detail) + display_width(&row.label));
     let label_width = labels.fold(display_width(&table.header[0]), usize::max);
-    let widths: Vec<(usize, usize)> = (table.header[1..].iter().enumerate())
-        .map(|(column, header)| {
+    let widths: Vec<(usize, usize)> = (0..headers[0].len())
+        .map(|column| {
             let widest = |part: fn(&Figure) -> &str| {
                 let widths = rows().map(|row| display_width(part(&row.figures[column])));
                 widths.max().unwrap_or(0)
             };
-            let value = widest(|figure| &figure.value).max(display_width(header));
+            let names = headers.iter().map(|header| display_width(header[column]));
+            let value = names.fold(widest(|figure| &figure.value), usize::max);
             (value, widest(|figure| &figure.aside))
         })
         .collect();
@@ -138,8 +155,19 @@ pub(super) fn table(table: &Table) -> String {
         }
         line.trim_end().to_owned() + "\n"
     };
-    let header: Vec<_> = table.header[1..].iter().map(Figure::text).collect();
-    let mut text = line(&table.header[0], &header, Paint::Bold);
+    let mut text = String::new();
+    for (at, header) in (1..).zip(headers) {
+        let corner = if at == headers.len() {
+            &table.header[0]
+        } else {
+            ""
+        };
+        text += &line(
+            corner,
+            &Vec::from_iter(header.iter().copied().map(Figure::text)),
+            Paint::Bold,
+        );
+    }
     for group in &table.groups {
         if !group.heading.is_empty() {
             text += &bold(group.heading);
