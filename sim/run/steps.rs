@@ -107,8 +107,10 @@ impl Sim {
         for (at, step) in steps.iter().enumerate() {
             let cause = causes.draw(step.action.name());
             let slot = top.then_some(at);
-            if let Some(time) = step.at {
+            if let Some(time) = step.at.filter(|time| time.nanos() > self.now()) {
                 self.sleep_until(time.nanos()).await;
+                // A reply that arrives at this very instant comes first: the step may need it.
+                self.alarm(time.nanos()).await;
             }
             let Some(name) = &step.background else {
                 self.run_and_file(step, cause, slot).await?;
@@ -225,7 +227,9 @@ impl Sim {
             } => {
                 return Ok(self.set_props(step, props, *reset, *whole_type));
             }
-            Action::Wait(Wait::For(time)) => self.sleep(draw_from(*time, cause)).await,
+            Action::Wait(Wait::For(time)) => {
+                self.sleep(draw_from(*time, cause.named("length"))).await
+            }
             Action::Wait(Wait::Until(until)) => self.wait_until(step, until).await?,
             Action::Repeat { times, steps } => {
                 for round in 0..*times {

@@ -5,6 +5,7 @@ mod cap;
 mod check;
 mod cli;
 mod compare;
+mod explore;
 #[cfg(madsim)]
 mod library;
 mod mapreduce;

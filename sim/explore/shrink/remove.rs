@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ringsim_store::Set;
 
 use super::Shrinker;
-use crate::scenario::{Action, Put, Step};
+use crate::scenario::{Action, Put, Step, Until, Wait};
 
 /// Trying each pair, or each key or client, is worth its cost up to this many.
 const FEW: usize = 24;
@@ -78,13 +78,17 @@ pub(super) fn context_names(step: &mut Step) -> [Option<&mut Option<String>>; 2]
     }
 }
 
-/// A step whose context is no longer saved goes without it, or goes too.
+/// A step whose context is no longer saved goes without it, or goes too. So does a wait for a
+/// step that is no longer in the background.
 pub(super) fn mend_contexts(steps: &mut Vec<Step>) {
-    mend(steps, &mut Set::default());
+    mend(steps, &mut Set::default(), &mut Set::default());
 }
 
-fn mend(steps: &mut Vec<Step>, saved: &mut Set<String>) {
+fn mend(steps: &mut Vec<Step>, saved: &mut Set<String>, open: &mut Set<String>) {
     steps.retain_mut(|step| {
+        if let Action::Wait(Wait::Until(Until::Background(name))) = &step.action {
+            return open.contains(name);
+        }
         if step
             .action
             .context()
@@ -98,8 +102,9 @@ fn mend(steps: &mut Vec<Step>, saved: &mut Set<String>) {
             }
         }
         saved.extend(step.action.save().map(str::to_owned));
+        open.extend(step.background.clone());
         for (_, nested) in step.action.nested_mut() {
-            mend(nested, saved);
+            mend(nested, saved, open);
         }
         true
     });

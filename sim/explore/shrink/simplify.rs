@@ -1,5 +1,6 @@
 //! Makes steps follow one another, and gives each as few keys and as round a time as it can have.
 
+use ringsim_store::Map;
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 
 use super::transcript::unrolled;
@@ -25,8 +26,15 @@ impl Shrinker {
     pub(super) fn put_in_sequence(&mut self) {
         self.attempt(|it| it.gap = TimeRange::default());
         let (mut steps, mut now, reports) = (Vec::new(), 0, &self.run.steps);
+        // The background steps, by when they end.
+        let mut ending = Map::default();
         for (at, (step, report)) in self.scenario.steps.iter().zip(reports).enumerate() {
-            steps.extend((report.started > now).then(|| wait(report.started - now)));
+            if report.started > now {
+                steps.push(match ending.get(&report.started).cloned() {
+                    Some(name) => Action::Wait(Wait::Until(Until::Background(name))).into(),
+                    None => wait(report.started - now),
+                });
+            }
             let overlaps = reports
                 .get(at + 1)
                 .is_some_and(|next| next.started < end(report));
@@ -35,9 +43,11 @@ impl Shrinker {
             } else {
                 end(report)
             };
+            let background = step.background.clone().filter(|_| overlaps);
+            ending.extend(background.clone().map(|name| (end(report), name)));
             steps.push(Step {
                 at: None,
-                background: step.background.clone().filter(|_| overlaps),
+                background,
                 ..step.clone()
             });
         }

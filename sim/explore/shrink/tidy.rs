@@ -1,11 +1,10 @@
 //! Gives what is left short names, and says once what every step would repeat.
 
-use ringsim_store::Set;
+use ringsim_store::{Map, Set};
 
 use super::simplify::length;
-use super::transcript::BACKGROUND;
 use super::{Goal, Shrinker, remove};
-use crate::scenario::{Action, NodeRef, Scenario, Step, Time};
+use crate::scenario::{Action, NodeRef, Scenario, Step, Time, Until, Wait};
 
 /// In a longer file, a wait becomes the next step's `at`.
 const READABLE: usize = 15;
@@ -13,6 +12,7 @@ const READABLE: usize = 15;
 impl Shrinker {
     pub(super) fn tidy(&mut self) {
         self.attempt(hoist_target);
+        self.attempt(drop_unused_buckets);
         self.attempt(|it| rename_contexts(&mut it.steps));
         self.attempt(|it| rename_backgrounds(&mut it.steps));
         if matches!(self.judge.goal(), Goal::Check(_)) {
@@ -97,11 +97,32 @@ fn rename_contexts(steps: &mut [Step]) {
 }
 
 fn rename_backgrounds(steps: &mut [Step]) {
-    let open = steps
-        .iter_mut()
-        .filter(|step| step.background.as_deref() == Some(BACKGROUND));
-    for (number, step) in (1..).zip(open) {
-        step.background = Some(format!("{}{number}", step.action.name()));
+    let mut names = Map::default();
+    for step in steps {
+        if let Some(name) = &mut step.background {
+            let short = format!("{}{}", step.action.name(), names.len() + 1);
+            names.insert(std::mem::replace(name, short.clone()), short);
+        }
+        if let Action::Wait(Wait::Until(Until::Background(name))) = &mut step.action {
+            *name = names.get(name).unwrap_or(name).clone();
+        }
+    }
+}
+
+/// Forgets the properties of the buckets that no step can reach.
+fn drop_unused_buckets(scenario: &mut Scenario) {
+    let names_its_own = |step: &Step| {
+        matches!(
+            step.action,
+            Action::Mapred { .. } | Action::Walk { .. } | Action::Search(_)
+        )
+    };
+    if !scenario.all_steps().any(names_its_own) {
+        let used = scenario
+            .all_steps()
+            .map(|step| scenario.target(step).1.to_string());
+        let used: Set<_> = used.collect();
+        scenario.buckets.retain(|name, _| used.contains(name));
     }
 }
 

@@ -8,8 +8,6 @@ use crate::history::{Data, History, KeyId, Kind, OpId};
 use crate::run::{Run, Sent, StepCauses};
 use crate::scenario::{Action, Expect, Scenario, Step, Time, Wait, WorkloadKind};
 
-/// The name of every step that runs in the background, until the file is tidied.
-pub(super) const BACKGROUND: &str = "open";
 /// A `repeat` of more steps than this stays whole.
 const UNROLLED: u64 = 2000;
 
@@ -45,8 +43,8 @@ pub(super) fn transcribe(
         .chain(chosen.into_iter().filter_map(|sent| requests.step(sent)))
         .collect();
     steps.sort_by_key(|step| step.at);
-    for step in &mut steps {
-        step.background = Some(BACKGROUND.to_owned());
+    for (number, step) in steps.iter_mut().enumerate() {
+        step.background = Some(format!("#{number}"));
         keep_only(goal, step);
     }
     // Faults stay in force until the last step.
