@@ -11,6 +11,7 @@ pub mod cli;
 #[cfg(madsim)]
 pub mod cluster;
 pub mod compare;
+pub mod explain;
 pub mod explore;
 pub mod history;
 pub mod report;

@@ -7,6 +7,7 @@ pub mod args;
 mod check;
 mod compare;
 mod completions;
+mod explain;
 mod explore;
 pub mod files;
 mod list;
@@ -74,6 +75,8 @@ enum Command {
     Explore(explore::Args),
     /// Cut one seed's failure down to a few plain steps
     Shrink(shrink::Args),
+    /// Say why one seed came out as it did, and which settings prevent that
+    Explain(explain::Args),
     /// Join the shards of a compare, tune or explore
     Merge(merge::Args),
     /// Put Riak's HTTP and Protocol Buffers ports in front of a simulated cluster
@@ -98,6 +101,7 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Explore(args) => explore::run(args),
+            Self::Explain(args) => explain::run(args),
             Self::Shrink(args) => shrink::run(args),
             Self::Tune(args) => tune::run(args),
             Self::Merge(args) => merge::run(args),

@@ -123,7 +123,7 @@ fn replays(cell: &Cell) -> Vec<Replay> {
 }
 
 /// Every value is escaped for its template's format, unless it is marked `safe`.
-fn templates() -> Result<Environment<'static>, minijinja::Error> {
+pub(in crate::report) fn templates() -> Result<Environment<'static>, minijinja::Error> {
     let mut templates = Environment::new();
     templates.set_syntax(
         SyntaxConfig::builder()

@@ -10,6 +10,7 @@ mod terminal;
 mod tuning;
 
 pub use document::files;
+pub(super) use document::templates;
 pub use spreadsheet::csv;
 pub use terminal::terminal;
 pub use tuning::Advice;

@@ -1,0 +1,68 @@
+//! `ringsim explain`
+
+use std::path::PathBuf;
+
+use super::{
+    Outcome, Status,
+    args::{Format, Jobs, Overrides},
+    files::Files,
+    output,
+};
+use crate::{
+    explain::{Question, explain},
+    report::explain::{page, terminal},
+    run,
+    scenario::Check,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ringsim explain incidents/loss-despite-pr-pw-quorum
+  ringsim explain cap/split --seed 7 --check no-stale-reads --html why.html")]
+pub(super) struct Args {
+    /// A file, or a built-in name
+    scenario: PathBuf,
+    /// The seed to explain [default: the scenario's]
+    #[arg(long, value_name = "S")]
+    seed: Option<u64>,
+    /// The violation to explain [default: a missed expectation, or else the gravest]
+    #[arg(long, value_name = "NAME")]
+    check: Option<Check>,
+    /// Also write the explanation as one offline page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Do not run the seed again with other settings
+    #[arg(long)]
+    no_reruns: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) fn run(args: Args) -> Outcome {
+    let scenario = args.overrides.load(&args.scenario)?;
+    let files = Files::sparing_scenarios([&scenario]);
+    args.html.iter().try_for_each(|path| files.check(path))?;
+    let seed = args.seed.unwrap_or(scenario.seed);
+    let question = Question {
+        check: args.check,
+        reruns: !args.no_reruns,
+    };
+    let explanation = args.jobs.install(|| explain(&scenario, seed, question))??;
+    if let Some(path) = &args.html {
+        files.write(path, page(&explanation)?)?;
+        output::note(format!("Wrote {}.", path.display()));
+    }
+    match args.format.json {
+        true => output::print_json(&explanation)?,
+        false => output::print(terminal(&explanation))?,
+    }
+    Ok(match explanation.status {
+        run::Status::Passed => Status::Met,
+        run::Status::Unknown => Status::Unknown,
+        run::Status::Failed => Status::Unmet,
+    })
+}

@@ -1,0 +1,344 @@
+//! Values that merges, wipes and restores did away with, or kept.
+
+use ringsim_store::node::Why;
+use ringsim_store::time::Nanos;
+use ringsim_store::{Bug, Change as Operation, Object};
+
+use super::{Mechanism, Reason, tombstones};
+use crate::compare::units::counted;
+use crate::explain::case::Case;
+use crate::explain::fate::{Defeat, Rule};
+use crate::explain::record::Birth;
+use crate::explain::words::{blame, removal, some_of};
+use crate::history::text::seconds;
+use crate::history::{Kind, OpId};
+
+/// Why a write's value is gone.
+pub(super) fn loss(case: &Case, op: OpId) -> Option<Reason> {
+    let birth = case.record.births_of(op).last()?;
+    Some(match case.defeat(birth) {
+        Some(defeat) => defeated(case, birth, &defeat),
+        None => copies_lost(case, birth),
+    })
+}
+
+/// An acknowledged put that was done away with although no client replaced it.
+pub(super) fn unfair_loss(case: &Case, op: OpId) -> Option<Reason> {
+    let write = &case.history[op];
+    let birth = case.record.births_of(op).last()?;
+    let defeat = case
+        .defeat(birth)
+        .filter(|_| write.is_ok() && write.kind == Kind::Write)?;
+    let rival = case.record.birth(defeat.winner)?;
+    // A put without a context that comes after another is meant to overwrite it.
+    let blind = rival.context.entries().is_empty() && rival.at > write.end;
+    let intended = match defeat.rule {
+        Rule::Replaced => true,
+        Rule::Reissued(_) => false,
+        _ => {
+            blind
+                && !rival
+                    .strand
+                    .op
+                    .is_some_and(|op| follows_not_found(case, op))
+        }
+    };
+    (!intended).then(|| defeated(case, birth, &defeat))
+}
+
+/// Whether a write's client had just been told that the key does not exist.
+fn follows_not_found(case: &Case, write: OpId) -> bool {
+    let (history, client) = (case.history, case.history[write].client);
+    let earlier = case.ops[..case.ops.partition_point(|op| *op < write)]
+        .iter()
+        .rev();
+    let previous = earlier.take(100).find(|op| history[**op].client == client);
+    let read = previous.and_then(|op| case.record.decision(*op));
+    read.is_some_and(|it| matches!(it.response, ringsim_store::Response::NotFound(None)))
+}
+
+pub(super) fn defeated(case: &Case, birth: &Birth, defeat: &Defeat) -> Reason {
+    let (ours, value) = (case.writer(birth), case.value(defeat.winner));
+    let rival = case.record.birth(defeat.winner);
+    let theirs = rival.map_or_else(|| format!("the write of {value}"), |it| case.writer(it));
+    let vanished = format!(
+        "{ours} was first discarded at {}, {}",
+        seconds(defeat.at),
+        defeat.place
+    );
+    let (mechanism, mut sentences) = match defeat.rule {
+        Rule::Timestamp => (
+            Mechanism::LaterTimestamp,
+            vec![
+                format!(
+                    "{ours} and {theirs} were concurrent: {}",
+                    unaware(case, birth, rival)
+                ),
+                format!(
+                    "with allow_mult = false only the later timestamp survives, and that of {value} was {}",
+                    case.margin(birth, defeat.winner)
+                ),
+            ],
+        ),
+        Rule::Arrival => (
+            Mechanism::LaterArrival,
+            vec![format!(
+                "with last_write_wins = true a vnode keeps whatever reaches it last, whatever the clocks say, so {theirs} overwrote {ours}"
+            )],
+        ),
+        Rule::Replaced => (
+            Mechanism::Replaced,
+            vec![format!(
+                "{theirs} carried a context that covered {ours}, and so replaced it"
+            )],
+        ),
+        Rule::Covered => (
+            Mechanism::CoveredClock,
+            vec![format!(
+                "{value} was held under a clock that already covered {ours}, from an earlier merge, so that write looked superseded although no client had replaced it"
+            )],
+        ),
+        Rule::Reissued(earlier) => (
+            Mechanism::ReissuedCounter,
+            reissue(case, birth, earlier, defeat),
+        ),
+    };
+    sentences.push(vanished);
+    let ops = [birth.strand.op, rival.and_then(|it| it.strand.op)];
+    Reason::new(mechanism, sentences, ops.into_iter().flatten())
+}
+
+/// Why the later of two writes did not know of the earlier.
+fn unaware(case: &Case, birth: &Birth, rival: Option<&Birth>) -> String {
+    let (first, second) = match rival {
+        Some(rival) if rival.at > birth.at => (birth, rival),
+        Some(rival) => (rival, birth),
+        None => return "neither's context covered the other".to_owned(),
+    };
+    let (earlier, later) = (case.writer(first), case.writer(second));
+    let Some(source) = second
+        .strand
+        .op
+        .and_then(|op| case.history[op].context_source())
+    else {
+        return format!("{later} carried no context, so it claimed to replace nothing");
+    };
+    let context = format!("{later} took its context from {}", case.dated(source));
+    let read = case
+        .record
+        .decision(source)
+        .filter(|it| !it.write && it.at > first.at);
+    let answered = read.into_iter().flat_map(|it| &it.replicas).find(|it| it.1);
+    match (read.zip(answered), case.history[source].end < first.at) {
+        (_, true) => format!("{context}, before {earlier} was made"),
+        (Some((read, (replica, _))), _) => {
+            let vnode = (*replica).into();
+            let time = case
+                .record
+                .reply(read.strand, vnode)
+                .map_or(read.at, |it| it.0.sent);
+            let (name, lack) = (case.vnode(vnode, time), case.lack(vnode, first, time));
+            format!(
+                "{context}, which did not see {earlier}; {name} answered without it, because {lack}"
+            )
+        }
+        (None, _) => format!("{context}, whose reply did not have {earlier}"),
+    }
+}
+
+fn reissue(case: &Case, birth: &Birth, earlier: &Birth, defeat: &Defeat) -> Vec<String> {
+    let (record, counter) = (case.record, birth.dot.map_or(0, |dot| dot.counter));
+    let past = record.changes[..birth.change].iter();
+    let past: Vec<_> = past.filter(|it| it.vnode == birth.vnode).collect();
+    let forgot = past
+        .iter()
+        .rposition(|it| it.after.is_none() || it.why == Why::PowerLost);
+    let coordinator = case.vnode(birth.vnode, birth.at);
+    let mut sentences = Vec::new();
+    if let Some(position) = forgot {
+        let (at, how) = (seconds(past[position].at), removal(past[position].why));
+        sentences.push(format!(
+            "at {at} {coordinator} {how}, and with it the count of its own writes to this key, but kept its vnode id"
+        ));
+        if let Some(refill) = past[position + 1..].iter().find(|it| it.incoming.is_some()) {
+            sentences.push(format!(
+                "at {} {} gave it an old copy, {}, whose clock set its counter back",
+                seconds(refill.at),
+                case.carrier(refill),
+                case.copy(refill.incoming.as_ref())
+            ));
+        }
+    }
+    let bugs = [Bug::NoKeyEpochs, Bug::NoEpochOnRepair].into_iter();
+    let mut bugs = bugs.filter(|bug| case.scenario.cluster.bugs.contains(bug));
+    let bug = bugs
+        .next()
+        .map(|bug| format!(" instead of starting a new epoch (the bug `{bug}`)"));
+    sentences.push(format!(
+        "so when {coordinator} coordinated {}, it reissued counter {counter}, which it had already given to {}{}",
+        case.writer(birth),
+        case.writer(earlier),
+        bug.unwrap_or_default()
+    ));
+    sentences.push(format!(
+        "the clock of an older value, {}, already covered that counter, so the older value looked newer",
+        case.value(defeat.winner)
+    ));
+    if defeat.winner.content.deleted {
+        sentences.extend(tombstones::hideout(case, defeat.winner, birth.at));
+    }
+    sentences
+}
+
+/// A value that no merge discarded: where its copies went.
+fn copies_lost(case: &Case, birth: &Birth) -> Reason {
+    let (record, ours) = (case.record, case.writer(birth));
+    let changes = &record.changes[birth.change..];
+    let holders = changes.iter().filter(|it| birth.is_in(it.after.as_ref()));
+    let holders: ringsim_store::Set<_> = holders.map(|it| it.vnode).collect();
+    let mut sentences = vec![format!(
+        "{ours} only ever reached {}",
+        case.vnodes(holders.iter().copied(), birth.at)
+    )];
+    let mut last = birth.at;
+    for &vnode in holders.iter().take(5) {
+        let name = case.vnode(vnode, birth.at);
+        let mut own = changes.iter().rev().filter(|it| it.vnode == vnode);
+        let end = own.find(|it| birth.is_in(it.before.as_ref()) && !birth.is_in(it.after.as_ref()));
+        last = last.max(end.map_or(0, |it| it.at));
+        sentences.push(match end {
+            Some(end) => format!("at {} {name} {}", seconds(end.at), removal(end.why)),
+            None => format!(
+                "{name} still has it, but is not among the key's replicas at the end{}",
+                blame(case.outage(vnode.node, &(Nanos::MAX - 1..=Nanos::MAX)))
+            ),
+        });
+    }
+    let others = case
+        .primaries(last)
+        .into_iter()
+        .filter(|it| !holders.contains(it));
+    sentences.extend(others.take(3).map(|vnode| {
+        format!(
+            "{} never had it: {}",
+            case.vnode(vnode, last),
+            case.lack(vnode, birth, last)
+        )
+    }));
+    Reason::new(Mechanism::CopiesLost, sentences, birth.strand.op)
+}
+
+/// The losses of copies that may have taken a counter's increments with them.
+pub(super) fn lost_increments(case: &Case) -> Option<Reason> {
+    let changes = case.record.changes.iter();
+    let losses =
+        changes.filter(|it| matches!(it.why, Why::Wiped | Why::Forgotten | Why::PowerLost));
+    let losses = losses.take(4).map(|it| {
+        let (vnode, held) = (case.vnode(it.vnode, it.at), case.copy(it.before.as_ref()));
+        format!(
+            "at {} {vnode}, which had counted {held}, {}",
+            seconds(it.at),
+            removal(it.why)
+        )
+    });
+    let mut sentences: Vec<_> = losses.collect();
+    sentences.first()?;
+    sentences.push("increments that no other replica had yet went with that".to_owned());
+    Some(Reason::new(Mechanism::CopiesLost, sentences, []))
+}
+
+/// Why the primaries differ at the end.
+pub(super) fn divergence(case: &Case) -> Option<Reason> {
+    let (record, end) = (case.record, Nanos::MAX);
+    let (copies, primaries) = (record.copies_at(end), case.primaries(end));
+    let held = |vnode| copies.get(vnode).copied();
+    let siblings = primaries.iter().filter_map(held).flat_map(Object::siblings);
+    let births = siblings.filter_map(|sibling| record.birth(sibling));
+    let births = births.filter(|birth| primaries.iter().any(|it| !birth.is_in(held(it))));
+    let newest = births
+        .max_by_key(|birth| birth.change)
+        .filter(|_| record.full_at.is_none())?;
+    let last = record.changes.last()?.at;
+    let behind = primaries.iter().filter(|it| !newest.is_in(held(it)));
+    let mut sentences = Vec::from_iter(behind.take(3).map(|vnode| {
+        let (name, copy) = (case.vnode(*vnode, end), case.copy(held(vnode)));
+        let lack = case.lack(*vnode, newest, last);
+        format!(
+            "{name} ends with {copy} and without {}, because {lack}",
+            case.writer(newest)
+        )
+    }));
+    let cluster = &case.scenario.cluster;
+    sentences.push(format!(
+        "nothing mended that: {}, and {}",
+        if cluster.read_repair {
+            "no later read repaired it"
+        } else {
+            "read repair is off"
+        },
+        if cluster.anti_entropy {
+            "anti-entropy did not"
+        } else {
+            "anti-entropy is off"
+        },
+    ));
+    Some(Reason::new(
+        Mechanism::NeverRepaired,
+        sentences,
+        newest.strand.op,
+    ))
+}
+
+/// Siblings that a write's context covered, and that were kept because they have no dots.
+pub(super) fn without_dots(case: &Case) -> Option<Reason> {
+    let record = case.record;
+    let kept = record.births.iter().filter_map(|birth| {
+        let after = record.changes[birth.change].after.as_ref()?;
+        let undotted = after
+            .siblings()
+            .iter()
+            .filter(|it| it.dot.is_none() && it.content.crdt.is_none());
+        let mut older = undotted.filter_map(|it| record.birth(it));
+        let covered = older.find(|it| it.dot.is_some_and(|dot| birth.context.covers(dot)))?;
+        (after.siblings().len() > 1).then_some((birth, covered, after.siblings().len()))
+    });
+    let kept: Vec<_> = kept.collect();
+    let ((birth, covered, _), most) = (kept.first()?, kept.iter().map(|it| it.2).max()?);
+    let sentences = [
+        "with dvv_enabled = false, siblings carry no dots, so a vnode cannot tell which of them a put's context covers: if the context misses even one write, it keeps them all and adds another".to_owned(),
+        format!(
+            "at {} it kept the value of {}, which the context of {} covered",
+            seconds(birth.at),
+            case.writer(covered),
+            case.writer(birth)
+        ),
+        format!("that happened to {}, and the key grew to {most} siblings", counted(kept.len() as u64, "put")),
+    ];
+    let ops = [birth.strand.op, covered.strand.op].into_iter().flatten();
+    Some(Reason::new(Mechanism::SiblingsWithoutDots, sentences, ops))
+}
+
+/// A restored copy that met a value written since the backup.
+pub(super) fn restored(case: &Case) -> Option<Reason> {
+    let record = case.record;
+    let restores = record.requests.iter();
+    let mut restores = restores.filter(|it| {
+        it.write()
+            .is_some_and(|it| matches!(it.change, Operation::Restore(_)))
+    });
+    let change = restores.find_map(|restore| {
+        let mut own = record
+            .changes
+            .iter()
+            .filter(|it| it.strand == restore.strand);
+        own.find(|it| it.before.is_some() && it.after != it.incoming)
+    })?;
+    let copies = [&change.incoming, &change.before].map(|it| case.copy(it.as_ref()));
+    let text = format!(
+        "a restore merges and does not rewind: at {} it put the saved copy again with its saved clock, and merging {} left {}",
+        seconds(change.at),
+        some_of(copies),
+        case.copy(change.after.as_ref())
+    );
+    Some(Reason::new(Mechanism::RestoreMerged, [text], []))
+}
