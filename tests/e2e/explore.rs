@@ -200,6 +200,27 @@ fn chaos_finds_each_fixed_bug_and_nothing_without_it() {
 }
 
 #[test]
+fn a_bug_shrinks_to_steps_that_need_it() {
+    let scenario = Scenario::load("bugs/repair-prevents-reap").unwrap();
+    let shrunk = (1..=200)
+        .find_map(|seed| shrink(&scenario, seed, Some(Goal::Check(Check::ScansComplete))).ok());
+    let mut file = reloaded(&shrunk.expect("some seed shows it"));
+    assert!(run(&file, 1).unwrap().passed());
+    file.cluster.bugs.clear();
+    assert!(!run(&file, 1).unwrap().passed(), "{}", file.to_toml());
+}
+
+#[test]
+fn a_put_that_adds_takes_no_value() {
+    let both = "steps = [{ do = 'put', add = 1, value = 'tea' }]".parse::<Scenario>();
+    assert!(
+        both.unwrap_err()
+            .message()
+            .contains("either `value` or `add`")
+    );
+}
+
+#[test]
 fn the_store_loses_nothing_under_chaos() {
     let found = explore(Scenario::load("bugs/none").unwrap(), "100");
     assert!(found.failures.is_empty(), "{:?}", found.failures);

@@ -25,6 +25,8 @@ pub(super) struct Judge {
     left: u64,
     /// Whether deletes and additions to a set have a read behind them, which they must then keep.
     is_careful: bool,
+    /// Whether the failure goes away without `cluster.bugs`, as it then must go on doing.
+    needs_bugs: bool,
     /// Whether the missed expectation can be met. It must then stay so: a read of a key that
     /// nobody wrote misses it too.
     can_be_met: bool,
@@ -42,6 +44,7 @@ impl Judge {
             goal,
             left: BUDGET + REPEATS * cost(run),
             is_careful: false,
+            needs_bugs: false,
             can_be_met: false,
             is_loose: false,
             written: Vec::new(),
@@ -65,6 +68,8 @@ impl Judge {
     pub fn calibrate(&mut self, transcript: &Scenario) -> Option<Run> {
         let run = self.fails(transcript, transcript.seed)?;
         self.is_careful = is_careful(transcript, &run);
+        self.needs_bugs =
+            !transcript.cluster.bugs.is_empty() && !self.fails_without_bugs(transcript);
         if let Some(expect) = transcript.all_steps().find_map(|step| step.expect.as_ref()) {
             self.can_be_met = self.is_ever_met(transcript);
             self.is_loose = self.can_be_met || expect.within.is_some();
@@ -84,6 +89,7 @@ impl Judge {
         candidate.validate().ok()?;
         let run = self.fails(candidate, candidate.seed)?;
         let is_fair = (!self.is_careful || is_careful(candidate, &run))
+            && !(self.needs_bugs && self.fails_without_bugs(candidate))
             && (!self.can_be_met || self.is_ever_met(candidate));
         is_fair.then_some(run)
     }
@@ -94,6 +100,12 @@ impl Judge {
         let way = way_of(&self.goal, &run)?;
         let is_alike = self.is_loose && without_numbers(&way) == without_numbers(&self.way);
         (way == self.way || is_alike).then_some(run)
+    }
+
+    fn fails_without_bugs(&mut self, candidate: &Scenario) -> bool {
+        let mut fixed = candidate.clone();
+        fixed.cluster.bugs.clear();
+        self.fails(&fixed, fixed.seed).is_some()
     }
 
     fn run(&mut self, candidate: &Scenario, seed: u64) -> Option<Run> {

@@ -282,6 +282,9 @@ fn own_keys(action: &Action) -> Checked {
         );
     }
     match action {
+        Action::Put(put) => require(put.add.is_none() || put.value.is_empty(), || {
+            Problem::new("add", "a put takes either `value` or `add`")
+        }),
         Action::Fill(fill) => require(fill.count > 0, || needs("count", "100")).and_then(|()| {
             require(fill.from.checked_add_unsigned(fill.count).is_some(), || {
                 Problem::new("from", "the keys' numbers would not fit in 64 bits")
