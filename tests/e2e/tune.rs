@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    compare::{contents, with_split},
+    compare::{contents, has_the_fields_of, with_split},
     support::Sandbox,
 };
 
@@ -106,4 +106,13 @@ fn a_goal_that_nothing_measures_is_refused() {
             .stderr;
         assert!(error.contains(refusal), "{error}");
     }
+}
+
+#[test]
+fn format_1_is_still_written() {
+    let line = "tune split.toml --sweep r=1,2 --require converges --seeds 2 --json";
+    let tuning = with_split().run(line).exits(0).json();
+    let fixture = serde_json::from_str(include_str!("fixtures/tune-1.json")).unwrap();
+    assert_eq!(tuning["format"], 1);
+    assert!(has_the_fields_of(&tuning, &fixture), "{tuning:#}");
 }

@@ -178,7 +178,7 @@ impl Plot {
             labels: if rings.is_empty() {
                 Vec::new()
             } else {
-                labels(&names, &points, top)
+                labels(&names, &points)
             },
             rings,
             others: placed(&self.others),
@@ -257,36 +257,27 @@ fn marks(points: &[(f64, f64)], style: usize, lines: usize) -> String {
     chosen.map(|point| mark(*point, style)).collect()
 }
 
-/// Names each series' only point, on the side with more room, and below any name in the way.
-fn labels(names: &[String], points: &[Vec<(f64, f64)>], top: f64) -> Vec<Label> {
-    const HEIGHT: f64 = 13.0;
+/// Names each series' only point, if there is room right beside it. A name further off could be
+/// taken for another point's, and the legend has them all.
+fn labels(names: &[String], points: &[Vec<(f64, f64)>]) -> Vec<Label> {
+    const GAP: f64 = 10.0;
+    const HEIGHT: f64 = 12.0;
     let spots = || points.iter().filter_map(|points| points.first());
-    let mut taken: Vec<_> = spots().map(|(x, y)| (x - 6.0, x + 6.0, y + 4.0)).collect();
+    // The left, right and middle height of each mark and name.
+    let mut taken: Vec<_> = spots().map(|&(x, y)| (x - 6.0, x + 6.0, y)).collect();
     let label = |(name, &(x, y)): (&String, &(f64, f64))| {
         let width = text_width(name);
-        let start = if x + 12.0 + width < WIDTH {
-            x + 12.0
-        } else {
-            (x - 10.0 - width).max(0.0)
+        let is_free = |start: &f64| {
+            let end = start + width;
+            let clear =
+                |it: &(f64, f64, f64)| it.1 < *start || end < it.0 || (it.2 - y).abs() >= HEIGHT;
+            *start >= LEFT && end <= WIDTH && taken.iter().all(clear)
         };
-        let step = if y < top + PLOT_HEIGHT / 2.0 {
-            HEIGHT
-        } else {
-            -HEIGHT
-        };
-        let is_free = |y: &f64| {
-            let clear = |it: &(f64, f64, f64)| {
-                it.1 < start || start + width < it.0 || (it.2 - y).abs() >= HEIGHT - 1.0
-            };
-            taken.iter().all(clear)
-        };
-        let y = (0..8)
-            .map(|moves| y + 4.0 + step * f64::from(moves))
-            .find(is_free)?;
+        let start = [x + GAP, x - GAP - width].into_iter().find(is_free)?;
         taken.push((start, start + width, y));
         Some(Label {
             x: rounded(start + width / 2.0),
-            y: rounded(y),
+            y: rounded(y + 4.0),
             text: name.clone(),
         })
     };

@@ -71,8 +71,14 @@ pub fn terminal(comparison: &Comparison, full: bool) -> String {
 }
 
 fn summary(profile: &Summary) -> String {
-    let properties = Paint::Dim.on(tables::properties(&profile.properties));
-    let mut text = format!("{}  {properties}\n", Paint::Bold.on(plain(&profile.name)));
+    let name = plain(&profile.name);
+    let lead = " ".repeat(display_width(&name) + 2);
+    let properties = paragraph(&lead, &tables::properties(&profile.properties));
+    let lines = properties
+        .lines()
+        .map(|line| Paint::Dim.on(line.trim_start()));
+    let lines = lines.collect::<Vec<_>>().join(&format!("\n{lead}"));
+    let mut text = format!("{}  {lines}\n", Paint::Bold.on(name));
     for (lead, sentences) in [
         ("  Gives up  ", &profile.gives_up),
         ("  Keeps     ", &profile.keeps),
