@@ -10,6 +10,7 @@ use super::Period;
 use super::case::Case;
 use super::record::Flight;
 use crate::history::OpId;
+use crate::history::text::shortened;
 
 /// The most arrows in a diagram, and the most for one operation.
 const ARROWS: usize = 200;
@@ -62,13 +63,18 @@ pub struct Span {
     pub pivotal: bool,
 }
 
-pub(super) fn messages(case: &Case, cast: &[OpId]) -> Diagram {
+/// The messages of `cast`. Those of the subject and of `pivots` are marked, and kept first.
+pub(super) fn messages(case: &Case, cast: &[OpId], pivots: &[OpId]) -> Diagram {
+    let is_pivotal = |op: OpId| case.subject.has(op) || pivots.contains(&op);
     let (mut arrows, mut total) = (Vec::new(), 0);
     let mut cast = cast.to_vec();
-    cast.sort_by_key(|op| !case.subject.has(*op));
+    cast.sort_by_key(|op| !is_pivotal(*op));
     for &id in &cast {
-        let (op, pivotal) = (&case.history[id], case.subject.has(id));
-        let (node, client) = (Some(NodeId(op.node)), case.history.client_name(op.client));
+        let (op, pivotal) = (&case.history[id], is_pivotal(id));
+        let (node, client) = (
+            Some(NodeId(op.node)),
+            shortened(case.history.client_name(op.client).as_bytes()),
+        );
         let flights = case
             .record
             .flights_of(id)
@@ -98,10 +104,10 @@ pub(super) fn messages(case: &Case, cast: &[OpId]) -> Diagram {
             pivotal,
         });
         if arrows.len() + own.len() <= ARROWS {
-            arrows.append(&mut own);
+            arrows.extend(own.into_iter().map(|arrow| (arrow, Some(id))));
         }
     }
-    let first = arrows.iter().map(|it| it.sent).min().unwrap_or(0);
+    let first = arrows.iter().map(|it| it.0.sent).min().unwrap_or(0);
     let handoffs = case
         .record
         .flights
@@ -112,8 +118,9 @@ pub(super) fn messages(case: &Case, cast: &[OpId]) -> Diagram {
         .filter_map(|it| arrow(case, it, false))
         .collect();
     let omitted = total - arrows.len();
-    arrows.extend(handoffs);
-    arrows.sort_by_key(|it| it.sent);
+    arrows.extend(handoffs.into_iter().map(|arrow| (arrow, None)));
+    arrows.sort_by_key(|(arrow, op)| (arrow.sent, *op));
+    let arrows = arrows.into_iter().map(|it| it.0).collect();
     Diagram { arrows, omitted }
 }
 
@@ -176,7 +183,7 @@ pub(super) fn spans(case: &Case, cast: &[OpId], period: &Period) -> Vec<Span> {
     ops.truncate(SPANS);
     ops.sort_unstable();
     let span = |id: OpId| Span {
-        client: crate::history::text::shortened(history.client_name(history[id].client).as_bytes()),
+        client: shortened(history.client_name(history[id].client).as_bytes()),
         start: history[id].start,
         end: history[id].end,
         request: history.describe_briefly(id),

@@ -12,7 +12,7 @@ use crate::history::text::seconds;
 /// The first merge that did away with a value.
 pub(super) struct Defeat<'a> {
     pub at: Nanos,
-    /// Where, as in `on primary p3 on node 2, when handoff brought "x"`.
+    /// Where, as in `by primary p3 on node 2, when handoff brought "x"`.
     pub place: String,
     pub winner: &'a Sibling,
     pub rule: Rule<'a>,
@@ -38,7 +38,7 @@ impl Birth {
         (self.sibling.as_ref()).is_some_and(|sibling| has(object, sibling.vtag))
     }
 
-    fn is_dropped_by(&self, change: &Change) -> bool {
+    pub fn is_dropped_by(&self, change: &Change) -> bool {
         (self.is_in(change.before.as_ref()) || self.is_in(change.incoming.as_ref()))
             && !self.is_in(change.after.as_ref())
     }
@@ -60,12 +60,18 @@ impl<'a> Case<'a> {
             let when = match (&change.incoming, birth.sibling.is_some()) {
                 (Some(incoming), _) => {
                     let (carrier, copy) = (self.carrier(change), self.copy(Some(incoming)));
-                    format!("when {carrier} brought it {copy}")
+                    match birth.is_in(Some(incoming)) {
+                        true => format!(
+                            "which got it by {carrier} and kept {}",
+                            self.copy(change.after.as_ref())
+                        ),
+                        false => format!("when {carrier} brought it {copy}"),
+                    }
                 }
                 (None, true) => "when it coordinated the other write".to_owned(),
                 (None, false) => "which coordinated it".to_owned(),
             };
-            let place = format!("at {}, {when}", self.vnode(change.vnode, change.at));
+            let place = format!("by {}, {when}", self.vnode(change.vnode, change.at));
             Some((change.at, place, change.after.as_ref()?))
         })?;
         let replaces = |sibling: &&Sibling| {
@@ -79,14 +85,11 @@ impl<'a> Case<'a> {
         };
         let replacement = kept.siblings().iter().find(replaces);
         let props = &self.record.props;
+        let is_overwrite = change.is_some_and(|it| it.at == at && it.why != Why::Received);
         let rule = match (self.earlier_use(birth, kept), replacement) {
             (_, Some(_)) => Rule::Replaced,
             (Some(earlier), _) => Rule::Reissued(earlier),
-            _ if props.last_write_wins
-                && !matches!(change, Some(it) if it.why == Why::Received || it.at > at) =>
-            {
-                Rule::Arrival
-            }
+            _ if props.last_write_wins && is_overwrite => Rule::Arrival,
             _ if !props.allow_mult && kept.siblings()[0].modified >= birth.modified => {
                 Rule::Timestamp
             }

@@ -122,6 +122,7 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
     let others = Check::ALL
         .into_iter()
         .filter(|&it| Some(it) != subject.check);
+    let diagram = diagram::messages(&case, &cast, why.first().map_or(&[], |it| &it.operations));
     Ok(Explanation {
         scenario: scenario.name().to_owned(),
         seed,
@@ -137,7 +138,7 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         story,
         omitted,
         actors: case.actors(),
-        diagram: diagram::messages(&case, &cast),
+        diagram,
         operations: diagram::spans(&case, &cast, &period),
         faults: case.faults_during(&period).take(40).cloned().collect(),
         owners: record.ring_at(began).owners().to_vec(),

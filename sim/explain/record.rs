@@ -329,8 +329,13 @@ impl Record {
 
     /// Every copy of the key at an instant.
     pub fn copies_at(&self, time: Nanos) -> Map<Vnode, &Object> {
+        self.copies_after(self.changes_until(time).len())
+    }
+
+    /// Every copy of the key after so many changes.
+    pub fn copies_after(&self, changes: usize) -> Map<Vnode, &Object> {
         let mut copies: Map<_, _> = self.initial.iter().map(|(at, it)| (*at, it)).collect();
-        for change in self.changes_until(time) {
+        for change in &self.changes[..changes] {
             match &change.after {
                 Some(object) => _ = copies.insert(change.vnode, object),
                 None => _ = copies.swap_remove(&change.vnode),

@@ -51,7 +51,7 @@ pub struct Rerun {
 pub enum Effect {
     /// The check holds, or the step meets its expectation.
     Prevents,
-    /// The check is violated at most half as often.
+    /// The check is violated at most half as often or, for `linearizable`, by half as many siblings.
     Lessens,
     /// No check was violated, and some step's answer is different.
     Changes,
@@ -169,14 +169,28 @@ fn judge(base: &Run, changed: &Run, subject: &Subject) -> (Effect, String) {
                 Effect::Unknown,
                 "the check ran out of its budget".to_owned(),
             ),
-            Some((_, count)) => (
-                if count * 2 <= before {
+            Some((_, count)) => {
+                let effect = if count * 2 <= before {
                     Effect::Lessens
                 } else {
                     Effect::None
-                },
-                format!("{count} instead of {before}"),
-            ),
+                };
+                let siblings = [base, changed].map(|it| it.metrics.get("max_siblings").copied());
+                match siblings {
+                    [Some(old), Some(new)]
+                        if effect == Effect::None
+                            && old > 2.0
+                            && new * 2.0 <= old
+                            && check == Check::Linearizable =>
+                    {
+                        (
+                            Effect::Lessens,
+                            format!("at most {new} siblings instead of {old}"),
+                        )
+                    }
+                    _ => (effect, format!("{count} instead of {before}")),
+                }
+            }
         };
     }
     if subject

@@ -2,16 +2,17 @@
 
 use ringsim_store::node::Why;
 use ringsim_store::ring::{NodeId, Partition};
-use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
+use ringsim_store::time::{MILLISECOND, Nanos};
 use ringsim_store::{Map, Object, Set};
 use serde::Serialize;
 
 use super::Period;
 use super::case::Case;
+use super::fate::Rule;
 use super::record::{Birth, Change, Decision, Vnode};
 use super::words::{capital, fault, json, nodes, removal, some_of};
 use crate::compare::units::counted;
-use crate::history::text::seconds;
+use crate::history::text::{quoted, seconds, shortened};
 use crate::history::{Kind, OpId};
 
 /// The most moments in a story.
@@ -51,12 +52,32 @@ pub struct Holding {
     pub clock: Option<String>,
 }
 
-fn moment(at: Nanos, text: &str, pivotal: bool) -> Moment {
-    Moment {
-        at,
-        text: capital(text) + ".",
-        pivotal,
-        replicas: Vec::new(),
+/// What comes first among the moments of one instant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Answer,
+    Fault,
+    /// The key's changes, up to so many.
+    Changes(usize),
+    Request,
+}
+
+/// A moment before the replicas' copies are added.
+struct Draft {
+    at: Nanos,
+    turn: Turn,
+    text: String,
+    pivotal: bool,
+}
+
+impl Turn {
+    fn at(self, at: Nanos, text: String, pivotal: bool) -> Draft {
+        Draft {
+            at,
+            turn: self,
+            text,
+            pivotal,
+        }
     }
 }
 
@@ -69,7 +90,7 @@ pub(super) fn tell(case: &Case, cast: &[OpId]) -> (Vec<Moment>, Option<String>) 
     let start = times().min().filter(|_| !case.is_short()).unwrap_or(0);
     let period = start..=times().max().unwrap_or(0);
     moments.extend(faults(case, &period));
-    moments.sort_by_key(|it| it.at);
+    moments.sort_by_key(|it| (it.at, it.turn));
     let told = moments.len();
     // What is furthest from anything pivotal goes first.
     let pivots: Vec<_> = (0..told).filter(|&at| moments[at].pivotal).collect();
@@ -77,8 +98,10 @@ pub(super) fn tell(case: &Case, cast: &[OpId]) -> (Vec<Moment>, Option<String>) 
     kept.sort_by_key(|&at| pivots.iter().map(|it| it.abs_diff(at)).min());
     kept.truncate(MOMENTS);
     kept.sort_unstable();
-    let mut moments: Vec<_> = kept.into_iter().map(|at| moments[at].clone()).collect();
-    add_replicas(case, &mut moments);
+    let moments: Vec<_> = kept
+        .into_iter()
+        .map(|at| finish(case, &moments[at]))
+        .collect();
     let untold = case
         .ops
         .iter()
@@ -96,27 +119,32 @@ pub(super) fn tell(case: &Case, cast: &[OpId]) -> (Vec<Moment>, Option<String>) 
     )
 }
 
-fn add_replicas(case: &Case, moments: &mut [Moment]) {
-    let copies: Vec<_> = moments
-        .iter()
-        .map(|it| case.record.copies_at(it.at))
+fn finish(case: &Case, draft: &Draft) -> Moment {
+    let (at, record) = (draft.at, case.record);
+    let copies = match draft.turn {
+        Turn::Changes(count) => record.copies_after(count),
+        Turn::Request => record.copies_at(at),
+        Turn::Answer | Turn::Fault => record.copies_at(at.saturating_sub(1)),
+    };
+    let vnodes: Set<Vnode> = case
+        .primaries(at)
+        .into_iter()
+        .chain(copies.keys().copied())
         .collect();
-    for (moment, copies) in moments.iter_mut().zip(&copies) {
-        let at = moment.at;
-        let vnodes: Set<Vnode> = case
-            .primaries(at)
-            .into_iter()
-            .chain(copies.keys().copied())
-            .collect();
-        let holding = |vnode: &Vnode| Holding {
-            partition: vnode.partition,
-            node: vnode.node,
-            primary: case.record.is_primary(*vnode, at),
-            down: case.outage(vnode.node, &(at..=at)).is_some(),
-            value: case.copy(copies.get(vnode).copied()),
-            clock: copies.get(vnode).map(|it| case.clock(it.clock())),
-        };
-        moment.replicas = vnodes.iter().take(VNODES).map(holding).collect();
+    let faults_at = at.saturating_sub(Nanos::from(draft.turn == Turn::Answer));
+    let holding = |vnode: &Vnode| Holding {
+        partition: vnode.partition,
+        node: vnode.node,
+        primary: record.is_primary(*vnode, at),
+        down: case.outage(vnode.node, &(faults_at..=faults_at)).is_some(),
+        value: case.copy(copies.get(vnode).copied()),
+        clock: copies.get(vnode).map(|it| case.clock(it.clock())),
+    };
+    Moment {
+        at,
+        text: capital(&draft.text) + ".",
+        pivotal: draft.pivotal,
+        replicas: vnodes.iter().take(VNODES).map(holding).collect(),
     }
 }
 
@@ -138,13 +166,9 @@ impl Case<'_> {
     }
 }
 
-fn operation(case: &Case, id: OpId) -> Vec<Moment> {
+fn operation(case: &Case, id: OpId) -> Vec<Draft> {
     let (history, op, record) = (case.history, &case.history[id], case.record);
-    let mut who = format!(
-        "client {}'s {}",
-        history.client_name(op.client),
-        history.describe_briefly(id)
-    );
+    let mut who = case.op(id);
     if let Some(key) = op.key().filter(|key| Some(*key) != record.key_id) {
         who += &format!(" of key {}", history.describe_key(key));
     }
@@ -154,7 +178,11 @@ fn operation(case: &Case, id: OpId) -> Vec<Moment> {
         _ => String::new(),
     };
     let (sent, outcome) = (
-        format!("{who} through node {}{context}", op.node),
+        format!(
+            "{who}, from client {} through node {}{context}",
+            shortened(history.client_name(op.client).as_bytes()),
+            op.node
+        ),
         case.outcome(id),
     );
     let mut details: Vec<_> = record
@@ -175,14 +203,10 @@ fn operation(case: &Case, id: OpId) -> Vec<Moment> {
     let pivotal = case.subject.has(id);
     match op.end - op.start > PROMPT {
         true => vec![
-            moment(op.start, &format!("{sent}, begins"), pivotal),
-            moment(op.end, &format!("{who} ends: {outcome}{details}"), pivotal),
+            Turn::Request.at(op.start, format!("{sent}, begins"), pivotal),
+            Turn::Answer.at(op.end, format!("{who} ends: {outcome}{details}"), pivotal),
         ],
-        false => vec![moment(
-            op.end,
-            &format!("{sent}: {outcome}{details}"),
-            pivotal,
-        )],
+        false => vec![Turn::Answer.at(op.end, format!("{sent}: {outcome}{details}"), pivotal)],
     }
 }
 
@@ -216,55 +240,51 @@ fn quorum(case: &Case, decision: &Decision) -> Vec<String> {
 }
 
 /// The changes to replicas that the operations' own moments do not tell.
-fn changes(case: &Case, cast: &[OpId]) -> Vec<Moment> {
+fn changes(case: &Case, cast: &[OpId]) -> Vec<Draft> {
     let (record, history) = (case.record, case.history);
     let births: Vec<&Birth> = cast.iter().flat_map(|&op| record.births_of(op)).collect();
+    let is_wronged = |birth: &&Birth| {
+        birth.strand.op.is_some_and(|op| case.subject.has(op))
+            && !case
+                .defeat(birth)
+                .is_some_and(|it| matches!(it.rule, Rule::Replaced))
+    };
+    let wronged: Vec<_> = births.iter().copied().filter(is_wronged).collect();
     let starts = cast.first().map_or(0, |op| history[*op].start);
     let ends = cast.iter().map(|op| history[*op].end).max().unwrap_or(0);
-    let mut moments: Vec<(Moment, String, Vec<Vnode>)> = Vec::new();
-    for change in &record.changes {
+    let mut drafts: Vec<(Draft, Vec<Vnode>)> = Vec::new();
+    for (count, change) in (1..).zip(&record.changes) {
         let (before, after) = (change.before.as_ref(), change.after.as_ref());
-        let dropped = |it: &&Birth| {
-            (it.is_in(before) || it.is_in(change.incoming.as_ref())) && !it.is_in(after)
-        };
-        let gained = |it: &&Birth| it.is_in(after) && !it.is_in(before);
-        let of_subject = |it: &&Birth| it.strand.op.is_some_and(|op| case.subject.has(op));
-        let pivotal = births
-            .iter()
-            .copied()
-            .filter(of_subject)
-            .any(|it| dropped(&it));
-        let during = (starts..=ends).contains(&change.at);
+        let pivotal =
+            change.why != Why::HandedOff && wronged.iter().any(|it| it.is_dropped_by(change));
+        let moves = |it: &&Birth| it.is_in(after) != it.is_in(before);
         let concerns = case.is_short()
-            || pivotal
-            || during && (after.is_none() || births.iter().any(|it| gained(&it) || dropped(&it)));
+            || (starts..=ends).contains(&change.at)
+                && (after.is_none() || births.iter().any(moves));
         let is_routine = matches!(change.why, Why::Coordinated | Why::Replicated)
-            && change.strand.op.is_some_and(|op| {
-                let op = &history[op];
-                op.end - op.start <= PROMPT && change.at <= op.start + PROMPT
-            });
+            && change
+                .strand
+                .op
+                .is_some_and(|op| history[op].end.max(change.at) <= history[op].start + PROMPT);
         let is_idle =
             before == after && change.incoming.as_ref().is_none_or(|it| Some(it) == after);
-        if !concerns || is_idle || is_routine && !pivotal {
+        if !pivotal && (!concerns || is_idle || is_routine) {
             continue;
         }
-        let text = deed(case, change);
-        match moments.last_mut() {
-            Some((last, same, vnodes)) if *same == text && change.at - last.at < SECOND / 100 => {
-                last.at = change.at;
+        let draft = Turn::Changes(count).at(change.at, deed(case, change), pivotal);
+        match drafts.last_mut() {
+            Some((last, vnodes)) if last.text == draft.text && draft.at - last.at < PROMPT => {
+                *last = draft;
                 vnodes.push(change.vnode);
             }
-            _ => moments.push((moment(change.at, "", pivotal), text, vec![change.vnode])),
+            _ => drafts.push((draft, vec![change.vnode])),
         }
     }
-    let told = moments.into_iter().map(|(it, text, vnodes)| {
-        moment(
-            it.at,
-            &format!("{} {text}", case.vnodes(vnodes, it.at)),
-            it.pivotal,
-        )
+    let named = drafts.into_iter().map(|(draft, vnodes)| Draft {
+        text: format!("{} {}", case.vnodes(vnodes, draft.at), draft.text),
+        ..draft
     });
-    told.collect()
+    named.collect()
 }
 
 /// What a vnode did, to follow its name.
@@ -277,6 +297,9 @@ fn deed(case: &Case, change: &Change) -> String {
     );
     let result = match &change.before {
         None => format!("stored {after}"),
+        Some(_) if before == after && change.before != change.after => {
+            format!("kept {after}, under a later clock")
+        }
         Some(_) if before == after => format!("kept {after}"),
         Some(_) => format!("went from {before} to {after}"),
     };
@@ -299,7 +322,7 @@ fn deed(case: &Case, change: &Change) -> String {
     }
 }
 
-fn reduces(case: &Case) -> impl Iterator<Item = Moment> {
+fn reduces(case: &Case) -> impl Iterator<Item = Draft> {
     let missing = case
         .record
         .mapped
@@ -307,12 +330,12 @@ fn reduces(case: &Case) -> impl Iterator<Item = Moment> {
         .filter(|it| it.object.is_none())
         .take(10);
     let missing = missing.map(|it| {
-        let key = crate::history::text::quoted(it.key.name());
+        let key = quoted(it.key.name());
         let text = format!(
             "the map phase found no {key} at any primary, and put out {}",
             json(&it.outputs)
         );
-        moment(it.at, &text, false)
+        Turn::Answer.at(it.at, text, false)
     });
     let calls = case
         .record
@@ -331,27 +354,27 @@ fn reduces(case: &Case) -> impl Iterator<Item = Moment> {
                 "reduce, on node {}, took {carried}{fresh}, and returned {outputs}",
                 call.node
             );
-            moment(call.at, &text, false)
+            Turn::Answer.at(call.at, text, false)
         });
     missing.chain(calls)
 }
 
 /// The faults of a period, and the nodes' noticing them.
-fn faults(case: &Case, period: &Period) -> Vec<Moment> {
+fn faults(case: &Case, period: &Period) -> Vec<Draft> {
     let mut moments = Vec::new();
     for it in case.faults_during(period) {
         let (name, is_instant) = (fault(it), it.end == Some(it.start));
         moments.push(match it.start < *period.start() {
-            true => moment(
+            true => Turn::Fault.at(
                 period.start().saturating_sub(1),
-                &format!("fault {name} is in force, since {}", seconds(it.start)),
+                format!("fault {name} is in force, since {}", seconds(it.start)),
                 false,
             ),
-            false if is_instant => moment(it.start, &format!("fault {name}"), false),
-            false => moment(it.start, &format!("fault {name} begins"), false),
+            false if is_instant => Turn::Fault.at(it.start, format!("fault {name}"), false),
+            false => Turn::Fault.at(it.start, format!("fault {name} begins"), false),
         });
         let ended = it.end.filter(|end| !is_instant && period.contains(end));
-        moments.extend(ended.map(|end| moment(end, &format!("fault {name} ends"), false)));
+        moments.extend(ended.map(|end| Turn::Fault.at(end, format!("fault {name} ends"), false)));
     }
     let noticed = case
         .record
@@ -361,10 +384,9 @@ fn faults(case: &Case, period: &Period) -> Vec<Moment> {
     let mut by_fault: Map<_, Vec<_>> = Map::default();
     for it in noticed.filter(|it| case.primaries(it.0).iter().any(|vnode| vnode.node == it.1)) {
         let fault = case.obstacle(it.2, it.1, &(it.0..=it.0));
-        by_fault
-            .entry(fault.map(|it| it.start))
-            .or_default()
-            .push(it);
+        if let Some(fault) = fault.filter(|fault| fault.start < it.0) {
+            by_fault.entry(fault.start).or_default().push(it);
+        }
     }
     for all in by_fault.values() {
         let (first, last) = (all[0].0, all[all.len() - 1].0);
@@ -373,7 +395,7 @@ fn faults(case: &Case, period: &Period) -> Vec<Moment> {
             seconds(last),
             nodes(all.iter().map(|it| it.1))
         );
-        moments.push(moment(first, &text, false));
+        moments.push(Turn::Fault.at(first, text, false));
     }
     moments
 }

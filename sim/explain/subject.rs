@@ -5,7 +5,7 @@ use ringsim_store::{Bucket, Key, Request};
 use crate::check::{Involved, Role, Verdict};
 use crate::compare::units::{counted, listed};
 use crate::history::text::shortened;
-use crate::history::{History, KeyId, OpId};
+use crate::history::{History, KeyId, Kind, OpId};
 use crate::run::{Run, StepReport};
 use crate::scenario::{Check, Error, Scenario};
 
@@ -50,6 +50,14 @@ pub(super) fn store_key(history: &History, key: KeyId) -> Key {
     Bucket::typed(bucket_type, bucket.name.to_vec()).key(history.key_name(key).to_vec())
 }
 
+/// Whether a check is violated only by failures that the steps themselves expect.
+fn is_scripted(scenario: &Scenario, run: &Run, check: Check) -> bool {
+    let steps = scenario.steps.iter().zip(&run.steps);
+    let expected =
+        steps.filter(|(step, report)| step.expect.is_some() && report.answer.error.is_some());
+    check == Check::Available && expected.count() as u64 >= run.checks[&check].count
+}
+
 impl Subject {
     pub fn pick(scenario: &Scenario, run: &Run, asked: Option<Check>) -> Result<Subject, Error> {
         let violated = GRAVEST_FIRST.into_iter().filter(|&it| is_violated(run, it));
@@ -71,13 +79,26 @@ impl Subject {
         let check = (asked.or(among(&expect.holds)))
             .or(among(&expect.violated))
             .or(among(&expect.sometimes))
-            .or(violated.first().copied());
-        Ok(check.map_or_else(|| Subject::of_last(run), |it| Subject::of_check(run, it)))
+            .or(violated
+                .first()
+                .copied()
+                .filter(|&it| !is_scripted(scenario, run, it)));
+        Ok(match check {
+            Some(check) => Subject::of_check(run, check),
+            None => Subject::of_last(run, violated.is_empty()),
+        })
     }
 
     fn of_check(run: &Run, check: Check) -> Subject {
         let finding = &run.checks[&check];
-        let witness = finding.witness.clone().unwrap_or_default();
+        let mut witness = finding.witness.clone().unwrap_or_default();
+        if witness
+            .op(Role::Lost)
+            .is_some_and(|op| run.history[op].kind != Kind::Delete)
+        {
+            // What is left at the end may have come long after the loss, and had no part in it.
+            witness.operations.retain(|it| it.role != Role::Survivor);
+        }
         let times = match finding.count {
             0 | 1 => String::new(),
             count => format!(" {}, first here", counted(count, "time")),
@@ -112,8 +133,11 @@ impl Subject {
         }
     }
 
-    fn of_last(run: &Run) -> Subject {
-        let mut what = String::from("No check is violated.");
+    fn of_last(run: &Run, all_hold: bool) -> Subject {
+        let mut what = String::from(match all_hold {
+            true => "No check is violated.",
+            false => "No check is violated, but for requests that were expected to fail.",
+        });
         if let Some(miss) = run.misses.first() {
             what += &format!(" That misses an expectation: {}.", miss.message);
         }

@@ -61,7 +61,7 @@ pub(super) fn fault(fault: &FaultPeriod) -> String {
     format!("`{} {label}`", fault.kind).replace(" `", "`")
 }
 
-/// ` (since `stop 3` at 1.000000s)`, if there is a fault to blame.
+/// A fault and its time in brackets, if there is one to blame.
 pub(super) fn blame(cause: Option<&FaultPeriod>) -> String {
     cause.map_or_else(String::new, |it| {
         format!(" ({} at {})", fault(it), seconds(it.start))
@@ -69,7 +69,7 @@ pub(super) fn blame(cause: Option<&FaultPeriod>) -> String {
 }
 
 impl Case<'_> {
-    /// `primary 13 on node 4`, by the partition's number.
+    /// `primary p13 on node 4`, by the partition's number.
     pub fn vnode(&self, vnode: Vnode, time: Nanos) -> String {
         let role = match self.record.is_primary(vnode, time) {
             true => "primary",
@@ -94,7 +94,18 @@ impl Case<'_> {
 
     /// The write that gave a value.
     pub fn writer(&self, birth: &Birth) -> String {
-        (birth.strand.op).map_or_else(|| "an earlier write".to_owned(), |op| self.op(op))
+        let Some(op) = birth.strand.op else {
+            return "an earlier write".to_owned();
+        };
+        let name = |op: OpId| {
+            let op = &self.history[op];
+            (op.kind, op.value, self.history.number(op))
+        };
+        let mut others = self.record.births.iter().filter_map(|it| it.strand.op);
+        match others.any(|other| other != op && name(other) == name(op)) {
+            true => self.dated(op),
+            false => self.op(op),
+        }
     }
 
     pub fn value(&self, sibling: &Sibling) -> String {
@@ -198,14 +209,16 @@ impl Case<'_> {
                 "was held up for good{}",
                 blame(obstacle.or(of_kind("hold")))
             ),
-            (None, Some(at)) => format!(
-                "arrived {} too late{}",
-                length(at.saturating_sub(time)),
-                blame(
-                    (obstacle.or(of_kind("hold")).or_else(link))
-                        .filter(|_| at - flight.sent > MILLISECOND)
-                )
-            ),
+            (None, Some(at)) => match obstacle.or(of_kind("hold")).or_else(link) {
+                fault @ Some(_) if at - flight.sent > MILLISECOND => {
+                    format!(
+                        "was held up for {}{}",
+                        length(at - flight.sent),
+                        blame(fault)
+                    )
+                }
+                _ => format!("arrived {} too late", length(at.saturating_sub(time))),
+            },
         }
     }
 }

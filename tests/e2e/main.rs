@@ -5,6 +5,7 @@ mod cap;
 mod check;
 mod cli;
 mod compare;
+mod explain;
 mod explore;
 #[cfg(madsim)]
 mod library;

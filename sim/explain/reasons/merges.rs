@@ -9,17 +9,46 @@ use crate::compare::units::counted;
 use crate::explain::case::Case;
 use crate::explain::fate::{Defeat, Rule};
 use crate::explain::record::Birth;
-use crate::explain::words::{blame, removal, some_of};
+use crate::explain::words::{blame, capital, removal, some_of};
 use crate::history::text::seconds;
 use crate::history::{Kind, OpId};
 
-/// Why a write's value is gone.
+/// The most writes through which a lost one is followed.
+const HEIRS: usize = 500;
+
+/// Why a write's value is gone. If another write took its place in good order, as a set's next
+/// version or a second tombstone does, it is that one's loss that matters.
 pub(super) fn loss(case: &Case, op: OpId) -> Option<Reason> {
-    let birth = case.record.births_of(op).last()?;
-    Some(match case.defeat(birth) {
-        Some(defeat) => defeated(case, birth, &defeat),
-        None => copies_lost(case, birth),
-    })
+    let first = case.record.births_of(op).last()?;
+    let is_delete = case.history[op].kind == Kind::Delete;
+    let (mut birth, mut defeat) = (first, case.defeat(first));
+    for _ in 0..HEIRS {
+        let in_order = |it: &&Defeat| {
+            matches!(it.rule, Rule::Replaced) || is_delete && it.winner.content.deleted
+        };
+        let Some(heir) = defeat
+            .as_ref()
+            .filter(in_order)
+            .and_then(|it| case.record.birth(it.winner))
+        else {
+            break;
+        };
+        (birth, defeat) = (heir, case.defeat(heir));
+    }
+    let mut reason = match (defeat, is_delete) {
+        (Some(defeat), _) => defeated(case, birth, &defeat),
+        (None, true) => tombstones::undone(case).unwrap_or_else(|| copies_lost(case, birth)),
+        (None, false) => copies_lost(case, birth),
+    };
+    if birth.change != first.change && reason.mechanism != Mechanism::ReapedTooSoon {
+        let (heir, ours) = (case.writer(birth), case.writer(first));
+        reason.text = format!(
+            "{} lived on in {heir}, which took its place. {}",
+            capital(&ours),
+            reason.text
+        );
+    }
+    Some(reason)
 }
 
 /// An acknowledged put that was done away with although no client replaced it.
@@ -37,24 +66,27 @@ pub(super) fn unfair_loss(case: &Case, op: OpId) -> Option<Reason> {
         Rule::Reissued(_) => false,
         _ => {
             blind
-                && !rival
+                && rival
                     .strand
                     .op
-                    .is_some_and(|op| follows_not_found(case, op))
+                    .and_then(|op| not_found_before(case, op))
+                    .is_none()
         }
     };
     (!intended).then(|| defeated(case, birth, &defeat))
 }
 
-/// Whether a write's client had just been told that the key does not exist.
-fn follows_not_found(case: &Case, write: OpId) -> bool {
+/// The read that had just told a write's client that the key does not exist.
+fn not_found_before(case: &Case, write: OpId) -> Option<OpId> {
     let (history, client) = (case.history, case.history[write].client);
     let earlier = case.ops[..case.ops.partition_point(|op| *op < write)]
         .iter()
         .rev();
-    let previous = earlier.take(100).find(|op| history[**op].client == client);
-    let read = previous.and_then(|op| case.record.decision(*op));
-    read.is_some_and(|it| matches!(it.response, ringsim_store::Response::NotFound(None)))
+    let previous = *earlier
+        .take(100)
+        .find(|op| history[**op].client == client)?;
+    let response = &case.record.decision(previous)?.response;
+    matches!(response, ringsim_store::Response::NotFound(None)).then_some(previous)
 }
 
 pub(super) fn defeated(case: &Case, birth: &Birth, defeat: &Defeat) -> Reason {
@@ -104,12 +136,17 @@ pub(super) fn defeated(case: &Case, birth: &Birth, defeat: &Defeat) -> Reason {
         ),
     };
     sentences.push(vanished);
-    let ops = [birth.strand.op, rival.and_then(|it| it.strand.op)];
+    let rival = rival.and_then(|it| it.strand.op);
+    let ops = [
+        birth.strand.op,
+        rival,
+        rival.and_then(|op| not_found_before(case, op)),
+    ];
     Reason::new(mechanism, sentences, ops.into_iter().flatten())
 }
 
 /// Why the later of two writes did not know of the earlier.
-fn unaware(case: &Case, birth: &Birth, rival: Option<&Birth>) -> String {
+pub(super) fn unaware(case: &Case, birth: &Birth, rival: Option<&Birth>) -> String {
     let (first, second) = match rival {
         Some(rival) if rival.at > birth.at => (birth, rival),
         Some(rival) => (rival, birth),
@@ -121,7 +158,13 @@ fn unaware(case: &Case, birth: &Birth, rival: Option<&Birth>) -> String {
         .op
         .and_then(|op| case.history[op].context_source())
     else {
-        return format!("{later} carried no context, so it claimed to replace nothing");
+        return match second.strand.op.and_then(|op| not_found_before(case, op)) {
+            Some(read) => format!(
+                "{later} carried no context, since {} had found nothing",
+                case.dated(read)
+            ),
+            None => format!("{later} carried no context, so it claimed to replace nothing"),
+        };
     };
     let context = format!("{later} took its context from {}", case.dated(source));
     let read = case
@@ -158,7 +201,7 @@ fn reissue(case: &Case, birth: &Birth, earlier: &Birth, defeat: &Defeat) -> Vec<
     if let Some(position) = forgot {
         let (at, how) = (seconds(past[position].at), removal(past[position].why));
         sentences.push(format!(
-            "at {at} {coordinator} {how}, and with it the count of its own writes to this key, but kept its vnode id"
+            "at {at} {coordinator} {how}, and so forgot how many writes to this key it had coordinated, but kept its vnode id"
         ));
         if let Some(refill) = past[position + 1..].iter().find(|it| it.incoming.is_some()) {
             sentences.push(format!(
@@ -173,7 +216,7 @@ fn reissue(case: &Case, birth: &Birth, earlier: &Birth, defeat: &Defeat) -> Vec<
     let mut bugs = bugs.filter(|bug| case.scenario.cluster.bugs.contains(bug));
     let bug = bugs
         .next()
-        .map(|bug| format!(" instead of starting a new epoch (the bug `{bug}`)"));
+        .map(|bug| format!("; without the bug `{bug}` it would have started a new epoch"));
     sentences.push(format!(
         "so when {coordinator} coordinated {}, it reissued counter {counter}, which it had already given to {}{}",
         case.writer(birth),
@@ -307,8 +350,7 @@ pub(super) fn without_dots(case: &Case) -> Option<Reason> {
     let sentences = [
         "with dvv_enabled = false, siblings carry no dots, so a vnode cannot tell which of them a put's context covers: if the context misses even one write, it keeps them all and adds another".to_owned(),
         format!(
-            "at {} it kept the value of {}, which the context of {} covered",
-            seconds(birth.at),
+            "for example it kept the value of {}, which the context of {} covered",
             case.writer(covered),
             case.writer(birth)
         ),

@@ -113,10 +113,30 @@ pub(super) fn find(case: &Case) -> (Vec<Reason>, Vec<Reason>) {
     let mut besides = Vec::new();
     for reason in oddities(case, &suspects) {
         let bears = case.subject.check.is_none()
-            || (reason.operations.iter()).any(|op| named.contains(op) || case.subject.has(*op));
+            || reason.operations.iter().any(|op| match reason.mechanism {
+                // Other values are lost all the time. That bears on a read only if the read led to it.
+                Mechanism::LaterTimestamp | Mechanism::LaterArrival | Mechanism::CoveredClock => {
+                    case.subject.in_role(Role::Read).any(|read| read == *op)
+                }
+                _ => named.contains(op) || case.subject.has(*op),
+            });
         if is_new(&reason, why.iter().chain(&besides)) {
             if bears { &mut why } else { &mut besides }.push(reason);
         }
+    }
+    // Siblings are the symptom where either of these is the cause.
+    let is_deeper = |it: &Reason| {
+        matches!(
+            it.mechanism,
+            Mechanism::SiblingsWithoutDots | Mechanism::CoordinatedTwice
+        )
+    };
+    if why
+        .first()
+        .is_none_or(|it| it.mechanism == Mechanism::Siblings)
+    {
+        why.extend(besides.extract_if(.., |it| is_deeper(it)));
+        why.sort_by_key(|it| !is_deeper(it));
     }
     if why.is_empty() && !case.subject.ops.is_empty() {
         let text = match (case.record.full_at, case.subject.check) {
@@ -144,6 +164,14 @@ pub(super) fn elsewhere<'r>(case: &Case, said: impl Iterator<Item = &'r Reason>)
     add(
         &mut found,
         scans.filter_map(|op| scans::single_replica(case, op)),
+    );
+    let last_read = case
+        .ops
+        .iter()
+        .rfind(|op| case.history[**op].kind == Kind::Read);
+    add(
+        &mut found,
+        last_read.and_then(|&op| tombstones::resurrection(case, op)),
     );
     add(&mut found, oddities(case, &case.suspects()));
     found.retain(|reason| said.iter().all(|it| !it.text.ends_with(&reason.text)));
@@ -173,7 +201,8 @@ fn direct(case: &Case) -> Vec<Reason> {
     let (subject, history) = (case.subject, case.history);
     let in_role = |role| subject.in_role(role);
     let mut found = Vec::new();
-    found.extend(in_role(Role::Failed).filter_map(|op| stalls::failure(case, op)));
+    let failure = |op| writes::stored_anyway(case, op).or_else(|| stalls::failure(case, op));
+    found.extend(in_role(Role::Failed).filter_map(failure));
     found.extend(in_role(Role::Lost).filter_map(|op| merges::loss(case, op)));
     if subject.check == Some(Check::Converges) {
         found.extend(merges::divergence(case));
@@ -229,7 +258,9 @@ fn oddities(case: &Case, ops: &[OpId]) -> Vec<Reason> {
         merges::restored(case),
         tombstones::unreaped(case),
         each(stalls::slow_forward),
-        each(stalls::failure),
+        each(|case, op| {
+            stalls::failure(case, op).filter(|_| case.record.births_of(op).next().is_none())
+        }),
     ];
     found.into_iter().flatten().collect()
 }

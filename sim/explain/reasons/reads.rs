@@ -1,13 +1,13 @@
 //! Reads that missed a write, saw one that others could not, or returned siblings.
 
 use ringsim_store::node::Why;
-use ringsim_store::{MessageKind, Request};
+use ringsim_store::{Map, MessageKind, Request};
 
 use super::{Mechanism, Reason, merges};
 use crate::check::Role;
 use crate::explain::case::Case;
 use crate::explain::record::{Birth, Decision, Vnode};
-use crate::explain::words::{blame, some_of};
+use crate::explain::words::blame;
 use crate::history::OpId;
 use crate::history::text::seconds;
 
@@ -60,7 +60,7 @@ pub(super) fn missed(case: &Case, read: OpId, write: OpId) -> Option<Reason> {
     };
     let r = params.r.unwrap_or(props.r).resolve(props.n_val);
     let mut sentences = vec![format!(
-        "{} (r = {r}) answered after hearing from {} of {} replicas, none of which had {ours}",
+        "{} (r = {r}) answered after hearing from {} of {} replicas, and so missed {ours}",
         case.dated(read),
         answers.len(),
         decision.replicas.len()
@@ -92,7 +92,8 @@ fn whereabouts(case: &Case, read: &Decision, birth: &Birth) -> Vec<String> {
         .sibling
         .iter()
         .flat_map(|it| record.holders(it.vtag, read.at));
-    let excuses = holders.map(|vnode| {
+    let mut groups: Map<String, Vec<Vnode>> = Map::default();
+    for vnode in holders {
         let mut flights = record.flights.iter().filter(|it| it.strand == read.strand);
         let question = flights.find(|it| it.is_to(vnode, MessageKind::Get));
         let excuse = match (question, record.reply(read.strand, vnode)) {
@@ -103,12 +104,15 @@ fn whereabouts(case: &Case, read: &Decision, birth: &Birth) -> Vec<String> {
             (Some(question), _) => format!("where the question {}", case.mishap(question, read.at)),
             (None, _) => {
                 let fault = case.obstacle(read.node, vnode.node, &(read.at..=read.at));
-                format!("which was not asked{}", blame(fault))
+                format!("which the read did not ask{}", blame(fault))
             }
         };
-        format!("{}, {excuse}", case.vnode(vnode, read.at))
-    });
-    let excuses: Vec<_> = excuses.take(3).collect();
+        groups.entry(excuse).or_default().push(vnode);
+    }
+    let excuses = groups.into_iter().take(3);
+    let excuses =
+        excuses.map(|(excuse, vnodes)| format!("{}, {excuse}", case.vnodes(vnodes, read.at)));
+    let excuses: Vec<_> = excuses.collect();
     let mut sentences = Vec::new();
     if !excuses.is_empty() {
         sentences.push(format!("the write was on {}", excuses.join("; and on ")));
@@ -150,15 +154,21 @@ pub(super) fn partial(case: &Case) -> Option<Reason> {
 /// Why a read returned more than one value.
 pub(super) fn siblings(case: &Case, read: OpId) -> Option<Reason> {
     let object = case.record.decision(read)?.response.object()?;
-    let siblings = Some(object.siblings()).filter(|all| all.len() > 1)?;
-    let births = siblings.iter().filter_map(|it| case.record.birth(it));
-    let ops: Vec<_> = births.filter_map(|birth| birth.strand.op).take(4).collect();
+    let mut births = object
+        .siblings()
+        .iter()
+        .rev()
+        .filter_map(|it| case.record.birth(it));
+    let (newest, other) = (births.next()?, births.next()?);
+    let ops = [other.strand.op, newest.strand.op].into_iter().flatten();
     let sentences = [
         format!(
-            "{} were concurrent: none carried a context that covered the others",
-            some_of(ops.iter().map(|op| case.dated(*op)))
+            "{} and {} were concurrent: {}",
+            case.writer(other),
+            case.writer(newest),
+            merges::unaware(case, other, Some(newest))
         ),
-        "with allow_mult = true the store keeps them all as siblings, so nothing is lost, but no single register could give that answer".to_owned(),
+        "with allow_mult = true the store keeps such values as siblings, so nothing is lost, but no single register could give that answer".to_owned(),
     ];
-    (ops.len() > 1).then(|| Reason::new(Mechanism::Siblings, sentences, ops))
+    (newest.strand.op != other.strand.op).then(|| Reason::new(Mechanism::Siblings, sentences, ops))
 }

@@ -6,7 +6,7 @@ use ringsim_store::{MessageKind, Set};
 
 use super::{Mechanism, Reason};
 use crate::explain::case::Case;
-use crate::explain::record::Asked;
+use crate::explain::record::{Asked, Decision};
 use crate::explain::words::{blame, fault, length, nodes, some_of};
 use crate::history::OpId;
 use crate::history::text::seconds;
@@ -57,12 +57,7 @@ pub(super) fn failure(case: &Case, op: OpId) -> Option<Reason> {
                 decision.replicas.len()
             ));
             sentences.extend(case.silences(decision).into_iter().take(3));
-            let silent = decision
-                .replicas
-                .iter()
-                .filter(|it| !it.1)
-                .map(|it| it.0.node);
-            sentences.extend(undetected(case, decision.node, silent, op));
+            sentences.extend(undetected_by(case, decision, op));
         }
         None => match astray.next() {
             Some(flight) => {
@@ -89,6 +84,16 @@ pub(super) fn failure(case: &Case, op: OpId) -> Option<Reason> {
     Some(Reason::new(Mechanism::Stall, sentences, [op]))
 }
 
+/// [`undetected`], of the replicas that a coordinator did not hear from.
+pub(super) fn undetected_by(case: &Case, decision: &Decision, op: OpId) -> Option<String> {
+    let silent = decision
+        .replicas
+        .iter()
+        .filter(|it| !it.1)
+        .map(|it| it.0.node);
+    undetected(case, decision.node, silent, op)
+}
+
 /// That a node went on counting on others that a fault had put out of its reach.
 fn undetected(
     case: &Case,
@@ -100,15 +105,17 @@ fn undetected(
     let cut_off: Vec<_> = silent
         .filter(|&to| case.obstacle(by, to, &(start..=start + 1)).is_some())
         .collect();
-    cut_off.first()?;
-    let mut noticed = case.record.noticed.iter();
+    let ends = case
+        .obstacle(by, *cut_off.first()?, &(start..=start + 1))?
+        .end;
+    let mut noticed = (case.record.noticed.iter()).filter(|it| ends.is_none_or(|end| it.0 <= end));
     let noticed = noticed.find(|it| it.0 >= start && it.2 == by && cut_off.contains(&it.1));
     Some(format!(
-        "the failure was silent, so node {by} still took {} to be up, and waited instead of using fallbacks or refusing; it {} (detect_after = {})",
+        "the failure was silent, so node {by} still took {} to be up, and waited instead of using fallbacks or refusing; {} (detect_after = {})",
         nodes(cut_off.iter().copied()),
         noticed.map_or_else(
-            || "never noticed".to_owned(),
-            |it| format!("only noticed at {}", seconds(it.0))
+            || "the fault ended before it noticed".to_owned(),
+            |it| format!("it only noticed at {}", seconds(it.0))
         ),
         case.scenario.cluster.detect_after
     ))
@@ -134,9 +141,9 @@ fn too_few(case: &Case, asked: &Asked, op: OpId, error: &str) -> Vec<String> {
         )];
     };
     let rule = match error.split_once("_val_") {
-        Some((quorum, _)) => {
-            format!("{quorum} asks for more primaries than that, and fallbacks do not count")
-        }
+        Some((quorum, _)) => format!(
+            "the request's {quorum} asks for more primaries than that, and fallbacks do not count"
+        ),
         None => "that is too few for the quorum, and no fallback stood in".to_owned(),
     };
     vec![
@@ -147,7 +154,7 @@ fn too_few(case: &Case, asked: &Asked, op: OpId, error: &str) -> Vec<String> {
             primaries.len() - down.len(),
             primaries.len()
         ),
-        format!("{rule}, so the request was refused before anything was stored"),
+        format!("{rule}, so it was refused before anything was stored"),
     ]
 }
 

@@ -6,7 +6,7 @@ use ringsim_store::{Bug, MessageKind, Object, Set, Sibling};
 
 use super::{Mechanism, Reason};
 use crate::explain::case::Case;
-use crate::explain::record::{Decision, Vnode, has};
+use crate::explain::record::{Change, Decision, Vnode, has};
 use crate::explain::words::blame;
 use crate::history::OpId;
 use crate::history::text::seconds;
@@ -48,7 +48,7 @@ pub(super) fn hideout(case: &Case, sibling: &Sibling, time: Nanos) -> Vec<String
     sentences.extend(returns.next().map(|it| {
         let (vnode, held) = (case.vnode(it.vnode, it.at), case.copy(it.before.as_ref()));
         format!(
-            "at {} {} brought it to {vnode}, which held {held}",
+            "at {} {} brought {value} back to {vnode}, which held {held}",
             seconds(it.at),
             case.carrier(it)
         )
@@ -58,20 +58,34 @@ pub(super) fn hideout(case: &Case, sibling: &Sibling, time: Nanos) -> Vec<String
 
 /// A read that returned a value from before a delete whose tombstones had been reaped.
 pub(super) fn resurrection(case: &Case, read: OpId) -> Option<Reason> {
+    let decision = case.record.decision(read)?;
+    let mut reason = revival(case, decision.response.object()?, decision.at)?;
+    reason.operations.push(read);
+    Some(reason)
+}
+
+/// A value from before a reaped delete that some replica holds at the end.
+pub(super) fn undone(case: &Case) -> Option<Reason> {
+    let copies = case.record.copies_at(Nanos::MAX);
+    copies
+        .values()
+        .find_map(|copy| revival(case, copy, Nanos::MAX))
+}
+
+fn revival(case: &Case, object: &Object, time: Nanos) -> Option<Reason> {
     let record = case.record;
-    let decision = record.decision(read)?;
-    let changes = record.changes_until(decision.at);
-    let siblings = decision.response.object()?.siblings().iter();
+    let (changes, siblings) = (record.changes_until(time), object.siblings().iter());
+    let buried = |reap: &Change| record.birth(reap.before.as_ref()?.siblings().last()?);
     let mut live = siblings.filter(|it| !it.content.deleted);
     let (birth, sibling, reaps) = live.find_map(|sibling| {
         let birth = record.birth(sibling)?;
         let reaps = changes
             .iter()
-            .filter(|it| it.why == Why::Reaped && it.at > birth.at);
+            .filter(|it| it.why == Why::Reaped && buried(it).is_some_and(|it| it.at > birth.at));
         Some((birth, sibling, Vec::from_iter(reaps))).filter(|it| !it.2.is_empty())
     })?;
     let last = reaps.last()?;
-    let tombstone = record.birth(last.before.as_ref()?.siblings().last()?)?;
+    let tombstone = buried(last)?;
     let reapers: Set<Vnode> = reaps.iter().map(|it| it.vnode).collect();
     let mut sentences = vec![format!(
         "{} left tombstones, which {} reaped by {} (delete_mode = {}), so nothing recorded the delete any more",
@@ -84,7 +98,7 @@ pub(super) fn resurrection(case: &Case, read: OpId) -> Option<Reason> {
     sentences.push(
         "with no tombstone left to supersede it, the old value counted as live again".to_owned(),
     );
-    let ops = [birth.strand.op, tombstone.strand.op, Some(read)];
+    let ops = [birth.strand.op, tombstone.strand.op];
     Some(Reason::new(
         Mechanism::ReapedTooSoon,
         sentences,
@@ -128,7 +142,13 @@ pub(super) fn unreaped(case: &Case) -> Option<Reason> {
         let reads: Vec<_> = reads.collect();
         let shown = reads.iter().take(2).chain(reads.iter().skip(2).last());
         sentences.extend(shown.map(|read| no_reap(case, read)));
-        sentences.push("nothing read the key after that".to_owned());
+        let stays = record
+            .copies_at(Nanos::MAX)
+            .values()
+            .any(|it| birth.is_in(Some(it)));
+        sentences.extend(stays.then(|| {
+            "no later read started one, and handoff does not, so it is still there when the run ends".to_owned()
+        }));
     }
     Some(Reason::new(
         Mechanism::UnreapedTombstone,

@@ -16,8 +16,12 @@ pub(super) fn stored_anyway(case: &Case, op: OpId) -> Option<Reason> {
     let (write, birth) = (&history[op], record.births_of(op).next()?);
     let error = history.error(write)?;
     let changes = record.changes.iter().filter(|it| it.strand.op == Some(op));
-    let stored: Set<_> = changes.map(|it| it.vnode).collect();
     let decision = record.decision(op);
+    let failed = decision
+        .map_or(write.end, |it| it.at.min(write.end))
+        .max(birth.at);
+    let (early, late): (Vec<_>, Vec<_>) = changes.partition(|it| it.at <= failed);
+    let stored: Set<_> = early.iter().map(|it| it.vnode).collect();
     let shortfall = decision.and_then(|it| it.response.error()?.shortfall());
     let mut sentences = vec![format!(
         "{} failed with {error}{}, but {} stored it, and nothing rolls a write back",
@@ -31,6 +35,14 @@ pub(super) fn stored_anyway(case: &Case, op: OpId) -> Option<Reason> {
             .flat_map(|it| case.silences(it))
             .take(3),
     );
+    sentences.extend(decision.and_then(|it| super::stalls::undetected_by(case, it, op)));
+    sentences.extend(late.last().map(|last| {
+        format!(
+            "it went on to reach {} by {}",
+            case.vnodes(late.iter().map(|it| it.vnode), last.at),
+            seconds(last.at)
+        )
+    }));
     let mut ops = vec![op];
     if write.kind == Kind::Increment {
         let repeats = |later: &&OpId| {
@@ -130,21 +142,18 @@ pub(super) fn too_few_primaries(case: &Case, ops: &[OpId]) -> Option<Reason> {
         (got < need.into() && concluded).then_some((op, text, decision))
     });
     let short: Vec<_> = short.collect();
-    let (bug, silent) = (
-        Bug::PrimaryQuorumsIgnoreReplies,
-        case.silences(short.first()?.2),
-    );
+    let bug = Bug::PrimaryQuorumsIgnoreReplies;
     // A reply that was merely slower than the others makes a poor example.
     let is_cut_off = |it: &&(OpId, String, &Decision)| {
         let period = it.2.at..=it.2.at;
         let mut silent = it.2.replicas.iter().filter(|it| !it.1);
         silent.any(|(replica, _)| case.obstacle(it.2.node, replica.node, &period).is_some())
     };
-    let (mut shown, mut silent) = (Vec::from_iter(short.iter().filter(is_cut_off)), silent);
-    match shown.first() {
-        Some(first) => silent = case.silences(first.2),
-        None => shown.extend(&short),
+    let mut shown = Vec::from_iter(short.iter().filter(is_cut_off));
+    if shown.is_empty() {
+        shown.extend(&short);
     }
+    let silent = case.silences(shown.first()?.2);
     let mut sentences = vec![some_of(
         shown.iter().map(|it| format!("{} primaries", it.1)),
     )];

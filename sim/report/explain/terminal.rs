@@ -63,6 +63,7 @@ fn paragraph(lead: &str, text: &str) -> String {
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(lead)
         .subsequent_indent(&indent);
+    let options = options.word_separator(textwrap::WordSeparator::AsciiSpace);
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&printable(text), options) + "\n"
 }
@@ -87,7 +88,7 @@ fn story(explanation: &Explanation) -> Vec<String> {
     lines
 }
 
-/// The subject's own messages. The page has the others too.
+/// The pivotal messages. The page has the others too.
 fn diagram(explanation: &Explanation) -> Vec<String> {
     let all = explanation.diagram.arrows.iter().filter(|it| it.pivotal);
     let arrows: Vec<_> = all.clone().take(ARROWS).collect();
