@@ -174,9 +174,13 @@ fn expects_items(expect: &StepExpect) -> bool {
 
 fn items_shortfall(expect: &StepExpect, answer: &Answer) -> Option<String> {
     let keys: Vec<Value> = answer.keys.iter().map(Blob::to_json).collect();
+    // A `peek` answers with each value that some replica holds.
+    let held = answer.replicas.iter().flat_map(|replica| &replica.3);
+    let held: BTreeMap<_, _> = held.map(|value| (spelling(value), value)).collect();
+    let values: Vec<Value> = (answer.values.iter().chain(held.into_values()).cloned()).collect();
     if let Some(expected) = &expect.values {
         let expected: Vec<_> = expected.iter().map(|value| value.0.clone()).collect();
-        if let Some(miss) = difference("values", &expected, &answer.values) {
+        if let Some(miss) = difference("values", &expected, &values) {
             return Some(miss);
         }
     }
@@ -187,8 +191,7 @@ fn items_shortfall(expect: &StepExpect, answer: &Answer) -> Option<String> {
         }
     }
     if !(expect.contains.is_empty() && expect.missing.is_empty()) {
-        let held = answer.replicas.iter().flat_map(|replica| &replica.3);
-        let all = bag(keys.iter().chain(&answer.values).chain(held));
+        let all = bag(keys.iter().chain(&values));
         let has = |item: &&Expected| all.contains_key(&spelling(&item.0));
         if let Some(item) = expect.contains.iter().find(|item| !has(item)) {
             return Some(format!("expected {} in the answer", item.0));
@@ -197,7 +200,7 @@ fn items_shortfall(expect: &StepExpect, answer: &Answer) -> Option<String> {
             return Some(format!("expected no {} in the answer", item.0));
         }
     }
-    let count = keys.len().max(answer.values.len()) as u64;
+    let count = keys.len().max(values.len()) as u64;
     if let Some(expected) = expect.count.filter(|&expected| expected != count) {
         return Some(format!("expected {expected} results, got {count}"));
     }

@@ -11,7 +11,7 @@ use crate::history::{
     self, Action, BucketId, Context, Data, History, KeyId, NameId, OpId, ValueId,
 };
 use crate::scenario::Step;
-use crate::world::World;
+use crate::world::{State, World};
 
 /// A request as it was sent, for writing a run out again as steps.
 #[derive(Clone, Debug)]
@@ -160,7 +160,11 @@ impl Recorder {
 
     /// Enters what each key's preflist holds, as the lowest running node would find it.
     pub(super) fn record_final_state(&mut self, world: &World) {
-        let Some(via) = world.running().iter().next() else {
+        // With every node lost, any of them shows that nothing is left.
+        let all = world.nodes();
+        let all_lost = all.iter().all(|node| world.state(node) == State::Lost);
+        let viewers = if all_lost { all } else { world.running() };
+        let Some(via) = viewers.iter().next() else {
             return;
         };
         for (key, &id) in &self.keys {

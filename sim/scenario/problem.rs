@@ -86,7 +86,19 @@ impl Problem {
             .unknown
             .as_ref()
             .map(|(name, known)| suggest(name, known));
-        self.help.as_deref().map(str::to_owned).or(guess)
+        let help = self.help.as_deref().map(str::to_owned);
+        help.or_else(|| self.misplaced()).or(guess)
+    }
+
+    /// In TOML, a top-level key that is written below a table's header lands in that table.
+    fn misplaced(&self) -> Option<String> {
+        let (table, key) = self.path.rsplit_once('.')?;
+        let is_top_level = ["title", "about", "seed", "gap", "steps", "bucket"].contains(&key);
+        let in_step = table
+            .split('.')
+            .any(|part| ["steps", "params"].contains(&part));
+        (self.on_key && self.unknown.is_some() && is_top_level && !in_step)
+            .then(|| format!("`{key}` is a top-level key: move it above the first [table]"))
     }
 }
 

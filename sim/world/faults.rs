@@ -38,7 +38,7 @@ pub struct Fault {
     pub place: Place,
     /// What it applied to.
     pub scope: Scope,
-    /// Whether a request or a message of one met it.
+    /// Whether a request or a message of one met it, or it destroyed data.
     pub touched: bool,
 }
 
@@ -48,6 +48,8 @@ pub(super) struct Faults {
     in_force: Vec<usize>,
     /// Those in force that nothing has met yet.
     untouched: Vec<usize>,
+    /// The nodes that lost data or requests as they went down, until that fault is noted.
+    pub harmed: NodeSet,
     filters: usize,
 }
 
@@ -89,7 +91,11 @@ impl World {
     /// Enters a fault that has just been caused in the ledger.
     pub fn note_fault(&mut self, kind: &str, label: String, place: Place, scope: Scope) {
         let faults = &mut self.faults;
-        let touched = matches!(scope, Scope::Instant);
+        let harmed = std::mem::take(&mut faults.harmed);
+        let touched = match &scope {
+            Scope::Down(nodes) => !nodes.intersection(&harmed).is_empty(),
+            other => matches!(other, Scope::Instant),
+        };
         faults.in_force.push(faults.all.len());
         faults
             .untouched

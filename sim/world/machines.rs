@@ -145,7 +145,10 @@ impl World {
             self.link_mut(peer, id).draining = None;
             self.close(id, peer);
         }
-        self.with_node(id, self.cause, |node, io| node.end(ending, io));
+        let busy = self.node(id).is_busy();
+        if self.with_node(id, self.cause, |node, io| node.end(ending, io)) || busy {
+            self.faults.harmed.insert(id);
+        }
         let machine = &mut self.machines[id.index()];
         (machine.state, machine.boot) = (State::Stopped, machine.boot + 1);
         self.empty_inbox(id);
@@ -160,7 +163,9 @@ impl World {
             return false;
         }
         self.end(id, Ending::Kill);
-        self.wipe(id, &Wipe::default());
+        if self.wipe(id, &Wipe::default()) > 0 {
+            self.faults.harmed.insert(id);
+        }
         self.machines[id.index()].state = State::Lost;
         true
     }

@@ -8,6 +8,7 @@ mod connections;
 mod faults;
 mod filters;
 pub mod host;
+mod idle;
 mod latency;
 mod machines;
 mod membership;
@@ -79,6 +80,8 @@ pub struct World {
     observer: Option<Box<dyn Observer>>,
     messages: u64,
     last_mended: Nanos,
+    /// When to ask next whether there is idle time to pass over.
+    next_look: Nanos,
 }
 
 impl World {
@@ -107,6 +110,7 @@ impl World {
             observer: None,
             messages: 0,
             last_mended: 0,
+            next_look: idle::LOOK_EVERY,
         };
         let (ring, members) = (cluster.ring(), NodeSet::first(cluster.nodes));
         for id in members.iter() {
@@ -176,7 +180,12 @@ impl World {
                     boot,
                     cause,
                     timer,
-                } => self.on_timer(node, boot, cause, timer),
+                } => {
+                    self.on_timer(node, boot, cause, timer);
+                    if time >= self.next_look {
+                        self.skip_idle_time(limit);
+                    }
+                }
                 Event::Notice { of, by } => self.on_notice(of, by),
                 Event::Exit(node) => _ = self.destroy(node),
                 Event::Alarm(token) => return Some(Notice::Alarm(token)),

@@ -52,6 +52,12 @@ pub(super) enum Event {
     Alarm(Token),
 }
 
+impl Event {
+    fn is_periodic(&self) -> bool {
+        matches!(self, Event::Timer { timer, .. } if timer.is_periodic())
+    }
+}
+
 /// An event's time, its place among events of that time, and where it is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Due(u128);
@@ -125,6 +131,29 @@ impl Queue {
             false => self.timers.pop()?,
         };
         Some((due.time(), self.events.remove(due.slot())))
+    }
+
+    /// Whether anything but timers is pending.
+    pub fn has_messages(&self) -> bool {
+        !self.messages.is_empty()
+    }
+
+    /// When the first timer is due that is not one of a node's periodic ones.
+    pub fn next_unusual_time(&self) -> Nanos {
+        let timers = self.timers.iter().map(|due| due.0);
+        let unusual = timers.filter(|due| !self.events[due.slot()].is_periodic());
+        unusual.min().unwrap_or(Due::NEVER).time()
+    }
+
+    /// Makes every periodic timer later by `delay`.
+    pub fn postpone_periodic(&mut self, delay: Nanos) {
+        let mut timers = std::mem::take(&mut self.timers).into_vec();
+        for Reverse(due) in &mut timers {
+            if self.events[due.slot()].is_periodic() {
+                due.0 += u128::from(delay) << 64;
+            }
+        }
+        self.timers = timers.into();
     }
 
     /// The messages in flight, in no order.

@@ -176,9 +176,10 @@ impl Node {
         let Some(Machine::Forward(forward)) = self.pending.get(id) else {
             return;
         };
+        // Another attempt may have been stored, or may yet be if this one is never acknowledged.
+        let twice = forward.retried || matches!(forward.stage, Stage::Sent(..));
         let response = match response {
-            // The other attempt may have been stored.
-            Response::Refused(error) if forward.retried => Response::Failed(error),
+            Response::Refused(error) if twice => Response::Failed(error),
             response => response,
         };
         let caller = std::mem::take(&mut forward.caller);

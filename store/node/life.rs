@@ -51,23 +51,26 @@ impl Node {
         self.boot(io);
     }
 
-    /// Ends the process. Only the disk is left; the host forgets the node's timers.
-    pub fn end(&mut self, ending: Ending, io: &mut Io) {
+    /// Ends the process. Only the disk is left; the host forgets the node's timers. Returns
+    /// whether any data was lost.
+    pub fn end(&mut self, ending: Ending, io: &mut Io) -> bool {
         self.up = NodeSet::from_iter([self.id]);
         self.pending.clear();
         self.search_plans.clear();
         self.jobs = Default::default();
         self.reaps = 0;
         (self.departures, self.exchanges) = Default::default();
+        let mut lost = false;
         for vnode in self.vnodes.iter_mut() {
             vnode.halt();
             match (io.config.backend, ending) {
-                (Backend::Memory, _) => _ = vnode.erase(None, Why::Forgotten, io),
+                (Backend::Memory, _) => lost |= vnode.erase(None, Why::Forgotten, io) > 0,
                 (_, Ending::Stop) => vnode.sync(),
                 (_, Ending::Kill) => {}
-                (_, Ending::PowerOff) => vnode.lose_unsynced(io),
+                (_, Ending::PowerOff) => lost |= vnode.lose_unsynced(io),
             }
         }
+        lost
     }
 
     /// Erases data, and returns how many copies went.

@@ -279,3 +279,10 @@ pub enum Timer {
     /// A vnode has read its next part of a scan.
     Scan(Box<scan::Reply>),
 }
+
+impl Timer {
+    /// Whether a running node sets it again and again, even with nothing to do.
+    pub fn is_periodic(&self) -> bool {
+        matches!(self, Timer::Tick | Timer::Announce | Timer::Exchange)
+    }
+}

@@ -94,14 +94,16 @@ impl Vnode {
         self.syncs = self.syncs.wrapping_add(1);
     }
 
-    /// Goes back to what the disk itself holds.
-    pub fn lose_unsynced(&mut self, io: &mut Io) {
+    /// Goes back to what the disk itself holds. Returns whether that undid any write.
+    pub fn lose_unsynced(&mut self, io: &mut Io) -> bool {
         self.sync_if_due(io);
+        let any = !self.on_disk.is_empty();
         for (key, object) in std::mem::take(&mut self.on_disk).into_iter().rev() {
             self.record(&key, Why::PowerLost, None, object.as_ref(), io);
             self.replace(&key, self.find(&key).0, object, io);
         }
         self.sync();
+        any
     }
 
     /// Removes one key, or all, for good. Returns how many there were.

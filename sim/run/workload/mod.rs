@@ -23,8 +23,8 @@ use crate::scenario::{Error, Routing, Workload, WorkloadKind, limits};
 
 /// How long a client that sends as soon as it is answered waits after its node was down.
 const RECONNECT: Nanos = 100 * MILLISECOND;
-/// A client that takes this many turns at one instant will never reach its `duration`.
-const SPINS: u32 = 10_000;
+/// The pace of clients that only `duration` stops is measured over at least this many turns.
+const LAP: u64 = 20_000;
 
 /// What a kind of workload does.
 trait Work: 'static {
@@ -42,6 +42,8 @@ struct Shared {
     /// The parameters of every request.
     params: Params,
     keys: RefCell<Map<u32, Key>>,
+    /// When the current lap began, and how many turns it has had.
+    lap: Cell<(Nanos, u64)>,
 }
 
 struct Client {
@@ -83,6 +85,7 @@ pub(super) fn start(sim: &Sim, number: usize) {
         ),
         params: spec.params.store,
         keys: RefCell::default(),
+        lap: Cell::new((spec.start.nanos(), 0)),
     };
     match spec.kind {
         WorkloadKind::Register => launch(register::Register::default(), shared),
@@ -119,16 +122,13 @@ async fn closed_loop<W: Work>(both: Rc<(W, Shared)>, client: Client) -> Result<(
     let (work, shared) = &*both;
     let sim = &shared.sim;
     sim.sleep_until(shared.spec.start.nanos()).await;
-    let (mut spins, mut last) = (0, 0);
     for count in 0.. {
         let now = sim.now();
         if now >= shared.end() || !client.spend() {
             break;
         }
-        (spins, last) = (if now == last { spins + 1 } else { 0 }, now);
-        if spins > SPINS && shared.spec.operations.is_none() && shared.spec.duration.is_some() {
-            let error = shared.error("these clients spin with no time passing");
-            return Err(error.with_help("give the network some latency, or the workload a `rate`"));
+        if shared.spec.operation_limit().is_none() {
+            shared.check_pace(now)?;
         }
         let (serial, origin) = shared.plan(&client, count)?;
         let client = &client;
@@ -205,6 +205,27 @@ impl Shared {
     fn error(&self, message: &str) -> Error {
         let place = format!("workloads.{}", self.number + 1);
         self.sim.scenario().error_at(place, message)
+    }
+
+    /// Counts a turn, and refuses early what would otherwise run for minutes to the limit.
+    fn check_pace(&self, now: Nanos) -> Result<(), Error> {
+        let (began, turns) = self.lap.get();
+        if turns < LAP.max(u64::from(self.spec.clients) * 10) {
+            self.lap.set((began, turns + 1));
+            return Ok(());
+        }
+        self.lap.set((now, 1));
+        let limit = limits::OPERATIONS;
+        let to_come = turns as f64 * (self.end() - now) as f64 / (now - began) as f64;
+        if to_come <= limit as f64 {
+            return Ok(());
+        }
+        let message = format!(
+            "these clients spin with too little time passing: \
+             at this pace the run goes past the limit of {limit} operations"
+        );
+        let help = "set a `rate`, shorten `duration`, or give the network more latency";
+        Err(self.error(&message).with_help(help))
     }
 
     #[inline]

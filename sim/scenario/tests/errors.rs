@@ -16,6 +16,7 @@ fn refused(text: &str, words: &str) {
 fn bad_tables() {
     for (text, words) in [
         ("clutser.nodes = 3", "did you mean `cluster`?"),
+        ("defaults.steps = []", "move it above the first [table]"),
         ("cluster.nodes = 0", "cannot have 0 nodes"),
         ("cluster.nodes = 257", "limit of 256"),
         ("cluster.nodes = 1000000000000", "limit"),

@@ -1,0 +1,225 @@
+//! The network and the machines, as `docs/model.md` describes them, and how runs end.
+//!
+//! The default key's primaries are on nodes 3, 4 and 5, in partitions 7, 8 and 9.
+
+use ringsim::check::{Check, Verdict};
+use ringsim::history::Outcome;
+use ringsim::run::{Run, run};
+use ringsim::scenario::Scenario;
+
+use crate::support::{Sandbox, misses_on_seeds};
+
+/// A scenario of `tables`, and of one step a line: its `do`, a space, and its other keys.
+fn scenario(steps: &str, tables: &str) -> Scenario {
+    let steps = steps.lines().map(|line| {
+        let (action, keys) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+        format!("{{ do = '{action}', {keys} }},\n")
+    });
+    let text = format!("steps = [\n{}]\n{tables}", steps.collect::<String>());
+    text.parse().unwrap()
+}
+
+/// Asserts that every expectation is met on a few seeds, and gives the first seed's run.
+#[track_caller]
+fn passes(steps: &str, tables: &str) -> Run {
+    let scenario = scenario(steps, tables);
+    assert_eq!(misses_on_seeds(&scenario, 1..=5), None, "{steps}");
+    run(&scenario, 1).unwrap()
+}
+
+/// A step that expects `values` on the first primary, and `a` on the other two.
+fn first_primary_holds(values: &str) -> String {
+    let others = "[8, 4, 'primary', ['a']], [9, 5, 'primary', ['a']]";
+    format!("peek expect.replicas = [[7, 3, 'primary', {values}], {others}]")
+}
+
+#[test]
+fn peers_notice_a_closed_connection_at_once_and_silence_later() {
+    for (fault, silent) in [
+        ("partition groups = [[3], 'rest']", false),
+        ("partition groups = [[3], 'rest'], silent = true", true),
+        ("cut from = 3, to = 'rest'", false),
+        ("cut from = 3, to = 'rest', silent = true", true),
+        ("stop node = 3", false),
+        ("kill node = 3", false),
+        ("lose node = 3", false),
+        ("pause node = 3", true),
+        ("power_off node = 3", true),
+    ] {
+        let outcome = if silent { "timeout" } else { "ok" };
+        let steps = format!(
+            "{fault}
+            put via = 4, params = {{ w = 3, timeout = 100 }}, expect.outcome = '{outcome}'
+            wait until = 'detection'
+            put via = 4, params.w = 3, expect.outcome = 'ok'
+            put via = 4, params.pw = 3, expect = {{ need = 3, got = 2 }}"
+        );
+        let waited = passes(&steps, "").steps[2].elapsed_ms;
+        let window = if silent { 44_000.0..77_000.0 } else { 0.0..1.0 };
+        assert!(window.contains(&waited), "{fault}: {waited}");
+    }
+}
+
+#[test]
+fn messages_wait_out_a_silence_unless_it_is_noticed() {
+    for (fault, lift) in [
+        ("partition groups = [[3], 'rest'], silent = true", "heal"),
+        ("cut from = 4, to = 3, silent = true", "heal"),
+        ("pause node = 3", "resume node = 3"),
+    ] {
+        for (lasts, held) in [("40s", "['a']"), ("80s", "[]")] {
+            let peek = first_primary_holds(held);
+            let steps = format!(
+                "{fault}
+                put via = 4, value = 'a'
+                wait for = '{lasts}'
+                {lift}
+                wait for = '10ms'
+                {peek}"
+            );
+            passes(&steps, "cluster.anti_entropy = false");
+        }
+    }
+}
+
+#[test]
+fn what_survives_depends_on_the_backend_and_the_ending() {
+    for (backend, ending, age, kept) in [
+        ("leveldb", "stop", "1s", true),
+        ("bitcask", "kill", "1s", true),
+        ("leveldb", "power_off", "1s", false),
+        ("leveldb", "power_off", "31s", true),
+        ("memory", "stop", "31s", false),
+    ] {
+        let values = if kept { "['a']" } else { "[]" };
+        let steps = format!(
+            "put value = 'a'
+            wait for = '{age}'
+            {ending} node = [3, 4, 5]
+            start node = [3, 4, 5]
+            wait until = 'detection'
+            peek expect.values = {values}"
+        );
+        let run = passes(&steps, &format!("cluster.backend = '{backend}'"));
+        assert_eq!(run.metrics["lost_writes"], f64::from(!kept), "{steps}");
+        // No request met the fault, so it was idle unless it cost data.
+        assert_eq!(run.warnings.len(), usize::from(kept), "{steps}");
+    }
+}
+
+#[test]
+fn requests_to_nodes_that_are_down_do_not_count_against_availability() {
+    passes(
+        "stop node = 1
+        get via = 1, expect.outcome = 'connection_refused'
+        pause node = 2
+        get via = 2, params.timeout = 500, expect = { outcome = 'timeout', within = '1500ms' }
+        hold messages = 'get'
+        get via = 3, background = 'open', expect.outcome = 'connection_closed'
+        wait for = '1s'
+        kill node = 3
+        wait until = 'open'",
+        "expect.holds = ['available']",
+    );
+}
+
+#[test]
+fn losing_every_node_loses_every_write() {
+    let run = passes(
+        "put value = 'a'
+        lose node = [1, 2, 3, 4, 5]",
+        "expect.violated = ['no-lost-writes']",
+    );
+    assert_eq!(run.warnings, []);
+}
+
+#[test]
+fn a_refused_put_that_is_still_to_be_retried_may_take_effect() {
+    let run = passes(
+        "drop messages = 'forward_ack', from = 3
+        drop messages = 'poll', to = [4, 5]
+        disk node = 3, fail = true
+        put via = 1, value = 'a', expect.outcome = 'disk_failed'
+        wait for = '10s'
+        get expect.values = ['a']",
+        "",
+    );
+    assert_eq!(run.history.ops()[0].outcome, Outcome::Info);
+    assert_eq!(run.verdict(Check::Linearizable), Some(Verdict::Holds));
+}
+
+#[test]
+fn only_idle_faults_are_pointed_out() {
+    for (fault, idle) in [
+        ("stop node = 2", true),
+        ("stop node = 3", false),
+        ("cut from = 2, to = 3", true),
+        ("cut from = 4, to = 3", false),
+        ("hold messages = 'handoff'", true),
+        ("hold messages = 'put', to = 5", false),
+        ("wipe node = 3", true),
+        ("heal", true),
+        ("resume node = 3", true),
+    ] {
+        let run = passes(&format!("{fault}\nput via = 4\nwait for = '1s'"), "");
+        assert_eq!(run.warnings.len(), usize::from(idle), "{fault}");
+    }
+}
+
+#[test]
+fn a_run_that_cannot_finish_names_its_line() {
+    let held = "hold messages = 'handoff'
+        stop node = 3
+        put value = 'a'
+        start node = 3
+        wait until = 'handoff'";
+    let instant = |keys| format!("network.latency = '0s'\nworkloads = [{{ {keys} }}]");
+    let spinning = instant("duration = '1h'");
+    let refused = instant("duration = '1s', reads = 1, params.r = 9");
+    for (steps, tables, line, words) in [
+        (held, "", 6, "can never finish"),
+        ("", &spinning, 4, "past the limit of 50000000 operations"),
+        ("", &refused, 4, "these clients spin"),
+    ] {
+        let error = run(&scenario(steps, tables), 1).unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+        assert_eq!(error.location().unwrap().line, Some(line), "{error}");
+    }
+}
+
+#[test]
+fn idle_years_are_passed_over_but_handoff_and_reaping_are_not() {
+    let peek = first_primary_holds("['a']");
+    let steps = format!(
+        "stop node = 3
+        put value = 'a'
+        wait for = '1000d'
+        start node = 3
+        wait for = '1000d'
+        {peek}
+        delete
+        wait for = '4h'
+        peek expect.values = ['<deleted>']
+        wait for = '1000d'
+        peek expect.values = []
+        put value = 'b', params.w = 3
+        wipe node = 4
+        wait until = 'quiet', expect.within = '1h'"
+    );
+    let run = passes(&steps, "cluster.delete_mode = '5h'");
+    assert!(run.metrics["messages"] < 100_000.0, "{:?}", run.metrics);
+}
+
+#[test]
+fn one_seed_gives_the_same_bytes_and_another_does_not() {
+    let sandbox = Sandbox::new();
+    let text = "workloads = [{ rate = 2, duration = '100s', keys = 3, deletes = 0.1 }]\n[chaos]";
+    sandbox.write("s.toml", text);
+    let bytes = |seed: u64| {
+        let line = format!("run s.toml --json --seed {seed} --history h.jsonl");
+        (sandbox.run(&line).exits(0).stdout, sandbox.read("h.jsonl"))
+    };
+    let first = bytes(1);
+    assert_eq!(first, bytes(1));
+    assert_ne!(first.1, bytes(2).1);
+}
