@@ -4,6 +4,8 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use cpu_time::ProcessTime;
+
 use super::{FunctionError, FunctionErrorKind};
 
 /// What one call of a JavaScript or Clojure function may use.
@@ -13,7 +15,7 @@ pub struct Limits {
     pub steps: u64,
     /// Bytes of memory.
     pub memory: usize,
-    /// Real time, after which the watchdog ends the run. See [`start_watchdog`].
+    /// Real time in which the process ran, after which the watchdog ends the run. See [`start_watchdog`].
     pub real_time: Duration,
 }
 
@@ -72,7 +74,7 @@ impl Exceeded {
 }
 
 const TICK: Duration = Duration::from_millis(100);
-static TICKS: AtomicU64 = AtomicU64::new(0);
+static COUNTED_MICROS: AtomicU64 = AtomicU64::new(0);
 
 /// Starts the process's one watchdog thread, unless it is running.
 ///
@@ -85,9 +87,14 @@ pub fn start_watchdog() {
     static START: Once = Once::new();
     START.call_once(|| {
         let tick = || {
+            let mut before = ProcessTime::now();
             loop {
                 std::thread::sleep(TICK);
-                TICKS.fetch_add(1, Ordering::Relaxed);
+                let now = ProcessTime::now();
+                // Time spent waiting for a core is not counted, so a busy machine changes no result.
+                let ran = now.duration_since(before).min(TICK);
+                COUNTED_MICROS.fetch_add(ran.as_micros() as u64, Ordering::Relaxed);
+                before = now;
             }
         };
         if let Err(error) = std::thread::Builder::new()
@@ -101,5 +108,5 @@ pub fn start_watchdog() {
 
 /// Real time as the watchdog has counted it. `Instant` is simulated inside a run.
 pub(super) fn watchdog_time() -> Duration {
-    Duration::from_millis(TICKS.load(Ordering::Relaxed) * TICK.as_millis() as u64)
+    Duration::from_micros(COUNTED_MICROS.load(Ordering::Relaxed))
 }

@@ -126,7 +126,8 @@ impl World {
         if lost {
             return self.lose(&packet, Loss::Lossy);
         }
-        if doubled {
+        // Riak counts on its transport to deliver once, and a second forward would be a second write.
+        if doubled && kind != MessageKind::Forward {
             let again = Event::Deliver(packet.clone());
             self.queue.push_message(arrives + delay, again);
         }

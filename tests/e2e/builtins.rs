@@ -4,7 +4,7 @@ use ringsim::check::Verdict;
 use ringsim::run::run;
 use ringsim::scenario::{LoadOptions, Scenario, builtin};
 
-use crate::support::misses_on_seeds;
+use crate::support::{Sandbox, misses_on_seeds};
 
 /// The built-in scenarios under `folder`, and each of their variants.
 fn variants_under(folder: &str) -> Vec<Scenario> {
@@ -76,5 +76,36 @@ fn incidents_and_their_preventions_pass_on_100_seeds() {
             "{}",
             scenario.name()
         );
+    }
+}
+
+/// A step's `expect` can bound its time only from above.
+#[test]
+fn the_put_forwarded_across_a_silent_partition_is_three_seconds_late() {
+    let line = "run incidents/latency-at-start-of-silent-partition --json --seed";
+    for seed in 1..=3 {
+        let run = Sandbox::new()
+            .run(&format!("{line} {seed}"))
+            .exits(0)
+            .json();
+        assert!(run["steps"][5]["elapsed_ms"].as_f64().unwrap() >= 3000.0);
+    }
+}
+
+#[test]
+fn the_manual_lists_every_incident_with_its_variants() {
+    let manual = include_str!("../../docs/incidents.md");
+    for scenario in variants_under("incidents/") {
+        let name = format!("| `{}` |", scenario.name().trim_start_matches("incidents/"));
+        let row = manual.lines().find(|line| line.starts_with(&name));
+        let row = row.unwrap_or_else(|| panic!("{name} is not listed"));
+        for variant in scenario
+            .origin
+            .variants
+            .iter()
+            .filter(|it| *it != "prevented")
+        {
+            assert!(row.contains(&format!("`{variant}`")), "{name} {variant}");
+        }
     }
 }

@@ -271,3 +271,19 @@ fn a_restore_merges_with_what_is_there() {
         );
     }
 }
+
+#[test]
+fn duplicated_messages_make_no_second_write() {
+    passes(
+        10,
+        "steps = [
+           { do = 'put', via = 'outsider:1', value = 'once' },
+           { do = 'get', params = { r = 3 }, expect = { values = ['once'] } },
+           { do = 'join', node = 6 },
+         ]
+         network.duplicate = 1.0
+         defaults.allow_mult = true
+         workloads = [{ kind = 'counter', bucket = 'counts', keys = 5, operations = 60, rate = 1 }]
+         expect.holds = ['counters-exact', 'converges']",
+    );
+}

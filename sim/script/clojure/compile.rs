@@ -32,6 +32,8 @@ pub struct Compiler<'m> {
     /// From `require`: an alias's namespace, and a referred name's full name.
     aliases: Map<String, String>,
     referred: Map<String, String>,
+    /// From `use`: the prefixes of the namespaces whose names are all referred.
+    used: Vec<String>,
     depth: usize,
     expansions: usize,
 }
@@ -55,6 +57,7 @@ impl<'m> Compiler<'m> {
             definitions: Map::default(),
             aliases: Map::default(),
             referred: Map::default(),
+            used: Vec::new(),
             depth: 0,
             expansions: 0,
         }
@@ -151,10 +154,40 @@ impl<'m> Compiler<'m> {
             },
             ("def", [Form::Symbol(name), .., value]) => self.define(name, value),
             ("try", _) => self.attempt(arguments),
-            ("ns" | "require", _) => self.require(arguments).map(|()| Expr::Constant(Value::Nil)),
-            ("quote" | "if" | "let" | "loop" | "letfn" | "def", _) => Err(malformed(name)),
+            ("ns" | "require" | "use", _) => self
+                .require(arguments, name == "use")
+                .map(|()| Expr::Constant(Value::Nil)),
+            ("new", [Form::Symbol(class), rest @ ..]) => self.expr(
+                &Form::call(&format!("{class}."), rest.iter().cloned()),
+                tail,
+            ),
+            (".", [target, Form::Group(Bracket::List, call)]) => self.member(target, call),
+            (".", [target, call @ ..]) => self.member(target, call),
+            ("quote" | "if" | "let" | "loop" | "letfn" | "def" | "new" | ".", _) => {
+                Err(malformed(name))
+            }
             _ => return None,
         })
+    }
+
+    /// `(. target name arguments…)`, as `(Class/name arguments…)` or `(.name target arguments…)`.
+    fn member(&mut self, target: &Form, call: &[Form]) -> Eval<Expr> {
+        let [Form::Symbol(name), arguments @ ..] = call else {
+            return Err(malformed("."));
+        };
+        let arguments = arguments.iter().cloned();
+        let form = match target {
+            Form::Symbol(class)
+                if class.starts_with(char::is_uppercase) && self.own_variable(class).is_none() =>
+            {
+                Form::call(&format!("{class}/{name}"), arguments)
+            }
+            _ => Form::call(
+                &format!(".{name}"),
+                [target.clone()].into_iter().chain(arguments),
+            ),
+        };
+        self.expr(&form, None)
     }
 
     fn conditional(
@@ -217,11 +250,21 @@ impl<'m> Compiler<'m> {
     }
 
     /// Notes the aliases in `[namespace :as alias :refer [names]]`. All namespaces are loaded.
-    fn require(&mut self, forms: &[Form]) -> Eval<()> {
+    fn require(&mut self, forms: &[Form], is_use: bool) -> Eval<()> {
+        let is_use = is_use || forms.first().and_then(Form::keyword) == Some("use");
         for form in forms {
             self.machine.tick(1)?;
             if let Some(inner) = form.inside(Bracket::List) {
-                with_stack(|| self.require(inner))?;
+                with_stack(|| self.require(inner, is_use))?;
+            }
+            let spec = form
+                .inside(Bracket::Vector)
+                .unwrap_or(std::slice::from_ref(form));
+            let has = |option| spec.iter().any(|form| form.keyword() == Some(option));
+            if let [Form::Symbol(namespace), ..] = spec
+                && (is_use && !has("only") || has("all"))
+            {
+                self.used.push(library::prefix(namespace));
             }
             let Some([Form::Symbol(namespace), options @ ..]) = form.inside(Bracket::Vector) else {
                 continue;
@@ -248,11 +291,14 @@ impl<'m> Compiler<'m> {
             Some((namespace, short)) if !namespace.is_empty() => {
                 library::prefix(self.aliases.get(namespace).map_or(namespace, |full| full)) + short
             }
-            _ => self
-                .referred
-                .get(&**name)
-                .cloned()
-                .unwrap_or_else(|| name.to_string()),
+            _ => {
+                self.machine.tick(self.used.len())?;
+                let mut used = self.used.iter().map(|prefix| format!("{prefix}{name}"));
+                let referred = self.referred.get(&**name).cloned();
+                referred
+                    .or_else(|| used.find(|full| library::find(full).is_some()))
+                    .unwrap_or_else(|| name.to_string())
+            }
         };
         match library::find(&full_name) {
             Some(Definition::Native(native)) => Ok(Expr::Constant(Value::Native(native))),

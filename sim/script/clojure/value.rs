@@ -135,11 +135,11 @@ impl Value {
         self.number().ok_or_else(|| self.mismatch("a number"))
     }
 
-    /// The nearest double, if this is a number.
+    /// As a double, if this is a number.
     pub fn number(&self) -> Option<f64> {
         match *self {
             Self::Int(int) => Some(int as f64),
-            Self::Ratio(top, bottom) => Some(top as f64 / bottom as f64),
+            Self::Ratio(top, bottom) => Some(ratio_as_double(top, bottom)),
             Self::Float(float) => Some(float),
             _ => None,
         }
@@ -193,4 +193,26 @@ impl From<usize> for Value {
     fn from(count: usize) -> Self {
         Self::Int(count as i64)
     }
+}
+
+/// Clojure first rounds a ratio to 16 decimal digits, half to even, so 2/3 ends in 7.
+fn ratio_as_double(top: i64, bottom: i64) -> f64 {
+    const LEAST: u128 = 10_u128.pow(15);
+    let (mut over, mut under) = (
+        u128::from(top.unsigned_abs()),
+        u128::from(bottom.unsigned_abs()),
+    );
+    let mut exponent = 0;
+    while over != 0 && over < under * LEAST {
+        (over, exponent) = (over * 10, exponent - 1);
+    }
+    while over >= under * LEAST * 10 {
+        (under, exponent) = (under * 10, exponent + 1);
+    }
+    let (digits, twice_left) = (over / under, over % under * 2);
+    let digits = digits + u128::from(twice_left > under || twice_left == under && digits % 2 == 1);
+    let size: f64 = format!("{digits}e{exponent}")
+        .parse()
+        .expect("digits and an exponent");
+    size.copysign(top as f64)
 }

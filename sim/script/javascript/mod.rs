@@ -2,6 +2,7 @@
 
 mod guard;
 mod sandbox;
+mod spidermonkey;
 
 use std::rc::Rc;
 
@@ -69,7 +70,7 @@ impl JavaScript {
         })));
         for ScriptFile { name, source } in files {
             context.with(|ctx| {
-                let loaded = guard.check(&ctx, Kind::Syntax, evaluate(&ctx, name, source));
+                let loaded = guard.check(&ctx, Kind::Syntax, spidermonkey::run(&ctx, name, source));
                 loaded.map(drop).map_err(|error| located(error, name))
             })?;
         }
@@ -183,7 +184,11 @@ fn compile<'js>(
     if let Function::JavaScriptSource(source) = function {
         // An assignment, as in Riak, so that a final semicolon or comment is harmless.
         let wrapped = format!("(function () {{ var $phase = {source}\n; return $phase; }})()");
-        let value = guard.check(ctx, Kind::Syntax, evaluate(ctx, "source", &wrapped));
+        let value = guard.check(
+            ctx,
+            Kind::Syntax,
+            spidermonkey::run(ctx, "source", &wrapped),
+        );
         let value = value
             .map_err(|error| located(error, "source"))?
             .into_function();

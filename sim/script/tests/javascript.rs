@@ -347,3 +347,24 @@ fn the_watchdog_is_fatal() {
     assert_eq!(engines.fatal(), Some(&error));
     assert_eq!(map(engines, &named("Riak.mapValues"), ""), Err(error));
 }
+
+#[test]
+fn the_usual_extensions_of_spidermonkey_work() {
+    let run = |body: &str| value_of(&format!("(function () {{ {body} }})()"));
+    let each = "var all = ['for each (x in y)']; // it's for each (one in turn)
+        for each (var n in [1, 2]) all.push(n);
+        for each(inner in {a: 3}) for (var name in {b: 4}) all.push(inner, name);
+        return all";
+    assert_eq!(run(each), json!(["for each (x in y)", 1, 2, 3, "b"]));
+    let groups = r"'on 2010-08 or so'.match(/(\d+)-(\d+)(x)?/); /none/.test('');
+        return [RegExp.$1, RegExp.$2, RegExp.$3, RegExp.lastMatch, RegExp.leftContext, RegExp.rightContext]";
+    assert_eq!(
+        run(groups),
+        json!(["2010", "08", "", "2010-08", "on ", " or so"])
+    );
+    assert_eq!(run("return /a(.)/.test('ab') && RegExp.$1"), "b");
+    assert_eq!(
+        run("return Array.map('ab', function (c) { return c + c; })"),
+        json!(["aa", "bb"])
+    );
+}

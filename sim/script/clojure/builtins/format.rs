@@ -45,6 +45,10 @@ pub fn format(m: &mut Machine, arguments: &[Value]) -> Eval {
             "X" => format!("{:X}", value()?.as_int()?),
             "o" => format!("{:o}", value()?.as_int()?),
             "f" => decorate(&fixed(value()?.as_float()?, precision.unwrap_or(6)), flags),
+            "e" => decorate(
+                &scientific(value()?.as_float()?, precision.unwrap_or(6)),
+                flags,
+            ),
             _ => return Err(illegal(format!("unsupported format {whole}"))),
         };
         m.append(&mut out, &pad(&text, flags, width.parse().unwrap_or(0)))?;
@@ -70,6 +74,18 @@ fn fixed(number: f64, precision: usize) -> String {
         number
     };
     format!("{number:.precision$}")
+}
+
+/// Java's exponent has a sign and at least two digits.
+fn scientific(number: f64, precision: usize) -> String {
+    let text = format!("{number:.precision$e}");
+    match text
+        .split_once('e')
+        .map(|(digits, exponent)| (digits, exponent.parse::<i32>()))
+    {
+        Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
+        _ => text,
+    }
 }
 
 fn split_sign(number: &str) -> (&str, &str) {

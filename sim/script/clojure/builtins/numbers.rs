@@ -23,6 +23,7 @@ pub const NATIVES: &[Native] = &[
     native(">=", 1..=MANY, |_, a| ordered(a, Ordering::is_ge)),
     native("long", 1..=1, |_, a| long(&a[0])),
     native("double", 1..=1, |_, a| real(a, |x| x)),
+    native("float", 1..=1, |_, a| real(a, single)),
     native("char", 1..=1, |_, a| character(&a[0])),
     native("numerator", 1..=1, |_, a| {
         Value::exact(fraction(&a[0])?.0, 1)
@@ -39,9 +40,7 @@ pub const NATIVES: &[Native] = &[
     native("bit-shift-right", 2..=2, |_, a| {
         bits(a, |x, n| x.wrapping_shr(n as u32))
     }),
-    native("parse-long", 1..=1, |m, a| {
-        Ok(m.read(&a[0])?.parse().map_or(Value::Nil, Int))
-    }),
+    native("parse-long", 1..=2, parse_long),
     native("parse-double", 1..=1, parse_double),
     native("rand*", 0..=0, |m, _| Ok(Float(m.surroundings.random()))),
     native("Math/sqrt", 1..=1, |_, a| real(a, libm::sqrt)),
@@ -168,9 +167,32 @@ fn real(arguments: &[Value], function: fn(f64) -> f64) -> Eval {
     Ok(Float(function(arguments[0].as_float()?)))
 }
 
+/// The double that prints as Java's nearest float does.
+fn single(number: f64) -> f64 {
+    (number as f32).to_string().parse().unwrap_or(number)
+}
+
+/// The radix is for `Long/parseLong`.
+fn parse_long(m: &mut Machine, arguments: &[Value]) -> Eval {
+    let (text, radix) = (
+        m.read(&arguments[0])?,
+        arguments.get(1).map_or(Ok(10), Value::as_int)?,
+    );
+    let radix = u32::try_from(radix)
+        .ok()
+        .filter(|radix| (2..=36).contains(radix));
+    let number = radix.and_then(|radix| i64::from_str_radix(text, radix).ok());
+    Ok(number.map_or(Value::Nil, Int))
+}
+
 fn parse_double(m: &mut Machine, arguments: &[Value]) -> Eval {
-    Ok(m.read(&arguments[0])?
-        .trim()
+    let text = m.read(&arguments[0])?.trim();
+    // Rust would also take words such as "inf" and "nan".
+    let is_java = text.contains(|c: char| c.is_ascii_digit())
+        || matches!(text.trim_start_matches(['+', '-']), "NaN" | "Infinity");
+    Ok(text
         .parse()
+        .ok()
+        .filter(|_| is_java)
         .map_or(Value::Nil, Float))
 }

@@ -16,8 +16,10 @@ const CACHE_CAPACITY: usize = 256;
 /// What compiling a pattern counts for, in steps and in items of memory.
 const COMPILE_COST: usize = 2000;
 
-/// In Java these classes hold only ASCII characters.
-const ASCII_CLASSES: [(&str, &str); 13] = [
+/// Classes that mean something else in Java, where most hold only ASCII characters.
+const JAVA_CLASSES: [(&str, &str); 15] = [
+    ("h", r"[\t\p{Zs}]"),
+    ("H", r"[^\t\p{Zs}]"),
     ("w", "[[:word:]]"),
     ("W", "[[:^word:]]"),
     ("d", "[[:digit:]]"),
@@ -97,12 +99,12 @@ fn bad_pattern(cause: String) -> Signal {
 
 /// From Java's syntax to that of the regex crates.
 fn translate(mut source: &str) -> String {
-    let multiline = source.split("(?").skip(1).any(|group| {
-        group
-            .chars()
-            .take_while(char::is_ascii_lowercase)
-            .any(|flag| flag == 'm')
-    });
+    let has_flag = |flag| {
+        let groups = source.split("(?").skip(1);
+        let mut flags = groups.flat_map(|group| group.chars().take_while(char::is_ascii_lowercase));
+        flags.any(|given| given == flag)
+    };
+    let (multiline, dot_is_any) = (has_flag('m'), has_flag('s'));
     let (mut out, mut open_classes) = (String::new(), 0_usize);
     while let Some(c) = source.chars().next() {
         source = &source[c.len_utf8()..];
@@ -110,6 +112,12 @@ fn translate(mut source: &str) -> String {
             '\\' => source = translate_escape(source, &mut out),
             // Java's also matches before a final newline, which stored text often has.
             '$' if open_classes == 0 && !multiline => out.push_str(r"(?=\r?\n\z|\z)"),
+            // Java's stops at every kind of line end.
+            '.' if open_classes == 0 && !dot_is_any => {
+                out.push_str(r"[^\n\r\x{85}\x{2028}\x{2029}]")
+            }
+            // In a class, two of these would be an operator.
+            '~' => out.push_str(r"\x7E"),
             _ => out.push(c),
         }
         open_classes = (open_classes + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
@@ -119,7 +127,7 @@ fn translate(mut source: &str) -> String {
 
 /// Translates what follows a backslash, and gives the rest.
 fn translate_escape<'a>(escaped: &'a str, out: &mut String) -> &'a str {
-    if let Some((name, class)) = ASCII_CLASSES
+    if let Some((name, class)) = JAVA_CLASSES
         .iter()
         .find(|class| escaped.starts_with(class.0))
     {

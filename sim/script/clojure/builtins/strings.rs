@@ -19,10 +19,10 @@ pub const NATIVES: &[Native] = &[
     native("full-name*", 1..=1, |_, a| name(&a[0]).map(Value::Str)),
     native("str/join", 1..=2, join_collection),
     native("str/upper-case", 1..=1, |m, a| {
-        Ok(Value::text(&m.read(&a[0])?.to_uppercase()))
+        recase(m, &a[0], str::to_uppercase)
     }),
     native("str/lower-case", 1..=1, |m, a| {
-        Ok(Value::text(&m.read(&a[0])?.to_lowercase()))
+        recase(m, &a[0], str::to_lowercase)
     }),
     native("str/trim", 1..=1, |m, a| {
         Ok(Value::text(m.read(&a[0])?.trim()))
@@ -42,6 +42,7 @@ pub const NATIVES: &[Native] = &[
     native("str/includes?", 2..=2, |m, a| {
         Ok(m.read(&a[0])?.contains(m.read(&a[1])?).into())
     }),
+    native(".getBytes", 1..=2, bytes),
     native("str/index-of", 2..=3, index_of),
     native("str/last-index-of", 2..=2, last_index_of),
     native("Character/isDigit", 1..=1, |_, a| {
@@ -85,6 +86,24 @@ fn join_collection(m: &mut Machine, arguments: &[Value]) -> Eval {
     };
     let items = m.items(&arguments[arguments.len() - 1])?;
     join(m, &separator, &items, Machine::display)
+}
+
+/// As in Clojure, anything but nil is first made a string.
+fn recase(m: &mut Machine, value: &Value, change: fn(&str) -> String) -> Eval {
+    Ok(Value::text(&match value {
+        Value::Str(_) | Value::Nil => change(m.read(value)?),
+        other => change(&m.displayed(other)?),
+    }))
+}
+
+/// A string's UTF-8, in Java's signed bytes.
+fn bytes(m: &mut Machine, arguments: &[Value]) -> Eval {
+    let text = m.read(&arguments[0])?;
+    m.reserve(text.len() * size_of::<Value>())?;
+    Ok(Value::vector(
+        text.bytes()
+            .map(|byte| Value::Int(byte.cast_signed().into())),
+    ))
 }
 
 /// The byte offset of a position, which may be the end.

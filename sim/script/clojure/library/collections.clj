@@ -25,6 +25,8 @@
 (def val second)
 (defn keys [m] (seq (map first m)))
 (defn vals [m] (seq (map second m)))
+(def .get get)
+(def .containsKey contains?)
 (defn find [m k] (when (contains? m k) [k (get m k)]))
 (defn get-in
   ([m ks] (reduce get m ks))
@@ -57,6 +59,11 @@
 (defn set/map-invert [m] (zipmap (vals m) (keys m)))
 (defn set/rename-keys [m names]
   (into* (apply dissoc m (keys names)) (for [[old new] names :when (contains? m old)] [new (get m old)])))
+(defn set/rename [rows names] (set (map #(set/rename-keys % names) rows)))
+(defn set/join [left right]
+  (let [shared (filter #(contains? (first right) %) (keys (first left)))
+        partners (set/index right shared)]
+    (set (for [row left other (get partners (select-keys row shared))] (merge row other)))))
 (defn set/project [rows ks] (set (map #(select-keys % ks) rows)))
 (defn set/index [rows ks] (update-vals (group-by #(select-keys % ks) rows) set))
 

@@ -4,6 +4,11 @@
 (comment ??forms) nil
 (defn ?name ??more) (def ?name (fn ?name ??more))
 (defn- ??more) (defn ??more)
+(defonce ??more) (def ??more)
+(declare) nil
+(declare ?name ??more) (do (def ?name nil) (declare ??more))
+(.. ?x) ?x
+(.. ?x ?member ??more) (.. (. ?x ?member) ??more)
 (lazy-seq ??body) (lazy-seq* (fn [] ??body))
 (lazy-cat) ()
 (lazy-cat ?coll ??more) (concat (lazy-seq ?coll) (lazy-seq (lazy-cat ??more)))

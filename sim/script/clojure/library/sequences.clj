@@ -20,6 +20,7 @@
 
 (defn iterate [f x] (cons x (lazy-seq (iterate f (f x)))))
 (defn repeat ([x] (map (fn [_] x) (range))) ([n x] (take n (repeat x))))
+(defn replicate [n x] (repeat n x))
 (defn repeatedly ([f] (map (fn [_] (f)) (range))) ([n f] (take n (repeatedly f))))
 (defn cycle [coll] (lazy-seq (when (seq coll) (chain* (repeat coll)))))
 
@@ -84,6 +85,7 @@
 
 ;; Here a transducer takes the rest of a pipeline, as a function of a sequence, and puts its own
 ;; step in front. So comp orders them as it does Clojure's.
+(defn eduction [& args] (sequence (apply comp (butlast args)) (last args)))
 (defn transducer* [step & args] (fn [then] (fn [coll] (then (apply step (concat args [coll]))))))
 (def cat (transducer* chain*))
 (defn sequence ([coll] (lazy-seq coll)) ([xform coll] ((xform identity) coll)))
