@@ -109,3 +109,11 @@ fn the_manual_lists_every_incident_with_its_variants() {
         }
     }
 }
+
+#[test]
+fn a_stale_primary_returns_a_deleted_key_to_a_later_page_on_some_seeds() {
+    let scenario = Scenario::load("incidents/keys-deleted-during-paginated-scan").unwrap();
+    let keys = |seed| run(&scenario, seed).unwrap().steps[1].answer.keys.len();
+    let counts: Vec<_> = (1..=30).map(keys).collect();
+    assert!(counts.contains(&28) && counts.contains(&29), "{counts:?}");
+}
