@@ -76,6 +76,11 @@ impl Counters {
             possible: Sums::new(increments().map(|(op, by)| (op.invoked, by))),
             certain: Sums::new(lasting.map(|(op, by)| (op.acknowledged(), by))),
         };
+        let widest = bounds.between(0, u32::MAX);
+        if *widest.start() <= i64::MIN.into() || *widest.end() >= i64::MAX.into() {
+            // A history's numbers stop at 64 bits, and the counter's do not.
+            return;
+        }
         let allowed = |range: RangeInclusive<i128>| match range.into_inner() {
             (low, high) if low == high => format!("its increments allow only {low}"),
             (low, high) => format!("its increments allow {low} to {high}"),

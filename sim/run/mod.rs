@@ -22,7 +22,7 @@ pub use answer::{Answer, values_of};
 pub use chaos::ChaosSchedule;
 pub use client::{Exchange, Origin};
 pub use outcome::{Remark, Run, Status};
-pub use recorder::{Recorder, Sent};
+pub use recorder::{Recorder, Sent, nearest_i64};
 pub use scan::Scanned;
 pub use sim::{Sim, Simulation};
 pub use steps::{StepCauses, StepReport};

@@ -8,7 +8,6 @@ use super::{Sim, StepReport};
 use crate::check::{self, Checks, Metrics, Verdict};
 use crate::history::History;
 use crate::scenario::{Check, Expect, Place, Step};
-use crate::world::Fault;
 
 /// Something to tell the user about a place in the scenario.
 #[derive(Clone, Debug, PartialEq)]
@@ -129,9 +128,8 @@ impl Sim {
     /// is its present state entered as the final one.
     pub fn history_so_far(&self) -> (History, bool) {
         let (mut world, mut recorder) = (self.world(), self.recorder().clone());
-        let is_lifted = |fault: &Fault| fault.period.end.is_some() || fault.period.kind == "lose";
         let settled =
-            world.faults().iter().all(is_lifted) && world.is_quiet() && world.has_detected();
+            world.faults_in_force().is_empty() && world.is_quiet() && world.has_detected();
         if settled {
             recorder.record_final_state(&world);
         }

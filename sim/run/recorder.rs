@@ -89,9 +89,7 @@ impl Recorder {
     /// An index term as the history has it. Integers beyond 64 bits become the nearest that fit.
     pub fn term(&mut self, term: &Term) -> history::Term {
         match term {
-            Term::Int(number) => {
-                history::Term::Int((*number).clamp(i64::MIN.into(), i64::MAX.into()) as i64)
-            }
+            Term::Int(number) => history::Term::Int(nearest_i64(*number)),
             Term::Bin(bytes) => history::Term::Bin(self.history.name(bytes)),
         }
     }
@@ -131,7 +129,10 @@ impl Recorder {
             }
             Change::Delete => Action::Delete { key, context },
             Change::Update(update) => match update.0 {
-                Op::Counter(by) => Action::Increment { key, by },
+                Op::Counter(by) => Action::Increment {
+                    key,
+                    by: nearest_i64(by),
+                },
                 _ => Action::Update { key },
             },
             Change::Restore(_) => Action::Other { key: Some(key) },
@@ -147,7 +148,7 @@ impl Recorder {
         };
         if history[op].kind == history::Kind::ReadCounter {
             let count = match found.and_then(Object::crdt).map(|state| state.value()) {
-                Some(Value::Counter(count)) => count,
+                Some(Value::Counter(count)) => nearest_i64(count),
                 _ => 0,
             };
             return history.ok_counter(op, now, count);
@@ -182,6 +183,12 @@ impl Recorder {
             }
         }
     }
+}
+
+/// The nearest number that fits in 64 bits.
+#[inline]
+pub fn nearest_i64(number: i128) -> i64 {
+    number.clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
 /// The bytes of each sibling: `None` for a tombstone, and JSON for a data type.

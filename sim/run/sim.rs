@@ -262,17 +262,13 @@ impl Sim {
 
     /// The error for a run that has reached its [`Sim::stall_time`].
     pub fn stalled(&self) -> Error {
-        let world = self.0.world.borrow();
-        let in_force = world.faults().iter().filter(|f| f.period.end.is_none());
-        let faults: Vec<_> = in_force
-            .map(|fault| format!("`{} {}`", fault.period.kind, fault.period.label))
-            .collect();
+        let faults = self.0.world.borrow().faults_in_force();
         let error = self.stuck("this step can never finish: a simulated day passed without it");
         match faults.as_slice() {
             [] => error.with_help("give it a timeout, or wait for something that will happen"),
             _ => error.with_help(format!(
-                "still in force: {}; lift what stands in its way first",
-                faults.join(", ")
+                "still in force: `{}`; lift what stands in its way first",
+                faults.join("`, `")
             )),
         }
     }

@@ -76,6 +76,11 @@ impl Pace {
         Hurry(self.clone(), self.round.get())
     }
 
+    /// How many times the clock has given up on those who hurried it.
+    pub fn round(&self) -> u64 {
+        self.round.get()
+    }
+
     fn is_hurried(&self) -> bool {
         self.hurries.get() > 0
     }

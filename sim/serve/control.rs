@@ -33,10 +33,7 @@ async fn route(call: &Call, server: &Rc<Server>) -> Answer {
         }
         ["checks"] => {
             call.allow("GET, HEAD")?;
-            engine.pace.catch_up(&engine.sim, 0);
-            Ok(Reply::json(&json!(
-                engine.ledger.borrow().verdicts(&engine.sim)
-            )))
+            Ok(Reply::json(&json!(engine.verdicts())))
         }
         [] | ["nodes"] => {
             call.allow("GET, HEAD")?;
@@ -50,14 +47,19 @@ async fn route(call: &Call, server: &Rc<Server>) -> Answer {
 }
 
 async fn step(body: &[u8], server: &Rc<Server>) -> Result<Value, Error> {
-    let json = serde_json::from_slice(body);
+    let json = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
     let json = json.map_err(|cause| Error::new(format!("the step is not JSON: {cause}")))?;
     let step = Step::from_json(&json)?;
     let started = json!({"do": step.action.name(), "outcome": "ok", "background": step.background});
     let report = server.engine.step(step).await;
     // By the time that a test hears of `stop` or `start`, the ports agree.
-    server.follow_nodes().await?;
-    Ok(report?.map_or(started, |report| json!(report)))
+    let ports = server.follow_nodes().await;
+    let mut result = report?.map_or(started, |report| json!(report));
+    // The step has been run, so a port that cannot be had is no reason to refuse it.
+    if let Err(error) = ports {
+        result["warning"] = error.message().into();
+    }
+    Ok(result)
 }
 
 async fn nodes(server: &Server) -> Value {

@@ -2,22 +2,25 @@
 
 use std::{
     cell::{Cell, RefCell},
+    future::poll_fn,
+    pin::pin,
     rc::Rc,
     slice::from_ref,
+    task::Poll,
 };
 
 use bytes::Bytes;
 use ringsim_store::{
     Cause, Request, Response,
     ring::NodeId,
-    time::{MICROSECOND, nanos},
+    time::{MICROSECOND, SECOND, nanos},
 };
 use tokio::sync::{oneshot, watch};
 
 use super::{
     Clock, Options,
     clock::Pace,
-    ledger::Ledger,
+    ledger::{Ledger, Verdicts},
     recording::{Entry, Recording, timing},
     transcribe,
 };
@@ -109,6 +112,23 @@ impl Engine {
         if let Some(recording) = &mut *self.recording.borrow_mut() {
             recording.save_if_due(&self.sim);
         }
+    }
+
+    /// The verdicts so far. A client is answered before the slowest replica has had its say, so
+    /// a cluster without faults first gets up to a second for such messages to arrive.
+    pub fn verdicts(&self) -> Verdicts {
+        let sim = &self.sim;
+        self.pace.catch_up(sim, 0);
+        let limit = sim.now() + SECOND;
+        let next_straggler = || {
+            let world = sim.world();
+            let is_due = world.faults_in_force().is_empty() && world.has_stragglers();
+            world.next_time().filter(|&time| is_due && time <= limit)
+        };
+        while let Some(time) = next_straggler() {
+            sim.advance(time);
+        }
+        self.ledger.borrow().verdicts(sim)
     }
 
     pub fn save_recording(&self) -> Result<(), Error> {
@@ -240,7 +260,9 @@ impl Engine {
                 return sim.step(&step, cause).await.map(Some);
             }
             step.timing.get_or_insert(timing(cause));
-            sim.run_steps(from_ref(&step), cause).await.map(|()| None)
+            sim.run_steps(from_ref(&step), cause).await?;
+            // It has had its first turn, in which it finds out whether it can be run.
+            sim.check().map(|()| None)
         });
         let report = report.await.flatten();
         self.publish_states();
@@ -262,7 +284,18 @@ impl Engine {
     ) -> Result<T, Error> {
         let (sender, result) = oneshot::channel();
         let stalled = self.pace.stalled.notified();
-        self.spawn(true, async move { _ = sender.send(work.await) });
+        let (pace, round) = (self.pace.clone(), self.pace.round());
+        self.spawn(true, async move {
+            let mut work = pin!(work);
+            // Work that has been reported as stalled must not come back to life.
+            let done = poll_fn(|context| match pace.round() == round {
+                true => work.as_mut().poll(context).map(Some),
+                false => Poll::Ready(None),
+            });
+            if let Some(done) = done.await {
+                _ = sender.send(done);
+            }
+        });
         tokio::select! {
             biased;
             Ok(result) = result => Ok(result),

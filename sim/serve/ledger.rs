@@ -18,6 +18,8 @@ pub(super) struct Verdicts {
     metrics: Metrics,
     /// Whether the cluster was at rest, so that the checks of its final state could be made.
     settled: bool,
+    /// The faults that keep it from being so.
+    faults: Vec<String>,
     /// Whether requests have come since the history filled up.
     truncated: bool,
 }
@@ -111,6 +113,7 @@ impl Ledger {
                 checks,
                 metrics,
                 settled,
+                faults: sim.world().faults_in_force(),
                 truncated: false,
             }
         })

@@ -120,7 +120,10 @@ impl Recording {
 
     /// Takes out a step that could not be run.
     pub fn cancel(&mut self, entry: Entry) {
-        self.steps[entry.0] = None;
+        let taken = self.steps[entry.0].take();
+        if taken.is_some_and(|it| it.step.action.nested().next().is_some()) {
+            self.warn("a step failed part-way and is not recorded, so a replay may differ");
+        }
         self.is_saved = false;
     }
 

@@ -1,6 +1,9 @@
 //! Conditional requests.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{
+    iter::once,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use hyper::{StatusCode, header};
 use ringsim_store::{Clock, Object, Sibling};
@@ -56,6 +59,16 @@ impl Version {
     }
 }
 
+/// Riak passes over the day of the week, so a wrong one does not void a condition.
+fn parse_date(text: &str) -> Option<SystemTime> {
+    let (days, rest) = (
+        ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+        text.get(3..)?,
+    );
+    let mut texts = once(text.into()).chain(days.iter().map(|day| format!("{day}{rest}")));
+    texts.find_map(|text: String| httpdate::parse_http_date(&text).ok())
+}
+
 impl Call {
     /// Whether the request must see the object before it may change it.
     pub fn is_conditional(&self) -> bool {
@@ -78,7 +91,7 @@ impl Call {
         let Some(current) = current else {
             return Ok(());
         };
-        let date = |name| httpdate::parse_http_date(&self.header(name)?).ok();
+        let date = |name| parse_date(&self.header(name)?);
         if date("if-unmodified-since").is_some_and(|since| current.modified > since) {
             return failed();
         }

@@ -1,5 +1,7 @@
 //! A value's metadata, to and from headers.
 
+use std::collections::BTreeSet;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use hyper::header::{self, HeaderName, HeaderValue};
@@ -103,7 +105,7 @@ fn read_links(call: &Call, bucket: &Bucket, style: Style) -> Result<Vec<Link>, R
 }
 
 fn read_indexes(call: &Call) -> Result<Vec<(Bytes, Term)>, Reply> {
-    let (mut entries, mut complaints) = (Vec::new(), String::new());
+    let (mut entries, mut complaints) = (Vec::new(), BTreeSet::new());
     for (name, terms) in call.headers() {
         let Some(index) = name.as_str().strip_prefix(INDEX) else {
             continue;
@@ -112,14 +114,18 @@ fn read_indexes(call: &Call) -> Result<Vec<(Bytes, Term)>, Reply> {
             match Term::parse(index.as_bytes(), Bytes::copy_from_slice(term)) {
                 Ok(term) => entries.push((index.to_owned().into(), term)),
                 Err(QueryError::FieldParsingFailed { index, term }) => {
-                    complaints += &format!("Could not parse field '{index}', value '{term}'.\n");
+                    complaints.insert(format!(
+                        "Could not parse field '{index}', value '{term}'.\n"
+                    ));
                 }
-                Err(_) => complaints += &format!("Unknown field type for field: '{index}'.\n"),
+                Err(_) => {
+                    _ = complaints.insert(format!("Unknown field type for field: '{index}'.\n"))
+                }
             }
         }
     }
     if !complaints.is_empty() {
-        return Err(Reply::bad(complaints));
+        return Err(Reply::bad(String::from_iter(complaints)));
     }
     entries.sort();
     entries.dedup();

@@ -4,8 +4,9 @@ use bytes::Bytes;
 use hyper::{Method, StatusCode, header};
 use ringsim_store::{
     Bucket, Key, Request, Response,
-    object::datatype::{Context, Crdt, Kind, Op},
+    object::datatype::{self, Context, Crdt, Kind, Op},
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -79,10 +80,7 @@ pub async fn counter(call: &Call, session: &Session, key: Key) -> Answer {
         }
     };
     match session.request(request).await {
-        Response::Found(object) => {
-            let value = state(&object, Kind::Counter).value().to_json();
-            Ok(Reply::ok(TEXT, value.to_string()))
-        }
+        Response::Found(object) => Ok(Reply::ok(TEXT, value(&state(&object, Kind::Counter)))),
         Response::Done => Ok(Reply::done()),
         other => Err(failure::instead(&other)),
     }
@@ -108,6 +106,9 @@ fn kind_of(session: &Session, key: &Key) -> Result<Kind, Reply> {
 fn operation(body: &[u8], kind: Kind) -> Result<(Op, Option<Context>), Reply> {
     let text = str::from_utf8(body);
     let text = text.map_err(|_| Reply::bad("Malformed JSON submitted, invalid UTF-8"))?;
+    if let (Kind::Counter, Some(amount)) = (kind, amount(text)) {
+        return Ok((Op::Counter(amount), None));
+    }
     let json: Value = serde_json::from_str(text).map_err(|_| {
         let start = &text[..text.floor_char_boundary(500)];
         Reply::bad(format!(
@@ -117,10 +118,37 @@ fn operation(body: &[u8], kind: Kind) -> Result<(Op, Option<Context>), Reply> {
     Op::from_json(kind, &json).map_err(|error| Reply::bad(format!("{error}\n")))
 }
 
-fn show(state: &Crdt, with_context: bool) -> Reply {
-    let mut json = json!({"type": state.kind().name(), "value": state.value().to_json()});
-    if with_context && state.kind() != Kind::Counter {
-        json["context"] = state.context().to_base64().into();
+/// A counter's amount. Riak's may have more than the 64 bits of a number in a [`Value`].
+fn amount(text: &str) -> Option<i128> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    enum Amount {
+        Increment(i128),
+        Decrement(i128),
     }
-    Reply::json(&json)
+    match serde_json::from_str(text) {
+        Ok(Amount::Increment(amount)) => Some(amount),
+        Ok(Amount::Decrement(amount)) => amount.checked_neg(),
+        Err(_) => serde_json::from_str(text).ok(),
+    }
+}
+
+/// A value in JSON, in which a counter of any size is a number.
+fn value(state: &Crdt) -> String {
+    match state.value() {
+        datatype::Value::Counter(sum) => sum.to_string(),
+        other => other.to_json().to_string(),
+    }
+}
+
+fn show(state: &Crdt, with_context: bool) -> Reply {
+    let mut json = format!(
+        r#"{{"type":"{}","value":{}"#,
+        state.kind().name(),
+        value(state)
+    );
+    if with_context && state.kind() != Kind::Counter {
+        json += &format!(r#","context":"{}""#, state.context().to_base64());
+    }
+    Reply::ok(JSON, json + "}")
 }

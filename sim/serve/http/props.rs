@@ -34,9 +34,9 @@ pub fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: Style) 
     let sent = sent(call, "bucket")?;
     call.accept(&[JSON])?;
     if let Some(sent) = sent {
-        session
-            .set_props(bucket, patch(call, &sent)?)
-            .map_err(refusal)?;
+        let patch = patch(call, &sent)?;
+        forms::bucket_props(session, bucket).ok_or_else(|| refusal_of_type("no_type"))?;
+        session.set_props(bucket, patch).map_err(refusal)?;
         return Ok(Reply::done());
     }
     let props = forms::bucket_props(session, bucket).ok_or_else(Reply::not_found)?;
@@ -52,9 +52,9 @@ pub fn of_type(call: &Call, session: &Session, name: Bytes) -> Answer {
     let sent = sent(call, "bucket type")?;
     call.accept(&[JSON])?;
     if let Some(sent) = sent {
-        session
-            .set_type_props(name, patch(call, &sent)?)
-            .map_err(refusal)?;
+        let patch = patch(call, &sent)?;
+        forms::type_props(session, &name).ok_or_else(|| refusal_of_type("not_active"))?;
+        session.set_type_props(name, patch).map_err(refusal)?;
         return Ok(Reply::done());
     }
     let props = forms::type_props(session, &name);
@@ -85,6 +85,11 @@ fn patch(call: &Call, sent: &Map<String, Value>) -> Result<PropsPatch, Reply> {
         return Err(Reply::text(StatusCode::INTERNAL_SERVER_ERROR, message));
     }
     PropsPatch::from_json(sent).map_err(refusal)
+}
+
+/// Riak's word for a type that does not exist depends on the resource.
+fn refusal_of_type(word: &str) -> Reply {
+    Reply::json(&word.into()).with_status(StatusCode::BAD_REQUEST)
 }
 
 fn refusal(problems: Vec<PropError>) -> Reply {

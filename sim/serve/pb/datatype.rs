@@ -9,11 +9,14 @@ use ringsim_store::{
 
 use super::{
     Answer, Refusal, Reply,
-    fields::{self, count, flag, quorum, required},
+    fields::{self, flag, params, required},
     reply::succeeded,
     wire,
 };
-use crate::serve::{Session, forms};
+use crate::{
+    run::nearest_i64,
+    serve::{Session, forms},
+};
 
 /// Sends a request, and gives the state that it answers with, if any.
 async fn send(session: &Session, request: Request, kind: Kind) -> Result<Option<Crdt>, Refusal> {
@@ -35,17 +38,8 @@ fn kind_of(session: &Session, key: &Key) -> Result<Kind, Refusal> {
 }
 
 pub async fn fetch(session: &Session, asked: wire::DtFetchReq) -> Answer {
-    let params = Params {
-        r: quorum(asked.r),
-        pr: quorum(asked.pr),
-        node_confirms: quorum(asked.node_confirms),
-        n_val: asked.n_val.map(count),
-        notfound_ok: asked.notfound_ok,
-        basic_quorum: asked.basic_quorum,
-        sloppy_quorum: asked.sloppy_quorum,
-        // Riak ignores this request's timeout.
-        ..Params::default()
-    };
+    // Riak ignores this request's timeout.
+    let params = params!(asked: read, n_val, sloppy_quorum);
     let key = fields::key(Some(asked.bucket_type), asked.bucket, asked.key)?;
     let kind = kind_of(session, &key)?;
     let state = send(session, Request::get(key, params), kind).await?;
@@ -64,15 +58,9 @@ pub async fn fetch(session: &Session, asked: wire::DtFetchReq) -> Answer {
 
 pub async fn update(session: &Session, asked: wire::DtUpdateReq) -> Answer {
     let params = Params {
-        w: quorum(asked.w),
-        dw: quorum(asked.dw),
-        pw: quorum(asked.pw),
-        node_confirms: quorum(asked.node_confirms),
-        n_val: asked.n_val.map(count),
-        sloppy_quorum: asked.sloppy_quorum,
         timeout: fields::positive_timeout(asked.timeout),
         return_body: flag(asked.return_body),
-        ..Params::default()
+        ..params!(asked: write, n_val, sloppy_quorum)
     };
     let (name, new_name) = fields::given_or_new(session, asked.key);
     let key = fields::key(Some(asked.bucket_type), asked.bucket, name)?;
@@ -110,30 +98,19 @@ fn admit(session: &Session, key: &Key, kind: Kind, op: &Op) -> Result<(), Refusa
 }
 
 pub async fn get_counter(session: &Session, asked: wire::CounterGetReq) -> Answer {
-    let params = Params {
-        r: quorum(asked.r),
-        pr: quorum(asked.pr),
-        node_confirms: quorum(asked.node_confirms),
-        notfound_ok: asked.notfound_ok,
-        basic_quorum: asked.basic_quorum,
-        ..Params::default()
-    };
+    let params = params!(asked: read);
     let key = fields::key(None, asked.bucket, asked.key)?;
     counter(session, Request::get(key, params), 53).await
 }
 
 pub async fn update_counter(session: &Session, asked: wire::CounterUpdateReq) -> Answer {
     let params = Params {
-        w: quorum(asked.w),
-        dw: quorum(asked.dw),
-        pw: quorum(asked.pw),
-        node_confirms: quorum(asked.node_confirms),
         return_body: flag(asked.returnvalue),
-        ..Params::default()
+        ..params!(asked: write)
     };
     let key = fields::key(None, asked.bucket, asked.key)?;
     forms::takes_counters(session, key.bucket())?;
-    let request = forms::update(key, (Op::Counter(asked.amount), None), params);
+    let request = forms::update(key, (Op::Counter(asked.amount.into()), None), params);
     counter(session, request, 51).await
 }
 
@@ -153,7 +130,7 @@ fn operation(op: wire::DtOp) -> Result<Op, Refusal> {
 }
 
 fn counter_op(op: wire::CounterOp) -> Op {
-    Op::Counter(op.increment.unwrap_or(1))
+    Op::Counter(op.increment.unwrap_or(1).into())
 }
 
 fn set_op(op: wire::SetOp) -> Op {
@@ -227,7 +204,7 @@ fn entry(field: Option<Field>, value: Value) -> wire::MapEntry {
         ..wire::MapEntry::default()
     };
     match value {
-        Value::Counter(sum) => message.counter_value = Some(sum),
+        Value::Counter(sum) => message.counter_value = Some(nearest_i64(sum)),
         Value::Set(members) => message.set_value = members,
         Value::Register(bytes) => message.register_value = Some(bytes),
         Value::Flag(is_enabled) => message.flag_value = Some(is_enabled),

@@ -13,6 +13,47 @@ const QUORUM: u32 = u32::MAX - 2;
 const ALL: u32 = u32::MAX - 3;
 const DEFAULT: u32 = u32::MAX - 4;
 
+/// The parameters in these fields of a message. A first name of `read` or `write` stands for the
+/// fields that every such message has.
+macro_rules! params {
+    ($asked:ident: read $(, $more:ident)*) => {
+        params!($asked: r, pr, node_confirms, notfound_ok, basic_quorum $(, $more)*)
+    };
+    ($asked:ident: write $(, $more:ident)*) => {
+        params!($asked: w, dw, pw, node_confirms $(, $more)*)
+    };
+    ($asked:ident: $($field:ident),+) => {
+        ringsim_store::props::Params {
+            $($field: $crate::serve::pb::fields::Param::of($asked.$field),)+
+            ..Default::default()
+        }
+    };
+}
+pub(super) use params;
+
+/// A request's parameter, which is a `Field` on the wire.
+pub trait Param<Field>: Sized {
+    fn of(field: Option<Field>) -> Option<Self>;
+}
+
+impl Param<u32> for Quorum {
+    fn of(field: Option<u32>) -> Option<Quorum> {
+        quorum(field)
+    }
+}
+
+impl Param<u32> for u16 {
+    fn of(field: Option<u32>) -> Option<u16> {
+        field.map(count)
+    }
+}
+
+impl Param<bool> for bool {
+    fn of(field: Option<bool>) -> Option<bool> {
+        field
+    }
+}
+
 pub fn required<T>(field: Option<T>, name: &str) -> Result<T, Refusal> {
     field.ok_or_else(|| format!("Malformed message: it has no {name}").into())
 }

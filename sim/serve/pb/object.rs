@@ -5,7 +5,7 @@ use ringsim_store::{Change, Object, Request, Response, props::Params, ring::Repl
 
 use super::{
     Answer, Reply, content,
-    fields::{self, count, flag, quorum},
+    fields::{self, flag, params},
     reply::succeeded,
     wire,
 };
@@ -17,16 +17,9 @@ fn vclock(object: &Object) -> Option<Bytes> {
 
 pub async fn get(session: &Session, asked: wire::GetReq) -> Answer {
     let params = Params {
-        r: quorum(asked.r),
-        pr: quorum(asked.pr),
-        node_confirms: quorum(asked.node_confirms),
-        n_val: asked.n_val.map(count),
-        notfound_ok: asked.notfound_ok,
-        basic_quorum: asked.basic_quorum,
-        sloppy_quorum: asked.sloppy_quorum,
         timeout: fields::timeout(asked.timeout),
         deletedvclock: flag(asked.deletedvclock),
-        ..Params::default()
+        ..params!(asked: read, n_val, sloppy_quorum)
     };
     let (head, known) = (asked.head(), fields::clock(asked.if_modified)?);
     let key = fields::key(asked.bucket_type, asked.bucket, asked.key)?;
@@ -49,18 +42,12 @@ pub async fn get(session: &Session, asked: wire::GetReq) -> Answer {
 pub async fn put(session: &Session, asked: wire::PutReq) -> Answer {
     let head = asked.return_head();
     let params = Params {
-        w: quorum(asked.w),
-        dw: quorum(asked.dw),
-        pw: quorum(asked.pw),
-        node_confirms: quorum(asked.node_confirms),
-        n_val: asked.n_val.map(count),
-        sloppy_quorum: asked.sloppy_quorum,
         timeout: fields::timeout(asked.timeout),
         return_body: flag(Some(head || asked.return_body())),
         if_none_match: flag(asked.if_none_match),
         if_not_modified: flag(asked.if_not_modified),
         asis: flag(asked.asis),
-        ..Params::default()
+        ..params!(asked: write, n_val, sloppy_quorum)
     };
     let (name, new_name) = fields::given_or_new(session, asked.key);
     let key = fields::key(asked.bucket_type, asked.bucket, name)?;
@@ -78,16 +65,8 @@ pub async fn put(session: &Session, asked: wire::PutReq) -> Answer {
 
 pub async fn delete(session: &Session, asked: wire::DelReq) -> Answer {
     let params = Params {
-        rw: quorum(asked.rw),
-        r: quorum(asked.r),
-        w: quorum(asked.w),
-        pr: quorum(asked.pr),
-        pw: quorum(asked.pw),
-        dw: quorum(asked.dw),
-        n_val: asked.n_val.map(count),
-        sloppy_quorum: asked.sloppy_quorum,
         timeout: fields::timeout(asked.timeout),
-        ..Params::default()
+        ..params!(asked: rw, r, w, pr, pw, dw, n_val, sloppy_quorum)
     };
     let key = fields::key(asked.bucket_type, asked.bucket, asked.key)?;
     let request = Request::write(key, Change::Delete, fields::clock(asked.vclock)?, params);

@@ -17,11 +17,11 @@ impl Counter {
         self.totals.binary_search_by_key(&actor, |(dot, _)| dot.0)
     }
 
-    pub fn add(&mut self, dot: Dot, amount: i64) {
+    pub fn add(&mut self, dot: Dot, amount: i128) {
         self.clock.add(dot);
         match self.place(dot.0) {
-            Ok(at) => self.totals[at] = (dot, self.totals[at].1 + i128::from(amount)),
-            Err(at) => self.totals.insert(at, (dot, amount.into())),
+            Ok(at) => self.totals[at] = (dot, self.totals[at].1.saturating_add(amount)),
+            Err(at) => self.totals.insert(at, (dot, amount)),
         }
     }
 
@@ -39,13 +39,10 @@ impl Counter {
         self.clock.merge(&other.clock);
     }
 
-    pub fn value(&self) -> i64 {
-        saturated(self.totals.iter().map(|(_, total)| total).sum())
+    pub fn value(&self) -> i128 {
+        let totals = self.totals.iter().map(|&(_, total)| total);
+        totals.fold(0, i128::saturating_add)
     }
-}
-
-fn saturated(sum: i128) -> i64 {
-    sum.clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
 /// A counter that is a whole object: each actor's increments and decrements, merged by maximum.
@@ -65,9 +62,10 @@ impl PlainCounter {
         (up, down)
     }
 
-    pub fn add(&mut self, actor: Actor, amount: i64) {
+    pub fn add(&mut self, actor: Actor, amount: i128) {
         let (up, down) = self.sums(actor);
-        *(if amount < 0 { down } else { up }) += u128::from(amount.unsigned_abs());
+        let sum = if amount < 0 { down } else { up };
+        *sum = sum.saturating_add(amount.unsigned_abs());
     }
 
     pub fn merge(&mut self, other: &PlainCounter) {
@@ -77,12 +75,11 @@ impl PlainCounter {
         }
     }
 
-    pub fn value(&self) -> i64 {
-        saturated(
-            self.0
-                .iter()
-                .map(|&(_, up, down)| up as i128 - down as i128)
-                .sum(),
-        )
+    pub fn value(&self) -> i128 {
+        let net = |&(_, up, down): &(Actor, u128, u128)| match up.checked_sub(down) {
+            Some(gain) => 0i128.saturating_add_unsigned(gain),
+            None => 0i128.saturating_sub_unsigned(down - up),
+        };
+        self.0.iter().map(net).fold(0, i128::saturating_add)
     }
 }

@@ -34,8 +34,10 @@ impl Op {
     /// The operation as Riak's clients send it. Bytes that are not UTF-8 are replaced.
     pub fn to_json(&self) -> Json {
         match self {
-            Op::Counter(amount) if *amount < 0 => json!({ "decrement": amount.unsigned_abs() }),
-            Op::Counter(amount) => json!({ "increment": amount }),
+            Op::Counter(amount) => match amount.checked_neg() {
+                Some(less @ 1..) => json!({ "decrement": integer_to_json(less) }),
+                _ => json!({ "increment": integer_to_json(*amount) }),
+            },
             Op::Register(value) => text(value),
             Op::Flag(true) => json!("enable"),
             Op::Flag(false) => json!("disable"),
@@ -60,7 +62,7 @@ impl Value {
     /// The value as Riak returns it. Bytes that are not UTF-8 are replaced.
     pub fn to_json(&self) -> Json {
         match self {
-            Value::Counter(sum) => json!(sum),
+            Value::Counter(sum) => integer_to_json(*sum),
             Value::Register(value) => text(value),
             Value::Flag(enabled) => json!(enabled),
             Value::Set(members) => members.iter().map(text).collect(),
@@ -69,6 +71,19 @@ impl Value {
                 .map(|(field, value)| (field.to_string(), value.to_json()))
                 .collect(),
         }
+    }
+}
+
+/// An integer past 64 bits is its digits as text, because neither TOML nor [`Json`] holds it.
+fn integer_to_json(number: i128) -> Json {
+    i64::try_from(number).map_or_else(|_| number.to_string().into(), Json::from)
+}
+
+/// The inverse of [`integer_to_json`].
+fn integer(json: &Json) -> Option<i128> {
+    match json.as_str() {
+        Some(digits) if digits.parse::<i64>().is_err() => digits.parse().ok(),
+        _ => json.as_number()?.as_i128(),
     }
 }
 
@@ -123,14 +138,11 @@ fn parse(kind: FieldKind, json: &Json) -> Result<Op, ParseError> {
         }
         (FieldKind::Counter, Some("increment"), _) => Some(Op::Counter(1)),
         (FieldKind::Counter, Some("decrement"), _) => Some(Op::Counter(-1)),
-        (FieldKind::Counter, _, Some(("increment", amount))) => amount.as_i64().map(Op::Counter),
+        (FieldKind::Counter, _, Some(("increment", amount))) => integer(amount).map(Op::Counter),
         (FieldKind::Counter, _, Some(("decrement", amount))) => {
-            let amount = amount.as_number().and_then(|number| number.as_i128());
-            amount
-                .and_then(|amount| i64::try_from(-amount).ok())
-                .map(Op::Counter)
+            integer(amount).and_then(i128::checked_neg).map(Op::Counter)
         }
-        (FieldKind::Counter, ..) => json.as_i64().map(Op::Counter),
+        (FieldKind::Counter, ..) => integer(json).map(Op::Counter),
         _ => None,
     };
     op.ok_or_else(|| ParseError::Operation(kind, json.to_string()))

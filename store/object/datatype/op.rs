@@ -76,7 +76,7 @@ impl fmt::Display for Field {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// Adds this amount, which may be negative.
-    Counter(i64),
+    Counter(i128),
     /// Assigns these bytes.
     Register(Bytes),
     /// Changes fields, in order.
@@ -121,8 +121,8 @@ pub enum MapOp {
 /// A data type as a client sees it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
-    /// A counter's sum. One beyond 64 bits reads as the nearest limit.
-    Counter(i64),
+    /// A counter's sum. One beyond 128 bits reads as the nearest limit.
+    Counter(i128),
     /// A register's bytes.
     Register(Bytes),
     /// A map's fields, in order.

@@ -143,3 +143,61 @@ fn a_full_history_proves_nothing_about_what_came_later() {
         Some(3.0)
     );
 }
+
+#[test]
+fn verdicts_wait_for_the_slowest_replica_and_name_the_faults_in_their_way() {
+    let served = Served::start(&Sandbox::new(), "--clock manual");
+    for value in ["tea", "rice", "salt"] {
+        served
+            .put(1, &format!("{CART}?w=1&dw=1"), &[], value)
+            .is(204);
+        let verdicts = ask(&served, "/checks");
+        assert_eq!(
+            verdicts["checks"]["converges"]["verdict"], "holds",
+            "{verdicts}"
+        );
+    }
+    assert!(seconds(&served) < 0.1);
+    served.step(json!({"do": "stop", "node": 2}));
+    let verdicts = ask(&served, "/checks");
+    assert_eq!(verdicts["settled"], false);
+    assert!(verdicts["faults"][0].as_str().unwrap().starts_with("stop"));
+}
+
+#[test]
+fn a_step_that_was_refused_as_stalled_does_not_go_on_later() {
+    let served = Served::start(
+        &Sandbox::new(),
+        "--clock manual --set cluster.anti_entropy=false",
+    );
+    served.step(json!({"do": "hold", "messages": "handoff"}));
+    served.step(json!({"do": "stop", "node": 3}));
+    served.step(json!({"do": "fill", "count": 9}));
+    served.step(json!({"do": "start", "node": 3}));
+    let steps = json!([{"do": "wait", "until": "handoff"}, {"do": "stop", "node": 1}]);
+    let step = json!({"do": "repeat", "times": 1, "steps": steps}).to_string();
+    send(served.control(), "POST", "/steps", &[], step.as_bytes()).is(400);
+    served.step(json!({"do": "release", "messages": "handoff"}));
+    served.step(json!({"do": "wait", "for": "1h"}));
+    assert_eq!(ask(&served, "/nodes")["nodes"][0]["state"], "running");
+}
+
+#[test]
+fn a_background_step_that_cannot_be_run_is_refused() {
+    let served = Served::start(&Sandbox::new(), "");
+    let post = |step: &str| send(served.control(), "POST", "/steps", &[], step.as_bytes());
+    let refusal = post(r#"{"do": "get", "via": 77, "background": "b"}"#).is(400);
+    assert_eq!(refusal.json()["error"], "there is no node 77");
+    post("\u{feff}{\"do\": \"get\", \"background\": \"b\"}").is(200);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_port_that_was_taken_meanwhile_does_not_fail_every_step() {
+    let served = Served::start(&Sandbox::new(), "");
+    served.step(json!({"do": "stop", "node": 2}));
+    let _taken = std::net::TcpListener::bind(served.http(2)).unwrap();
+    let started = served.step(json!({"do": "start", "node": 2}));
+    assert!(started["warning"].as_str().unwrap().contains("in use"));
+    assert_eq!(served.step(json!({"do": "heal"}))["outcome"], "ok");
+}

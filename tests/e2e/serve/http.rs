@@ -221,3 +221,46 @@ fn riaks_crashes_are_plain_errors() {
     served.put(1, path, &[("Link", link)], "v").is(204);
     assert!(served.get(1, path).is(200).headers["link"].starts_with(link));
 }
+
+#[test]
+fn counters_go_past_64_bits() {
+    let served = start("--set types.c.datatype=counter --set defaults.allow_mult=true");
+    let (old, typed) = ("/buckets/b/counters/k", "/types/c/buckets/b/datatypes/k");
+    let big = 1i128 << 70;
+    for path in [old, typed] {
+        served.send_json("POST", path, big).is(204);
+    }
+    served.send_json("POST", old, 1).is(204);
+    let decrement = format!(r#"{{"decrement": {}}}"#, 3 * big);
+    served.send_json("POST", typed, decrement).is(204);
+    assert_eq!(served.get(1, old).text(), (big + 1).to_string());
+    let value = format!(r#"{{"type":"counter","value":{}}}"#, -2 * big);
+    assert_eq!(served.get(1, typed).text(), value);
+    let checks = send(served.control(), "GET", "/checks", &[], b"").json();
+    assert_ne!(checks["checks"]["counters-exact"]["verdict"], "violated");
+}
+
+#[test]
+fn a_date_with_the_wrong_weekday_is_still_a_condition() {
+    let served = start("");
+    served.put(1, "/riak/b/k", &[], "old").is(204);
+    let since = [("If-Unmodified-Since", "Tue, 01 Jan 1990 00:00:00 GMT")];
+    served.put(1, "/riak/b/k", &since, "new").is(412);
+}
+
+#[test]
+fn complaints_about_indexes_and_types_are_riaks() {
+    let served = start("");
+    let indexes = [("X-Riak-Index-c", "1, 2"), ("X-Riak-Index-n_int", "x")];
+    assert_eq!(
+        served.put(1, "/riak/b/k", &indexes, "v").is(400).text(),
+        "Could not parse field 'n_int', value 'x'.\nUnknown field type for field: 'c'.\n"
+    );
+    for (path, word) in [
+        ("/types/t/buckets/b/props", "no_type"),
+        ("/types/t/props", "not_active"),
+    ] {
+        let reply = served.send_json("PUT", path, json!({"props": {"n_val": 2}}));
+        assert_eq!(reply.is(400).json(), word);
+    }
+}
