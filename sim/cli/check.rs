@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{Error, Outcome, Status, args::Format, output};
 use crate::check::{DEFAULT_STEPS, Finding, Verdict, check_imported};
+use crate::compare::units::counted;
 use crate::history::file::{Dialect, FailedCas, Imported, Model, NilRead, Options};
 
 #[derive(clap::Args)]
@@ -106,21 +107,16 @@ fn text(report: &Report) -> String {
         dialect,
         ..
     } = report;
-    let counted =
-        |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let verdict = match finding.verdict {
         Verdict::Holds => "linearizable".to_owned(),
         Verdict::Violated if report.keys == 1 => "not linearizable".to_owned(),
-        Verdict::Violated => format!(
-            "not linearizable on {}",
-            counted(finding.count as usize, "key")
-        ),
+        Verdict::Violated => format!("not linearizable on {}", counted(finding.count, "key")),
         Verdict::Unknown => "unknown; a larger --steps may settle it".to_owned(),
     };
     let size = format!(
         "{} on {}",
-        counted(report.operations, "operation"),
-        counted(report.keys, "key")
+        counted(report.operations as u64, "operation"),
+        counted(report.keys as u64, "key")
     );
     let witness = finding
         .witness

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::ordered::catch_panic;
-use super::search::{Signature, Trouble};
+use super::search::{Runner, Signature, Trouble};
 use super::{Family, Goal, shrink};
-use crate::run::{Status, run};
+use crate::run::Status;
 use crate::scenario::{Check, Scenario};
 
 /// Seeds that go wrong in one way.
@@ -54,7 +54,13 @@ pub struct Example {
 }
 
 impl Group {
-    pub(super) fn new(scenario: &Scenario, signature: Signature, count: u64, seed: u64) -> Group {
+    pub(super) fn new(
+        scenario: &Scenario,
+        run: Runner,
+        signature: Signature,
+        count: u64,
+        seed: u64,
+    ) -> Group {
         let expect = &scenario.expect;
         let missed = |is_so, status| if is_so { status } else { Status::Passed };
         let (check, status) = match &signature.trouble {
@@ -65,13 +71,14 @@ impl Group {
             Trouble::Failed(Goal::Check(it)) => {
                 (it.name(), missed(expect.holds.contains(it), Status::Failed))
             }
+            Trouble::Idle(it) => (it.name(), Status::Passed),
             Trouble::Held(it) => (it.name(), Status::Failed),
             Trouble::Unknown(it) => (
                 it.name(),
                 missed(*expect != Default::default(), Status::Unknown),
             ),
         };
-        let (witness, replay) = replay(scenario, &signature.trouble, seed);
+        let (witness, replay) = replay(scenario, run, &signature.trouble, seed);
         Group {
             check: check.to_owned(),
             cause: signature.symptom,
@@ -107,7 +114,7 @@ impl Group {
 }
 
 /// What one seed does wrong, and the command that shows it.
-fn replay(scenario: &Scenario, trouble: &Trouble, seed: u64) -> (String, String) {
+fn replay(scenario: &Scenario, run: Runner, trouble: &Trouble, seed: u64) -> (String, String) {
     let command = scenario.command("run", seed);
     let run = match catch_panic(|| run(scenario, seed), || command.clone()) {
         Ok(run) => run,
@@ -142,6 +149,8 @@ pub struct Exploration {
     pub expected: Vec<Group>,
     /// The checks that should be violated sometimes, and never were.
     pub never_violated: Vec<Check>,
+    /// The checks that must hold, and had nothing to check in any seed.
+    pub never_applied: Vec<Check>,
 }
 
 impl Exploration {
@@ -162,6 +171,7 @@ impl Exploration {
             seeds,
             interrupted,
             never_violated: never.copied().collect(),
+            never_applied: Vec::new(),
             failures,
             expected,
         };

@@ -30,6 +30,15 @@ pub enum Trouble {
     Unknown(Check),
     /// The cluster did not come to rest after the faults.
     NeverQuiet,
+    /// A check that must hold had nothing to check.
+    Idle(Check),
+}
+
+/// What runs one seed.
+pub(super) type Runner = fn(&Scenario, u64) -> Result<Run, Error>;
+
+fn plain_runner() -> Runner {
+    run
 }
 
 /// Seeds with the same signature are one group.
@@ -48,6 +57,8 @@ pub struct Search {
     seeds: (u64, u64),
     /// Whether to shrink one seed of each group.
     pub shrinks: bool,
+    #[serde(skip, default = "plain_runner")]
+    runner: Runner,
 }
 
 impl Search {
@@ -66,6 +77,7 @@ impl Search {
             scenario: Packed(scenario),
             seeds: (seeds.first, seeds.count()),
             shrinks: true,
+            runner: run,
         }
     }
 
@@ -80,9 +92,14 @@ impl Search {
     /// If no seed can be run to its end, or the sweep's files fail.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Exploration, Error> {
         let (mut tallies, mut done) = (BTreeMap::<Signature, (u64, u64)>::new(), 0);
+        let mut idle = BTreeMap::<Check, u64>::new();
         let swept = sweep.run(self, |job, signatures| {
             done += 1;
             for mut signature in signatures {
+                if let Trouble::Idle(check) = signature.trouble {
+                    *idle.entry(check).or_default() += 1;
+                    continue;
+                }
                 if tallies.len() >= GROUPS && !tallies.contains_key(&signature) {
                     (signature.symptom, signature.faults) = ("other ways".into(), Vec::new());
                 }
@@ -98,12 +115,16 @@ impl Search {
             .iter()
             .filter(|(it, _)| it.trouble == Trouble::Error);
         if sweep.shard().is_none() && done > 0 && errors.map(|(_, it)| it.0).sum::<u64>() == done {
-            run(self.scenario(), self.seeds.0)?;
+            (self.runner)(self.scenario(), self.seeds.0)?;
         }
-        let group =
-            |(signature, (count, seed))| Group::new(self.scenario(), signature, count, seed);
+        let group = |(signature, (count, seed))| {
+            Group::new(self.scenario(), self.runner, signature, count, seed)
+        };
         let groups = tallies.into_iter().map(group).collect();
-        Ok(Exploration::new(self.scenario(), done, interrupted, groups))
+        let mut found = Exploration::new(self.scenario(), done, interrupted, groups);
+        idle.retain(|_, seeds| *seeds == done);
+        found.never_applied = idle.into_keys().collect();
+        Ok(found)
     }
 
     fn signatures(&self, run: &Run) -> Vec<Signature> {
@@ -140,6 +161,8 @@ impl Search {
         found.extend(
             held.map(|&check| plain(Trouble::Held(check), "it holds, and should be violated")),
         );
+        let idle = expect.holds.iter().filter(|&&it| run.verdict(it).is_none());
+        found.extend(idle.map(|&check| plain(Trouble::Idle(check), "")));
         // Later steps often miss only because the first did.
         if let Some(miss) = run.misses.iter().find(|miss| miss.check.is_none()) {
             let trouble = Trouble::Failed(Goal::Step(miss.place.to_string()));
@@ -171,9 +194,12 @@ impl Jobs for Search {
     }
 
     fn run(&self, job: u64) -> Result<Vec<Signature>, Error> {
-        let work = || Ok(run(self.scenario(), self.seeds.0 + job));
+        let work = || {
+            let run = (self.runner)(self.scenario(), self.seeds.0 + job);
+            Ok(run.map(|run| self.signatures(&run)))
+        };
         Ok(match catch_panic(work, || "run".to_owned()) {
-            Ok(Ok(run)) => self.signatures(&run),
+            Ok(Ok(signatures)) => signatures,
             Ok(Err(error)) => vec![plain(Trouble::Error, &without_numbers(error.message()))],
             Err(panic) => vec![plain(Trouble::Panic, &without_numbers(panic.message()))],
         })
@@ -181,5 +207,44 @@ impl Jobs for Search {
 
     fn describe(&self, job: u64) -> String {
         self.scenario().command("run", self.seeds.0 + job)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::Status;
+
+    fn search(checks: &[Check]) -> Search {
+        let scenario = "workloads = [{ operations = 10 }]".parse().unwrap();
+        Search::new(scenario, "10".parse().unwrap(), checks)
+    }
+
+    #[test]
+    fn a_seed_that_panics_is_reported_and_the_rest_go_on() {
+        let mut search = search(&[Check::Converges]);
+        search.runner = |scenario, seed| {
+            assert!(seed % 4 != 3, "seed {seed} is unlucky");
+            run(scenario, seed)
+        };
+        let found = search.run(&mut Sweep::default()).unwrap();
+        assert_eq!((found.seeds, found.status()), (10, Status::Failed));
+        let [group] = &found.failures[..] else {
+            panic!("{found:?}");
+        };
+        assert_eq!(
+            (&*group.check, group.count, group.first_seed),
+            ("panic", 2, 3)
+        );
+        assert!(group.witness.contains("seed 3 is unlucky"), "{group:?}");
+        assert!(group.replay.contains("--seed 3"), "{group:?}");
+    }
+
+    #[test]
+    fn a_check_that_never_applies_is_named() {
+        let search = search(&[Check::Converges, Check::CountersExact]);
+        let found = search.run(&mut Sweep::default()).unwrap();
+        assert_eq!(found.never_applied, [Check::CountersExact]);
+        assert_eq!(found.status(), Status::Passed);
     }
 }

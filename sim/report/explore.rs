@@ -41,6 +41,9 @@ pub fn terminal(exploration: &Exploration) -> String {
             "\n{check} should be violated sometimes, and no seed did that"
         );
     }
+    for check in &exploration.never_applied {
+        _ = writeln!(text, "\n{check} had nothing to check in any seed");
+    }
     text
 }
 

@@ -6,6 +6,7 @@ use minijinja::{Environment, context};
 use serde_json::{Value, json};
 
 use super::paint::{Paint, printable};
+use crate::compare::units::counted;
 use crate::explore::suite::{Case, FailureKind, Note};
 
 /// The cases for a terminal, in colour.
@@ -64,10 +65,6 @@ pub(super) fn notes(notes: &[Note], paint: Paint, indent: usize) -> String {
         )
     };
     notes.iter().map(line).collect()
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn summary(case: &Case) -> String {

@@ -66,7 +66,12 @@ fn a_wrong_scan_shrinks() {
 
 #[test]
 fn a_wrong_job_shrinks() {
-    assert_shrinks(Check::JobsExact, SPLITS, "kind = 'mapreduce'");
+    let file = assert_shrinks(Check::JobsExact, SPLITS, "kind = 'mapreduce'");
+    for step in &file.steps {
+        if let Action::Mapred { job, .. } = &step.action {
+            assert!(job["inputs"].as_array().is_none_or(|keys| keys.len() == 1));
+        }
+    }
 }
 
 #[test]

@@ -72,7 +72,13 @@ impl Shrinker {
 
     fn simplify_step(&mut self, at: usize) -> bool {
         let step = &self.scenario.steps[at];
-        let simpler = [fewer_keys(step), plainer_waits(step), less_work(step)].concat();
+        let simpler = [
+            fewer_keys(step),
+            plainer_waits(step),
+            less_work(step),
+            fewer_inputs(step),
+        ]
+        .concat();
         let simpler = simpler.into_iter().filter(|other| other != step);
         let choices: Vec<_> = simpler
             .map(|step| vec![step])
@@ -210,4 +216,22 @@ fn less_work(step: &Step) -> Vec<Step> {
         }
     }
     steps
+}
+
+/// A job with only the first or the second half of its listed inputs.
+fn fewer_inputs(step: &Step) -> Vec<Step> {
+    let half = |is_first: bool| {
+        let mut shorter = step.clone();
+        let Action::Mapred { job, .. } = &mut shorter.action else {
+            return None;
+        };
+        let inputs = job.get_mut("inputs")?.as_array_mut();
+        let inputs = inputs.filter(|inputs| inputs.len() > 1)?;
+        let second = inputs.split_off(inputs.len() / 2);
+        if !is_first {
+            *inputs = second;
+        }
+        Some(shorter)
+    };
+    [true, false].into_iter().filter_map(half).collect()
 }

@@ -36,20 +36,22 @@ fn present<'de: 'a, 'a, D: Deserializer<'de>>(
 }
 
 impl<'a> Event<'a> {
-    fn set(&mut self, field: &Datum<'_>, datum: Datum<'a>) {
-        match field.name().unwrap_or_default() {
-            "process" => self.process = datum,
-            "type" => self.kind = datum,
-            "f" => self.f = datum,
-            "value" => self.value = Some(datum),
-            "key" => self.key = datum,
-            "bucket" => self.bucket = datum,
-            "bucket_type" => self.bucket_type = datum,
-            "siblings" => self.siblings = datum,
-            "data" => self.data = datum,
-            "format" => self.format = datum,
-            _ => {}
-        }
+    /// Returns whether the field already had a value.
+    fn set(&mut self, field: &Datum<'_>, datum: Datum<'a>) -> bool {
+        let slot = match field.name().unwrap_or_default() {
+            "process" => &mut self.process,
+            "type" => &mut self.kind,
+            "f" => &mut self.f,
+            "value" => return self.value.replace(datum).is_some(),
+            "key" => &mut self.key,
+            "bucket" => &mut self.bucket,
+            "bucket_type" => &mut self.bucket_type,
+            "siblings" => &mut self.siblings,
+            "data" => &mut self.data,
+            "format" => &mut self.format,
+            _ => return false,
+        };
+        !matches!(std::mem::replace(slot, datum), Datum::Nil)
     }
 
     /// Whether it records a fault, not a client's request.
@@ -132,17 +134,24 @@ fn read_edn_event<'a>(reader: &mut Reader<'a>, sink: &mut impl Sink<'a>) -> Resu
             "expected an event, such as {:process 0, :type :invoke, :f :read, :value nil}",
         );
     }
-    let (start, mut event, mut unclosed) = (reader.at, Event::default(), false);
+    let (start, mut event) = (reader.at, Event::default());
+    let (mut unclosed, mut repeated) = (false, None);
     let read = reader.map(|field, datum| {
         unclosed |= matches!(field, Datum::Map(_));
-        event.set(&field, datum);
+        if event.set(&field, datum) {
+            repeated = Some(field);
+        }
     });
     // An event that lacks its brace swallows the next ones, and the fault would show far below.
     if unclosed {
         return problem(start, "this event lacks its closing `}`");
     }
-    read?;
-    sink(start, event)
+    // So does one that is cut short in a value or a string.
+    read.or_else(|it| problem(start, format!("this event is not valid EDN: {}", it.cause)))?;
+    match repeated {
+        Some(field) => problem(start, format!("this event has {field} twice")),
+        None => sink(start, event),
+    }
 }
 
 fn read_json<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> {
@@ -212,6 +221,17 @@ fn logger_prefix(line: &str) -> usize {
     })
 }
 
+/// A log line has no brackets to show damage, so a token that no client would write must.
+fn bare_word<'d>(value: &'d Datum<'_>) -> Option<&'d str> {
+    match value {
+        Datum::Token(word) if word.parse::<f64>().is_err() && word.parse::<bool>().is_err() => {
+            Some(word)
+        }
+        Datum::List(items) => items.iter().find_map(bare_word),
+        _ => None,
+    }
+}
+
 fn read_log_line(text: &str, at: usize) -> Result<Event<'_>, Problem> {
     let malformed = || {
         problem(
@@ -238,7 +258,14 @@ fn read_log_line(text: &str, at: usize) -> Result<Event<'_>, Problem> {
         if reader.peek()?.is_none() {
             return malformed();
         }
-        event.value = Some(reader.value()?);
+        let value = reader.value()?;
+        if let Some(word) = bare_word(&value) {
+            return problem(
+                at,
+                format!("`{word}` is no value, such as nil, 4, [1 2] or :timed-out"),
+            );
+        }
+        event.value = Some(value);
         // Only a failure may be followed by its error.
         if matches!(event.kind, Datum::Keyword("invoke" | "ok")) && reader.peek()?.is_some() {
             return malformed();

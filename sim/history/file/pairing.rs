@@ -177,6 +177,10 @@ impl Importer {
                     "process {} ends a {}, but invoked something else on line {}",
                     event.process, event.f, open.line
                 )),
+                Some(open) if self.names_another_key(&open, &event) => Err(format!(
+                    "process {} ends an operation on the key {}, but invoked one on another on line {}",
+                    event.process, event.key, open.line
+                )),
                 Some(open) => open
                     .access
                     .map_or(Ok(()), |access| self.complete(access, event)),
@@ -186,6 +190,17 @@ impl Importer {
                 event.kind
             )),
         }
+    }
+
+    /// A completion may leave out the key, or its bucket, but not contradict the invocation.
+    fn names_another_key(&mut self, open: &Open, event: &Event<'_>) -> bool {
+        let Some(access) = open.access.filter(|_| event.key != Datum::Nil) else {
+            return false;
+        };
+        self.text.clear();
+        event.key.write(Format::Edn, &mut self.text);
+        let invoked = self.imported.keys.get(self.imported.accesses[access].0);
+        !matches!(invoked.strip_suffix(&self.text[..]), Some([] | [.., b'/']))
     }
 
     fn invoke(
@@ -232,6 +247,8 @@ impl Importer {
             (Some("info"), _) => return Ok(()),
             (Some("ok"), Effect::Read(_)) => self.observed(event)?.map(Effect::Read),
             (Some("ok"), effect) => Some(effect),
+            // An error in place of the pair, such as `:timed-out`, says nothing of the register.
+            _ if matches!(event.value, Some(Datum::Keyword(_))) => None,
             (_, Effect::Swap(old, _)) if self.failed_cas == FailedCas::Mismatch => {
                 Some(Effect::Differs(old))
             }

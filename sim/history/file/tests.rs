@@ -90,6 +90,15 @@ fn the_syntax_picks_the_dialect() {
 }
 
 #[test]
+fn a_cas_that_fails_with_an_error_saw_nothing() {
+    let count = |end: &str| {
+        let text = format!("0 :invoke :cas [1 2]\n0 :fail :cas {end}");
+        parse(text, Model::CasRegister).unwrap().accesses.len()
+    };
+    assert_eq!((count("[1 2]"), count(":timed-out")), (1, 0));
+}
+
+#[test]
 fn a_malformed_event_is_an_error_with_its_line() {
     let json = r#"{"process":0,"type":"invoke","f":"read"}"#;
     let (edn, log) = (
@@ -147,6 +156,26 @@ fn a_malformed_event_is_an_error_with_its_line() {
             edn,
             "{:process 0 :type :ok :f :read :value \"a}",
             "never closed",
+        ),
+        (
+            edn,
+            "{:process 0 :type :ok :f :read :value",
+            "not valid EDN",
+        ),
+        (
+            edn,
+            "{:process 0 :type :ok :type :fail :f :read}",
+            ":type twice",
+        ),
+        (
+            edn,
+            "{:process 0 :type :ok :f :read :key 2 :value 1}",
+            "on another on line 1",
+        ),
+        (
+            log,
+            "INFO  jepsen.util - 0 :ok :read 1x",
+            "`1x` is no value",
         ),
         (edn, "[1 2]", "expected an event"),
         (edn, &deep, "nested more than 128 deep"),
