@@ -1,5 +1,7 @@
-# shellcheck shell=bash disable=SC2034
+#!/bin/bash
+# shellcheck disable=SC2034 # The trials use these variables.
 # Sourced by the trials of pages. It installs Chromium and Playwright, and moves to an empty folder.
+set -euo pipefail
 ringsim=$(realpath "${RINGSIM:-target/release/ringsim}")
 command -v chromium >/dev/null || { apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core; }
 venv=$PWD/target/playwright

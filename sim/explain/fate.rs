@@ -47,6 +47,15 @@ impl Birth {
 impl<'a> Case<'a> {
     /// The first merge, at a vnode or in a read, that was given a value and did not keep it.
     pub fn defeat(&self, birth: &Birth) -> Option<Defeat<'a>> {
+        if self.record.changes[birth.change]
+            .after
+            .as_ref()?
+            .crdt()
+            .is_some()
+        {
+            // The states of a data type are joined, and never chosen between.
+            return None;
+        }
         let mut merges = self.record.changes[birth.change..].iter().filter(|it| {
             matches!(
                 it.why,
@@ -88,8 +97,8 @@ impl<'a> Case<'a> {
         let is_overwrite = change.is_some_and(|it| it.at == at && it.why != Why::Received);
         let rule = match (self.earlier_use(birth, kept), replacement) {
             (_, Some(_)) => Rule::Replaced,
-            (Some(earlier), _) => Rule::Reissued(earlier),
             _ if props.last_write_wins && is_overwrite => Rule::Arrival,
+            (Some(earlier), _) => Rule::Reissued(earlier),
             _ if !props.allow_mult && kept.siblings()[0].modified >= birth.modified => {
                 Rule::Timestamp
             }
@@ -121,9 +130,19 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// An earlier write to which the same actor gave the same counter, if `kept` covers that.
+    /// An earlier write to which the same actor gave the same counter, if that made a value of
+    /// `kept` cover this one before the two had met.
     fn earlier_use(&self, birth: &Birth, kept: &Object) -> Option<&'a Birth> {
-        let dot = birth.dot.filter(|dot| kept.clock().covers(*dot))?;
+        let mut rivals = kept
+            .siblings()
+            .iter()
+            .filter_map(|it| self.record.birth(it));
+        let dot = birth.dot.filter(|dot| {
+            rivals.any(|rival| {
+                let first = self.record.changes[rival.change].after.as_ref();
+                rival.change < birth.change && first.is_some_and(|it| it.clock().covers(*dot))
+            })
+        })?;
         let mut earlier = self
             .record
             .births
@@ -212,7 +231,7 @@ impl<'a> Case<'a> {
             let owner = record.ring_at(time).owner(vnode.partition);
             let fault = self.obstacle(vnode.node, owner, &(time..=time));
             return format!(
-                "it was only standing in for node {owner}, which looked down{}, and a fallback starts empty",
+                "it was only standing in for node {owner}, which looked down{}, and was never sent the write; a fallback starts empty",
                 blame(fault)
             );
         }

@@ -221,9 +221,8 @@ impl Record {
                 actor: entry.actor,
                 counter: entry.counter,
             });
-            let is_new = |dot: &Dot| {
-                !context.covers(*dot) && before.is_none_or(|it| !it.clock().covers(*dot))
-            };
+            // With `last_write_wins` the new clock ignores the old one, which may cover its dot.
+            let is_new = |dot: &Dot| before.is_none_or(|it| !it.clock().covers(*dot));
             let is_local = |dot: &Dot| VnodeId::of(dot.actor).node() == change.vnode.node;
             let clock = (EPOCH + change.at / MICROSECOND)
                 .saturating_add_signed(change.skew / MICROSECOND as i64);
@@ -243,7 +242,9 @@ impl Record {
                             (new.modified as i64 - true_time as i64) * MICROSECOND as i64
                         }),
                 },
-                dot: dots.filter(is_new).max_by_key(is_local),
+                dot: dots
+                    .filter(|dot| !context.covers(*dot))
+                    .max_by_key(|dot| (is_new(dot), is_local(dot))),
                 context,
                 change: self.changes.len(),
             };

@@ -390,11 +390,17 @@ fn faults(case: &Case, period: &Period) -> Vec<Draft> {
     }
     for all in by_fault.values() {
         let (first, last) = (all[0].0, all[all.len() - 1].0);
-        let text = format!(
-            "from now until {}, silent primaries ({}) are noticed to be down, one connection at a time",
-            seconds(last),
-            nodes(all.iter().map(|it| it.1))
+        let (silent, by) = (
+            nodes(all.iter().map(|it| it.1)),
+            nodes(all.iter().map(|it| it.2)),
         );
+        let text = match first == last {
+            true => format!("the silence of {silent} is noticed by {by}"),
+            false => format!(
+                "from now until {}, the silence of {silent} is noticed by {by}",
+                seconds(last)
+            ),
+        };
         moments.push(Turn::Fault.at(first, text, false));
     }
     moments

@@ -156,6 +156,34 @@ fn a_wipe_of_the_only_copy_is_named() {
 }
 
 #[test]
+fn an_old_context_under_last_write_wins_reissues_a_counter() {
+    let scenario = r#"steps = [
+        { do = "put", via = "primary:1", value = "v1", params = { dw = 3 }, save = "v1" },
+        { do = "put", via = "primary:1", value = "v2", params = { dw = 3 }, context = "v1" },
+        { do = "drop", messages = "put" },
+        { do = "put", via = "primary:1", value = "v3", params = { w = 1, dw = 1 } },
+        { do = "get", params = { r = 3 } },
+    ]
+    defaults.last_write_wins = true"#;
+    let explanation = explained(scenario, Check::NoStaleReads);
+    assert_eq!(mechanisms(&explanation), [ReissuedCounter]);
+    assert!(words(&explanation).contains("last_write_wins"));
+}
+
+#[test]
+fn a_counter_under_skew_is_not_said_to_lose_an_increment() {
+    let scenario = r#"steps = [
+        { do = "skew", node = "primary:1", by = "30s" },
+        { do = "update", via = "primary:1", op = { increment = 1 }, params = { dw = 3 } },
+        { do = "update", via = "primary:2", op = { increment = 1 }, params = { dw = 3 } },
+        { do = "get", expect = { result = 2 } },
+    ]
+    defaults.allow_mult = true"#;
+    let explanation = explain(&scenario.parse().unwrap(), 1, Question::default()).unwrap();
+    assert_eq!(mechanisms(&explanation), [Ordinary]);
+}
+
+#[test]
 fn the_command_explains_a_missed_step_and_keeps_text_as_text() {
     let sandbox = Sandbox::new();
     let steps = r#"steps = [

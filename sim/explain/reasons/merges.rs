@@ -1,15 +1,16 @@
-//! Values that merges, wipes and restores did away with, or kept.
+//! Values that merges and restores did away with, or kept.
 
 use ringsim_store::node::Why;
-use ringsim_store::time::Nanos;
-use ringsim_store::{Bug, Change as Operation, Object};
+use ringsim_store::{Bug, Change as Operation};
 
+use super::copies::copies_lost;
 use super::{Mechanism, Reason, tombstones};
+use crate::check::Role;
 use crate::compare::units::counted;
 use crate::explain::case::Case;
 use crate::explain::fate::{Defeat, Rule};
 use crate::explain::record::Birth;
-use crate::explain::words::{blame, capital, removal, some_of};
+use crate::explain::words::{capital, removal, some_of};
 use crate::history::text::seconds;
 use crate::history::{Kind, OpId};
 
@@ -51,6 +52,15 @@ pub(super) fn loss(case: &Case, op: OpId) -> Option<Reason> {
     Some(reason)
 }
 
+/// A write that a merge discarded although no client had replaced it.
+pub(super) fn discarded(case: &Case, op: OpId) -> Option<Reason> {
+    let birth = case.record.births_of(op).last()?;
+    let defeat = case
+        .defeat(birth)
+        .filter(|it| !matches!(it.rule, Rule::Replaced))?;
+    Some(defeated(case, birth, &defeat))
+}
+
 /// An acknowledged put that was done away with although no client replaced it.
 pub(super) fn unfair_loss(case: &Case, op: OpId) -> Option<Reason> {
     let write = &case.history[op];
@@ -89,7 +99,7 @@ fn not_found_before(case: &Case, write: OpId) -> Option<OpId> {
     matches!(response, ringsim_store::Response::NotFound(None)).then_some(previous)
 }
 
-pub(super) fn defeated(case: &Case, birth: &Birth, defeat: &Defeat) -> Reason {
+fn defeated(case: &Case, birth: &Birth, defeat: &Defeat) -> Reason {
     let (ours, value) = (case.writer(birth), case.value(defeat.winner));
     let rival = case.record.birth(defeat.winner);
     let theirs = rival.map_or_else(|| format!("the write of {value}"), |it| case.writer(it));
@@ -127,7 +137,7 @@ pub(super) fn defeated(case: &Case, birth: &Birth, defeat: &Defeat) -> Reason {
         Rule::Covered => (
             Mechanism::CoveredClock,
             vec![format!(
-                "{value} was held under a clock that already covered {ours}, from an earlier merge, so that write looked superseded although no client had replaced it"
+                "{value} was held under a clock that already covered {ours}, so that write looked superseded although no client had replaced it"
             )],
         ),
         Rule::Reissued(earlier) => (
@@ -198,7 +208,9 @@ fn reissue(case: &Case, birth: &Birth, earlier: &Birth, defeat: &Defeat) -> Vec<
         .rposition(|it| it.after.is_none() || it.why == Why::PowerLost);
     let coordinator = case.vnode(birth.vnode, birth.at);
     let mut sentences = Vec::new();
-    if let Some(position) = forgot {
+    if record.props.last_write_wins {
+        sentences.push("with last_write_wins = true a coordinator counts on from the client's context alone, however old that is".to_owned());
+    } else if let Some(position) = forgot {
         let (at, how) = (seconds(past[position].at), removal(past[position].why));
         sentences.push(format!(
             "at {at} {coordinator} {how}, and so forgot how many writes to this key it had coordinated, but kept its vnode id"
@@ -233,109 +245,18 @@ fn reissue(case: &Case, birth: &Birth, earlier: &Birth, defeat: &Defeat) -> Vec<
     sentences
 }
 
-/// A value that no merge discarded: where its copies went.
-fn copies_lost(case: &Case, birth: &Birth) -> Reason {
-    let (record, ours) = (case.record, case.writer(birth));
-    let changes = &record.changes[birth.change..];
-    let holders = changes.iter().filter(|it| birth.is_in(it.after.as_ref()));
-    let holders: ringsim_store::Set<_> = holders.map(|it| it.vnode).collect();
-    let mut sentences = vec![format!(
-        "{ours} only ever reached {}",
-        case.vnodes(holders.iter().copied(), birth.at)
-    )];
-    let mut last = birth.at;
-    for &vnode in holders.iter().take(5) {
-        let name = case.vnode(vnode, birth.at);
-        let mut own = changes.iter().rev().filter(|it| it.vnode == vnode);
-        let end = own.find(|it| birth.is_in(it.before.as_ref()) && !birth.is_in(it.after.as_ref()));
-        last = last.max(end.map_or(0, |it| it.at));
-        sentences.push(match end {
-            Some(end) => format!("at {} {name} {}", seconds(end.at), removal(end.why)),
-            None => format!(
-                "{name} still has it, but is not among the key's replicas at the end{}",
-                blame(case.outage(vnode.node, &(Nanos::MAX - 1..=Nanos::MAX)))
-            ),
-        });
-    }
-    let others = case
-        .primaries(last)
-        .into_iter()
-        .filter(|it| !holders.contains(it));
-    sentences.extend(others.take(3).map(|vnode| {
-        format!(
-            "{} never had it: {}",
-            case.vnode(vnode, last),
-            case.lack(vnode, birth, last)
-        )
-    }));
-    Reason::new(Mechanism::CopiesLost, sentences, birth.strand.op)
-}
-
-/// The losses of copies that may have taken a counter's increments with them.
-pub(super) fn lost_increments(case: &Case) -> Option<Reason> {
-    let changes = case.record.changes.iter();
-    let losses =
-        changes.filter(|it| matches!(it.why, Why::Wiped | Why::Forgotten | Why::PowerLost));
-    let losses = losses.take(4).map(|it| {
-        let (vnode, held) = (case.vnode(it.vnode, it.at), case.copy(it.before.as_ref()));
-        format!(
-            "at {} {vnode}, which had counted {held}, {}",
-            seconds(it.at),
-            removal(it.why)
-        )
-    });
-    let mut sentences: Vec<_> = losses.collect();
-    sentences.first()?;
-    sentences.push("increments that no other replica had yet went with that".to_owned());
-    Some(Reason::new(Mechanism::CopiesLost, sentences, []))
-}
-
-/// Why the primaries differ at the end.
-pub(super) fn divergence(case: &Case) -> Option<Reason> {
-    let (record, end) = (case.record, Nanos::MAX);
-    let (copies, primaries) = (record.copies_at(end), case.primaries(end));
-    let held = |vnode| copies.get(vnode).copied();
-    let siblings = primaries.iter().filter_map(held).flat_map(Object::siblings);
-    let births = siblings.filter_map(|sibling| record.birth(sibling));
-    let births = births.filter(|birth| primaries.iter().any(|it| !birth.is_in(held(it))));
-    let newest = births
-        .max_by_key(|birth| birth.change)
-        .filter(|_| record.full_at.is_none())?;
-    let last = record.changes.last()?.at;
-    let behind = primaries.iter().filter(|it| !newest.is_in(held(it)));
-    let mut sentences = Vec::from_iter(behind.take(3).map(|vnode| {
-        let (name, copy) = (case.vnode(*vnode, end), case.copy(held(vnode)));
-        let lack = case.lack(*vnode, newest, last);
-        format!(
-            "{name} ends with {copy} and without {}, because {lack}",
-            case.writer(newest)
-        )
-    }));
-    let cluster = &case.scenario.cluster;
-    sentences.push(format!(
-        "nothing mended that: {}, and {}",
-        if cluster.read_repair {
-            "no later read repaired it"
-        } else {
-            "read repair is off"
-        },
-        if cluster.anti_entropy {
-            "anti-entropy did not"
-        } else {
-            "anti-entropy is off"
-        },
-    ));
-    Some(Reason::new(
-        Mechanism::NeverRepaired,
-        sentences,
-        newest.strand.op,
-    ))
-}
-
 /// Siblings that a write's context covered, and that were kept because they have no dots.
 pub(super) fn without_dots(case: &Case) -> Option<Reason> {
     let record = case.record;
-    let kept = record.births.iter().filter_map(|birth| {
+    let read = case
+        .subject
+        .in_role(Role::Read)
+        .find_map(|op| record.decision(op));
+    let births = record
+        .births
+        .iter()
+        .take_while(|it| read.is_none_or(|read| it.at <= read.at));
+    let kept = births.filter_map(|birth| {
         let after = record.changes[birth.change].after.as_ref()?;
         let undotted = after
             .siblings()
@@ -346,7 +267,10 @@ pub(super) fn without_dots(case: &Case) -> Option<Reason> {
         (after.siblings().len() > 1).then_some((birth, covered, after.siblings().len()))
     });
     let kept: Vec<_> = kept.collect();
-    let ((birth, covered, _), most) = (kept.first()?, kept.iter().map(|it| it.2).max()?);
+    let example = kept
+        .iter()
+        .find(|it| read.is_none_or(|read| it.1.is_in(read.response.object())));
+    let ((birth, covered, _), most) = (example?, kept.iter().map(|it| it.2).max()?);
     let sentences = [
         "with dvv_enabled = false, siblings carry no dots, so a vnode cannot tell which of them a put's context covers: if the context misses even one write, it keeps them all and adds another".to_owned(),
         format!(

@@ -1,5 +1,6 @@
 //! Detectors: each looks in the record for one mechanism, and says in words what it found.
 
+mod copies;
 mod jobs;
 mod merges;
 mod reads;
@@ -65,6 +66,8 @@ pub enum Mechanism {
     NoCoverage,
     /// A request was refused, for want of replicas that looked up.
     TooFewReplicas,
+    /// The vnode that was to store a write first turned it down.
+    CoordinatorRefused,
     /// A request waited for replicas that did not answer.
     Stall,
     /// A reduce function was given its own output.
@@ -124,13 +127,8 @@ pub(super) fn find(case: &Case) -> (Vec<Reason>, Vec<Reason>) {
             if bears { &mut why } else { &mut besides }.push(reason);
         }
     }
-    // Siblings are the symptom where either of these is the cause.
-    let is_deeper = |it: &Reason| {
-        matches!(
-            it.mechanism,
-            Mechanism::SiblingsWithoutDots | Mechanism::CoordinatedTwice
-        )
-    };
+    // Siblings are the symptom where the want of dots is the cause.
+    let is_deeper = |it: &Reason| it.mechanism == Mechanism::SiblingsWithoutDots;
     if why
         .first()
         .is_none_or(|it| it.mechanism == Mechanism::Siblings)
@@ -205,7 +203,8 @@ fn direct(case: &Case) -> Vec<Reason> {
     found.extend(in_role(Role::Failed).filter_map(failure));
     found.extend(in_role(Role::Lost).filter_map(|op| merges::loss(case, op)));
     if subject.check == Some(Check::Converges) {
-        found.extend(merges::divergence(case));
+        found.extend(tombstones::undone(case));
+        found.extend(copies::divergence(case));
     }
     if subject.check == Some(Check::Linearizable) {
         found.extend(writes::conditions_raced(case, &case.suspects()));
@@ -238,9 +237,28 @@ fn direct(case: &Case) -> Vec<Reason> {
         }
     }
     if subject.check == Some(Check::CountersExact) {
-        found.extend(merges::lost_increments(case));
+        let mut coordinated = case.record.births.iter().filter_map(|it| it.strand.op);
+        let mut seen = ringsim_store::Set::default();
+        let twice = coordinated.find(|op| !seen.insert(*op));
+        found.extend(twice.and_then(|op| writes::coordinated_twice(case, op)));
+        found.extend(copies::lost_increments(case));
+    }
+    if found.is_empty() && subject.check.is_some() {
+        found.extend(indirect(case));
     }
     found
+}
+
+/// Where the offender did nothing odd: an earlier read that did, or a write that was discarded.
+fn indirect(case: &Case) -> Option<Reason> {
+    let in_role = |role| case.subject.in_role(role);
+    let mut reads = in_role(Role::EarlierRead).chain(in_role(Role::Related));
+    let stale = reads.find_map(|read| reads::missed(case, read, reads::latest_write(case, read)?));
+    let latest = in_role(Role::Read).filter_map(|read| reads::latest_write(case, read));
+    let mut writes = in_role(Role::Missed)
+        .chain(latest)
+        .chain(in_role(Role::Returned));
+    stale.or_else(|| writes.find_map(|op| merges::discarded(case, op)))
 }
 
 /// What is worth saying of any of `ops`, whatever the subject.

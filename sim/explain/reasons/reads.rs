@@ -32,10 +32,6 @@ pub(super) fn missed(case: &Case, read: OpId, write: OpId) -> Option<Reason> {
     if birth.is_in(decision.response.object()) {
         return None;
     }
-    let is_datatype = birth
-        .sibling
-        .as_ref()
-        .is_some_and(|it| it.content.crdt.is_some());
     let answers = decision
         .replicas
         .iter()
@@ -50,8 +46,9 @@ pub(super) fn missed(case: &Case, read: OpId, write: OpId) -> Option<Reason> {
         birth.is_in(Some(copy)) || birth.dot.is_some_and(|dot| copy.clock().covers(dot))
     };
     if answers.iter().any(|it| it.2.is_some_and(has_met)) {
-        let defeat = case.defeat(birth).filter(|_| !is_datatype)?;
-        return Some(merges::defeated(case, birth, &defeat));
+        let heirs = || merges::loss(case, write).filter(|_| case.subject.check.is_some());
+        let reason = merges::discarded(case, write).or_else(heirs);
+        return reason.filter(|it| it.mechanism != Mechanism::CopiesLost);
     }
     let (props, ours) = (&record.props, case.writer(birth));
     let params = match &record.asked(read)?.request {

@@ -2,11 +2,11 @@
 
 use ringsim_store::node::Sequel;
 use ringsim_store::ring::{NodeId, Partition};
-use ringsim_store::{MessageKind, Set};
+use ringsim_store::{Message, MessageKind, Set};
 
 use super::{Mechanism, Reason};
-use crate::explain::case::Case;
-use crate::explain::record::{Asked, Decision};
+use crate::explain::case::{Case, names};
+use crate::explain::record::{Asked, Decision, Flight};
 use crate::explain::words::{blame, fault, length, nodes, some_of};
 use crate::history::OpId;
 use crate::history::text::seconds;
@@ -32,6 +32,20 @@ pub(super) fn failure(case: &Case, op: OpId) -> Option<Reason> {
     if error == "insufficient_vnodes_available" {
         sentences.extend(no_coverage(case, asked));
         return Some(Reason::new(Mechanism::NoCoverage, sentences, [op]));
+    }
+    let is_refusal =
+        |it: &&Flight| matches!(it.message, Message::Coordinated { result: Err(_), .. });
+    if let Some(refusal) = record.flights_of(op).find(is_refusal) {
+        let mut faults = case.faults_during(&(refusal.sent..=refusal.sent));
+        let disk = faults.find(|it| {
+            error == "disk_failed" && it.kind == "disk" && names(&it.label, refusal.from)
+        });
+        sentences.push(format!(
+            "the vnode on node {} that was to store it first turned it down{}, so no other replica was sent it",
+            refusal.from,
+            blame(disk)
+        ));
+        return Some(Reason::new(Mechanism::CoordinatorRefused, sentences, [op]));
     }
     let decision = record
         .decisions

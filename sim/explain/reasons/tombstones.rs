@@ -7,7 +7,7 @@ use ringsim_store::{Bug, MessageKind, Object, Set, Sibling};
 use super::{Mechanism, Reason};
 use crate::explain::case::Case;
 use crate::explain::record::{Change, Decision, Vnode, has};
-use crate::explain::words::blame;
+use crate::explain::words::{blame, some_of};
 use crate::history::OpId;
 use crate::history::text::seconds;
 use crate::scenario::DeleteMode;
@@ -86,11 +86,14 @@ fn revival(case: &Case, object: &Object, time: Nanos) -> Option<Reason> {
     })?;
     let last = reaps.last()?;
     let tombstone = buried(last)?;
-    let reapers: Set<Vnode> = reaps.iter().map(|it| it.vnode).collect();
+    let reaps = reaps
+        .iter()
+        .filter(|it| tombstone.is_in(it.before.as_ref()));
+    let reapers: Set<_> = reaps.map(|it| case.vnode(it.vnode, it.at)).collect();
     let mut sentences = vec![format!(
         "{} left tombstones, which {} reaped by {} (delete_mode = {}), so nothing recorded the delete any more",
         case.writer(tombstone),
-        case.vnodes(reapers, last.at),
+        some_of(reapers),
         seconds(last.at),
         case.scenario.cluster.delete_mode
     )];
@@ -119,7 +122,9 @@ pub(super) fn unreaped(case: &Case) -> Option<Reason> {
     let graves = copies.iter().filter(|(_, copy)| copy.is_tombstone());
     let graves: Vec<_> = graves.collect();
     let birth = record.birth(graves.first()?.1.siblings().last()?)?;
-    let is_listed = scanned.is_some_and(|(_, op)| case.lists(op));
+    let is_grave = |(_, vnode): &(Nanos, Vnode)| graves.iter().any(|it| it.0 == vnode);
+    let is_listed =
+        scanned.is_some_and(|(_, op)| case.lists(op) && case.readers(op).iter().any(is_grave));
     let mode = case.scenario.cluster.delete_mode;
     if scanned.is_some() && !is_listed || scanned.is_none() && mode == DeleteMode::Keep {
         return None;

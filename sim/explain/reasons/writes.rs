@@ -84,9 +84,12 @@ pub(super) fn coordinated_twice(case: &Case, op: OpId) -> Option<Reason> {
     let record = case.record;
     let mut births = record.births_of(op);
     let (first, second) = (births.next()?, births.next()?);
-    let retried = [first, second]
-        .iter()
-        .any(|it| it.strand.sequel == Some(Sequel::Retry));
+    let retry = record
+        .flights_of(op)
+        .find(|it| it.strand.sequel == Some(Sequel::Retry));
+    let retried = retry
+        .map(|it| it.sent)
+        .filter(|_| first.strand != second.strand);
     let forwarder = record.asked(op)?;
     let mut sentences = vec![format!(
         "{} was sent once but coordinated twice, by {} at {} and by {} at {}",
@@ -98,18 +101,20 @@ pub(super) fn coordinated_twice(case: &Case, op: OpId) -> Option<Reason> {
     )];
     let mut handshake = record.flights_of(op).filter(|it| {
         matches!(it.kind(), MessageKind::Forward | MessageKind::ForwardAck)
-            && !it.arrived_by(second.at)
+            && retried.is_some_and(|at| !it.arrived_by(at))
     });
     sentences.push(match (retried, handshake.next()) {
-        (false, _) => "the network delivered the forwarded put twice".to_owned(),
-        (true, lost) => format!(
+        (None, _) => "the network delivered the forwarded put twice".to_owned(),
+        (Some(at), lost) => format!(
             "node {} holds no replica and had forwarded the put; the first coordinator's word that it had begun {}, so after {} node {0} tried another (retry_put_coordinator_failure = true)",
             forwarder.node,
-            lost.map_or_else(|| "did not come in time".to_owned(), |it| case.mishap(it, second.at)),
-            length(second.at - forwarder.at)
+            lost.map_or_else(|| "did not come in time".to_owned(), |it| case.mishap(it, at)),
+            length(at - forwarder.at)
         ),
     });
-    if record.props.allow_mult {
+    if case.history[op].kind == Kind::Increment {
+        sentences.push("each applied it, so it was counted twice".to_owned());
+    } else if record.props.allow_mult {
         sentences.push("each gave it a clock of its own, so the two are concurrent and stay as siblings of equal content".to_owned());
     }
     Some(Reason::new(Mechanism::CoordinatedTwice, sentences, [op]))
