@@ -186,7 +186,12 @@ impl Resource<'_> {
         } else {
             params.read_first = Some(true);
         }
-        match self.write(Change::Delete, params).await? {
+        let written = self.write(Change::Delete, params).await;
+        if (written.as_ref()).is_err_and(|reply| reply.0.status() == StatusCode::BAD_REQUEST) {
+            // Riak finds a key missing before it looks at the delete's own parameters.
+            found(self.read(params).await)?;
+        }
+        match written? {
             missing @ Response::NotFound(_) => found(missing).map(|_| Reply::done()),
             _ => Ok(Reply::done()),
         }

@@ -264,3 +264,12 @@ fn complaints_about_indexes_and_types_are_riaks() {
         assert_eq!(reply.is(400).json(), word);
     }
 }
+
+#[test]
+fn a_delete_finds_a_key_missing_before_it_minds_its_quorum() {
+    let served = start("");
+    let delete = || send(served.http(1), "DELETE", "/riak/b/k?rw=4", &[], b"");
+    delete().is(404);
+    served.put(1, "/riak/b/k", &[], "v").is(204);
+    delete().is(400);
+}
