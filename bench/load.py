@@ -78,7 +78,9 @@ def drive(ringsim: str, protocol: str, size: int, requests: int) -> tuple[float,
     async def clients() -> None:
         value, count = b"x" * size, requests // CONNECTIONS
         addresses = [nodes[n % len(nodes)][port] for n in range(CONNECTIONS)]
-        await asyncio.gather(*(client(n, a, exchange, value, count) for n, a in enumerate(addresses)))
+        await asyncio.gather(
+            *(client(n, a, exchange, value, count) for n, a in enumerate(addresses))
+        )
 
     try:
         asyncio.run(clients())

@@ -174,7 +174,9 @@ def interfaces(bench: Bench) -> None:
     header("Interface", "Value", "Requests per CPU-second", "Ready in")
     for protocol in load.PROTOCOLS:
         for size, requests in [(100, 60_000), (100_000, 6000)]:
-            runs = [load.drive(bench.binary, protocol, size, requests) for _ in range(bench.repeats)]
+            runs = [
+                load.drive(bench.binary, protocol, size, requests) for _ in range(bench.repeats)
+            ]
             rate, ready = map(statistics.median, zip(*runs))
             row(protocol, f"{size:,} B", f"{rate:,.0f}", f"{ready * 1000:.0f} ms")
     subprocess.run(["cargo", "build", "-q", "--release", "--example=load"], cwd=ROOT, check=True)

@@ -114,9 +114,8 @@ impl Sim {
             }
             let Some(name) = &step.background else {
                 self.run_and_file(step, cause, slot).await?;
-                if at + 1 < steps.len() || !top {
-                    self.sleep(draw_from(self.scenario().gap, cause.named("gap")))
-                        .await;
+                if at + 1 < steps.len() {
+                    self.gap(cause).await;
                 }
                 continue;
             };
@@ -136,6 +135,11 @@ impl Sim {
             self.yield_now().await;
         }
         Ok(())
+    }
+
+    async fn gap(&self, cause: Cause) {
+        self.sleep(draw_from(self.scenario().gap, cause.named("gap")))
+            .await;
     }
 
     async fn run_and_file(
@@ -233,6 +237,9 @@ impl Sim {
             Action::Wait(Wait::Until(until)) => self.wait_until(step, until).await?,
             Action::Repeat { times, steps } => {
                 for round in 0..*times {
+                    if round > 0 {
+                        self.gap(cause.with(round)).await;
+                    }
                     Box::pin(self.run_steps(steps, cause.with(round))).await?;
                 }
             }

@@ -223,3 +223,13 @@ fn one_seed_gives_the_same_bytes_and_another_does_not() {
     assert_eq!(first, bytes(1));
     assert_ne!(first.1, bytes(2).1);
 }
+
+#[test]
+fn a_gap_lies_between_steps_and_rounds_once() {
+    let scenario = r#"
+        gap = "1s"
+        steps = [{ do = "repeat", times = 3, steps = [{ do = "peek" }] }, { do = "peek" }]
+    "#;
+    let run = ringsim::run::run(&scenario.parse().unwrap(), 1).unwrap();
+    assert_eq!(run.steps[1].started, 3_000_000_000);
+}
