@@ -24,5 +24,7 @@ pub const SIMULATED_TIME: Duration = ringsim_store::props::scalar::MAX_DURATION;
 pub const VALUE_BYTES: usize = 8 << 20;
 /// Bytes of a scenario, profile or script file.
 pub const FILE_BYTES: u64 = 16 << 20;
+/// The least that the longest time between chaos's faults may be.
+pub const CHAOS_INTERVAL: Duration = Duration::from_micros(100);
 /// Seeds of one command.
 pub const SEEDS: u64 = 100_000_000;

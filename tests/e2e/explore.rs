@@ -216,6 +216,25 @@ fn a_bug_shrinks_to_steps_that_need_it() {
 }
 
 #[test]
+fn a_split_shrinks_to_the_groups_that_it_needs() {
+    let scenario: Scenario = r#"steps = [
+      { do = "partition", groups = [["outsider:1"], ["outsider:2"], "rest"] },
+      { do = "get", via = "outsider:1", params = { pr = 1 } },
+    ]"#
+    .parse()
+    .unwrap();
+    let file = reloaded(&shrink(&scenario, 1, Some(Goal::Check(Check::Available))).unwrap());
+    assert!(matches!(&file.steps[0].action, Action::Partition { groups, .. } if groups.len() == 2));
+}
+
+#[test]
+fn faults_too_frequent_to_play_are_refused() {
+    let every = |time: &str| format!("chaos.every = '{time}'").parse::<Scenario>();
+    assert!(every("1ns").unwrap_err().message().contains("at least"));
+    assert!(every("0s..1ms").is_ok());
+}
+
+#[test]
 fn a_put_that_adds_takes_no_value() {
     let both = "steps = [{ do = 'put', add = 1, value = 'tea' }]".parse::<Scenario>();
     assert!(

@@ -6,7 +6,7 @@ use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 use super::transcript::unrolled;
 use super::{Shrinker, remove};
 use crate::run::StepReport;
-use crate::scenario::{Action, Step, Time, TimeRange, Until, Wait};
+use crate::scenario::{Action, NodeRef, Step, Time, TimeRange, Until, Wait};
 
 /// The lengths of wait that read best.
 const ROUND: [Nanos; 9] = [
@@ -77,6 +77,7 @@ impl Shrinker {
             plainer_waits(step),
             less_work(step),
             fewer_inputs(step),
+            fewer_groups(step),
         ]
         .concat();
         let simpler = simpler.into_iter().filter(|other| other != step);
@@ -234,4 +235,22 @@ fn fewer_inputs(step: &Step) -> Vec<Step> {
         Some(shorter)
     };
     [true, false].into_iter().filter_map(half).collect()
+}
+
+/// A partition into three or more groups, with only one of them set apart.
+fn fewer_groups(step: &Step) -> Vec<Step> {
+    let Action::Partition { groups, silent } = &step.action else {
+        return Vec::new();
+    };
+    let listed = groups
+        .iter()
+        .filter(|it| groups.len() > 2 && !it.contains(&NodeRef::Rest));
+    let apart = |group: &Vec<NodeRef>| Step {
+        action: Action::Partition {
+            groups: vec![group.clone(), vec![NodeRef::Rest]],
+            silent: *silent,
+        },
+        ..step.clone()
+    };
+    listed.map(apart).collect()
 }

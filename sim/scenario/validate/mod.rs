@@ -276,13 +276,16 @@ fn workload(load: &Workload) -> Checked {
 
 fn chaos(scenario: &Scenario) -> Checked {
     require(
-        scenario
-            .chaos
-            .as_ref()
-            .is_none_or(|chaos| !chaos.every.high.is_zero()),
+        scenario.chaos.as_ref().is_none_or(|chaos| {
+            u128::from(chaos.every.high.nanos()) >= limits::CHAOS_INTERVAL.as_nanos()
+        }),
         || {
-            Problem::new("chaos.every", "faults need time between them")
-                .help("write every = \"10s..60s\"")
+            let least = limits::CHAOS_INTERVAL;
+            Problem::new(
+                "chaos.every",
+                format!("faults need time between them: at least {least:?}"),
+            )
+            .help("write every = \"10s..60s\"")
         },
     )
 }
