@@ -179,6 +179,8 @@ pub(super) fn compute(history: &History, checks: &Checks, counts: &Counts) -> Me
         .totals
         .quiet
         .zip(history.totals.faults_ended)
+        // Replicas that still differ have come to rest without converging.
+        .filter(|_| offences(Check::Converges).unwrap_or(0.0) == 0.0)
         .map(|(quiet, ended)| quiet.saturating_sub(ended));
     let where_they_apply = [
         ("majority_read_availability", totals.reads.majority.share()),

@@ -53,7 +53,7 @@ pub(super) struct Style {
     full: bool,
     /// Print CSV instead of text
     #[arg(long, conflicts_with_all = ["json", "full"])]
-    csv: bool,
+    pub csv: bool,
     #[command(flatten)]
     pub format: Format,
 }

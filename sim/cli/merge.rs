@@ -34,6 +34,9 @@ pub(super) fn run(args: Args) -> Outcome {
     let merging = |shards| sweeping::with_bar(Sweep::merging(shards));
     args.jobs.install(|| match shards.command() {
         "compare" => compare::finish(&shards.plan()?, merging(shards), out, style),
+        other if style.csv => Err(Error::new(format!(
+            "these are shards of `{other}`, and only `compare` has --csv"
+        ))),
         "explore" => explore::finish(&shards.plan()?, merging(shards), out, style.format),
         "tune" => tune::finish(&shards.plan()?, merging(shards), out, style.format),
         other => Err(Error::new(format!("cannot merge shards of `{other}`"))),

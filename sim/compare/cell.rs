@@ -30,6 +30,9 @@ pub struct Sample {
     series: Option<Box<Series>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) warnings: Vec<String>,
+    /// The metrics of the same seed with no fault, if that was run.
+    #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+    pub(super) control: Metrics,
 }
 
 impl Sample {
@@ -44,6 +47,7 @@ impl Sample {
             witnesses: BTreeMap::new(),
             series: None,
             warnings: Vec::new(),
+            control: Metrics::default(),
         }
     }
 
@@ -103,6 +107,22 @@ pub struct Cell {
     /// What its plots show.
     #[serde(skip)]
     pub curves: Curves,
+    /// Whether the seed draws its faults.
+    #[serde(skip)]
+    pub(super) has_chaos: bool,
+    /// The metrics of its first seed with the faults taken out; empty if that was not run.
+    #[serde(skip)]
+    pub(super) control: Metrics,
+}
+
+/// Gives each metric by its name, or 0 if there is none.
+pub(super) type Figures<'a> = &'a dyn Fn(&str) -> f64;
+
+/// The share of all requests that failed.
+pub(super) fn failed_share(figures: Figures) -> f64 {
+    let failed = |count, share| figures(count) * (1.0 - figures(share));
+    let failed = failed("reads", "read_availability") + failed("writes", "write_availability");
+    failed / (figures("reads") + figures("writes")).max(f64::MIN_POSITIVE)
 }
 
 impl Cell {
@@ -113,16 +133,20 @@ impl Cell {
 
     /// The share of all requests that succeeded.
     pub fn availability(&self) -> f64 {
-        let failed = |count, share| self.mean(count) * (1.0 - self.mean(share));
-        let failed = failed("reads", "read_availability") + failed("writes", "write_availability");
-        1.0 - failed / (self.mean("reads") + self.mean("writes")).max(f64::MIN_POSITIVE)
+        1.0 - failed_share(&|name| self.mean(name))
     }
 
     /// The share of successful reads that were not stale.
     pub fn freshness(&self) -> f64 {
-        1.0 - self
-            .mean("stale_reads")
-            .max(self.mean("stale_counter_reads"))
+        1.0 - self.mean(self.staleness_metric())
+    }
+
+    /// Of the shares of stale reads of plain values and of counters, the name of the greater.
+    pub fn staleness_metric(&self) -> &'static str {
+        match self.mean("stale_counter_reads") > self.mean("stale_reads") {
+            true => "stale_counter_reads",
+            false => "stale_reads",
+        }
     }
 
     /// Whether none of `rivals` is as good in availability and freshness, and better in one.
@@ -156,6 +180,7 @@ pub(super) struct Totals {
     checks: BTreeMap<Check, CheckTally>,
     metrics: Map<std::borrow::Cow<'static, str>, Moments>,
     pool: Pool,
+    control: Metrics,
 }
 
 impl Totals {
@@ -176,6 +201,7 @@ impl Totals {
         for (name, value) in sample.metrics {
             self.metrics.entry(name).or_default().add(value);
         }
+        self.control.extend(sample.control);
         if let Some(series) = sample.series {
             self.pool.add(*series);
         }
@@ -202,6 +228,8 @@ impl Totals {
             checks: self.checks,
             metrics: estimates.collect(),
             curves: self.pool.finish(),
+            has_chaos: scenario.chaos.is_some(),
+            control: self.control,
         }
     }
 }

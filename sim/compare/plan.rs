@@ -15,7 +15,7 @@ use super::{
 use crate::{
     explore::{Jobs, Packed, Sweep},
     run::Remark,
-    scenario::{Error, LoadOptions, Profile, Scenario, Seeds},
+    scenario::{Action, Error, LoadOptions, Profile, Scenario, Seeds, Step},
 };
 
 /// The seeds of each cell whose runs are plotted, and whose witnesses are kept.
@@ -225,6 +225,13 @@ impl Jobs for Plan {
             let name = entry.scenario.0.name();
             let note = |it: &Remark| format!("{name}, {}: {}.", it.place, it.message);
             sample.warnings = run.warnings.iter().map(note).collect();
+            if run.history.ops().is_empty() {
+                let idle = format!("{name} makes no requests, so there is nothing to compare.");
+                sample.warnings.push(idle);
+            }
+            if let Some(calm) = without_faults(&entry.scenario.0) {
+                sample.control = crate::run::run(&calm, seed)?.metrics;
+            }
         }
         Ok(sample)
     }
@@ -233,6 +240,24 @@ impl Jobs for Plan {
         let (entry, seed) = self.locate(job);
         entry.scenario.0.command("run", seed)
     }
+}
+
+/// The workloads alone, which show what the faults are not to blame for. `None` if there is nothing
+/// to take out, or if some steps are part of the load or its set-up.
+fn without_faults(scenario: &Scenario) -> Option<Scenario> {
+    let is_needed = |step: &Step| {
+        step.is_request()
+            || matches!(
+                step.action,
+                Action::Props { .. } | Action::SearchIndex { .. }
+            )
+    };
+    let has_faults = scenario.chaos.is_some() || !scenario.steps.is_empty();
+    (has_faults && !scenario.all_steps().any(is_needed)).then(|| {
+        let mut calm = scenario.clone();
+        (calm.steps, calm.chaos) = (Vec::new(), None);
+        calm
+    })
 }
 
 /// A request's own parameters beat any profile, which can make all columns alike.

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{
     Cell,
+    cell::{Figures, failed_share},
     plan::Entry,
     units::{Unit, counted, listed},
 };
@@ -45,76 +46,111 @@ impl Summary {
     }
 }
 
-/// A check that gets a sentence of its own.
+/// Something that gets a sentence of its own.
 struct Loss {
-    check: Check,
-    /// How bad it is in a cell.
-    size: fn(&Cell) -> f64,
-    /// The same as a clause.
-    clause: fn(&Cell) -> String,
+    /// The check that it stands for.
+    check: Option<Check>,
+    /// The share of requests that it affects.
+    share: fn(Figures) -> f64,
+    /// What happens, given that share as text.
+    clause: fn(&str, Figures) -> String,
 }
 
-const LOSSES: [Loss; 4] = [
+const LOSSES: [Loss; 5] = [
     Loss {
-        check: Check::Available,
-        size: |cell| 1.0 - cell.availability(),
-        clause: failures,
+        check: Some(Check::Available),
+        share: failed_share,
+        clause: |_, figures| failures(figures),
     },
     Loss {
-        check: Check::NoStaleReads,
-        size: |cell| cell.mean("stale_reads"),
-        clause: |cell| {
-            let share = Unit::Share.show(cell.mean("stale_reads"));
-            let age = Unit::Milliseconds.show(cell.mean("staleness_mean_ms"));
-            format!("{share} of reads are stale, by {age} on average")
+        check: Some(Check::NoStaleReads),
+        share: |figures| figures("stale_reads"),
+        clause: |share, figures| match figures("staleness_mean_ms") {
+            0.0 => format!("{share} of reads are stale"),
+            age => {
+                let age = Unit::Milliseconds.show(age);
+                format!("{share} of reads are stale, by {age} on average")
+            }
         },
     },
     Loss {
-        check: Check::NoLostWrites,
-        size: |cell| of_acknowledged(cell, "lost_writes"),
-        clause: |cell| {
-            let share = Unit::Share.show(of_acknowledged(cell, "lost_writes"));
-            format!("{share} of acknowledged writes are lost")
-        },
+        check: None,
+        share: |figures| figures("stale_counter_reads"),
+        clause: |share, _| format!("{share} of counter reads are stale"),
     },
     Loss {
-        check: Check::NoLostUpdates,
-        size: |cell| of_acknowledged(cell, "lost_updates"),
-        clause: |cell| {
-            let share = Unit::Share.show(of_acknowledged(cell, "lost_updates"));
-            format!("{share} of acknowledged writes are overwritten unseen")
-        },
+        check: Some(Check::NoLostWrites),
+        share: |figures| of_acknowledged(figures, "lost_writes"),
+        clause: |share, _| format!("{share} of acknowledged writes are lost"),
+    },
+    Loss {
+        check: Some(Check::NoLostUpdates),
+        share: |figures| of_acknowledged(figures, "lost_updates"),
+        clause: |share, _| format!("{share} of acknowledged writes are overwritten unseen"),
     },
 ];
 
-fn of_acknowledged(cell: &Cell, metric: &str) -> f64 {
-    (cell.mean(metric) / cell.mean("acknowledged_writes").max(f64::MIN_POSITIVE)).min(1.0)
+/// Faults are blamed for a loss only if they make it this many times as common. The run without
+/// them is of one seed, so a smaller difference may be luck.
+const BLAME: f64 = 1.25;
+
+impl Loss {
+    /// The circumstances and the clause for the cell where it is worst, if any cell has it.
+    fn describe(&self, cells: &[&Cell]) -> Option<(String, String)> {
+        let share = |cell: &Cell| (self.share)(&|name| cell.mean(name));
+        let clause =
+            |figures: Figures| (self.clause)(&Unit::Share.show((self.share)(figures)), figures);
+        let hit = || {
+            (cells.iter().rev())
+                .filter(|cell| self.check.map_or(share(cell) > 0.0, |it| cell.violates(it)))
+        };
+        let worst = hit().max_by(|a, b| share(a).total_cmp(&share(b)))?;
+        let name = (cells.len() > 1).then_some(worst.scenario.as_str());
+        let control = |name: &str| worst.control.get(name).copied().unwrap_or(0.0);
+        let baseline = (self.share)(&control);
+        if baseline > 0.0 && share(worst) <= BLAME * baseline {
+            let faults = name.map_or("the faults".into(), |it| format!("the faults of {it}"));
+            return Some((format!("Even without {faults}"), clause(&control)));
+        }
+        let mut asides = Vec::new();
+        if baseline > 0.0 {
+            asides.push(format!("{} with no fault", Unit::Share.show(baseline)));
+        }
+        if let count @ 2.. = hit().count() {
+            asides.push(format!("the worst of {count} scenarios"));
+        }
+        let aside = |text: String, aside: &str| match aside {
+            "" => text,
+            aside => format!("{text} ({aside})"),
+        };
+        Some((
+            aside(circumstances(worst), name.unwrap_or_default()),
+            aside(clause(&|name| worst.mean(name)), &asides.join(", ")),
+        ))
+    }
 }
 
-fn failures(cell: &Cell) -> String {
+fn of_acknowledged(figures: Figures, metric: &str) -> f64 {
+    (figures(metric) / figures("acknowledged_writes").max(f64::MIN_POSITIVE)).min(1.0)
+}
+
+fn failures(figures: Figures) -> String {
     let failed = ["write", "read"].into_iter().filter_map(|kind| {
-        let share = 1.0 - cell.mean(&format!("{kind}_availability"));
+        let share = 1.0 - figures(&format!("{kind}_availability"));
         (share > 0.0).then(|| format!("{} of {kind}s", Unit::Share.show(share)))
     });
     format!("{} fail", listed(&failed.collect::<Vec<_>>()))
 }
 
-/// Such as `Under a partition (cap/split)`.
-fn circumstances(cell: &Cell, with_name: bool) -> String {
-    let kinds: Set<_> = cell
-        .faults()
-        .iter()
-        .map(|fault| fault_words(&fault.kind))
-        .collect();
-    let kinds: Vec<_> = kinds.into_iter().collect();
-    let faults = match kinds.len() {
+/// Such as `In runs with a partition`: the shares are of whole runs, not of the fault's time.
+fn circumstances(cell: &Cell) -> String {
+    let kinds = cell.faults().iter().map(|fault| fault_words(&fault.kind));
+    let kinds = Vec::from_iter(kinds.collect::<Set<_>>());
+    match kinds.len() {
+        _ if cell.has_chaos => "In runs with random faults".to_owned(),
         0 => "With no fault".to_owned(),
-        1 | 2 => format!("Under {}", listed(&kinds)),
-        _ => "Under mixed faults".to_owned(),
-    };
-    match with_name {
-        true => format!("{faults} ({})", cell.scenario),
-        false => faults,
+        1 | 2 => format!("In runs with {}", listed(&kinds)),
+        _ => "In runs with mixed faults".to_owned(),
     }
 }
 
@@ -139,31 +175,16 @@ fn fault_words(kind: &str) -> &str {
 }
 
 fn gives_up(cells: &[&Cell]) -> Vec<String> {
-    let several = cells.len() > 1;
-    let mut by_worst: Map<&str, (&Cell, Vec<String>)> = Map::default();
-    for loss in &LOSSES {
-        let hit = || cells.iter().rev().filter(|cell| cell.violates(loss.check));
-        if let Some(worst) = hit().max_by(|a, b| (loss.size)(a).total_cmp(&(loss.size)(b))) {
-            let mut clause = (loss.clause)(worst);
-            if hit().count() > 1 {
-                clause += &format!(
-                    " (the worst of {})",
-                    counted(hit().count() as u64, "scenario")
-                );
-            }
-            by_worst
-                .entry(&worst.scenario)
-                .or_insert((worst, Vec::new()))
-                .1
-                .push(clause);
-        }
+    let mut clauses: Map<String, Vec<String>> = Map::default();
+    for (circumstances, clause) in LOSSES.iter().filter_map(|loss| loss.describe(cells)) {
+        clauses.entry(circumstances).or_default().push(clause);
     }
-    let sentence = |(cell, clauses): (&Cell, Vec<String>)| {
-        format!("{}, {}.", circumstances(cell, several), clauses.join("; "))
-    };
-    let mut sentences: Vec<_> = by_worst.into_values().map(sentence).collect();
+    let mut sentences: Vec<_> = (clauses.iter())
+        .map(|(circumstances, clauses)| format!("{circumstances}, {}.", clauses.join("; ")))
+        .collect();
     let others = names(|check| {
-        LOSSES.iter().all(|loss| loss.check != check) && cells.iter().any(|it| it.violates(check))
+        LOSSES.iter().all(|loss| loss.check != Some(check))
+            && cells.iter().any(|it| it.violates(check))
     });
     if !others.is_empty() {
         let also = if sentences.is_empty() { "" } else { "also " };
@@ -174,17 +195,21 @@ fn gives_up(cells: &[&Cell]) -> Vec<String> {
 
 fn keeps(cells: &[&Cell]) -> Vec<String> {
     let tallies = |check| cells.iter().filter_map(move |cell| cell.checks.get(&check));
-    let applies = |check| tallies(check).next().is_some();
     let always = |check| tallies(check).all(|tally| tally.violation_rate_below.is_some());
-    let held = names(|check| applies(check) && always(check));
-    let mut sentences = Vec::new();
-    if !held.is_empty() {
-        let runs = counted(cells.iter().map(|cell| cell.seeds).sum(), "run");
-        sentences.push(format!("Held in {runs}: {}.", listed(&held)));
+    // A check that only some scenarios put to the test has fewer runs behind it.
+    let mut held: Map<u64, Vec<&str>> = Map::default();
+    for check in Check::ALL {
+        let runs = tallies(check).map(|tally| tally.seeds).sum();
+        if runs > 0 && always(check) {
+            held.entry(runs).or_default().push(check.name());
+        }
     }
+    let mut sentences: Vec<_> = (held.iter())
+        .map(|(runs, names)| format!("Held in {}: {}.", counted(*runs, "run"), listed(names)))
+        .collect();
     let calm: Vec<_> = cells
         .iter()
-        .filter(|cell| cell.faults().is_empty())
+        .filter(|cell| cell.faults().is_empty() && !cell.has_chaos)
         .collect();
     let when_calm = names(|check| {
         let mut tallies = calm

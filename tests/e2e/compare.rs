@@ -99,13 +99,67 @@ fn the_text_fits_a_terminal_and_says_what_each_profile_costs() {
     };
     let (ap, strict) = (summary("ap "), summary("strict "));
     assert!(
-        ap.contains("Under a partition") && ap.contains("reads are stale") && !ap.contains(" fail")
+        ap.contains("In runs with a partition")
+            && ap.contains("reads are stale")
+            && !ap.contains(" fail")
     );
     assert!(
         strict.contains("of reads fail") && !strict.contains("reads are stale"),
         "{strict}"
     );
     assert!(text.contains("not a guarantee"));
+}
+
+/// The first profile's sentences of one `kind`.
+fn sentences(sandbox: &Sandbox, arguments: &str, kind: &str) -> String {
+    let report = sandbox.run(&format!("compare {arguments} --seeds 2 --json"));
+    report.exits(0).json()["profiles"][0][kind].to_string()
+}
+
+#[test]
+fn a_fault_is_not_blamed_for_what_happens_without_it() {
+    let text = sentences(&with_split(), "split.toml --profile strict", "gives_up");
+    let (with, without) = text.split_once("Even without the faults").expect(&text);
+    assert!(
+        with.contains("a partition") && with.contains("fail"),
+        "{text}"
+    );
+    assert!(without.contains("overwritten unseen") && !with.contains("overwritten"));
+}
+
+#[test]
+fn chaos_is_not_named_after_its_first_seed() {
+    let line = "split.toml --profile strict --set chaos.faults=[kill]";
+    let text = sentences(&with_split(), line, "gives_up");
+    assert!(text.contains("In runs with random faults"), "{text}");
+}
+
+#[test]
+fn stale_counters_are_in_the_sentences_and_the_main_figures() {
+    let line = "compare split.toml --profile ap --set workloads.1.kind=counter --seeds 1";
+    let text = with_split().run(line).exits(0).stdout;
+    let (before, _) = text.split_once(" of counter reads are stale").expect(&text);
+    let share = before.rsplit(' ').next().unwrap();
+    let row = text.lines().rfind(|line| line.starts_with("ap ")).unwrap();
+    assert_eq!(row.split_whitespace().nth(3), Some(share), "{text}");
+}
+
+#[test]
+fn a_check_held_only_in_the_runs_that_tested_it() {
+    let sandbox = with_split();
+    sandbox.write(
+        "count.toml",
+        "workloads = [{ kind = 'counter', operations = 20 }]",
+    );
+    let text = sentences(&sandbox, "split.toml count.toml --profile riak", "keeps");
+    let runs = |check: &str| {
+        let (before, _) = text.split_once(check).expect(&text);
+        before.rsplit("Held in ").next().unwrap()[..6].to_owned()
+    };
+    assert_eq!(
+        [runs("converges"), runs("counters-exact")],
+        ["4 runs", "2 runs"]
+    );
 }
 
 #[test]
@@ -202,13 +256,24 @@ fn a_sweep_leaves_out_impossible_combinations_but_refuses_an_impossible_value() 
 }
 
 #[test]
+fn the_plots_of_a_large_sweep_keep_its_stalest_profile() {
+    let sandbox = Sandbox::new();
+    let line = "compare pbs/lnkd-disk --set workloads.1.operations=100 \
+                --set workloads.1.after=[0ms] --sweep r=3,2,1 --sweep w=3,2,1 --seeds 1 --out out";
+    sandbox.run(line).exits(0);
+    let plot = sandbox.read("out/plots/pbs-lnkd-disk-freshness.svg");
+    assert!(plot.contains("8 of 9 profiles") && plot.contains("r=1,w=1"));
+}
+
+#[test]
 fn a_scenario_with_no_requests_still_gets_a_report() {
     let sandbox = Sandbox::new();
     sandbox
         .write("rest.toml", "")
         .run("compare rest.toml --seeds 1 --out out")
         .exits(0);
-    assert!(!sandbox.read("out/report.html").contains("NaN"));
+    let page = sandbox.read("out/report.html");
+    assert!(!page.contains("NaN") && page.contains("makes no requests"));
 }
 
 /// Expected figures are from five million trials of the paper's model.
@@ -280,6 +345,19 @@ fn format_1_is_still_written_and_its_shards_still_merge() {
                 .contains("another version: ringsim 0.1.0")
         ),
     }
+}
+
+#[test]
+fn replicas_that_never_agree_have_no_time_to_converge() {
+    let sandbox = Sandbox::new();
+    let steps =
+        "steps = [{ do = 'fill', count = 20, params = { w = 3 } }, { do = 'wipe', node = 1 }]";
+    sandbox.write("wipe.toml", steps);
+    let line = "compare wipe.toml --sweep cluster.anti_entropy=true,false --seeds 1 --json";
+    let cells = &sandbox.run(line).exits(0).json()["cells"];
+    assert!(mean(&cells[0], "converge_ms") > 0.0);
+    assert_eq!(cells[1]["checks"]["converges"]["violated_seeds"], 1);
+    assert!(cells[1]["metrics"]["converge_ms"].is_null());
 }
 
 #[test]

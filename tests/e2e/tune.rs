@@ -81,6 +81,8 @@ fn the_winner_is_a_profile_that_works_and_shards_find_the_same() {
             .run(&format!("{line} --shard {shard}/2 --out shards --jobs 1"))
             .exits(0);
     }
+    let refused = sandbox.run("merge shards --csv").exits(2);
+    assert!(refused.stderr.contains("only `compare`"));
     assert_eq!(
         sandbox.run("merge shards --out merged").exits(0).stdout,
         whole
@@ -98,6 +100,8 @@ fn a_goal_that_nothing_measures_is_refused() {
         ("--require fresh_after_10ms>0.9", "visibility workload"),
         ("--minimize read_p98_ms", "read_p99_ms"),
         ("--sweep cluster.nodes=5,7", "not a bucket property"),
+        ("--sweep coordinator=riak,dynamo", "not a bucket property"),
+        ("--set workloads=[]", "make no requests"),
         ("--sweep r=8,9", "above n_val"),
     ] {
         let error = with_split()
@@ -106,6 +110,25 @@ fn a_goal_that_nothing_measures_is_refused() {
             .stderr;
         assert!(error.contains(refusal), "{error}");
     }
+}
+
+#[test]
+fn a_winner_that_refuses_requests_comes_with_a_warning() {
+    let notes = |more: &str| {
+        let line = format!("tune split.toml --profile strict --sweep r=3,4 --seeds 2 --json{more}");
+        with_split().run(&line).exits(0).json()["notes"].to_string()
+    };
+    assert!(notes("").contains("of writes fail"));
+    let asked = notes(" --require write_availability>0.1");
+    assert!(asked.contains("of reads fail") && !asked.contains("of writes"));
+}
+
+#[test]
+fn the_profile_file_keeps_the_coordinator_that_it_was_tuned_with() {
+    let line = "tune split.toml --profile cassandra-one --sweep r=1,2 --seeds 1 --json";
+    let tuning = with_split().run(line).exits(0).json();
+    let file = tuning["profile"].as_str().unwrap();
+    assert!(file.contains("coordinator = \"dynamo\""), "{file}");
 }
 
 #[test]

@@ -97,6 +97,9 @@ impl FromStr for Requirement {
             return match text.parse() {
                 Ok(check) => Ok(make(Quantity::Check(check), 0.0, false, false)),
                 Err(_) if Quantity::metric(text).is_ok() => Err(malformed("has no bound")),
+                Err(_) if text.contains(['/', '.']) => Err(Error::new(format!(
+                    "`{text}` is not a requirement; name the scenarios before --require"
+                ))),
                 Err(unknown) => Err(Error::new(format!("{unknown}"))),
             };
         };
@@ -227,6 +230,7 @@ mod tests {
         for (text, refusal) in [
             ("write_availability", "has no bound"),
             ("write_availabilty>0", "did you mean `write_availability`"),
+            ("cap/split", "scenarios before --require"),
             ("stale_reads<5", "from 0 to 1"),
             ("messages=7", "needs one of"),
             ("messages<NaN", "no number"),

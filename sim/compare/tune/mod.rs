@@ -9,10 +9,14 @@ mod space;
 use ringsim_store::{Set, props::PropsPatch};
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, FORMAT, plan::overridden, units::listed};
+use super::{
+    Axis, FORMAT,
+    plan::overridden,
+    units::{Unit, listed},
+};
 use crate::{
     explore::{Jobs, Packed, Sweep},
-    scenario::{Error, Profile, Scenario, Seeds, Shard},
+    scenario::{Error, Profile, Scenario, Seeds, Shard, Step},
 };
 use evidence::Reading;
 pub use findings::{Conflict, Measured, TRADE_OFFS};
@@ -103,6 +107,15 @@ impl Plan {
             return Err(Error::new(format!(
                 "that is past a search's limit of {SEEDS} seeds"
             )));
+        }
+        let has_requests = |scenario: &Scenario| {
+            !scenario.workloads.is_empty() || scenario.all_steps().any(Step::is_request)
+        };
+        if !scenarios.iter().any(has_requests) {
+            return Err(
+                Error::new("these scenarios make no requests, so all tunings are alike")
+                    .with_help("add a [[workloads]] table"),
+            );
         }
         let plan = Self {
             scenarios: scenarios.into_iter().map(Packed).collect(),
@@ -197,6 +210,7 @@ impl Plan {
             .as_ref()
             .map(|winner| winner.properties.clone());
         notes.extend(self.cautions(&search.trials.space[0].props, best.as_ref()));
+        notes.extend(confirmation.as_ref().and_then(|it| self.refusals(it)));
         let readings = search.tried.values().map(|trial| trial.readings.len());
         Ok(Tuning {
             format: FORMAT,
@@ -217,6 +231,26 @@ impl Plan {
             tried: search.tried.len(),
             runs: readings.sum::<usize>() * self.scenarios.len(),
             notes,
+        })
+    }
+
+    /// A refusal is quick and never stale, so a search that lets requests fail favours that.
+    fn refusals(&self, winner: &Measured) -> Option<String> {
+        let required = self.goal.requirements.iter().map(|it| &it.quantity);
+        let asked: Vec<_> = required.map(Quantity::to_string).collect();
+        let failures = ["read", "write"].into_iter().filter_map(|kind| {
+            let metric = format!("{kind}_availability");
+            let failed = 1.0 - winner.metrics.get(&metric)?.mean;
+            (failed > 0.01 && !asked.iter().any(|it| it.ends_with(&metric)))
+                .then(|| format!("{} of {kind}s", Unit::Share.show(failed)))
+        });
+        let failures: Vec<_> = failures.collect();
+        (!failures.is_empty()).then(|| {
+            format!(
+                "With the best tuning {} fail, which no requirement forbids. To limit that, add \
+                 a bound such as --require 'write_availability>=0.9'.",
+                listed(&failures)
+            )
         })
     }
 

@@ -55,7 +55,8 @@ pub(super) fn swept(axes: &[Axis], fixed: &PropsPatch) -> Result<Vec<Candidate>,
     // A stride that is prime does not fall in step with an axis.
     let stride = (combinations.len() / SPREAD..).find(|n| *n > 6 && (2..*n).all(|d| n % d != 0));
     let candidate = |(at, swept): (usize, &Combination)| {
-        if let Some(setting) = swept.settings().next() {
+        let coordinator = (swept.assignments.iter()).find(|it| it.starts_with("coordinator="));
+        if let Some(setting) = swept.settings().next().or(coordinator) {
             return Err(Error::new(format!("`{setting}` is not a bucket property"))
                 .with_help("tune searches only those; fix any other key with --set"));
         }

@@ -109,7 +109,9 @@ fn rounded(value: f64) -> f64 {
 }
 
 fn text_width(text: &str) -> f64 {
-    textwrap::core::display_width(text) as f64 * LETTER_WIDTH
+    // These are half as wide again, and a sweep's names are full of them.
+    let wide = text.matches(['=', '+', 'w']).count();
+    (textwrap::core::display_width(text) as f64 + wide as f64 / 2.0) * LETTER_WIDTH
 }
 
 /// A path's end says more than its start.
@@ -282,4 +284,16 @@ fn labels(names: &[String], points: &[Vec<(f64, f64)>]) -> Vec<Label> {
         })
     };
     names.iter().zip(spots()).filter_map(label).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweeps_name_gets_its_room_in_the_legend() {
+        // The name is 98 wide in DejaVu Sans, and starts 32 after its sample does.
+        let keys = legend(&["r=1,w=2,dw=2".to_owned(), "next".to_owned()]);
+        assert!(keys[1].0 - keys[0].0 > 32.0 + 98.0 + 6.0);
+    }
 }

@@ -8,10 +8,13 @@ use crate::{
 
 type Points = Vec<(f64, f64)>;
 
-/// Those that have something to show. Of many profiles, those on the frontier get the lines.
+/// Those that have something to show. Of many profiles, the least fresh, the least available and
+/// then those on the frontier get the lines.
 pub(super) fn charts(cells: &[Cell]) -> Vec<Chart> {
     let mut order: Vec<_> = (0..cells.len()).collect();
-    order.sort_by_cached_key(|&at| !cells[at].is_on_frontier(cells));
+    let worst = [Cell::freshness, Cell::availability]
+        .map(|of| (0..cells.len()).min_by(|&a, &b| of(&cells[a]).total_cmp(&of(&cells[b]))));
+    order.sort_by_cached_key(|&at| (!worst.contains(&Some(at)), !cells[at].is_on_frontier(cells)));
     order.truncate(STYLES);
     order.sort();
     let shown: Vec<&Cell> = order.iter().map(|&at| &cells[at]).collect();

@@ -153,7 +153,11 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
         ("write p99", "write_p99_ms"),
     ];
     let row = |cell: &Cell| {
-        let means = COLUMNS.iter().map(|(_, name)| Figure {
+        let means = COLUMNS.iter().map(|(_, name)| match *name {
+            "stale_reads" => cell.staleness_metric(),
+            name => name,
+        });
+        let means = means.map(|name| Figure {
             aside: String::new(),
             ..Figure::metric(cell, name)
         });

@@ -1,7 +1,7 @@
 //! A search's result: the frontier, a profile file, and the command that applies it to a real Riak.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use ringsim_store::{Set, props::PropsPatch};
+use ringsim_store::{Coordinator, Set, props::PropsPatch};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -36,7 +36,7 @@ impl<'a> Advice<'a> {
         let best = tuning.best.as_ref();
         Self {
             tuning,
-            profile: best.map(|props| profile_file(tuning, props)),
+            profile: best.map(|props| profile_file(plan, tuning, props)),
             curl: best.map(|props| curl(plan, props)),
         }
     }
@@ -187,8 +187,12 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
     })
 }
 
-fn profile_file(tuning: &Tuning, props: &PropsPatch) -> String {
-    let table = toml::to_string(props).expect("bucket properties are a TOML table");
+fn profile_file(plan: &Plan, tuning: &Tuning, props: &PropsPatch) -> String {
+    let mut table = toml::to_string(props).expect("bucket properties are a TOML table");
+    // It may have come from `--profile`, which this file replaces.
+    if (plan.scenarios()).all(|it| it.cluster.coordinator == Coordinator::Dynamo) {
+        table.insert_str(0, "coordinator = \"dynamo\"\n");
+    }
     format!("# Tuned for {}\n{table}", plain(&aim(tuning)))
 }
 
