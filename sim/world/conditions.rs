@@ -64,21 +64,21 @@ impl World {
     /// Whether handoff is done, no request, repair or reap is pending, and anti-entropy, if it is
     /// on, has nothing to mend.
     pub fn is_quiet(&mut self) -> bool {
-        !self.has_traffic()
+        self.has_only_routine_traffic()
             && !self.clients.any_waiting()
             && !self.running_nodes().any(Node::is_busy)
             && self.has_handed_off()
             && !(self.config.anti_entropy && self.has_entropy())
     }
 
-    /// Whether a message other than a routine one is on its way.
-    fn has_traffic(&self) -> bool {
-        !(self.queue.packets()).all(|packet| is_routine(packet.message.identity().0))
+    /// Whether every message that is on its way is a routine one.
+    fn has_only_routine_traffic(&self) -> bool {
+        (self.queue.packets()).all(|packet| is_routine(packet.message.identity().0))
     }
 
     /// Whether every client has been answered, and messages that they caused are still on their way.
     pub fn has_stragglers(&self) -> bool {
-        !self.clients.any_waiting() && self.has_traffic()
+        !self.clients.any_waiting() && !self.has_only_routine_traffic()
     }
 
     /// The faults that could be lifted and have not been, each as its kind and its targets.

@@ -192,7 +192,7 @@ fn replicas(kind: Kind, op: impl Strategy<Value = Json>) -> impl Strategy<Value 
             } else if let Err(error) =
                 try_update(&mut replicas[at], at as u64, &op, context.as_ref(), now)
             {
-                assert_eq!((error.name(), context), ("precondition", None));
+                assert_eq!((error.name(), context), ("precondition_not_present", None));
             }
         }
         replicas
