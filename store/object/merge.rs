@@ -73,6 +73,10 @@ impl NewValue<'_> {
         if props.dvv_enabled && self.sibling.content.crdt.is_none() {
             self.sibling.dot = Some(dot);
         }
+        let is_state = |sibling: &Sibling| sibling.content.crdt.is_some();
+        // An updated data type already has all that the stored state has.
+        let rival =
+            rival.filter(|old| !(is_state(&self.sibling) && old.siblings().iter().all(is_state)));
         let new = [self.sibling];
         let siblings = match rival {
             Some(old) => surviving((&new, self.context), (old.siblings(), old.clock()), props),
