@@ -14,7 +14,7 @@ pub use crate::scenario::{Seeds, Shard};
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None)]
 pub struct Overrides {
-    /// Run this one of the scenario's [variants]
+    /// Run this one of the scenario's variants
     #[arg(long, value_name = "NAME")]
     pub variant: Option<String>,
     /// Override any key, such as cluster.nodes=7 or steps.2.params.r=all

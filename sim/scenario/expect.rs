@@ -28,7 +28,7 @@ table! {
         need: Option<u64>,
         /// The number that a quorum error got.
         got: Option<u64>,
-        /// Siblings, a set's members or a job's outputs, in any order. A tombstone is "<deleted>".
+        /// Siblings, a set's members or a job's outputs, in any order. A tombstone is `"<deleted>"`.
         #[serde(alias = "value")]
         values: Option<Vec<Expected>>,
         /// The keys of a scan, in any order.
