@@ -139,6 +139,28 @@ fn skew_is_named_when_it_turns_the_order_round() {
 }
 
 #[test]
+fn a_scan_that_lacks_a_discarded_write_is_traced_to_the_merge() {
+    let scenario = r#"steps = [
+        { do = "skew", node = "primary:1", by = "30s" },
+        { do = "put", via = "primary:1", value = "early", params = { w = 3, dw = 3 } },
+        { do = "put", via = "primary:2", value = "tea", indexes = { n_int = [1] }, params = { w = 3, dw = 3 } },
+        { do = "index", index = "n_int", term = 1 },
+    ]"#;
+    let explanation = explained(scenario, Check::ScansComplete);
+    assert_eq!(mechanisms(&explanation), [LaterTimestamp]);
+}
+
+#[test]
+fn a_job_with_no_live_primary_names_the_nodes_that_are_down() {
+    let scenario = r#"steps = [
+        { do = "stop", node = ["primary:1", "primary:2", "primary:3"] },
+        { do = "mapred", job = { inputs = [["test", "key"]], query = [{ map = { language = "erlang", module = "riak_kv_mapreduce", function = "map_object_value" } }] } },
+    ]"#;
+    let explanation = explained(scenario, Check::Available);
+    assert_eq!(mechanisms(&explanation), [NoCoverage]);
+}
+
+#[test]
 fn a_wipe_of_the_only_copy_is_named() {
     let scenario = r#"steps = [
         { do = "drop", messages = "put" },

@@ -216,6 +216,11 @@ fn direct(case: &Case) -> Vec<Reason> {
             found.extend(scans::no_snapshot(case, read));
             found.extend(scans::single_replica(case, read));
             found.extend(jobs::single_replica(case, read));
+            if found.is_empty() && subject.check.is_some() {
+                // The replica was not behind, so it had met the write and discarded it.
+                let mut writes = subject.ops.iter();
+                found.extend(writes.find_map(|it| merges::unfair_loss(case, it.op)));
+            }
             continue;
         }
         if subject.check == Some(Check::NoFailedWritesRead) {

@@ -29,9 +29,16 @@ pub(super) fn failure(case: &Case, op: OpId) -> Option<Reason> {
         ));
         return Some(Reason::new(Mechanism::Stall, sentences, [op]));
     };
-    if error == "insufficient_vnodes_available" {
-        sentences.extend(no_coverage(case, asked));
-        return Some(Reason::new(Mechanism::NoCoverage, sentences, [op]));
+    if matches!(
+        error,
+        "insufficient_vnodes_available" | "preflist_exhausted"
+    ) {
+        let reasons = no_coverage(case, asked);
+        // A job also exhausts a preflist whose nodes fail after it has begun.
+        if reasons.len() > 1 || error != "preflist_exhausted" {
+            sentences.extend(reasons);
+            return Some(Reason::new(Mechanism::NoCoverage, sentences, [op]));
+        }
     }
     let is_refusal =
         |it: &&Flight| matches!(it.message, Message::Coordinated { result: Err(_), .. });
