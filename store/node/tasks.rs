@@ -86,13 +86,7 @@ impl Node {
     fn work_through_mailbox(&mut self, partition: Partition, io: &mut Io) {
         while let Some(vnode) = self.vnodes.get_mut(partition) {
             let slow = vnode.disk.slow;
-            let quick = |letter: &mut Letter| {
-                !slow
-                    || matches!(
-                        letter.task,
-                        Task::Get(_) | Task::Ping | Task::Reap(_) | Task::Scan(_)
-                    )
-            };
+            let quick = |letter: &mut Letter| !(slow && letter.task.writes());
             if let Some(letter) = vnode.mailbox.pop_front_if(quick) {
                 self.perform(partition, letter, io);
                 continue;

@@ -74,14 +74,10 @@ impl Vnodes {
 
     /// Gives a vnode an id that no clock has seen.
     pub fn renew_id(&mut self, partition: Partition) {
-        let id = self.issue_id();
+        let id = issue(self.node, &mut self.ids_issued);
         if let Some(vnode) = self.get_mut(partition) {
             (vnode.id, vnode.epoch) = (id, 0);
         }
-    }
-
-    fn issue_id(&mut self) -> VnodeId {
-        issue(self.node, &mut self.ids_issued)
     }
 
     /// How the disk of `partition` behaves.
