@@ -20,6 +20,8 @@ pub mod scenario;
 pub mod script;
 #[cfg(feature = "serve")]
 pub mod serve;
+mod sweep;
+mod words;
 pub mod world;
 
 pub use check::Verdict;

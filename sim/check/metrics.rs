@@ -7,6 +7,7 @@ use ringsim_store::Map;
 use super::freshness::StaleRead;
 use super::{Check, Checks, available};
 use crate::history::{History, KeyId, Kind, Op, Side, ValueId};
+use crate::words::milliseconds;
 
 /// Figures by name, in a fixed order. `docs/checks.md` defines them, and says which are always present.
 pub type Metrics = Map<Cow<'static, str>, f64>;
@@ -44,10 +45,6 @@ impl Served {
 
 pub(super) fn ratio(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
-}
-
-pub(super) fn milliseconds(nanoseconds: u64) -> f64 {
-    nanoseconds as f64 / 1e6
 }
 
 /// Nanoseconds from when a request was due until it ended, however it ended.

@@ -3,9 +3,10 @@
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use super::metrics::{Served, latency, milliseconds, ratio};
+use super::metrics::{Served, latency, ratio};
 use super::{available, group_by_key, keys, registers};
 use crate::history::{Data, History, KeyId, Kind, Op};
+use crate::words::milliseconds;
 
 /// The most bins in a [`timeline`]. Later requests are left out.
 const MOST_BINS: u64 = 100_000;

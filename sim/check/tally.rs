@@ -2,6 +2,7 @@
 
 use super::{Finding, Involved, Role, Verdict, Witness};
 use crate::history::{History, KeyId, OpId};
+use crate::words::capital;
 
 /// A [`Finding`] in the making.
 #[derive(Debug, Default)]
@@ -39,12 +40,8 @@ impl Tally {
 impl Witness {
     /// A witness whose sentence is `clause`, with a capital and a full stop.
     pub(super) fn new(clause: &str) -> Witness {
-        let mut text = format!("{clause}.");
-        if let Some(first) = text.get_mut(..1) {
-            first.make_ascii_uppercase();
-        }
         Witness {
-            text,
+            text: capital(clause) + ".",
             ..Witness::default()
         }
     }

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Error, Outcome, Status, args::Format, output};
 use crate::check::{DEFAULT_STEPS, Finding, Verdict, check_imported};
-use crate::compare::units::counted;
 use crate::history::file::{Dialect, FailedCas, Imported, Model, NilRead, Options};
+use crate::words::counted;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

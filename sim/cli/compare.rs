@@ -11,9 +11,9 @@ use super::{
 };
 use crate::{
     compare::{Axis, Plan, Tunings},
-    explore::Sweep,
     report::compare as report,
     scenario::{LoadOptions, Profile, builtin},
+    sweep::Sweep,
 };
 
 const DEFAULT_PROFILES: [&str; 4] = ["ca", "cp", "ap", "strict"];

@@ -12,9 +12,10 @@ use super::{
     sweeping::{self, Sweeping},
 };
 use crate::{
-    explore::{Exploration, Search, Sweep},
+    explore::{Exploration, Search},
     report, run,
     scenario::Check,
+    sweep::Sweep,
 };
 
 /// The shell's status for a command that Ctrl-C ended.

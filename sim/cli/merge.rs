@@ -8,7 +8,7 @@ use super::{
     compare::{self, Style},
     explore, sweeping, tune,
 };
-use crate::explore::{Shards, Sweep};
+use crate::sweep::{Shards, Sweep};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:

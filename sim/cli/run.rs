@@ -10,13 +10,11 @@ use super::{
     sweeping::with_bar,
 };
 use crate::{
-    explore::{
-        Sweep,
-        suite::{Case, FailureKind, Suite},
-    },
+    explore::suite::{Case, FailureKind, Suite},
     history::file,
     report::{run::RunReport, suite},
     scenario::Scenario,
+    sweep::Sweep,
 };
 
 #[derive(clap::Args)]

@@ -11,9 +11,9 @@ use super::{
     output,
 };
 use crate::{
-    compare::units::counted,
     explore::{Goal, shrink},
     scenario::Check,
+    words::counted,
 };
 
 #[derive(clap::Args)]

@@ -14,7 +14,7 @@ use super::{
     args::{Format, Jobs, Shard},
     output,
 };
-use crate::explore::{Journal, Sweep};
+use crate::sweep::{Journal, Sweep};
 
 /// `--out`, `--shard` and `--jobs`.
 #[derive(clap::Args, Clone, Debug)]

@@ -14,8 +14,8 @@ use crate::{
         Axis,
         tune::{Goal, Objective, Plan, Requirement, Scope},
     },
-    explore::Sweep,
     report::compare::Advice,
+    sweep::Sweep,
 };
 
 #[derive(clap::Args)]

@@ -11,12 +11,12 @@ use super::{
     plan::Entry,
     plots::{Pool, Series},
     statistics::{Moments, unseen_bound},
-    units::Unit,
 };
 use crate::{
     check::{Check, Metrics, Verdict},
     history::FaultPeriod,
     run::Run,
+    words::Unit,
 };
 
 /// What a comparison keeps of one run.

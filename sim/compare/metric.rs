@@ -69,5 +69,5 @@ pub(super) const FRESH_AFTER: &str = "fresh_after_";
 /// The delay in milliseconds that a `fresh_after_` metric is about.
 pub(super) fn delay_of(metric: &str) -> Option<f64> {
     let delay: crate::scenario::Time = metric.strip_prefix(FRESH_AFTER)?.parse().ok()?;
-    Some(delay.nanos() as f64 / 1e6)
+    Some(crate::words::milliseconds(delay.nanos()))
 }

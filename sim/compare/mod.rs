@@ -10,7 +10,6 @@ mod plots;
 mod statistics;
 mod summary;
 pub mod tune;
-pub mod units;
 
 use serde::Serialize;
 

@@ -10,12 +10,12 @@ use super::{
     Axis, Comparison, FORMAT, Summary,
     axis::Combination,
     cell::{Sample, Totals},
-    units::{counted, listed},
 };
 use crate::{
-    explore::{Jobs, Packed, Sweep},
     run::Remark,
     scenario::{Action, Error, LoadOptions, Profile, Scenario, Seeds, Step},
+    sweep::{Jobs, Packed, Sweep},
+    words::{counted, listed},
 };
 
 /// The seeds of each cell whose runs are plotted, and whose witnesses are kept.

@@ -7,9 +7,9 @@ use super::{
     Cell,
     cell::{Figures, failed_share},
     plan::Entry,
-    units::{Unit, counted, listed},
 };
 use crate::check::Check;
+use crate::words::{Unit, counted, listed};
 
 /// What one profile keeps and gives up, over all the scenarios.
 #[derive(Clone, Debug, Serialize)]

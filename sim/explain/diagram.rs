@@ -10,7 +10,7 @@ use super::Period;
 use super::case::Case;
 use super::record::Flight;
 use crate::history::OpId;
-use crate::history::text::shortened;
+use crate::words::shortened;
 
 /// The most arrows in a diagram, and the most for one operation.
 const ARROWS: usize = 200;

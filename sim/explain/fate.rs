@@ -7,7 +7,7 @@ use ringsim_store::{Message, MessageKind, Object, Sibling};
 use super::case::Case;
 use super::record::{Birth, Change, Flight, Vnode, has};
 use super::words::{blame, length, removal};
-use crate::history::text::seconds;
+use crate::words::seconds;
 
 /// The first merge that did away with a value.
 pub(super) struct Defeat<'a> {

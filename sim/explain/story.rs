@@ -10,10 +10,9 @@ use super::Period;
 use super::case::Case;
 use super::fate::Rule;
 use super::record::{Birth, Change, Decision, Vnode};
-use super::words::{capital, fault, json, nodes, removal, some_of};
-use crate::compare::units::counted;
-use crate::history::text::{quoted, seconds, shortened};
+use super::words::{fault, json, nodes, removal, some_of};
 use crate::history::{Kind, OpId};
+use crate::words::{capital, counted, quoted, seconds, shortened};
 
 /// The most moments in a story.
 const MOMENTS: usize = 60;

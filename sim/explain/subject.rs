@@ -3,11 +3,10 @@
 use ringsim_store::{Bucket, Key, Request};
 
 use crate::check::{Involved, Role, Verdict};
-use crate::compare::units::{counted, listed};
-use crate::history::text::shortened;
 use crate::history::{History, KeyId, Kind, OpId};
 use crate::run::{Run, StepReport};
 use crate::scenario::{Check, Error, Scenario};
+use crate::words::{counted, listed, shortened};
 
 /// Lost data first, then wrong answers, then no answer.
 const GRAVEST_FIRST: [Check; Check::ALL.len()] = [

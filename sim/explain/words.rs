@@ -11,9 +11,8 @@ use ringsim_store::{Clock, Object, Sibling};
 
 use super::case::{Case, names};
 use super::record::{Birth, Change, Flight, Vnode};
-use crate::compare::units::{counted, listed};
-use crate::history::text::{quoted, seconds, shortened};
 use crate::history::{FaultPeriod, Kind, OpId};
+use crate::words::{counted, listed, quoted, seconds, shortened};
 use crate::world::Loss;
 
 /// The most items of a list that a sentence names.
@@ -43,12 +42,6 @@ pub(super) fn nodes(nodes: impl IntoIterator<Item = NodeId>) -> String {
 
 pub(super) fn length(nanoseconds: Nanos) -> String {
     format!("{:.1?}", Duration::from_nanos(nanoseconds))
-}
-
-pub(super) fn capital(text: &str) -> String {
-    let mut characters = text.chars();
-    let first = characters.next().into_iter().flat_map(char::to_uppercase);
-    first.chain(characters).collect()
 }
 
 pub(super) fn json(value: &impl serde::Serialize) -> String {

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::ordered::catch_panic;
 use super::search::{Runner, Signature, Trouble};
 use super::{Family, Goal, shrink};
 use crate::run::Status;
 use crate::scenario::{Check, Scenario};
+use crate::sweep::catch_panic;
 
 /// Seeds that go wrong in one way.
 #[derive(Clone, Debug, Serialize)]

@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering;
 use serde::{Deserialize, Serialize};
 
 use super::cause::{Family, suspect, symptom, without_numbers};
-use super::ordered::catch_panic;
-use super::{Exploration, Goal, Group, Jobs, Packed, Sweep};
+use super::{Exploration, Goal, Group};
 use crate::check::Verdict;
 use crate::run::{Run, run};
 use crate::scenario::{Check, Error, Scenario, Seeds};
+use crate::sweep::{Jobs, Packed, Sweep, catch_panic};
 
 /// The most groups that are told apart, so that memory stays flat whatever messages say.
 const GROUPS: usize = 200;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Jobs, Sweep};
 use crate::check::Verdict;
 use crate::run::{self, Remark, Run, Status};
 use crate::scenario::{Check, Error, Scenario, Seeds};
+use crate::sweep::{Jobs, Sweep};
 
 /// Something to say about a line of a scenario.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

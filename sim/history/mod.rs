@@ -27,7 +27,7 @@ mod intern;
 mod op;
 mod record;
 mod tables;
-pub(crate) mod text;
+mod text;
 
 use std::ops::{Index, Range};
 

@@ -1,32 +1,7 @@
 //! A history's contents in words, for witnesses and explanations.
 
 use super::{History, KeyId, Kind, OpId, Term, ValueId};
-
-/// The most characters of a name or value that a sentence quotes.
-const QUOTED: usize = 48;
-
-/// Bytes as text, cut short.
-pub(crate) fn shortened(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes);
-    match text.char_indices().nth(QUOTED) {
-        Some((cut, _)) => format!("{}…", &text[..cut]),
-        None => text.into_owned(),
-    }
-}
-
-/// Bytes in quotation marks, escaped and cut short.
-pub(crate) fn quoted(bytes: &[u8]) -> String {
-    format!("{:?}", shortened(bytes))
-}
-
-/// A time of the run, to the microsecond.
-pub(crate) fn seconds(nanoseconds: u64) -> String {
-    format!(
-        "{}.{:06}s",
-        nanoseconds / 1_000_000_000,
-        nanoseconds % 1_000_000_000 / 1000
-    )
-}
+use crate::words::{quoted, seconds};
 
 impl History {
     /// A key with its bucket, as in `"carts/ann"`.

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::compare::units::{counted, listed};
 use crate::explore::{Exploration, Group};
+use crate::words::{counted, listed};
 
 /// Each group with its rate, cause, replay command and shrunk example.
 pub fn terminal(exploration: &Exploration) -> String {

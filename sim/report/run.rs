@@ -11,6 +11,7 @@ use crate::check::{Checks, Finding, Metrics, Verdict};
 use crate::explore::suite::Note;
 use crate::run::{Answer, Run, Status, StepReport};
 use crate::scenario::{Check, Scenario, Step};
+use crate::words::{milliseconds, wrapping};
 
 /// The version of the JSON that `run` prints.
 pub const FORMAT: u32 = 1;
@@ -108,7 +109,7 @@ impl<'a> RunReport<'a> {
         facts.extend(self.variant.map(|name| format!("variant {name}")));
         facts.extend(self.profile.map(|name| format!("profile {name}")));
         facts.push(format!("seed {}", self.seed));
-        facts.push(format!("{} simulated", time(run.elapsed as f64 / 1e6)));
+        facts.push(format!("{} simulated", time(milliseconds(run.elapsed))));
         let facts = Paint::Dim.on(facts.join(", "));
         match scenario.title.as_str() {
             "" => format!("{facts}\n"),
@@ -288,22 +289,11 @@ fn check(scenario: &Scenario, name: Check, found: &Finding) -> String {
     for line in found
         .witness
         .iter()
-        .flat_map(|witness| wrap(&witness.text, 92))
+        .flat_map(|witness| textwrap::wrap(&witness.text, wrapping(92)))
     {
         let _ = writeln!(text, "        {}", Paint::Dim.on(line));
     }
     text
-}
-
-fn wrap(sentence: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in sentence.split(' ') {
-        match lines.last_mut() {
-            Some(line) if line.len() + word.len() < width => line.extend([" ", word]),
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines
 }
 
 /// In two columns, under the names that `tune` and the JSON use.

@@ -6,8 +6,8 @@ use minijinja::{Environment, context};
 use serde_json::{Value, json};
 
 use super::paint::{Paint, printable};
-use crate::compare::units::counted;
 use crate::explore::suite::{Case, FailureKind, Note};
+use crate::words::counted;
 
 /// The cases for a terminal, in colour.
 pub fn text(cases: &[Case]) -> String {

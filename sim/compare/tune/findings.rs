@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     check::Check,
-    compare::{Estimate, statistics::Moments, units::listed},
+    compare::{Estimate, statistics::Moments},
     scenario::{Action, Error, FaultKind, Scenario},
+    words::listed,
 };
 
 /// The metrics in which the tunings of a frontier differ, besides the objective.

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     check::{Check, Verdict},
-    compare::{METRICS, metric::FRESH_AFTER, units::Unit},
+    compare::{METRICS, metric::FRESH_AFTER},
     run::Run,
     scenario::{Error, Time, suggest},
+    words::{Unit, milliseconds},
 };
 
 /// Something that each run gives a number for.
@@ -129,7 +130,7 @@ fn parse_bound(text: &str, unit: Unit) -> Option<f64> {
         Unit::Share => format!("{}e-2", text.strip_suffix('%')?.trim())
             .parse()
             .ok(),
-        Unit::Milliseconds => Some(text.parse::<Time>().ok()?.nanos() as f64 / 1e6),
+        Unit::Milliseconds => Some(milliseconds(text.parse::<Time>().ok()?.nanos())),
         Unit::Count => None,
     };
     let bound: f64 = text.parse().ok().or_else(with_unit)?;

@@ -9,14 +9,11 @@ mod space;
 use ringsim_store::{Set, props::PropsPatch};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Axis, FORMAT,
-    plan::overridden,
-    units::{Unit, listed},
-};
+use super::{Axis, FORMAT, plan::overridden};
 use crate::{
-    explore::{Jobs, Packed, Sweep},
     scenario::{Error, Profile, Scenario, Seeds, Shard, Step},
+    sweep::{Jobs, Packed, Sweep},
+    words::{Unit, listed},
 };
 use evidence::Reading;
 pub use findings::{Conflict, Measured, TRADE_OFFS};

@@ -11,7 +11,7 @@ use super::{
     Trials,
     evidence::{Judge, Prospect, Reading, Standing},
 };
-use crate::{explore::Sweep, scenario::Error};
+use crate::{scenario::Error, sweep::Sweep};
 
 /// How many times the neighbours of the leaders are tried.
 const REFINEMENTS: usize = 6;

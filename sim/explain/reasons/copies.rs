@@ -8,7 +8,7 @@ use super::{Mechanism, Reason};
 use crate::explain::case::Case;
 use crate::explain::record::{Birth, Change};
 use crate::explain::words::{blame, removal};
-use crate::history::text::seconds;
+use crate::words::seconds;
 
 /// A value that no merge discarded: where its copies went.
 pub(super) fn copies_lost(case: &Case, birth: &Birth) -> Reason {

@@ -1,11 +1,10 @@
 //! MapReduce jobs: what their functions were given that their authors may not expect.
 
 use super::{Mechanism, Reason};
-use crate::compare::units::counted;
 use crate::explain::case::Case;
 use crate::explain::words::{json, some_of};
 use crate::history::OpId;
-use crate::history::text::quoted;
+use crate::words::{counted, quoted};
 
 /// A reduce function that was called again on its own output.
 pub(super) fn re_reduce(case: &Case, job: OpId) -> Option<Reason> {

@@ -6,13 +6,12 @@ use ringsim_store::{Bug, Change as Operation};
 use super::copies::copies_lost;
 use super::{Mechanism, Reason, tombstones};
 use crate::check::Role;
-use crate::compare::units::counted;
 use crate::explain::case::Case;
 use crate::explain::fate::{Defeat, Rule};
 use crate::explain::record::Birth;
-use crate::explain::words::{capital, removal, some_of};
-use crate::history::text::seconds;
+use crate::explain::words::{removal, some_of};
 use crate::history::{Kind, OpId};
+use crate::words::{capital, counted, seconds};
 
 /// The most writes through which a lost one is followed.
 const HEIRS: usize = 500;

@@ -12,11 +12,10 @@ mod writes;
 use serde::Serialize;
 
 use super::case::Case;
-use super::words::capital;
 use crate::check::Role;
-use crate::history::text::seconds;
 use crate::history::{Kind, OpId};
 use crate::scenario::Check;
+use crate::words::{capital, seconds};
 
 /// A way in which the store comes to surprise its clients.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

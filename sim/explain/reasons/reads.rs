@@ -9,7 +9,7 @@ use crate::explain::case::Case;
 use crate::explain::record::{Birth, Decision, Vnode};
 use crate::explain::words::blame;
 use crate::history::OpId;
-use crate::history::text::seconds;
+use crate::words::seconds;
 
 /// The last write that was acknowledged before a read began.
 pub(super) fn latest_write(case: &Case, read: OpId) -> Option<OpId> {

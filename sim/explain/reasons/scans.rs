@@ -6,12 +6,11 @@ use ringsim_store::{MessageKind, Object};
 
 use super::{Mechanism, Reason};
 use crate::check::Role;
-use crate::compare::units::counted;
 use crate::explain::case::Case;
 use crate::explain::record::{Birth, Vnode};
 use crate::explain::words::some_of;
 use crate::history::OpId;
-use crate::history::text::seconds;
+use crate::words::{counted, seconds};
 
 impl<'a> Case<'a> {
     /// For each page of a scan, the vnode that answered for the key, and when it began to.

@@ -9,7 +9,7 @@ use crate::explain::case::{Case, names};
 use crate::explain::record::{Asked, Decision, Flight};
 use crate::explain::words::{blame, fault, length, nodes, some_of};
 use crate::history::OpId;
-use crate::history::text::seconds;
+use crate::words::seconds;
 
 /// Why a request failed.
 pub(super) fn failure(case: &Case, op: OpId) -> Option<Reason> {

@@ -9,8 +9,8 @@ use crate::explain::case::Case;
 use crate::explain::record::{Change, Decision, Vnode, has};
 use crate::explain::words::{blame, some_of};
 use crate::history::OpId;
-use crate::history::text::seconds;
 use crate::scenario::DeleteMode;
+use crate::words::seconds;
 
 /// Where a value was at an instant when the other replicas were rid of it, and how it came back.
 pub(super) fn hideout(case: &Case, sibling: &Sibling, time: Nanos) -> Vec<String> {

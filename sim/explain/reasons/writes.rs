@@ -7,8 +7,8 @@ use super::{Mechanism, Reason};
 use crate::explain::case::Case;
 use crate::explain::record::{Decision, Vnode};
 use crate::explain::words::{length, some_of};
-use crate::history::text::seconds;
 use crate::history::{Kind, OpId};
+use crate::words::seconds;
 
 /// A write that failed or timed out, and took effect.
 pub(super) fn stored_anyway(case: &Case, op: OpId) -> Option<Reason> {

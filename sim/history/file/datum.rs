@@ -104,7 +104,7 @@ impl fmt::Display for Datum<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = Vec::new();
         self.write(Format::Edn, &mut text);
-        f.write_str(&crate::history::text::shortened(&text))
+        f.write_str(&crate::words::shortened(&text))
     }
 }
 

@@ -9,8 +9,8 @@ use super::events::Syntax;
 use super::pairing::Importer;
 use super::{Dialect, Model, Options};
 use crate::history::intern::Interner;
-use crate::history::text::{quoted, shortened};
 use crate::history::{Access, Effect};
+use crate::words::{quoted, shortened};
 
 /// The largest history file, in bytes.
 pub const SIZE_LIMIT: u64 = 4_000_000_000;

@@ -3,7 +3,8 @@
 use super::chart::{Chart, Plot, STYLES, Scale};
 use crate::{
     check::Bin,
-    compare::{Cell, units::Unit},
+    compare::Cell,
+    words::{Unit, milliseconds},
 };
 
 type Points = Vec<(f64, f64)>;
@@ -134,7 +135,6 @@ fn over_time(
     title: &'static str,
     share: fn(&Bin) -> Option<f64>,
 ) -> Option<Plot> {
-    let milliseconds = |nanos: u64| nanos as f64 / 1e6;
     let points = |cell: &Cell| {
         let timeline = &cell.curves.timeline;
         let middle = |at: usize| (at as f64 + 0.5) * milliseconds(timeline.width);

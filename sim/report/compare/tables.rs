@@ -9,11 +9,8 @@ use serde_json::json;
 use super::escape::plain;
 use crate::{
     check::Check,
-    compare::{
-        Cell, CheckTally, Comparison, METRICS,
-        units::{Unit, counted},
-        unseen_bound,
-    },
+    compare::{Cell, CheckTally, Comparison, METRICS, unseen_bound},
+    words::{Unit, counted, milliseconds},
 };
 
 #[derive(Serialize)]
@@ -59,7 +56,7 @@ impl Figure {
         let Some(estimate) = cell.metrics.get(name) else {
             return Self::text("-");
         };
-        let (value, aside) = Unit::of(name).show_estimate(estimate);
+        let (value, aside) = Unit::of(name).show_with_margin(estimate.mean, estimate.margin());
         let is_anomaly = ["stale_reads", "stale_counter", "lost_", "wrong_", "torn_"]
             .iter()
             .any(|start| name.starts_with(start));
@@ -203,7 +200,7 @@ pub(super) fn properties(props: &PropsPatch) -> String {
 /// The faults of a scenario's first cell, as a sentence.
 pub(super) fn faults(cell: &Cell) -> String {
     const NAMED: usize = 4;
-    let time = |nanos: u64| Unit::Milliseconds.show(nanos as f64 / 1e6);
+    let time = |nanos: u64| Unit::Milliseconds.show(milliseconds(nanos));
     let mut faults: Vec<_> = (cell.faults().iter().take(NAMED))
         .map(|fault| {
             let when = match fault.end.filter(|end| *end > fault.start) {

@@ -1,6 +1,6 @@
 //! A comparison as text for a terminal of 100 columns. It has ANSI styles, for the caller to strip.
 
-use textwrap::{Options, WordSplitter, core::display_width};
+use textwrap::core::display_width;
 
 use super::{
     escape::plain,
@@ -9,6 +9,7 @@ use super::{
 use crate::{
     compare::{Cell, Comparison, Summary},
     report::paint::Paint,
+    words::wrapping,
 };
 
 const WIDTH: usize = 100;
@@ -18,12 +19,9 @@ const FEW_PROFILES: usize = 12;
 /// `text`, wrapped, with `lead` before its first line and the others indented to match.
 pub(super) fn paragraph(lead: &str, text: &str) -> String {
     let indent = " ".repeat(display_width(lead));
-    let options = Options::new(WIDTH)
+    let options = wrapping(WIDTH)
         .initial_indent(lead)
-        .subsequent_indent(&indent)
-        .word_separator(textwrap::WordSeparator::AsciiSpace)
-        .word_splitter(WordSplitter::NoHyphenation)
-        .break_words(false);
+        .subsequent_indent(&indent);
     textwrap::fill(&plain(text), options) + "\n"
 }
 

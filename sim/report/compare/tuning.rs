@@ -13,10 +13,10 @@ use super::{
 use crate::{
     compare::{
         tune::{Measured, Plan, TRADE_OFFS, Tuning},
-        units::{Unit, counted, listed},
         unseen_bound,
     },
     scenario::{Scenario, shell_quote},
+    words::{Unit, counted, listed},
 };
 
 /// A search's result, with what is needed to use it. It serialises as `tune --json`.
@@ -109,7 +109,7 @@ fn confirmation(tuning: &Tuning, winner: &Measured) -> String {
         })
     });
     let figures = measured.map(|(name, estimate)| {
-        let (mean, margin) = Unit::of(name).show_estimate(estimate);
+        let (mean, margin) = Unit::of(name).show_with_margin(estimate.mean, estimate.margin());
         format!("{name} {mean} {margin}").trim_end().to_owned()
     });
     let mut text = format!(

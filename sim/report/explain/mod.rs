@@ -9,8 +9,8 @@ pub use terminal::terminal;
 use ringsim_store::ring::NodeId;
 use serde::Serialize;
 
-use crate::compare::units::listed;
 use crate::explain::{Arrow, Effect, Explanation, Rerun};
+use crate::words::listed;
 
 /// How an explanation names vnodes.
 const VNODES: &str = "\"p13 on node 4\" is that node's vnode for partition 13. A primary owns its \

@@ -9,9 +9,9 @@ use serde_json::{Value as Json, json};
 
 use super::{Remedies, VNODES, caption, lanes, others};
 use crate::explain::Explanation;
-use crate::history::text::seconds;
 use crate::report::compare::templates;
 use crate::scenario::Error;
+use crate::words::seconds;
 
 /// The width, in `rem`, that the timeline gives each of its instants.
 const INSTANT_WIDTH: f64 = 2.6;

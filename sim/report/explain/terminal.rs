@@ -4,8 +4,8 @@ use ringsim_store::ring::NodeId;
 
 use super::{Remedies, VNODES, caption, lanes, others};
 use crate::explain::{Arrow, Explanation};
-use crate::history::text::seconds;
 use crate::report::paint::{Paint, printable};
+use crate::words::{seconds, wrapping};
 
 const WIDTH: usize = 100;
 /// The columns from one lane of the diagram to the next.
@@ -60,11 +60,10 @@ pub fn terminal(explanation: &Explanation) -> String {
 /// `text` after `lead`, with its further lines indented as far.
 fn paragraph(lead: &str, text: &str) -> String {
     let indent = " ".repeat(lead.len());
-    let options = textwrap::Options::new(WIDTH)
+    let options = wrapping(WIDTH)
+        .break_words(true)
         .initial_indent(lead)
         .subsequent_indent(&indent);
-    let options = options.word_separator(textwrap::WordSeparator::AsciiSpace);
-    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&printable(text), options) + "\n"
 }
 

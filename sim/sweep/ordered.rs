@@ -90,7 +90,7 @@ pub(super) fn for_each<T: Send>(
 }
 
 /// Turns a panic into an error that says `what` was being done.
-pub(super) fn catch_panic<T>(
+pub fn catch_panic<T>(
     work: impl FnOnce() -> Result<T, Error>,
     what: impl FnOnce() -> String,
 ) -> Result<T, Error> {

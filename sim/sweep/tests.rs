@@ -1,10 +1,7 @@
 use std::{fs, path::Path, sync::atomic::AtomicU64};
 
 use super::*;
-use crate::{
-    explore::Packed,
-    scenario::{LoadOptions, Profile, Scenario},
-};
+use crate::scenario::{LoadOptions, Profile, Scenario};
 
 /// Jobs whose results need every bit of a float.
 #[derive(Default)]

@@ -1,7 +1,5 @@
 //! Figures as people read them. Rounding never turns a rare failure into none, or into all.
 
-use super::Estimate;
-
 /// What a metric measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -40,14 +38,14 @@ impl Unit {
         format!("{}{suffix}", digits(value * scale, decimals))
     }
 
-    /// Such as `61.2% ±0.4`: the mean, and the margin in the same unit if it is large enough to show.
-    pub fn show_estimate(self, estimate: &Estimate) -> (String, String) {
-        let (scale, decimals, _) = self.style(estimate.mean);
-        let margin = match digits(estimate.margin() * scale, decimals) {
+    /// Such as `61.2% ±0.4`: the value, and the margin in the same unit if it is large enough to show.
+    pub fn show_with_margin(self, value: f64, margin: f64) -> (String, String) {
+        let (scale, decimals, _) = self.style(value);
+        let margin = match digits(margin * scale, decimals) {
             zero if zero == "0" => String::new(),
             margin => format!("±{margin}"),
         };
-        (self.show(estimate.mean), margin)
+        (self.show(value), margin)
     }
 
     fn style(self, value: f64) -> (f64, usize, &'static str) {
@@ -65,6 +63,11 @@ impl Unit {
     }
 }
 
+/// A time of the simulation, in the unit of [`Unit::Milliseconds`].
+pub fn milliseconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e6
+}
+
 /// The decimals that show `significant` digits of `value`.
 fn decimals_for(value: f64, significant: i32) -> usize {
     match value > 0.0 {
@@ -74,7 +77,7 @@ fn decimals_for(value: f64, significant: i32) -> usize {
 }
 
 /// With commas between thousands, and no trailing zeros.
-fn digits(value: f64, decimals: usize) -> String {
+pub(super) fn digits(value: f64, decimals: usize) -> String {
     let text = format!("{value:.decimals$}");
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
     let mut shown = whole.to_owned();
@@ -85,21 +88,6 @@ fn digits(value: f64, decimals: usize) -> String {
         "" => shown,
         fraction => format!("{shown}.{fraction}"),
     }
-}
-
-/// `a`, `a and b`, or `a, b and c`.
-pub fn listed<T: AsRef<str>>(items: &[T]) -> String {
-    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
-    match items.split_last() {
-        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
-        _ => items.concat(),
-    }
-}
-
-/// `1 seed`, or `2,000 seeds`.
-pub fn counted(count: u64, noun: &str) -> String {
-    let plural = if count == 1 { "" } else { "s" };
-    format!("{} {noun}{plural}", digits(count as f64, 0))
 }
 
 #[cfg(test)]

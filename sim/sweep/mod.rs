@@ -3,6 +3,13 @@
 //! Because of that order, neither the number of threads, nor sharding, nor an interruption changes
 //! a result. The number of threads is that of the current rayon pool.
 
+mod journal;
+mod ordered;
+mod packed;
+mod shards;
+#[cfg(test)]
+mod tests;
+
 use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering},
@@ -10,12 +17,11 @@ use std::sync::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{
-    journal::{Journal, Records},
-    ordered,
-    shards::Shards,
-};
 use crate::scenario::{Error, Shard};
+pub use journal::{Journal, Records};
+pub use ordered::catch_panic;
+pub use packed::Packed;
+pub use shards::Shards;
 
 /// Work that is cut into independent jobs, such as one for each seed.
 pub trait Jobs: Sync {
@@ -120,7 +126,7 @@ impl Sweep {
         self.asked += these.size_hint().0 as u64;
         let work = |job| match self.cancelled.load(Ordering::Relaxed) {
             true => Err(Error::new("the sweep was cancelled")),
-            false => ordered::catch_panic(|| jobs.run(job), || jobs.describe(job)),
+            false => catch_panic(|| jobs.run(job), || jobs.describe(job)),
         };
         ordered::for_each(these, work, |job, output| {
             if let Kept::Journal(journal) = &mut self.kept {
@@ -153,6 +159,3 @@ impl Sweep {
         }
     }
 }
-
-#[cfg(test)]
-mod tests;
