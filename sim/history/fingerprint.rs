@@ -74,11 +74,8 @@ impl Digest {
     }
 
     fn answer(&mut self, answer: &Answer) {
-        match answer {
-            Answer::Sum(number) | Answer::Count(number) => self.words([*number as u64]),
-            Answer::Values(pairs) => pairs
-                .iter()
-                .for_each(|(key, value)| self.words([key.0.into(), value.0.into()])),
+        for (key, value) in answer {
+            self.words([key.0.into(), value.0.into()]);
         }
     }
 }

@@ -99,16 +99,9 @@ pub struct Scan {
     pub hits: Vec<Hit>,
 }
 
-/// What a checkable MapReduce job answered.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
-    /// Each input that exists, with its value. A key with siblings may appear once for each.
-    Values(Vec<(KeyId, ValueId)>),
-    /// The sum of the inputs' values, which are decimal integers; one sibling of each key counts.
-    Sum(i64),
-    /// The number of inputs that exist.
-    Count(i64),
-}
+/// What a checkable MapReduce job answered: each input that exists, with its value. A key with
+/// siblings may appear once for each.
+pub type Answer = Vec<(KeyId, ValueId)>;
 
 /// A checkable MapReduce job.
 #[derive(Clone, Debug)]

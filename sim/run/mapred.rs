@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::scan::Interruptions;
 use super::{Answer, Origin, Sim, values_of};
-use crate::history::{self, Action, Context, Data, OpId, ValueId};
+use crate::history::{Action, Context, Data, OpId, ValueId};
 use crate::scenario::{Blob, Error, Step, WalkPhase};
 
 impl Sim {
@@ -139,8 +139,8 @@ impl Sim {
             };
             Some((key, value))
         });
-        let rows = history::Answer::Values(pairs.collect());
-        history.ok_job(op, now, rows);
+        let pairs = pairs.collect();
+        history.ok_job(op, now, pairs);
     }
 
     /// A walk's keys and values are those of all its kept hops. Its result lists, for each of

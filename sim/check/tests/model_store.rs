@@ -184,7 +184,7 @@ impl ModelStore {
             }
             (Kind::ReadCounter, _) => Reply::Count(self.counter.1),
             (Kind::Scan, _) => Reply::Hits(self.scan(id)),
-            _ => Reply::Answer(self.job(id)),
+            _ => Reply::Answer(self.job()),
         });
     }
 
@@ -250,27 +250,12 @@ impl ModelStore {
             .collect()
     }
 
-    fn job(&self, id: OpId) -> Answer {
-        let keys = (0..KEYS as u32).map(KeyId);
-        let firsts = keys
-            .clone()
-            .filter_map(|key| self.puts(key).next())
-            .map(|put| self.history[put].value);
-        match id.0 % 3 {
-            0 => Answer::Values(
-                keys.flat_map(|key| {
-                    self.puts(key)
-                        .map(move |put| (key, self.history[put].value))
-                })
-                .collect(),
-            ),
-            1 => Answer::Sum(
-                firsts
-                    .filter_map(|value| self.history.value_number(value))
-                    .sum(),
-            ),
-            _ => Answer::Count(firsts.count() as i64),
-        }
+    fn job(&self) -> Answer {
+        let rows = |key| {
+            self.puts(key)
+                .map(move |put| (key, self.history[put].value))
+        };
+        (0..KEYS as u32).map(KeyId).flat_map(rows).collect()
     }
 
     fn values(&self, writes: &[OpId]) -> Vec<ValueId> {

@@ -3,15 +3,14 @@
 //! Statements are separated by `;`. Each is `CLIENT VERB ARGUMENTS`, and takes a millisecond.
 //!
 //! - `put V`, `add ELEMENT`, `del`, `inc N`; `get V,V`, `count N`; `scan K,K`, `list K,K`;
-//!   `values K=V,K=V`, `sum N`, `keys N`. `-` is not-found, or an empty list.
+//!   `values K=V,K=V`. `-` is not-found, or an empty list.
 //! - `@K` names the key, `^N` takes the context of operation N, `#T` adds an index term.
 //! - `!ERROR` ends it as info and `?ERROR` as fail. `(` leaves it open until `CLIENT )`.
 //! - `end V,V [| V,V]…` gives the final merge, and then each primary's values.
 
 use crate::check::{Check, Checks, Verdict, evaluate};
 use crate::history::{
-    Action, Answer, BucketId, Call, Context, Data, History, Hit, KeyId, OpId, Over, Query, Term,
-    ValueId,
+    Action, BucketId, Call, Context, Data, History, Hit, KeyId, OpId, Over, Query, Term, ValueId,
 };
 
 const MILLISECOND: u64 = 1_000_000;
@@ -170,7 +169,7 @@ impl<'a> Script<'a> {
                 high: Term::Int(9),
             }),
             "list" => scan(Over::Bucket),
-            "values" | "sum" | "keys" => Action::Job {
+            "values" => Action::Job {
                 bucket,
                 inputs: None,
             },
@@ -217,14 +216,8 @@ impl<'a> Script<'a> {
                 let pairs = pairs
                     .map(|(key, value)| (self.key(key), self.value(value)))
                     .collect();
-                self.history.ok_job(op, now, Answer::Values(pairs));
+                self.history.ok_job(op, now, pairs);
             }
-            "sum" => self
-                .history
-                .ok_job(op, now, Answer::Sum(words[2].parse().unwrap())),
-            "keys" => self
-                .history
-                .ok_job(op, now, Answer::Count(words[2].parse().unwrap())),
             _ => self.history.ok(op, now, &[]),
         }
     }

@@ -182,7 +182,7 @@ fn only_the_checks_that_apply_are_given() {
     let names = |text| checks(text).into_keys().collect::<Vec<_>>();
     assert_eq!(names("a inc 1"), [Check::CountersExact, Check::Available]);
     assert_eq!(
-        names("a put x; a list k; a keys 1; a inc 1 @c; end x"),
+        names("a put x; a list k; a values k=x; a inc 1 @c; end x"),
         Check::ALL
     );
 }
@@ -191,7 +191,7 @@ fn only_the_checks_that_apply_are_given() {
 fn witnesses_read_as_sentences_and_name_their_operations() {
     let checks = checks(
         "a put x #1; a put y !w_val_unsatisfied; a get y; a get x; a put z ^3; a get z; a del ^5; a get -; a get x; a put w; \
-         a inc 2 @c; a list -; a sum 7; end x | x | -; end 1 @c",
+         a inc 2 @c; a list -; a values k=7; end x | x | -; end 1 @c",
     );
     let mut text = String::new();
     for (check, witness) in checks

@@ -5,8 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::history::{
-    Action, Answer, Call, Context, Data, Effect, History, Hit, LONGEST_VALUE, Over, Query, Term,
-    ValueId,
+    Action, Call, Context, Data, Effect, History, Hit, LONGEST_VALUE, Over, Query, Term, ValueId,
 };
 
 fn parse(bytes: impl AsRef<[u8]>, model: Model) -> Result<Imported, String> {
@@ -293,7 +292,7 @@ fn sample() -> History {
             inputs: Some(vec![key]),
         },
     );
-    h.ok_job(job, 9, Answer::Values(vec![(key, rice)]));
+    h.ok_job(job, 9, vec![(key, rice)]);
     let increment = h.invoke(
         10,
         call,

@@ -230,15 +230,8 @@ impl<'h> Line<'h> {
     }
 
     fn answer(&self, answer: &Answer) -> Datum<'h> {
-        match answer {
-            Answer::Sum(number) | Answer::Count(number) => Datum::Int(*number),
-            Answer::Values(pairs) => Datum::List(
-                pairs
-                    .iter()
-                    .map(|&(key, value)| Datum::List(vec![self.key(key), self.values(&[value])]))
-                    .collect(),
-            ),
-        }
+        let pair = |&(key, value)| Datum::List(vec![self.key(key), self.values(&[value])]);
+        Datum::List(answer.iter().map(pair).collect())
     }
 
     fn query(&self, query: &Query) -> Datum<'h> {
