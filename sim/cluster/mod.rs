@@ -168,9 +168,7 @@ impl Cluster {
         loop {
             match madsim::time::timeout(HOUR, future.as_mut()).await {
                 Ok(value) => return pump.sim.check().map(|()| value),
-                Err(_) if pump.sim.now() >= pump.sim.stall_time() => {
-                    return Err(pump.sim.stalled());
-                }
+                Err(_) if pump.sim.has_stalled() => return Err(pump.sim.stalled()),
                 Err(_) => {}
             }
         }

@@ -66,7 +66,7 @@ impl Pump {
     /// Runs everything that is due by madsim's clock.
     fn catch_up(&self) {
         let now = nanos(self.time.now_instant() - self.began);
-        while self.sim.advance(now) {}
+        self.sim.advance_to(now);
     }
 
     fn wake(&self) {

@@ -4,6 +4,7 @@ mod answer;
 mod backup;
 mod chaos;
 mod client;
+mod drive;
 mod faults;
 mod mapred;
 mod membership;
@@ -31,7 +32,6 @@ pub use tasks::{Held, Lock};
 use crate::scenario::{Action, Error, Scenario};
 use crate::script::{Limits, Registry, start_watchdog};
 use crate::world::Observer;
-use crate::world::host::host;
 
 /// What a run needs beyond its scenario and seed.
 #[derive(Default)]
@@ -66,16 +66,14 @@ pub fn run_with(scenario: &Scenario, seed: u64, options: Options) -> Result<Run,
     if may_use_scripts(scenario) {
         start_watchdog();
     }
-    host(seed, |clock| {
-        let sim = Simulation::new(scenario.clone(), seed, options)?;
-        sim.start();
-        sim.give_chaos_time();
-        sim.run_tasks(clock)?;
-        let settling = sim.clone();
-        sim.spawn(async move { settling.settle().await });
-        sim.run_tasks(clock)?;
-        Ok(sim.finish())
-    })
+    let sim = Simulation::new(scenario.clone(), seed, options)?;
+    sim.start();
+    chaos::give_time(&sim);
+    sim.run_tasks()?;
+    let settling = sim.clone();
+    sim.spawn(async move { settling.settle().await });
+    sim.run_tasks()?;
+    Ok(sim.finish())
 }
 
 fn may_use_scripts(scenario: &Scenario) -> bool {
@@ -96,6 +94,6 @@ impl Sim {
         for number in 0..self.scenario().workloads.len() {
             workload::start(self, number);
         }
-        self.start_chaos();
+        chaos::start(self);
     }
 }

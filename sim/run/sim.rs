@@ -5,16 +5,15 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use ringsim_store::Cause;
-use ringsim_store::time::{Nanos, SECOND, nanos};
+use ringsim_store::time::{Nanos, SECOND};
 
 use super::recorder::Recorder;
 use super::steps::Notebook;
 use super::tasks::{Lock, Mailbox, Tasks};
 use super::{Options, nodes};
-use crate::scenario::{Error, Scenario, limits};
+use crate::scenario::{Error, Scenario};
 use crate::script::{Engines, ScriptFile};
-use crate::world::host::Clock;
-use crate::world::{Notice, World};
+use crate::world::World;
 
 /// A run in which nothing has been due or answered for this long will never finish.
 pub(super) const STALL: Nanos = 86_400 * SECOND;
@@ -40,7 +39,7 @@ struct Shared {
 
 impl Simulation {
     /// The cluster of `scenario`, at time zero. Nothing runs until [`Sim::start`], or until tasks
-    /// are spawned, and time moves only in [`Sim::advance`].
+    /// are spawned, and time moves only while it is driven, as by [`Sim::run_tasks`].
     pub fn new(scenario: Scenario, seed: u64, options: Options) -> Result<Simulation, Error> {
         let files = scenario
             .javascript_sources()
@@ -184,7 +183,7 @@ impl Sim {
     pub(super) async fn yield_now(&self) {
         let mailbox = Mailbox::new(self.tasks());
         let (tasks, token) = (self.tasks().clone(), mailbox.token);
-        self.spawn(async move { _ = tasks.post(token, None) });
+        self.spawn(async move { tasks.post(token, None) });
         mailbox.rung().await;
     }
 
@@ -202,32 +201,8 @@ impl Sim {
 
     /// The time at which a run that still waits is taken never to finish.
     #[inline]
-    pub fn stall_time(&self) -> Nanos {
+    pub(super) fn stall_time(&self) -> Nanos {
         self.0.horizon.get() + STALL
-    }
-
-    /// Runs the tasks that are ready, then the world until one has been woken and has run, or
-    /// until `limit`. Returns whether one was woken.
-    #[inline]
-    pub fn advance(&self, limit: Nanos) -> bool {
-        self.run_ready();
-        let notice = self.world().step(limit);
-        match notice {
-            None => return false,
-            Some(Notice::Alarm(token)) => self.tasks().post(token, None),
-            Some(Notice::Response(token, response)) => {
-                self.expect_by(self.now());
-                self.tasks().post(token, Some(response))
-            }
-        };
-        self.run_ready();
-        true
-    }
-
-    /// Runs the tasks that are ready, without moving the clock.
-    #[inline]
-    pub fn run_ready(&self) {
-        self.tasks().run_ready();
     }
 
     /// Whether every task has ended.
@@ -235,41 +210,9 @@ impl Sim {
         self.tasks().is_empty()
     }
 
-    /// Runs until every task has ended.
-    pub(super) fn run_tasks(&self, clock: &mut Clock) -> Result<(), Error> {
-        self.run_ready();
-        self.check()?;
-        let end_of_time = nanos(limits::SIMULATED_TIME);
-        while !self.is_done() {
-            let limit = self.stall_time().min(end_of_time);
-            if !self.advance(limit) {
-                return Err(match limit == end_of_time {
-                    true => self.stuck("the run is past the limit of 3650d of simulated time"),
-                    false => self.stalled(),
-                });
-            }
-            clock.advance_to(self.now());
-            self.check()?;
-        }
-        Ok(())
-    }
-
     /// An error that points at the step that began last and has not ended.
     pub(super) fn stuck(&self, message: impl Into<String>) -> Error {
         let place = self.notebook().current().unwrap_or_default();
         self.scenario().error_at(place, message)
-    }
-
-    /// The error for a run that has reached its [`Sim::stall_time`].
-    pub fn stalled(&self) -> Error {
-        let faults = self.0.world.borrow().faults_in_force();
-        let error = self.stuck("this step can never finish: a simulated day passed without it");
-        match faults.as_slice() {
-            [] => error.with_help("give it a timeout, or wait for something that will happen"),
-            _ => error.with_help(format!(
-                "still in force: `{}`; lift what stands in its way first",
-                faults.join("`, `")
-            )),
-        }
     }
 }

@@ -10,14 +10,24 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use ringsim_store::Response;
-use slab::Slab;
+use slotmap::{Key, KeyData, SlotMap, new_key_type};
 
 use crate::world::Token;
 
 type Task = Pin<Box<dyn Future<Output = ()>>>;
 
+new_key_type! {
+    struct TaskId;
+    struct InboxId;
+}
+
+#[inline]
+fn inbox_of(token: Token) -> InboxId {
+    KeyData::from_ffi(token.0).into()
+}
+
 enum Waiter {
-    Task(usize),
+    Task(TaskId),
     /// A task of another executor, such as madsim's.
     Foreign(Waker),
 }
@@ -25,7 +35,6 @@ enum Waiter {
 /// Where a task waits for responses, for an alarm, or for another task.
 #[derive(Default)]
 struct Inbox {
-    serial: u32,
     waiter: Option<Waiter>,
     rung: bool,
     first: Option<Response>,
@@ -35,21 +44,12 @@ struct Inbox {
 #[derive(Default)]
 struct State {
     /// A task is taken out while it runs.
-    tasks: Slab<Option<Task>>,
+    tasks: SlotMap<TaskId, Option<Task>>,
     /// The tasks that nothing waits for.
-    daemons: Vec<usize>,
-    ready: VecDeque<usize>,
-    running: Option<usize>,
-    inboxes: Slab<Inbox>,
-    serial: u32,
-}
-
-impl State {
-    #[inline]
-    fn inbox(&mut self, token: Token) -> Option<&mut Inbox> {
-        let inbox = self.inboxes.get_mut(token.0 as u32 as usize)?;
-        (u64::from(inbox.serial) == token.0 >> 32).then_some(inbox)
-    }
+    daemons: Vec<TaskId>,
+    ready: VecDeque<TaskId>,
+    running: Option<TaskId>,
+    inboxes: SlotMap<InboxId, Inbox>,
 }
 
 #[derive(Default)]
@@ -72,7 +72,7 @@ impl Tasks {
     pub fn dismiss_daemons(&self) {
         let daemons = std::mem::take(&mut self.0.borrow_mut().daemons);
         for id in daemons {
-            let task = self.0.borrow_mut().tasks.try_remove(id);
+            let task = self.0.borrow_mut().tasks.remove(id);
             drop(task);
         }
     }
@@ -113,13 +113,12 @@ impl Tasks {
         drop(tasks);
     }
 
-    /// Leaves a response, or just a ring, in an inbox that may no longer exist. Returns whether
-    /// that woke a task of another executor.
+    /// Leaves a response, or just a ring, in an inbox that may no longer exist.
     #[inline]
-    pub fn post(&self, token: Token, response: Option<Response>) -> bool {
+    pub fn post(&self, token: Token, response: Option<Response>) {
         let state = &mut *self.0.borrow_mut();
-        let Some(inbox) = state.inbox(token) else {
-            return false;
+        let Some(inbox) = state.inboxes.get_mut(inbox_of(token)) else {
+            return;
         };
         match response {
             None => inbox.rung = true,
@@ -128,13 +127,9 @@ impl Tasks {
         }
         match inbox.waiter.take() {
             Some(Waiter::Task(id)) => state.ready.push_back(id),
-            Some(Waiter::Foreign(waker)) => {
-                waker.wake();
-                return true;
-            }
+            Some(Waiter::Foreign(waker)) => waker.wake(),
             None => {}
         }
-        false
     }
 }
 
@@ -147,15 +142,10 @@ pub(super) struct Mailbox {
 impl Mailbox {
     #[inline]
     pub fn new(tasks: &Rc<Tasks>) -> Mailbox {
-        let state = &mut *tasks.0.borrow_mut();
-        state.serial = state.serial.wrapping_add(1);
-        let slot = state.inboxes.insert(Inbox {
-            serial: state.serial,
-            ..Inbox::default()
-        });
+        let inbox = tasks.0.borrow_mut().inboxes.insert(Inbox::default());
         Mailbox {
             tasks: tasks.clone(),
-            token: Token(u64::from(state.serial) << 32 | slot as u64),
+            token: Token(inbox.data().as_ffi()),
         }
     }
 
@@ -163,7 +153,7 @@ impl Mailbox {
     fn wait<T>(&self, take: impl Fn(&mut Inbox) -> Option<T>) -> impl Future<Output = T> {
         poll_fn(move |context| {
             let state = &mut *self.tasks.0.borrow_mut();
-            let inbox = &mut state.inboxes[self.token.0 as u32 as usize];
+            let inbox = &mut state.inboxes[inbox_of(self.token)];
             if let Some(taken) = take(inbox) {
                 return Poll::Ready(taken);
             }
@@ -187,7 +177,7 @@ impl Drop for Mailbox {
     #[inline]
     fn drop(&mut self) {
         let mut state = self.tasks.0.borrow_mut();
-        state.inboxes.remove(self.token.0 as u32 as usize);
+        state.inboxes.remove(inbox_of(self.token));
     }
 }
 

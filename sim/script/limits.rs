@@ -80,10 +80,8 @@ static COUNTED_MICROS: AtomicU64 = AtomicU64::new(0);
 ///
 /// The watchdog ends scripts that spend their time inside built-in functions, where steps are
 /// hardly counted. Call this before a run that may use scripts, and outside any madsim runtime,
-/// where spawning a thread panics. Call it on the run's own thread, which it also prepares.
+/// where spawning a thread panics.
 pub fn start_watchdog() {
-    // A thread's first question about its stack looks to madsim like an attempt to spawn one.
-    stacker::remaining_stack();
     static START: Once = Once::new();
     START.call_once(|| {
         let tick = || {
@@ -106,7 +104,7 @@ pub fn start_watchdog() {
     });
 }
 
-/// Real time as the watchdog has counted it. `Instant` is simulated inside a run.
+/// Real time as the watchdog has counted it. `Instant` is simulated inside a madsim test.
 pub(super) fn watchdog_time() -> Duration {
     Duration::from_micros(COUNTED_MICROS.load(Ordering::Relaxed))
 }

@@ -90,20 +90,17 @@ impl Pace {
         let now = Instant::now();
         let passed = nanos(now - self.level.replace(now));
         let follows = self.clock != Clock::Manual && !self.is_hurried();
-        let target = sim.now() + least.max(if follows { passed } else { 0 });
-        while sim.advance(target) {}
+        sim.advance_to(sim.now() + least.max(if follows { passed } else { 0 }));
     }
 
     /// Runs the simulation until nothing hurries it, or for one turn.
     fn run_ahead(&self, sim: &Sim) {
         let began = Instant::now();
-        sim.run_ready();
-        while self.is_hurried() && began.elapsed() < TURN {
-            if !sim.advance(sim.now() + STRIDE) && sim.now() > sim.stall_time() {
-                self.hurries.set(0);
-                self.round.update(|round| round + 1);
-                self.stalled.notify_waiters();
-            }
+        let goes_on = || Ok(self.is_hurried() && began.elapsed() < TURN);
+        if sim.drive(STRIDE, goes_on).is_err() {
+            self.hurries.set(0);
+            self.round.update(|round| round + 1);
+            self.stalled.notify_waiters();
         }
         self.level.set(Instant::now());
     }

@@ -150,7 +150,7 @@ impl Engine {
     pub fn begin(&self, action: &'static str) -> Cause {
         self.pace.catch_up(&self.sim, 1);
         let start = self.sim.now().next_multiple_of(MICROSECOND);
-        while self.sim.advance(start) {}
+        self.sim.advance_to(start);
         self.causes.borrow_mut().draw(action)
     }
 

@@ -7,7 +7,6 @@ mod conditions;
 mod connections;
 mod faults;
 mod filters;
-pub mod host;
 mod idle;
 mod latency;
 mod machines;

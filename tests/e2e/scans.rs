@@ -199,7 +199,7 @@ fn a_sorted_stream_comes_in_uneven_chunks() {
         }
         Ok(())
     });
-    while !sim.is_done() && sim.advance(sim.stall_time()) {}
+    sim.run_tasks().unwrap();
     let distinct: BTreeSet<_> = sizes.take().into_iter().collect();
     assert!(distinct.len() > 2, "{distinct:?}");
 }
