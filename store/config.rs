@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Nanos, SECOND};
+use crate::time::Nanos;
 
 /// A storage engine, as far as a client or an operator can tell them apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -103,22 +103,5 @@ impl Config {
     #[inline]
     pub fn has(&self, bug: Bug) -> bool {
         self.bugs.contains(&bug)
-    }
-}
-
-impl Default for Config {
-    fn default() -> Config {
-        Config {
-            backend: Backend::default(),
-            coordinator: Coordinator::default(),
-            delete_mode: DeleteMode::After(3 * SECOND),
-            anti_entropy: true,
-            read_repair: true,
-            max_siblings: 100,
-            retry_put_coordinator_failure: true,
-            mbox_check: true,
-            sync_every: 30 * SECOND,
-            bugs: Vec::new(),
-        }
     }
 }

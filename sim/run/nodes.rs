@@ -4,17 +4,14 @@ use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::{Bucket, Key};
 
 use super::Sim;
-use crate::scenario::{Error, NodeRef, Role, Step};
+use crate::scenario::{Error, NodeRef, Role, Step, bucket_named};
 use crate::world::{Quality, Rule, Selector, State, World};
 
 impl Sim {
     /// The bucket that a step addresses.
     pub fn bucket_of(&self, step: &Step) -> Bucket {
         let (bucket_type, bucket, _) = self.scenario().target(step);
-        Bucket::typed(
-            bucket_type.map(|name| name.to_owned().into()),
-            bucket.0.clone(),
-        )
+        bucket_named(bucket_type, bucket.0.clone())
     }
 
     /// The key that a step addresses.

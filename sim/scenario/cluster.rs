@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use ringsim_store::{
-    Backend, Bug, Coordinator,
+    Backend, Bug, Config, Coordinator,
     ring::{NodeId, Ring},
 };
 
@@ -53,6 +53,26 @@ table! {
 }
 
 impl Cluster {
+    /// The settings that the store's nodes are given.
+    pub(crate) fn config(&self) -> Config {
+        Config {
+            backend: self.backend,
+            coordinator: self.coordinator,
+            delete_mode: match self.delete_mode {
+                DeleteMode::Keep => ringsim_store::DeleteMode::Keep,
+                DeleteMode::Immediate => ringsim_store::DeleteMode::Immediate,
+                DeleteMode::After(delay) => ringsim_store::DeleteMode::After(delay.nanos()),
+            },
+            anti_entropy: self.anti_entropy,
+            read_repair: self.read_repair,
+            max_siblings: self.max_siblings as usize,
+            retry_put_coordinator_failure: self.retry_put_coordinator_failure,
+            mbox_check: self.mbox_check,
+            sync_every: self.sync_every.nanos(),
+            bugs: self.bugs.clone(),
+        }
+    }
+
     /// The ring at the start.
     pub fn ring(&self) -> Ring {
         match self.owners.as_slice() {

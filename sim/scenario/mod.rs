@@ -40,7 +40,9 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use ringsim_store::props::{Props, PropsPatch};
+use ringsim_store::{Bucket, Catalog};
 
 pub use action::Action;
 pub use check_name::{Check, UnknownCheck};
@@ -130,25 +132,39 @@ impl Scenario {
         self.origin.name()
     }
 
+    /// Finds the first thing that would keep this scenario from running as it is written.
+    pub fn validate(&self) -> Result<(), Error> {
+        validate::check(self)
+    }
+
+    /// The properties that every type and bucket starts with.
+    pub(crate) fn catalog(&self) -> Catalog {
+        let nodes = self.cluster.nodes;
+        let mut catalog = Catalog::new(nodes, Props::untyped().with(&self.defaults, nodes));
+        catalog.not_in_coverage = self.cluster.not_in_coverage.iter().copied().collect();
+        for (name, patch) in &self.types {
+            catalog.define_type(name.clone().into(), Props::typed().with(patch, nodes));
+        }
+        for (name, patch) in &self.buckets {
+            let types = self.types.keys().map(|name| Some(name.as_str()));
+            for bucket_type in types.chain([None]) {
+                catalog.define(&bucket_named(bucket_type, name.clone()), patch);
+            }
+        }
+        catalog
+    }
+
     /// The properties that a bucket starts with, or `None` if its type is not declared.
     pub fn props(&self, bucket_type: Option<&str>, bucket: &[u8]) -> Option<Props> {
-        let props = self.type_props(bucket_type)?;
-        let own = std::str::from_utf8(bucket)
-            .ok()
-            .and_then(|name| self.buckets.get(name));
-        Some(
-            own.into_iter()
-                .fold(props, |props, own| props.with(own, self.cluster.nodes)),
-        )
+        let bucket = bucket_named(bucket_type, bucket.to_vec());
+        self.catalog().props(&bucket).cloned()
     }
 
     /// The properties of a bucket type, or `None` if it is not declared.
     /// The type `default` is the same as none.
     pub fn type_props(&self, bucket_type: Option<&str>) -> Option<Props> {
-        Some(match bucket_type {
-            None | Some("default") => Props::untyped().with(&self.defaults, self.cluster.nodes),
-            Some(name) => Props::typed().with(self.types.get(name)?, self.cluster.nodes),
-        })
+        let name = bucket_type.map(str::as_bytes);
+        self.catalog().type_props(name).cloned()
     }
 
     /// The bucket type, if any, and the bucket and key that `step` addresses.
@@ -198,4 +214,9 @@ impl Scenario {
     pub fn locate(&self, place: impl AsRef<str>) -> Location {
         self.origin.locate(place.as_ref(), false)
     }
+}
+
+/// The store's name for a bucket.
+pub(crate) fn bucket_named(bucket_type: Option<&str>, name: impl Into<Bytes>) -> Bucket {
+    Bucket::typed(bucket_type.map(|name| name.to_owned().into()), name.into())
 }

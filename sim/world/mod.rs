@@ -16,10 +16,9 @@ mod queue;
 mod wire;
 
 use ringsim_store::node::Timer;
-use ringsim_store::props::Props;
 use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
-use ringsim_store::{Bucket, Catalog, Cause, Config, DeleteMode, Effect, Io, Node, Response};
+use ringsim_store::{Catalog, Cause, Config, Effect, Io, Node, Response};
 
 pub use faults::{Fault, Scope};
 pub use filters::{Filter, Selector};
@@ -102,8 +101,8 @@ impl World {
             disk_latency: cluster.disk_latency.clone(),
             clients: Clients::default(),
             faults: Faults::default(),
-            config: config(cluster),
-            catalog: catalog(scenario),
+            config: cluster.config(),
+            catalog: scenario.catalog(),
             engines,
             effects: Vec::new(),
             observer: None,
@@ -237,39 +236,4 @@ impl World {
         }
         self.effects = effects;
     }
-}
-
-fn config(cluster: &scenario::Cluster) -> Config {
-    Config {
-        backend: cluster.backend,
-        coordinator: cluster.coordinator,
-        delete_mode: match cluster.delete_mode {
-            scenario::DeleteMode::Keep => DeleteMode::Keep,
-            scenario::DeleteMode::Immediate => DeleteMode::Immediate,
-            scenario::DeleteMode::After(delay) => DeleteMode::After(delay.nanos()),
-        },
-        anti_entropy: cluster.anti_entropy,
-        read_repair: cluster.read_repair,
-        max_siblings: cluster.max_siblings as usize,
-        retry_put_coordinator_failure: cluster.retry_put_coordinator_failure,
-        mbox_check: cluster.mbox_check,
-        sync_every: cluster.sync_every.nanos(),
-        bugs: cluster.bugs.clone(),
-    }
-}
-
-fn catalog(scenario: &Scenario) -> Catalog {
-    let nodes = scenario.cluster.nodes;
-    let mut catalog = Catalog::new(nodes, Props::untyped().with(&scenario.defaults, nodes));
-    catalog.not_in_coverage = scenario.cluster.not_in_coverage.iter().copied().collect();
-    for (name, patch) in &scenario.types {
-        catalog.define_type(name.clone().into(), Props::typed().with(patch, nodes));
-    }
-    for (name, patch) in &scenario.buckets {
-        let types = scenario.types.keys().map(|name| Some(name.clone().into()));
-        for bucket_type in types.chain([None]) {
-            catalog.define(&Bucket::typed(bucket_type, name.clone()), patch);
-        }
-    }
-    catalog
 }

@@ -19,7 +19,7 @@ use ringsim_store::{Bucket, Cause, Key, Map};
 
 use super::{Origin, Sim};
 use crate::history::ClientId;
-use crate::scenario::{Error, Routing, Workload, WorkloadKind, limits};
+use crate::scenario::{Error, Routing, Workload, WorkloadKind, bucket_named, limits};
 
 /// How long a client that sends as soon as it is answered waits after its node was down.
 const RECONNECT: Nanos = 100 * MILLISECOND;
@@ -79,10 +79,7 @@ pub(super) fn start(sim: &Sim, number: usize) {
         sim: sim.clone(),
         number,
         spec: spec.clone(),
-        bucket: Bucket::typed(
-            bucket_type.map(|name| name.to_owned().into()),
-            bucket.0.clone(),
-        ),
+        bucket: bucket_named(bucket_type, bucket.0.clone()),
         params: spec.params.store,
         keys: RefCell::default(),
         lap: Cell::new((spec.start.nanos(), 0)),

@@ -20,20 +20,18 @@ fn require(ok: bool, problem: impl FnOnce() -> Problem) -> Checked {
     if ok { Ok(()) } else { Err(problem()) }
 }
 
-impl Scenario {
-    /// Finds the first thing that would keep this scenario from running as it is written.
-    pub fn validate(&self) -> Result<(), Error> {
-        let located = |problem| self.origin.error(&problem);
-        cluster(&self.cluster).map_err(|problem| located(problem.within("cluster")))?;
-        props::check(self)?;
-        let nodes = steps::check(self).map_err(located)?;
-        network(self, &nodes).map_err(|problem| located(problem.within("network")))?;
-        (zones(&self.cluster, &nodes))
-            .and_then(|()| workloads(self))
-            .and_then(|()| chaos(self))
-            .and_then(|()| expectations(self))
-            .map_err(located)
-    }
+pub(super) fn check(scenario: &Scenario) -> Result<(), Error> {
+    let located = |problem| scenario.origin.error(&problem);
+    cluster(&scenario.cluster).map_err(|problem| located(problem.within("cluster")))?;
+    let catalog = scenario.catalog();
+    props::check(scenario, &catalog)?;
+    let nodes = steps::check(scenario, &catalog).map_err(located)?;
+    network(scenario, &nodes).map_err(|problem| located(problem.within("network")))?;
+    (zones(&scenario.cluster, &nodes))
+        .and_then(|()| workloads(scenario))
+        .and_then(|()| chaos(scenario))
+        .and_then(|()| expectations(scenario))
+        .map_err(located)
 }
 
 fn cluster(cluster: &Cluster) -> Checked {

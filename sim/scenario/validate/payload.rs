@@ -7,7 +7,7 @@ use ringsim_store::{
 use serde_json::Value;
 
 use super::Checked;
-use crate::scenario::{Scenario, Step, problem::Problem};
+use crate::scenario::{Step, problem::Problem};
 
 /// Whether the step expects an error, and so may be there to show what Riak says to nonsense.
 pub(super) fn expects_refusal(step: &Step) -> bool {
@@ -26,10 +26,7 @@ pub(super) fn job(job: &Value) -> Checked {
 }
 
 /// Without a data type, the only operations are those of Riak's old counters.
-pub(super) fn operation(op: &Value, scenario: &Scenario, bucket_type: Option<&str>) -> Checked {
-    let kind = scenario
-        .type_props(bucket_type)
-        .and_then(|props| props.datatype);
+pub(super) fn operation(op: &Value, kind: Option<Kind>) -> Checked {
     Op::from_json(kind.unwrap_or(Kind::Counter), op)
         .map(drop)
         .map_err(|cause| {

@@ -1,24 +1,25 @@
 //! Bucket properties, checked as they resolve and blamed on the layer that set them.
 
 use ringsim_store::{
-    Map, Set,
+    Catalog, Map, Set,
     props::{Props, PropsPatch},
 };
 use serde_json::json;
 
-use crate::scenario::{Action, Error, Scenario, problem::Problem, source::join};
+use crate::scenario::{Action, Error, Scenario, bucket_named, problem::Problem, source::join};
 
 /// A patch, and its path in the scenario.
 type Layer<'a> = (String, &'a PropsPatch);
 
-pub(super) fn check(scenario: &Scenario) -> Result<(), Error> {
+pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error> {
     if scenario.types.contains_key("default") {
         let error = scenario.error_at("types.default", "the type `default` always exists");
         return Err(error.with_help("set its properties under [defaults]"));
     }
-    check_layers(scenario, None, &type_layer(scenario, None))?;
-    for name in scenario.types.keys() {
-        check_layers(scenario, Some(name), &type_layer(scenario, Some(name)))?;
+    let types = scenario.types.keys().map(|name| Some(name.as_str()));
+    for name in [None].into_iter().chain(types) {
+        let props = catalog.type_props(name.map(str::as_bytes));
+        check_layers(scenario, name, props, &type_layer(scenario, name))?;
     }
     let of_steps = scenario.all_steps().map(|step| scenario.target(step));
     let of_workloads = scenario
@@ -34,18 +35,16 @@ pub(super) fn check(scenario: &Scenario) -> Result<(), Error> {
     }
     let untyped = Set::from_iter([None]);
     for bucket in scenario.buckets.keys().map(String::as_bytes) {
-        for bucket_type in types_of.get(bucket).unwrap_or(&untyped) {
-            check_layers(
-                scenario,
-                *bucket_type,
-                &bucket_layers(scenario, *bucket_type, bucket),
-            )?;
+        for &bucket_type in types_of.get(bucket).unwrap_or(&untyped) {
+            let props = catalog.props(&bucket_named(bucket_type, bucket.to_vec()));
+            let layers = bucket_layers(scenario, bucket_type, bucket);
+            check_layers(scenario, bucket_type, props, &layers)?;
         }
     }
-    check_steps(scenario)
+    check_steps(scenario, catalog.clone())
 }
 
-fn check_steps(scenario: &Scenario) -> Result<(), Error> {
+fn check_steps(scenario: &Scenario, mut catalog: Catalog) -> Result<(), Error> {
     let mut changes: Map<_, PropsPatch> = Map::default();
     for step in scenario.all_steps() {
         // A step that expects something may be there to show the refusal.
@@ -58,15 +57,18 @@ fn check_steps(scenario: &Scenario) -> Result<(), Error> {
             None,
         ) = (&step.action, &step.expect)
         {
-            let (bucket_type, bucket, _) = scenario.target(step);
-            let so_far = changes.entry((bucket_type, bucket)).or_default();
+            let (bucket_type, name, _) = scenario.target(step);
+            let bucket = bucket_named(bucket_type, name.0.clone());
+            let so_far = changes.entry(bucket.clone()).or_default();
             if *reset {
                 *so_far = PropsPatch::default();
+                catalog.reset(&bucket);
             }
             so_far.merge(props);
-            let mut layers = bucket_layers(scenario, bucket_type, bucket);
+            catalog.define(&bucket, props);
+            let mut layers = bucket_layers(scenario, bucket_type, name);
             layers.push((step.place.key("props"), so_far));
-            check_layers(scenario, bucket_type, &layers)?;
+            check_layers(scenario, bucket_type, catalog.props(&bucket), &layers)?;
         }
     }
     Ok(())
@@ -100,21 +102,16 @@ fn bucket_layers<'a>(
     layers
 }
 
+/// `props` are what `layers` resolve to. A type that is not declared has none, and is reported
+/// where it is used.
 fn check_layers(
     scenario: &Scenario,
     bucket_type: Option<&str>,
+    props: Option<&Props>,
     layers: &[Layer],
 ) -> Result<(), Error> {
-    let mut props = if bucket_type.is_some() {
-        Props::typed()
-    } else {
-        Props::untyped()
-    };
-    layers
-        .iter()
-        .for_each(|(_, patch)| props.apply(patch, scenario.cluster.nodes));
-    let Some((names, mut problem)) = objection(&props, bucket_type, scenario.cluster.ring_size)
-    else {
+    let objection = props.and_then(|it| objection(it, bucket_type, scenario.cluster.ring_size));
+    let Some((names, mut problem)) = objection else {
         return Ok(());
     };
     let sets = |patch: &PropsPatch, name: &str| json!(patch).get(name).is_some();

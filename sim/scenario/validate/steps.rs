@@ -1,6 +1,6 @@
 //! Steps, checked in the order in which they run.
 
-use ringsim_store::{Set, ring::NodeSet};
+use ringsim_store::{Catalog, Set, ring::NodeSet};
 
 use super::{
     Checked, declared, node_ref,
@@ -14,8 +14,13 @@ use crate::scenario::{
 };
 
 /// Checks a scenario's steps, and gives every node that it ever has.
-pub(super) fn check(scenario: &Scenario) -> Result<NodeSet, Problem> {
-    let mut walk = Walk::new(Some(scenario));
+pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<NodeSet, Problem> {
+    let mut walk = Walk {
+        scenario: Some(scenario),
+        catalog: Some(catalog),
+        nodes: NodeSet::first(scenario.cluster.nodes),
+        ..Walk::default()
+    };
     walk.list(&scenario.steps, 1, 0)
         .map_err(|problem| problem.within("steps"))?;
     Ok(walk.nodes)
@@ -23,13 +28,14 @@ pub(super) fn check(scenario: &Scenario) -> Result<NodeSet, Problem> {
 
 /// Checks what can be known of a step without the steps before it.
 pub(in crate::scenario) fn lone_step(step: &Step) -> Checked {
-    Walk::new(None).step(step, 1, 0)
+    Walk::default().step(step, 1, 0)
 }
 
 /// What the steps so far have brought about.
 #[derive(Default)]
 struct Walk<'a> {
     scenario: Option<&'a Scenario>,
+    catalog: Option<&'a Catalog>,
     nodes: NodeSet,
     contexts: Set<&'a str>,
     backgrounds: Set<&'a str>,
@@ -39,15 +45,6 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(scenario: Option<&'a Scenario>) -> Self {
-        let nodes = NodeSet::first(scenario.map_or(0, |scenario| scenario.cluster.nodes));
-        Self {
-            scenario,
-            nodes,
-            ..Self::default()
-        }
-    }
-
     /// `times` is how often the steps run, and `depth` how many steps they are within.
     fn list(&mut self, steps: &'a [Step], times: u64, depth: usize) -> Checked {
         (1..).zip(steps).try_for_each(|(number, step)| {
@@ -159,7 +156,9 @@ impl<'a> Walk<'a> {
             let bucket_type = scenario.target(step).0;
             declared(scenario, bucket_type)?;
             if let Action::Update { op, .. } = &step.action {
-                operation(op, scenario, bucket_type)?;
+                let name = bucket_type.map(str::as_bytes);
+                let props = self.catalog.and_then(|catalog| catalog.type_props(name));
+                operation(op, props.and_then(|props| props.datatype))?;
             }
         }
         if let Some(name) = step.action.context() {
