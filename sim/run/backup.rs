@@ -73,7 +73,7 @@ impl Sim {
             );
             let response = self.send(&origin.then(number), request).last().await;
             if response.error().is_some() {
-                failure.get_or_insert_with(|| Answer::from(&response));
+                failure.get_or_insert_with(|| response.into());
             }
         }
         Ok(failure.unwrap_or_default())

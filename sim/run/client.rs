@@ -1,6 +1,7 @@
 //! Sending requests. Steps, workloads, the library and the served ports all come through here.
 
 use ringsim_store::ring::NodeId;
+use ringsim_store::scan::Hit;
 use ringsim_store::time::Nanos;
 use ringsim_store::{Cause, Error, Request, Response};
 
@@ -8,6 +9,7 @@ use super::Sim;
 use super::recorder::Sent;
 use super::tasks::Mailbox;
 use crate::history::{Action, Call, ClientId, Context, OpId};
+use crate::scenario::timing_of;
 use crate::world::State;
 
 /// Who sends a request, to which node, and with which draws.
@@ -32,7 +34,7 @@ impl Origin {
         Origin {
             client,
             via,
-            cause: pinnable(cause),
+            cause: Cause(timing_of(cause)),
             timeout: None,
             due: None,
         }
@@ -42,16 +44,11 @@ impl Origin {
     #[must_use]
     pub fn then(&self, number: u64) -> Origin {
         Origin {
-            cause: pinnable(self.cause.with(number)),
+            cause: Cause(timing_of(self.cause.with(number))),
             due: None,
             ..*self
         }
     }
-}
-
-#[inline]
-fn pinnable(cause: Cause) -> Cause {
-    Cause(cause.0 & i64::MAX as u64)
 }
 
 /// A request that has been sent.
@@ -71,6 +68,33 @@ impl Exchange {
             let response = self.response().await;
             if response.is_last() {
                 return response;
+            }
+        }
+    }
+
+    /// Waits for the last response, shows each to `watch`, and puts a stream's parts together: a
+    /// scan's results are moved to `hits`, and a job's outputs to its answer.
+    pub(crate) async fn gather(
+        self,
+        hits: &mut Vec<Hit>,
+        mut watch: impl FnMut(&Response),
+    ) -> Response {
+        let mut outputs = Vec::new();
+        loop {
+            let mut response = self.response().await;
+            watch(&response);
+            match response {
+                Response::Chunk(chunk) => hits.extend(chunk),
+                Response::Outputs(part) => outputs.push(*part),
+                Response::Page(ref mut page) => {
+                    hits.append(&mut page.hits);
+                    return response;
+                }
+                Response::Answer(ref mut answer) => {
+                    answer.outputs.append(&mut outputs);
+                    return response;
+                }
+                _ => return response,
             }
         }
     }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use ringsim_store::mapreduce::{Input, Inputs, Job, LinkFilter, Submission, Walk, WalkStep};
-use ringsim_store::{Bucket, Cause, Object, Request, Response, Set};
+use ringsim_store::mapreduce::{Inputs, Job, LinkFilter, Submission, Walk, WalkStep};
+use ringsim_store::{Bucket, Cause, Request, Response, Set};
 use serde_json::Value;
 
 use super::scan::Interruptions;
-use super::{Answer, Origin, Sim, values_of};
-use crate::history::{Action, Context, Data, OpId, ValueId};
+use super::{Answer, Origin, Sim};
+use crate::history::{Action, Data, OpId, ValueId};
 use crate::scenario::{Blob, Error, Step, WalkPhase};
 
 impl Sim {
@@ -21,20 +21,17 @@ impl Sim {
         let origin = self.origin_of(step, cause)?;
         let mut job = match Job::from_json_or_text(job) {
             Ok(job) => job,
-            Err(error) => return Ok(Answer::from(&error.into())),
+            Err(error) => return Ok(Response::from(error).into()),
         };
         job.timeout = step.params.store.timeout.unwrap_or(job.timeout);
         let mut stops = Interruptions::of(step, cause);
         let stream = step.params.stream == Some(true);
         let response = self.run_job_with(&origin, job, stream, &mut stops).await?;
-        let mut answer = Answer::from(&response);
-        if let Response::Answer(outputs) = response {
-            let count = outputs.outputs.iter().map(|part| part.data.len()).sum();
+        if let Response::Answer(answer) = &response {
+            let count = answer.outputs.iter().map(|part| part.data.len()).sum();
             stops.warn_of_the_rest(self, step, count);
-            answer.values = outputs.into_values();
-            answer.result = Some(answer.values.clone().into());
         }
-        Ok(answer)
+        Ok(response.into())
     }
 
     /// Runs a job to its end, and enters it in the history.
@@ -59,14 +56,7 @@ impl Sim {
         });
         let op = self.invoke_job(origin, &submission);
         let exchange = self.send(origin, Request::MapReduce(submission));
-        let (mut response, mut streamed) = (exchange.response().await, Vec::new());
-        while let Response::Outputs(part) = response {
-            streamed.push(*part);
-            response = exchange.response().await;
-        }
-        if let Response::Answer(answer) = &mut response {
-            answer.outputs.append(&mut streamed);
-        }
+        let mut response = exchange.gather(&mut Vec::new(), |_| ()).await;
         let mut count = 0;
         while let Response::Answer(answer) = &response
             && let Some(scan) = answer.held
@@ -143,8 +133,6 @@ impl Sim {
         history.ok_job(op, now, pairs);
     }
 
-    /// A walk's keys and values are those of all its kept hops. Its result lists, for each of
-    /// those, the `[bucket, key]` of the objects that it reached.
     pub(super) async fn walk(
         &self,
         step: &Step,
@@ -155,23 +143,7 @@ impl Sim {
             start: self.key_of(step),
             steps: hops.iter().map(walk_step).collect(),
         };
-        let (origin, request) = (self.origin_of(step, cause)?, Request::Walk(walk.into()));
-        let (response, _) = self.request(&origin, request, Context::None).await;
-        let mut answer = Answer::from(&response);
-        if let Response::Walked(mut hops) = response {
-            hops.iter_mut()
-                .for_each(|hop| hop.sort_by(|a, b| a.key().cmp(b.key())));
-            for object in hops.iter().flatten() {
-                answer.keys.push(object.key().name().clone().into());
-                answer.values.extend(values_of(object));
-            }
-            let name = |object: &Object| Input::from(object.key().clone()).to_json();
-            let names = hops
-                .iter()
-                .map(|hop| Value::from_iter(hop.iter().map(name)));
-            answer.result = Some(names.collect());
-        }
-        Ok(answer)
+        self.ask(step, Request::Walk(walk.into()), cause).await
     }
 }
 

@@ -14,12 +14,13 @@ mod recorder;
 mod requests;
 mod scan;
 mod search;
+mod shortfall;
 mod sim;
 mod steps;
 mod tasks;
 mod workload;
 
-pub use answer::{Answer, values_of};
+pub use answer::Answer;
 pub use chaos::ChaosSchedule;
 pub use client::{Exchange, Origin};
 pub use outcome::{Remark, Run, Status};

@@ -88,18 +88,32 @@ impl Sim {
             let saved = Saved::of(&response, op, &params);
             self.notebook().contexts.insert(name.to_owned(), saved);
         }
-        let mut answer = Answer::from(&response);
-        match response {
-            Response::NotFound(_) if matches!(step.action, Action::Delete { .. }) => {
-                answer.outcome = "ok";
-            }
-            Response::Pong(partition) => {
-                let index = self.world().node(origin.via).ring().index_of(partition);
-                (answer.result, answer.values) = (Some(partition.into()), vec![index.into()]);
-            }
-            _ => {}
-        }
-        Ok(answer)
+        Ok(match (&step.action, response) {
+            (Action::Delete { .. }, response) => Answer::of_delete(response),
+            (_, pong @ Response::Pong(partition)) => Answer {
+                values: vec![
+                    self.world()
+                        .node(origin.via)
+                        .ring()
+                        .index_of(partition)
+                        .into(),
+                ],
+                ..pong.into()
+            },
+            (_, response) => response.into(),
+        })
+    }
+
+    /// Sends a step's request, which has one response and no causal context.
+    pub(super) async fn ask(
+        &self,
+        step: &Step,
+        request: Request,
+        cause: Cause,
+    ) -> Result<Answer, Error> {
+        let origin = self.origin_of(step, cause)?;
+        let (response, _) = self.request(&origin, request, Context::None).await;
+        Ok(response.into())
     }
 
     /// As [`Sim::request`], for a put that the history is to know as adding `element` to a set.
@@ -165,9 +179,7 @@ impl Sim {
                     let (response, _) =
                         sim.request(&origin.then(nth), request, Context::None).await;
                     if response.error().is_some() {
-                        failure
-                            .borrow_mut()
-                            .get_or_insert_with(|| Answer::from(&response));
+                        failure.borrow_mut().get_or_insert_with(|| response.into());
                     }
                 }
             });

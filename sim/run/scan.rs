@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Origin, Recorder, Sim, StepReport};
 use crate::check::scan_reports;
-use crate::history::{self, Action, Context, History, OpId};
+use crate::history::{self, Action, History, OpId};
 use crate::scenario::{self, Blob, During, Error, NodeRef, Step, StepParams};
 
 /// The `during` entries of a step that have not run yet, the next one last.
@@ -113,26 +113,15 @@ impl Sim {
         let succeeded = last.error().is_none();
         Ok(Answer {
             result: (with_terms && succeeded).then(|| hits.iter().map(term_and_key).collect()),
-            keys: hits
-                .iter()
-                .map(|hit| Blob(hit.key.name().clone()))
-                .collect(),
             scan_op: Some(op),
-            ..Answer::from(&last)
+            ..Answer::from(last).with_hits(&hits)
         })
     }
 
     pub(super) async fn buckets_step(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
         let over = Over::Buckets(self.bucket_of(step).bucket_type().cloned());
         let request = Request::Scan(Arc::new(scan_of(over, &step.params)));
-        let origin = self.origin_of(step, cause)?;
-        let (response, _) = self.request(&origin, request, Context::None).await;
-        let mut answer = Answer::from(&response);
-        if let Response::Buckets(buckets) = response {
-            answer.keys = buckets.iter().map(|it| Blob(it.name().clone())).collect();
-            answer.values = answer.keys.iter().map(Blob::to_json).collect();
-        }
-        Ok(answer)
+        self.ask(step, request, cause).await
     }
 
     pub(super) fn set_coverage(
@@ -177,17 +166,11 @@ impl Sim {
                     ..scan.clone()
                 })),
             };
-            let exchange = self.send(&next, request);
+            let last = self.send(&next, request).gather(&mut hits, |_| ()).await;
             next = next.then(1);
-            let mut last = exchange.response().await;
-            while let Response::Chunk(chunk) = last {
-                hits.extend(chunk);
-                last = exchange.response().await;
-            }
-            let Response::Page(page) = &mut last else {
+            let Response::Page(page) = &last else {
                 break last;
             };
-            hits.append(&mut page.hits);
             match (&page.end, &mut scan.over) {
                 (End::Held(id), _) => held = Some(*id),
                 (End::More(after), Over::Index(query)) if !one_page => {

@@ -4,11 +4,10 @@ use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use ringsim_store::search::{Schema, SearchQuery};
-use ringsim_store::{Bucket, Cause, Request, Response};
+use ringsim_store::{Bucket, Cause, Request};
 
 use super::{Answer, Sim};
-use crate::history::Context;
-use crate::scenario::{Blob, Error, Search, Step};
+use crate::scenario::{Error, Search, Step};
 
 impl Sim {
     pub(super) async fn search_step(
@@ -29,21 +28,8 @@ impl Sim {
             start: params.start.unwrap_or(0) as usize,
             rows: params.rows.map(|rows| rows as usize),
         };
-        let (origin, request) = (
-            self.origin_of(step, cause)?,
-            Request::Search(Arc::new(query)),
-        );
-        let (response, _) = self.request(&origin, request, Context::None).await;
-        let mut answer = Answer::from(&response);
-        if let Response::Searched(found) = response {
-            answer.keys = found
-                .docs
-                .iter()
-                .map(|doc| Blob(doc.key.name().clone()))
-                .collect();
-            answer.result = Some(found.to_json());
-        }
-        Ok(answer)
+        self.ask(step, Request::Search(Arc::new(query)), cause)
+            .await
     }
 
     /// A schema that is given is stored under the index's name.

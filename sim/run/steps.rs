@@ -11,7 +11,7 @@ use super::backup::Backup;
 use super::requests::Saved;
 use super::tasks::Lock;
 use super::{Answer, Origin, Remark, Sim};
-use crate::scenario::{Action, Error, Place, Role, Step, Until, Wait};
+use crate::scenario::{Action, Error, Place, Role, Step, Until, Wait, timing_of};
 use crate::world::{World, draw_from};
 
 /// The most unmet expectations and warnings that a run keeps, since a `repeat` can make many.
@@ -157,7 +157,7 @@ impl Sim {
 
     /// Runs one step to its end, whatever its `at` and `background` say, and judges its answer.
     pub async fn step(&self, step: &Step, cause: Cause) -> Result<StepReport, Error> {
-        let cause = step.timing.map_or(Cause(cause.0 & i64::MAX as u64), Cause);
+        let cause = Cause(step.timing.unwrap_or(timing_of(cause)));
         let (started, number) = (self.now(), self.notebook().begun);
         self.expect_by(started);
         self.notebook().begun += 1;

@@ -63,6 +63,7 @@ pub use seeds::{Seeds, Shard, shell_quote};
 pub use step::Step;
 use table::table;
 pub use time::{Delay, Offset, Time, TimeRange};
+pub(crate) use transcribe::timing_of;
 pub use value::{Blob, Fraction};
 pub use wait::{Until, Wait};
 pub use workload::{Chaos, FaultKind, Routing, Workload, WorkloadKind};

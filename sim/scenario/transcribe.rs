@@ -1,17 +1,24 @@
-//! The step that sends a request, for writing a run or a served session out as a scenario.
+//! Writing what was done as the steps that repeat it, for a shrunk run and for a served session.
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use ringsim_store::{
-    Bucket, Change, Content, Request, Term, Write,
+    Bucket, Cause, Change, Content, Request, Term, Write,
     mapreduce::{Walk, WalkStep},
+    ring::NodeId,
     scan::{Over, Scan, Terms},
     search::SearchQuery,
 };
 use serde_json::Value;
 
 use super::{Action, Blob, IndexQuery, Put, Search, Step, WalkPhase};
+
+/// The `timing` that gives a step the draws of `cause`. TOML's integers have 63 bits.
+#[inline]
+pub(crate) fn timing_of(cause: Cause) -> u64 {
+    cause.0 & i64::MAX as u64
+}
 
 impl Step {
     /// A step that does `action` to `bucket`. It names the type too, since a scenario may have its own.
@@ -24,9 +31,15 @@ impl Step {
         }
     }
 
-    /// The step that sends `request`, if there is one. A causal context is left for the caller to
-    /// name, but a data type's is written out unless it `is_traced` to an earlier reply.
-    pub fn sending(request: &Request, is_traced: bool) -> Option<Step> {
+    /// The step in which `client` sends `request` to `via`, if there is one. A causal context is
+    /// left to [`Step::name_contexts`], but a data type's is written out unless it `is_traced` to
+    /// an earlier reply.
+    pub(crate) fn sending(
+        request: &Request,
+        client: &str,
+        via: NodeId,
+        is_traced: bool,
+    ) -> Option<Step> {
         let mut step = match request {
             Request::Get { key, params } => Step {
                 params: (*params).into(),
@@ -51,7 +64,28 @@ impl Step {
         step.key = step
             .key
             .or_else(|| request.key().map(|key| blob(key.name())));
+        (step.client, step.via) = (Some(client.to_owned()), Some(via.into()));
         Some(step)
+    }
+
+    /// Makes it send the context called `sends`, and save its reply's as `saves`, unless it has
+    /// names of its own.
+    pub(crate) fn name_contexts(&mut self, sends: Option<String>, saves: Option<String>) {
+        match &mut self.action {
+            Action::Put(Put { context, save, .. })
+            | Action::Delete { context, save }
+            | Action::Update { context, save, .. } => {
+                *context = context.take().or(sends);
+                *save = save.take().or(saves);
+            }
+            Action::Get { save } => *save = save.take().or(saves),
+            _ => {}
+        }
+    }
+
+    /// Gives it the draws of `cause` whatever the seed, unless it has a `timing` of its own.
+    pub(crate) fn pin_draws(&mut self, cause: Cause) {
+        self.timing.get_or_insert(timing_of(cause));
     }
 }
 

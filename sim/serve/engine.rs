@@ -13,6 +13,7 @@ use bytes::Bytes;
 use ringsim_store::{
     Cause, Request, Response,
     ring::NodeId,
+    scan::Hit,
     time::{MICROSECOND, SECOND, nanos},
 };
 use tokio::sync::{oneshot, watch};
@@ -21,7 +22,7 @@ use super::{
     Clock, Options,
     clock::Pace,
     ledger::{Ledger, Verdicts},
-    recording::{Entry, Recording, timing},
+    recording::{Entry, Recording},
     transcribe,
 };
 use crate::{
@@ -182,42 +183,33 @@ impl Engine {
                 Request::Scan(scan) => sim.enter_scan(&origin, scan, true),
                 request => sim.enter(&origin, request, giver.context),
             });
-            let (exchange, mut parts) = (sim.send(&origin, errand.request.clone()), Vec::new());
-            let last = loop {
-                let response = exchange.response().await;
-                if response.is_last() {
-                    break response;
-                }
-                parts.extend((op.is_some() || entry.is_some()).then(|| response.clone()));
-                deliver(response);
-            };
-            engine.finish(&errand.request, &parts, &last, op, entry);
-            deliver(last);
+            let (exchange, mut hits) = (sim.send(&origin, errand.request.clone()), Vec::new());
+            let last = exchange.gather(&mut hits, |it| deliver(it.clone())).await;
+            engine.finish(&errand.request, &hits, last, op, entry);
         });
     }
 
     fn finish(
         &self,
         request: &Request,
-        parts: &[Response],
-        last: &Response,
+        hits: &[Hit],
+        last: Response,
         op: Option<history::OpId>,
         entry: Option<Entry>,
     ) {
         match (op, request) {
             (Some(op), Request::Scan(_)) => {
-                let hits = Vec::from_iter(transcribe::hits(parts, last).cloned());
                 self.ledger.borrow_mut().hits += hits.len();
-                self.sim.complete_scan(op, &hits, last);
+                self.sim.complete_scan(op, hits, &last);
             }
-            (Some(op), _) => self.sim.complete(op, last),
+            (Some(op), _) => self.sim.complete(op, &last),
             (None, _) => {}
         }
         self.ledger
             .borrow_mut()
-            .note_reply(request, last, op, entry);
+            .note_reply(request, &last, op, entry);
         self.record(|recording| {
-            recording.end(entry?, Some(transcribe::expectation(request, parts, last)));
+            recording.end(entry?, Some(transcribe::expectation(request, hits, last)));
             Some(())
         });
     }
@@ -259,7 +251,7 @@ impl Engine {
             if step.background.is_none() {
                 return sim.step(&step, cause).await.map(Some);
             }
-            step.timing.get_or_insert(timing(cause));
+            step.pin_draws(cause);
             sim.run_steps(from_ref(&step), cause).await?;
             // It has had its first turn, in which it finds out whether it can be run.
             sim.check().map(|()| None)

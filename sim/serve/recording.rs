@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::{
     run::{Sim, StepCauses},
-    scenario::{Action, Error, Put, Scenario, Step, StepExpect, Time, Until, Wait, limits},
+    scenario::{Action, Error, Scenario, Step, StepExpect, Time, Until, Wait, limits},
 };
 
 /// Writes a recording out.
@@ -172,7 +172,7 @@ impl Recording {
                 steps.push(wait.into());
             }
             if causes.draw(step.action.name()) != taken.cause {
-                step.timing.get_or_insert(timing(taken.cause));
+                step.pin_draws(taken.cause);
             }
             if sim.scenario().bucket_type.is_none() {
                 step.bucket_type.take_if(|name| name == "default");
@@ -180,36 +180,14 @@ impl Recording {
             if !taken.is_alone {
                 step.background.get_or_insert_with(|| name(entry));
             }
-            link(
-                &mut step,
-                taken.giver.map(name),
-                givers.contains(&entry).then(|| name(entry)),
-            );
+            let saves = givers.contains(&entry).then(|| name(entry));
+            step.name_contexts(taken.giver.map(name), saves);
+            if matches!(step.action, Action::Get { save: None }) {
+                // It changes only the context, and every get over HTTP has it.
+                step.params.store.deletedvclock = None;
+            }
             steps.push(step);
         }
         steps
-    }
-}
-
-/// The `timing` that gives a step the draws of `cause`. TOML's integers have 63 bits.
-pub(super) fn timing(cause: Cause) -> u64 {
-    cause.0 & i64::MAX as u64
-}
-
-/// Makes a step send the context called `sends`, and save its own as `saves`.
-fn link(step: &mut Step, sends: Option<String>, saves: Option<String>) {
-    match &mut step.action {
-        Action::Put(Put { context, save, .. })
-        | Action::Delete { context, save }
-        | Action::Update { context, save, .. } => {
-            *context = context.take().or(sends);
-            *save = save.take().or(saves);
-        }
-        Action::Get { save } => {
-            *save = save.take().or(saves);
-            // It changes only the context, and every get over HTTP has it.
-            step.params.store.deletedvclock.take_if(|_| save.is_none());
-        }
-        _ => {}
     }
 }

@@ -1,15 +1,14 @@
 //! Requests as steps, and responses as those steps' expectations.
 
-use bytes::Bytes;
 use ringsim_store::{
-    Change, Request, Response, mapreduce,
+    Change, Request, Response,
     scan::{Hit, Over},
 };
 
 use super::engine::Errand;
 use crate::{
-    run::{Answer, StepReport, values_of},
-    scenario::{Action, Blob, Expected, Step, StepExpect},
+    run::{Answer, StepReport},
+    scenario::{Action, Expected, Step, StepExpect},
 };
 
 /// Values of more bytes than this are expected by their number alone.
@@ -36,64 +35,21 @@ pub fn action_name(request: &Request) -> &'static str {
     }
 }
 
-fn blob(bytes: &Bytes) -> Blob {
-    Blob(bytes.clone())
-}
-
 /// The step that sends a request. Unless its context `is_traced`, a data type's is written out.
 pub fn step(errand: &Errand, is_traced: bool) -> Option<Step> {
-    let mut step = Step::sending(&errand.request, is_traced)?;
+    let mut step = Step::sending(&errand.request, &errand.client, errand.node, is_traced)?;
     if let Action::Mapred { job, .. } = &mut step.action {
         *job = String::from_utf8_lossy(errand.source.as_ref()?).into();
     }
-    step.via = Some(errand.node.into());
-    step.client = Some(errand.client.to_string());
     Some(step)
 }
 
-/// What a replay of `request` must answer, given its streamed `parts` and its `last` response.
-pub fn expectation(request: &Request, parts: &[Response], last: &Response) -> StepExpect {
-    let mut answer = Answer::from(last);
-    if action_name(request) == "delete" && answer.error.is_none() {
-        answer = Answer::default();
-    }
-    answer
-        .keys
-        .extend(hits(parts, last).map(|hit| blob(hit.key.name())));
-    match last {
-        Response::Buckets(all) => answer.keys.extend(all.iter().map(|it| blob(it.name()))),
-        Response::Searched(found) => answer
-            .keys
-            .extend(found.docs.iter().map(|it| blob(it.key.name()))),
-        Response::Walked(kept) => {
-            for object in kept.iter().flatten() {
-                answer.values.extend(values_of(object));
-            }
-        }
-        Response::Answer(job) => {
-            let streamed = parts.iter().filter_map(|part| match part {
-                Response::Outputs(outputs) => Some(&**outputs),
-                _ => None,
-            });
-            let mut job = mapreduce::Answer::clone(job);
-            job.outputs.extend(streamed.cloned());
-            answer.values = job.into_values();
-        }
-        _ => {}
-    }
-    expect(&answer)
-}
-
-/// The results of a scan, in the order received.
-pub fn hits<'a>(parts: &'a [Response], last: &'a Response) -> impl Iterator<Item = &'a Hit> {
-    parts
-        .iter()
-        .chain([last])
-        .flat_map(|response| match response {
-            Response::Chunk(hits) => hits,
-            Response::Page(page) => &page.hits[..],
-            _ => &[],
-        })
+/// What a replay of `request` must answer, given its scan's `hits` and its `last` response.
+pub fn expectation(request: &Request, hits: &[Hit], last: Response) -> StepExpect {
+    expect(&match action_name(request) {
+        "delete" => Answer::of_delete(last),
+        _ => Answer::from(last).with_hits(hits),
+    })
 }
 
 /// What a replay of a control step must answer.

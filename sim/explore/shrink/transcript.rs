@@ -1,7 +1,7 @@
 //! Writes a run out as steps that repeat it exactly, whatever the seed.
 
 use ringsim_store::time::Nanos;
-use ringsim_store::{Map, Set};
+use ringsim_store::{Cause, Map, Set};
 
 use super::{Goal, remove};
 use crate::history::{Data, History, KeyId, Kind, OpId};
@@ -38,7 +38,7 @@ pub(super) fn transcribe(
     let own =
         own.filter(|(step, _)| !matches!(step.action, Action::Wait(_)) || step.expect.is_some());
     let mut steps: Vec<_> = own
-        .map(|(step, report)| pinned(step.clone(), report.started, report.cause.0))
+        .map(|(step, report)| pinned(step.clone(), report.started, report.cause))
         .chain(run.chaos.iter().cloned())
         .chain(chosen.into_iter().filter_map(|sent| requests.step(sent)))
         .collect();
@@ -49,11 +49,8 @@ pub(super) fn transcribe(
     }
     // Faults stay in force until the last step.
     let end = Action::Wait(Wait::For(Time::default().into()));
-    steps.push(pinned(
-        end.into(),
-        run.history.totals.faults_ended.unwrap_or(0),
-        0,
-    ));
+    let ended = run.history.totals.faults_ended.unwrap_or(0);
+    steps.push(pinned(end.into(), ended, Cause(0)));
     remove::mend_contexts(&mut steps);
 
     let mut transcript = Scenario {
@@ -74,12 +71,10 @@ pub(super) fn transcribe(
     Some(transcript)
 }
 
-fn pinned(step: Step, at: Nanos, timing: u64) -> Step {
-    Step {
-        at: Some(Time::from_nanos(at)),
-        timing: Some(timing),
-        ..step
-    }
+fn pinned(mut step: Step, at: Nanos, cause: Cause) -> Step {
+    step.at = Some(Time::from_nanos(at));
+    step.pin_draws(cause);
+    step
 }
 
 /// Takes out every expectation but the one that is to be missed.
@@ -97,15 +92,12 @@ pub(super) fn unrolled(step: &Step) -> Option<Vec<Step>> {
     let Action::Repeat { times, steps } = &step.action else {
         return None;
     };
-    let cause = ringsim_store::Cause(step.timing?);
+    let cause = Cause(step.timing?);
     let round = |round| {
         let mut causes = StepCauses::new(cause.with(round));
-        steps.iter().map(move |step| {
-            let drawn = causes.draw(step.action.name()).0 & i64::MAX as u64;
-            Step {
-                timing: step.timing.or(Some(drawn)),
-                ..step.clone()
-            }
+        steps.iter().cloned().map(move |mut step| {
+            step.pin_draws(causes.draw(step.action.name()));
+            step
         })
     };
     (times.saturating_mul(steps.len() as u64) <= UNROLLED)
@@ -165,16 +157,10 @@ impl<'a> Requests<'a> {
         Some(self.sent.iter().copied().filter(is_chosen).collect())
     }
 
-    fn step(
-        &self,
-        Sent {
-            op: id,
-            origin,
-            request,
-        }: &Sent,
-    ) -> Option<Step> {
-        let (history, mut step) = (&self.run.history, Step::sending(request, true)?);
-        let op = &history[*id];
+    fn step(&self, sent: &Sent) -> Option<Step> {
+        let (history, id, origin) = (&self.run.history, &sent.op, sent.origin);
+        let (op, client) = (&history[*id], history.client_name(origin.client));
+        let mut step = Step::sending(&sent.request, client, origin.via, true)?;
         // A register's client sends the last context that it has, whichever reads are left.
         let name = |giver: OpId| match (op.key(), is_set(history, op.key())) {
             (Some(key), false) => format!("{}/{}", op.client.0, key.0),
@@ -183,22 +169,13 @@ impl<'a> Requests<'a> {
         let sends = self.reads.get(id).map(|&read| name(read));
         let found = op.kind == Kind::Read && op.is_ok();
         let saves = (found || self.givers.contains(id)).then(|| name(*id));
-        match &mut step.action {
-            Action::Put(put) => {
-                (put.context, put.save, put.add) = (sends, saves, history.number(op));
-                if put.add.is_some() {
-                    put.value = Default::default();
-                }
-            }
-            Action::Delete { context, save } => (*context, *save) = (sends, saves),
-            Action::Get { save } => *save = saves,
-            _ => {}
+        step.name_contexts(sends, saves);
+        if let (Action::Put(put), Some(element)) = (&mut step.action, history.number(op)) {
+            (put.add, put.value) = (Some(element), Default::default());
         }
         step.params.one_page = None;
-        step.via = Some(origin.via.into());
-        step.client = Some(history.client_name(origin.client).to_owned());
         step.client_timeout = origin.timeout.map(Time::from_nanos);
-        Some(pinned(step, op.start, origin.cause.0))
+        Some(pinned(step, op.start, origin.cause))
     }
 }
 
