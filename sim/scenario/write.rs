@@ -1,6 +1,7 @@
 //! Writes a scenario as tidy TOML: nothing that is at its default, and one step a line.
 
 use serde_json::{Map, Value, json};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Key, Table};
 
 use super::{
     Error, FORMAT, Scenario, Step,
@@ -64,101 +65,83 @@ fn to_text(document: Map<String, Value>, as_json: bool) -> String {
 }
 
 fn to_toml(document: &Map<String, Value>) -> String {
-    let mut text = String::new();
-    write_table(&mut text, "", document);
-    text
+    DocumentMut::from(section("", document)).to_string()
 }
 
 impl Step {
     /// The step as one inline TOML table.
     pub fn to_toml(&self) -> String {
-        inline(&json!(self))
+        inline(&json!(self)).to_string()
     }
 }
 
-/// Writes the plain keys of the table at `path`, and then those that get a header of their own.
-fn write_table(text: &mut String, path: &str, table: &Map<String, Value>) {
-    let is_section = |name: &str, value: &Value| match path {
-        "" => name == "workloads" || value.is_object() && value.get("hex").is_none(),
-        "types" | "buckets" | "variants" => true,
-        _ => false,
-    };
-    for (name, value) in table
-        .iter()
-        .filter(|(name, value)| !is_section(name, value))
-    {
-        let value = match value {
-            Value::Array(items)
-                if items
-                    .iter()
-                    .any(|item| item.get("hex").is_none() && item.is_object()) =>
-            {
-                let lines: String = items
-                    .iter()
-                    .map(|item| format!("  {},\n", inline(item)))
-                    .collect();
-                text.push_str(if path.is_empty() { "\n" } else { "" });
-                format!("[\n{lines}]")
+/// The table at `path`, which has a header of its own.
+fn section(path: &str, entries: &Map<String, Value>) -> Table {
+    let (is_top, is_of_names) = (
+        path.is_empty(),
+        ["types", "buckets", "variants"].contains(&path),
+    );
+    let mut table = Table::new();
+    table.set_implicit(is_of_names);
+    for (name, value) in entries {
+        let mut key = Key::new(name);
+        let within = |entries| section(&join(path, name), entries);
+        let item = match value {
+            Value::Object(entries) if is_of_names || is_top && is_table(value) => {
+                within(entries).into()
             }
-            Value::String(lines) if path.is_empty() => {
-                toml::Value::from(lines.as_str()).to_string()
+            Value::Array(items) if is_top && name == "workloads" => {
+                ArrayOfTables::from_iter(items.iter().filter_map(Value::as_object).map(within))
+                    .into()
             }
-            other => inline(other),
+            Value::Array(items) if items.iter().any(is_table) => {
+                key.leaf_decor_mut()
+                    .set_prefix(if is_top { "\n" } else { "" });
+                one_a_line(items).into()
+            }
+            Value::String(lines) if is_top => lines.into(),
+            other => Item::Value(inline(other)),
         };
-        text.push_str(&format!("{} = {value}\n", key(name)));
+        table.insert_formatted(&key, item);
     }
-    for (name, value) in table.iter().filter(|(name, value)| is_section(name, value)) {
-        let path = join(path, key(name));
-        let (header, tables) = match value {
-            Value::Array(tables) => (format!("\n[[{path}]]\n"), tables.as_slice()),
-            _ if ["types", "buckets", "variants"].contains(&path.as_str()) => {
-                (String::new(), std::slice::from_ref(value))
-            }
-            _ => (format!("\n[{path}]\n"), std::slice::from_ref(value)),
-        };
-        for table in tables.iter().filter_map(Value::as_object) {
-            text.push_str(&header);
-            write_table(text, &path, table);
-        }
-    }
+    table
 }
 
-fn key(name: &str) -> String {
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if !name.is_empty() && name.chars().all(is_bare) {
-        name.to_owned()
-    } else {
-        quoted(name)
-    }
+/// Whether it is a table, and not bytes in hex.
+fn is_table(value: &Value) -> bool {
+    value.is_object() && value.get("hex").is_none()
 }
 
-/// JSON's escapes are all TOML's too; TOML also forbids a raw DEL.
-fn quoted(text: &str) -> String {
-    json!(text).to_string().replace('\u{7f}', "\\u007f")
+/// The list holds its items as text. As trees, a long recording's steps would take up hundreds of
+/// megabytes.
+fn one_a_line(items: &[Value]) -> Array {
+    let lines = items.iter().map(|item| format!("\n  {},", inline(item)));
+    let mut list = Array::new();
+    list.set_trailing(lines.collect::<String>() + "\n");
+    list
 }
 
-fn inline(value: &Value) -> String {
+fn inline(value: &Value) -> toml_edit::Value {
     match value {
-        Value::String(text) => quoted(text),
-        Value::Array(items) => format!(
-            "[{}]",
-            items.iter().map(inline).collect::<Vec<_>>().join(", ")
-        ),
-        Value::Object(table) if table.is_empty() => "{}".to_owned(),
-        Value::Object(table) => {
-            let entries: Vec<_> = table
-                .iter()
-                .map(|(name, value)| entry(name, value))
-                .collect();
-            format!("{{ {} }}", entries.join(", "))
+        Value::Null => InlineTable::from_iter([(NULL, true)]).into(),
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => match (number.as_i64(), number.as_f64()) {
+            (Some(whole), _) => whole.into(),
+            (_, Some(float)) if number.is_f64() => float.into(),
+            // TOML's integers are signed, and the reader takes a number in quotes.
+            _ => number.to_string().into(),
+        },
+        // Left to itself, text with a line break would take several lines. JSON's escapes are all
+        // TOML's too, but TOML also forbids a raw DEL.
+        Value::String(text) if text.contains(['\n', '"', '\\']) => {
+            let quoted = value.to_string().replace('\u{7f}', "\\u007f");
+            quoted.parse().unwrap_or_else(|_| text.into())
         }
-        Value::Null => format!("{{ {} = true }}", NULL),
-        // TOML's integers are signed, and the reader takes a number in quotes.
-        Value::Number(number) if number.is_u64() && !number.is_i64() => format!("\"{number}\""),
-        scalar => scalar.to_string(),
+        Value::String(text) => text.into(),
+        Value::Array(items) => items.iter().map(inline).collect(),
+        Value::Object(entries) => entries
+            .iter()
+            .map(|(name, value)| (name, inline(value)))
+            .collect(),
     }
-}
-
-fn entry(name: &str, value: &Value) -> String {
-    format!("{} = {}", key(name), inline(value))
 }
