@@ -3,29 +3,26 @@
 //! Scripts see only their arguments, a seeded generator and simulated time. See
 //! `docs/scripts.md` for the languages and the limits.
 
-mod clojure;
 mod javascript;
-mod limits;
 mod registry;
-mod surroundings;
 #[cfg(test)]
 mod tests;
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use limits::{Limits, start_watchdog};
 pub use registry::Registry;
+pub use ringsim_sandbox::{Limits, start_watchdog};
 pub use ringsim_store::mapreduce::functions::{
     Call, Function, FunctionError, FunctionErrorKind, Functions, MapInput, ObjectView, Precommit,
     SiblingView,
 };
 
-use clojure::Clojure;
 use javascript::JavaScript;
+use ringsim_clojure::Clojure;
+use ringsim_sandbox::Surroundings;
 use ringsim_store::Set;
 use serde_json::Value;
-use surroundings::Surroundings;
 
 type Result<T> = std::result::Result<T, FunctionError>;
 

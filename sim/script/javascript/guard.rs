@@ -3,10 +3,9 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use ringsim_sandbox::{Exceeded, Surroundings};
 use rquickjs::{Coerced, Ctx};
 
-use crate::script::limits::Exceeded;
-use crate::script::surroundings::Surroundings;
 use crate::script::{FunctionError, FunctionErrorKind as Kind, Result};
 
 /// Enforces the limits, and turns QuickJS's failures into the store's.

@@ -6,6 +6,7 @@ mod spidermonkey;
 
 use std::rc::Rc;
 
+use ringsim_sandbox::{Exceeded, Surroundings};
 use ringsim_store::Map;
 use ringsim_store::mapreduce::json::{JsonObject, hook_answer};
 use rquickjs::context::{EvalOptions, intrinsic};
@@ -14,8 +15,6 @@ use rquickjs::{Context, Ctx, Persistent, Runtime};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::limits::Exceeded;
-use super::surroundings::Surroundings;
 use super::{
     Call, Function, FunctionError, FunctionErrorKind as Kind, ObjectView, Precommit, Result,
     ScriptFile, undefined,

@@ -4,6 +4,7 @@
 //! variables (`compile`, `code`) and walked (`eval`). The library is partly Rust (`builtins`)
 //! and partly Clojure (`library/`), which is compiled on first use.
 
+mod access;
 mod bindings;
 mod builtins;
 mod code;
@@ -27,20 +28,23 @@ mod value;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use ringsim_sandbox::Surroundings;
 use ringsim_store::Map;
+use ringsim_store::mapreduce::functions::{FunctionError, FunctionErrorKind as Kind, ObjectView};
 use ringsim_store::mapreduce::json::utf8;
 use serde_json::Value as Json;
 
-use super::surroundings::Surroundings;
-use super::{FunctionError, FunctionErrorKind as Kind, ObjectView, Result};
 use json::Objects;
 use machine::{Eval, Machine, Signal};
 use value::Value;
 
+type Result<T> = std::result::Result<T, FunctionError>;
+
 /// A server may see any number of distinct sources; past this many, the engine starts afresh.
 const COMPILED_CAPACITY: usize = 1024;
 
-pub(super) struct Clojure {
+/// Runs the Clojure phases of jobs, and keeps what it has compiled.
+pub struct Clojure {
     machine: Machine,
     compiled: Map<Arc<str>, Result<Phase>>,
 }
@@ -52,6 +56,7 @@ struct Phase {
 }
 
 impl Clojure {
+    /// An interpreter whose scripts sense and use only what `surroundings` allows.
     pub fn new(surroundings: Rc<Surroundings>) -> Self {
         Self {
             machine: Machine::new(surroundings),
@@ -75,6 +80,7 @@ impl Clojure {
         })
     }
 
+    /// The function gets the values as one vector.
     pub fn reduce(&mut self, source: &Arc<str>, values: &[Json]) -> Result<Vec<Json>> {
         let phase = self.phase(source)?;
         let result = self.run(Kind::Exception, |m| {

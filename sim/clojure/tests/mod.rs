@@ -2,9 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use ringsim_sandbox::Limits;
 
 use super::*;
-use crate::script::Limits;
 
 fn engine(limits: Limits) -> Clojure {
     Clojure::new(Rc::new(Surroundings::new(1, limits)))
@@ -48,7 +48,7 @@ fn expressions_give_what_real_clojure_gave() {
 
 #[test]
 fn the_whole_library_compiles_and_is_in_the_manual() {
-    let manual = include_str!("../../../../docs/scripts.md");
+    let manual = include_str!("../../../docs/scripts.md");
     let listed: Vec<_> = manual
         .split(|c: char| c.is_whitespace() || c == '`')
         .collect();

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::script::clojure::machine::{Eval, Machine, Signal, throw};
-use crate::script::clojure::value::Value;
+use crate::machine::{Eval, Machine, Signal, throw};
+use crate::value::Value;
 
 /// Flags, width, precision and conversion. The few digits allowed keep the output small.
 static SPECIFIER: LazyLock<Regex> = LazyLock::new(|| {

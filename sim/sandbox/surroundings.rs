@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+use ringsim_store::mapreduce::functions::FunctionError;
 
-use super::FunctionError;
 use super::limits::{Exceeded, Limits, watchdog_time};
 
 /// The state of the current call, shared with the engines' callbacks.
-pub(super) struct Surroundings {
+pub struct Surroundings {
     seed: u64,
     now_micros: Cell<u64>,
     /// Calls made at this same instant, so that they do not repeat each other's draws.
@@ -23,6 +23,7 @@ pub(super) struct Surroundings {
 }
 
 impl Surroundings {
+    /// For the scripts of a run with this `seed`.
     pub fn new(seed: u64, limits: Limits) -> Self {
         Self {
             seed,
@@ -74,6 +75,8 @@ impl Surroundings {
             .random()
     }
 
+    /// The bytes that the call may use.
+    #[inline]
     pub fn memory_limit(&self) -> usize {
         self.limits.get().memory
     }
@@ -91,6 +94,7 @@ impl Surroundings {
         }
     }
 
+    /// The error of a call that has passed a limit.
     pub fn error(&self, exceeded: Exceeded) -> FunctionError {
         exceeded.error(self.limits.get())
     }

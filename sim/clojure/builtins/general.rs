@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 
 use super::{MANY, Native, native};
-use crate::script::clojure::heap::Shared;
-use crate::script::clojure::json::{self, Objects};
-use crate::script::clojure::machine::{Eval, Machine, Signal, throw};
-use crate::script::clojure::reader;
-use crate::script::clojure::value::{Exception, Value};
+use crate::heap::Shared;
+use crate::json::{self, Objects};
+use crate::machine::{Eval, Machine, Signal, throw};
+use crate::reader;
+use crate::value::{Exception, Value};
 
 pub const NATIVES: &[Native] = &[
     native("=", 1..=MANY, all_equal),

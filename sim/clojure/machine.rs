@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
+use ringsim_sandbox::{Exceeded, Surroundings};
 use ringsim_store::Map;
 use smallvec::SmallVec;
 
 use super::builtins::Pattern;
 use super::heap::{self, Shared};
 use super::value::{Exception, Value};
-use crate::script::limits::Exceeded;
-use crate::script::surroundings::Surroundings;
 
 /// Nested evaluations. A recursive function takes about three for each call.
 const MAX_DEPTH: usize = 20_000;
@@ -112,6 +111,13 @@ impl Machine {
     /// Counts the work of reading or writing `bytes` of text.
     pub fn scan(&mut self, bytes: usize) -> Eval<()> {
         self.tick(bytes / BYTES_PER_STEP)
+    }
+
+    /// The text of a string argument, with the work of reading it counted.
+    pub fn read<'a>(&mut self, value: &'a Value) -> Eval<&'a str> {
+        let text = value.as_str()?;
+        self.scan(text.len())?;
+        Ok(text)
     }
 
     /// Fails unless `bytes` more would fit.

@@ -1,11 +1,11 @@
 //! Strings, characters and names. Positions count characters.
 
-use super::collections::out_of_bounds;
 use super::format::format;
 use super::{MANY, Native, native};
-use crate::script::clojure::heap::Text;
-use crate::script::clojure::machine::{Eval, Machine};
-use crate::script::clojure::value::Value;
+use crate::access::out_of_bounds;
+use crate::heap::Text;
+use crate::machine::{Eval, Machine};
+use crate::value::Value;
 
 pub const NATIVES: &[Native] = &[
     native("str", 0..=MANY, |m, a| join(m, "", a, Machine::display)),

@@ -7,8 +7,8 @@ use fancy_regex::{Regex, RegexBuilder};
 use smallvec::SmallVec;
 
 use super::{Native, native};
-use crate::script::clojure::machine::{Eval, Machine, Signal, throw};
-use crate::script::clojure::value::Value;
+use crate::machine::{Eval, Machine, Signal, throw};
+use crate::value::Value;
 
 const MAX_PATTERN_BYTES: usize = 16 << 10;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
@@ -38,7 +38,7 @@ const JAVA_CLASSES: [(&str, &str); 15] = [
 pub const NATIVES: &[Native] = &[
     native("re-pattern", 1..=1, |m, a| {
         m.displayed(&a[0])
-            .and_then(|it| m.pattern(&it))
+            .and_then(|it| Pattern::compile(m, &it))
             .map(Value::Regex)
     }),
     native("re-find", 2..=2, |m, a| {
@@ -60,34 +60,6 @@ pub struct Pattern {
 struct Found {
     whole: Range<usize>,
     groups: SmallVec<[Option<Range<usize>>; 1]>,
-}
-
-impl Machine {
-    /// Compiles a pattern, unless it has been lately.
-    pub fn pattern(&mut self, source: &str) -> Eval<Rc<Pattern>> {
-        if let Some(pattern) = self.patterns.get(source) {
-            return Ok(Rc::clone(pattern));
-        }
-        if source.len() > MAX_PATTERN_BYTES {
-            return Err(bad_pattern(format!(
-                "longer than {MAX_PATTERN_BYTES} bytes"
-            )));
-        }
-        self.grow_tree(COMPILE_COST + source.len())?;
-        let regex = RegexBuilder::new(&translate(source))
-            .delegate_size_limit(MAX_COMPILED_BYTES)
-            .build();
-        let regex = regex.map_err(|error| bad_pattern(format!("#\"{source}\": {error}")))?;
-        if self.patterns.len() == CACHE_CAPACITY {
-            self.patterns.clear();
-        }
-        let pattern = Rc::new(Pattern {
-            source: source.to_owned(),
-            regex,
-        });
-        self.patterns.insert(source.to_owned(), Rc::clone(&pattern));
-        Ok(pattern)
-    }
 }
 
 fn bad_pattern(cause: String) -> Signal {
@@ -149,6 +121,32 @@ fn translate_escape<'a>(escaped: &'a str, out: &mut String) -> &'a str {
 }
 
 impl Pattern {
+    /// Compiles a pattern, unless it has been lately.
+    pub fn compile(m: &mut Machine, source: &str) -> Eval<Rc<Pattern>> {
+        if let Some(pattern) = m.patterns.get(source) {
+            return Ok(Rc::clone(pattern));
+        }
+        if source.len() > MAX_PATTERN_BYTES {
+            return Err(bad_pattern(format!(
+                "longer than {MAX_PATTERN_BYTES} bytes"
+            )));
+        }
+        m.grow_tree(COMPILE_COST + source.len())?;
+        let regex = RegexBuilder::new(&translate(source))
+            .delegate_size_limit(MAX_COMPILED_BYTES)
+            .build();
+        let regex = regex.map_err(|error| bad_pattern(format!("#\"{source}\": {error}")))?;
+        if m.patterns.len() == CACHE_CAPACITY {
+            m.patterns.clear();
+        }
+        let pattern = Rc::new(Pattern {
+            source: source.to_owned(),
+            regex,
+        });
+        m.patterns.insert(source.to_owned(), Rc::clone(&pattern));
+        Ok(pattern)
+    }
+
     pub fn source(&self) -> &str {
         &self.source
     }
@@ -276,7 +274,8 @@ fn first_match(m: &mut Machine, pattern: &Pattern, text: &Value) -> Eval {
 }
 
 fn whole_match(m: &mut Machine, arguments: &[Value]) -> Eval {
-    let anchored = m.pattern(&format!(r"\A(?:{})\z", pattern(&arguments[0])?.source))?;
+    let anchored = format!(r"\A(?:{})\z", pattern(&arguments[0])?.source);
+    let anchored = Pattern::compile(m, &anchored)?;
     first_match(m, &anchored, &arguments[1])
 }
 

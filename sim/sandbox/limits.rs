@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use cpu_time::ProcessTime;
-
-use super::{FunctionError, FunctionErrorKind};
+use ringsim_store::mapreduce::functions::{FunctionError, FunctionErrorKind};
 
 /// What one call of a JavaScript or Clojure function may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +30,7 @@ impl Default for Limits {
 
 impl Limits {
     /// The allowance of a function that has already run away once.
-    pub(super) fn reduced(self) -> Self {
+    pub fn reduced(self) -> Self {
         Self {
             steps: self.steps / 50,
             ..self
@@ -41,7 +40,7 @@ impl Limits {
 
 /// The limit that ended a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Exceeded {
+pub enum Exceeded {
     Steps,
     Stack,
     Memory,
@@ -49,7 +48,7 @@ pub(super) enum Exceeded {
 }
 
 impl Exceeded {
-    pub fn error(self, limits: Limits) -> FunctionError {
+    pub(super) fn error(self, limits: Limits) -> FunctionError {
         let Limits {
             steps,
             memory,

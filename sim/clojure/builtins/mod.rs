@@ -73,12 +73,3 @@ pub fn all() -> impl Iterator<Item = &'static Native> {
     ];
     tables.into_iter().flatten()
 }
-
-impl Machine {
-    /// The text of a string argument, with the work of reading it counted.
-    fn read<'a>(&mut self, value: &'a Value) -> Eval<&'a str> {
-        let text = value.as_str()?;
-        self.scan(text.len())?;
-        Ok(text)
-    }
-}

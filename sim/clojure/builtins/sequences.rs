@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use super::numbers::add;
 use super::{MANY, Native, native};
-use crate::script::clojure::machine::{Arguments, Eval, Machine};
-use crate::script::clojure::order::numeric;
-use crate::script::clojure::seq::{Cursor, Seq};
-use crate::script::clojure::value::Value;
+use crate::machine::{Arguments, Eval, Machine};
+use crate::order::numeric;
+use crate::seq::{Cursor, Seq};
+use crate::value::Value;
 
 pub const NATIVES: &[Native] = &[
     native("seq", 1..=1, |m, a| {

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::builtins::Pattern;
 use super::collections::Table;
 use super::heap::Text;
 use super::machine::{Eval, Machine, Signal, refuse, with_stack};
@@ -73,7 +74,7 @@ impl Form {
         let (bracket, forms) = match self {
             Self::Literal(value) => return Ok(value.clone()),
             Self::Symbol(name) => return Ok(Value::Symbol(Text::new(name))),
-            Self::Regex(source) => return Ok(Value::Regex(m.pattern(source)?)),
+            Self::Regex(source) => return Ok(Value::Regex(Pattern::compile(m, source)?)),
             Self::Group(bracket, forms) => (bracket, forms),
         };
         let items = forms

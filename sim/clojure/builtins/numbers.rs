@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 
 use super::{MANY, Native, native};
-use crate::script::clojure::machine::{Eval, Machine, throw};
-use crate::script::clojure::order::numeric;
-use crate::script::clojure::value::Value::{self, Float, Int};
+use crate::machine::{Eval, Machine, throw};
+use crate::order::numeric;
+use crate::value::Value::{self, Float, Int};
 
 pub const NATIVES: &[Native] = &[
     native("+", 0..=MANY, |_, a| fold(Int(0), a, add)),
