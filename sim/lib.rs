@@ -14,6 +14,7 @@ pub mod compare;
 pub mod explain;
 pub mod explore;
 pub mod history;
+mod registry;
 pub mod report;
 pub mod run;
 pub mod scenario;
@@ -27,5 +28,6 @@ pub mod world;
 pub use check::Verdict;
 #[cfg(madsim)]
 pub use cluster::{Client, Cluster, Context, Fetched};
+pub use registry::Check;
 pub use ringsim_store as store;
-pub use scenario::{Check, Scenario};
+pub use scenario::Scenario;

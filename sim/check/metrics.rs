@@ -1,16 +1,16 @@
 //! A run's figures: availability, latency, staleness, losses and costs.
 
-use std::borrow::Cow;
-
 use ringsim_store::Map;
 
 use super::freshness::StaleRead;
 use super::{Check, Checks, available};
 use crate::history::{History, KeyId, Kind, Op, Side, ValueId};
+use crate::registry::{Metric, Pooling, Traffic};
 use crate::words::milliseconds;
 
-/// Figures by name, in a fixed order. `docs/checks.md` defines them, and says which are always present.
-pub type Metrics = Map<Cow<'static, str>, f64>;
+/// Figures in a fixed order, which can be indexed by name. `docs/checks.md` defines them, and says
+/// which are always present.
+pub type Metrics = Map<Metric, f64>;
 
 /// What the checks count on their way.
 #[derive(Default)]
@@ -54,14 +54,14 @@ pub(super) fn latency(op: &Op) -> u64 {
 
 /// The reads, or the writes, of a run.
 #[derive(Default)]
-struct Traffic {
+struct Requests {
     all: Served,
     majority: Served,
     minority: Served,
     latencies: Vec<u64>,
 }
 
-impl Traffic {
+impl Requests {
     fn add(&mut self, op: &Op) {
         self.all.add(op.is_ok());
         match op.side {
@@ -71,21 +71,26 @@ impl Traffic {
         }
         self.latencies.push(latency(op));
     }
-}
 
-/// The 50th, 99th and 99.9th percentiles in milliseconds, by nearest rank; 0 with no samples.
-fn percentiles(samples: &mut [u64]) -> [f64; 3] {
-    let mut sorted_below = 0;
-    [500, 990, 999].map(|per_thousand| {
-        let Some(rank) = (samples.len() * per_thousand).div_ceil(1000).checked_sub(1) else {
-            return 0.0;
+    /// Each percentile of `traffic`, which these are, by nearest rank; 0 with no requests.
+    fn percentiles(&mut self, traffic: Traffic) -> impl Iterator<Item = (Metric, f64)> {
+        let (samples, mut sorted_below) = (&mut self.latencies, 0);
+        let mut within = move |per_thousand: usize| {
+            let rank = (samples.len() * per_thousand)
+                .div_ceil(1000)
+                .checked_sub(1)?;
+            let from = if rank < sorted_below { 0 } else { sorted_below };
+            sorted_below = rank;
+            Some(*samples[from..].select_nth_unstable(rank - from).1)
         };
-        let sample = *samples[sorted_below..]
-            .select_nth_unstable(rank - sorted_below)
-            .1;
-        sorted_below = rank;
-        milliseconds(sample)
-    })
+        (Metric::FIXED.iter()).filter_map(move |metric| match metric.entry().pooling {
+            Pooling::Percentile(of, per_thousand) if of == traffic => {
+                let latency = within(per_thousand.into()).unwrap_or(0);
+                Some((metric.clone(), milliseconds(latency)))
+            }
+            _ => None,
+        })
+    }
 }
 
 fn siblings(values: &[ValueId]) -> usize {
@@ -99,8 +104,8 @@ fn siblings(values: &[ValueId]) -> usize {
 /// Everything that one pass over the operations gives.
 #[derive(Default)]
 struct Totals {
-    reads: Traffic,
-    writes: Traffic,
+    reads: Requests,
+    writes: Requests,
     acknowledged_writes: u64,
     unreachable: u64,
     scans: u64,
@@ -136,106 +141,67 @@ impl Totals {
 }
 
 pub(super) fn compute(history: &History, checks: &Checks, counts: &Counts) -> Metrics {
+    use Metric::*;
+
     let mut totals = Totals::of(history);
-    let (read, write) = (
-        percentiles(&mut totals.reads.latencies),
-        percentiles(&mut totals.writes.latencies),
-    );
+    let (reads, writes) = (&mut totals.reads, &mut totals.writes);
     let offences = |check| checks.get(&check).map(|finding| finding.count as f64);
     let stale = counts.stale.len() as u64;
-    let ages = || counts.stale.iter().map(|read| read.age);
+    let mut metrics = Metrics::with_capacity_and_hasher(Metric::FIXED.len(), Default::default());
+    metrics.extend([
+        (Operations, history.ops().len() as f64),
+        (Messages, history.totals.messages as f64),
+        (ReadAvailability, reads.all.share().unwrap_or(1.0)),
+        (WriteAvailability, writes.all.share().unwrap_or(1.0)),
+    ]);
+    metrics.extend(reads.percentiles(Traffic::Reads));
+    metrics.extend(writes.percentiles(Traffic::Writes));
+    metrics.extend([
+        (StaleReads, ratio(stale, counts.reads).unwrap_or(0.0)),
+        (AcknowledgedWrites, totals.acknowledged_writes as f64),
+        (LostWrites, offences(Check::NoLostWrites).unwrap_or(0.0)),
+        (LostUpdates, offences(Check::NoLostUpdates).unwrap_or(0.0)),
+        (MaxSiblings, totals.max_siblings as f64),
+        (Reads, reads.all.requests as f64),
+        (Writes, writes.all.requests as f64),
+        (UnreachableRequests, totals.unreachable as f64),
+        (CopiesStored, history.totals.copies_stored as f64),
+    ]);
+
+    let ages = || counts.stale.iter().map(|read| milliseconds(read.age));
     let versions = || counts.stale.iter().map(|read| f64::from(read.versions));
-    let always = [
-        ("operations", history.ops().len() as f64),
-        ("messages", history.totals.messages as f64),
-        ("read_availability", totals.reads.all.share().unwrap_or(1.0)),
-        (
-            "write_availability",
-            totals.writes.all.share().unwrap_or(1.0),
-        ),
-        ("read_p50_ms", read[0]),
-        ("read_p99_ms", read[1]),
-        ("read_p999_ms", read[2]),
-        ("write_p50_ms", write[0]),
-        ("write_p99_ms", write[1]),
-        ("write_p999_ms", write[2]),
-        ("stale_reads", ratio(stale, counts.reads).unwrap_or(0.0)),
-        ("acknowledged_writes", totals.acknowledged_writes as f64),
-        ("lost_writes", offences(Check::NoLostWrites).unwrap_or(0.0)),
-        (
-            "lost_updates",
-            offences(Check::NoLostUpdates).unwrap_or(0.0),
-        ),
-        ("max_siblings", totals.max_siblings as f64),
-        ("reads", totals.reads.all.requests as f64),
-        ("writes", totals.writes.all.requests as f64),
-        ("unreachable_requests", totals.unreachable as f64),
-        ("copies_stored", history.totals.copies_stored as f64),
-    ];
-    let settling = history
-        .totals
-        .quiet
-        .zip(history.totals.faults_ended)
+    let mean = |sum: f64| (stale > 0).then(|| sum / stale as f64);
+    let stale_counts = ratio(counts.stale_counter_reads, counts.counter_reads);
+    let (wrong_scans, wrong_jobs) = (offences(Check::ScansComplete), offences(Check::JobsExact));
+    let settling = (history.totals.quiet.zip(history.totals.faults_ended))
         // Replicas that still differ have come to rest without converging.
         .filter(|_| offences(Check::Converges).unwrap_or(0.0) == 0.0)
         .map(|(quiet, ended)| quiet.saturating_sub(ended));
     let where_they_apply = [
-        ("majority_read_availability", totals.reads.majority.share()),
-        (
-            "majority_write_availability",
-            totals.writes.majority.share(),
-        ),
-        ("minority_read_availability", totals.reads.minority.share()),
-        (
-            "minority_write_availability",
-            totals.writes.minority.share(),
-        ),
-        (
-            "staleness_mean_ms",
-            (stale > 0).then(|| ages().map(milliseconds).sum::<f64>() / stale as f64),
-        ),
-        ("staleness_max_ms", ages().max().map(milliseconds)),
-        (
-            "stale_versions_mean",
-            (stale > 0).then(|| versions().sum::<f64>() / stale as f64),
-        ),
-        ("stale_versions_max", versions().reduce(f64::max)),
-        (
-            "stale_counter_reads",
-            ratio(counts.stale_counter_reads, counts.counter_reads),
-        ),
-        (
-            "scans",
-            offences(Check::ScansComplete).map(|_| totals.scans as f64),
-        ),
-        ("wrong_scans", offences(Check::ScansComplete)),
-        ("torn_scans", offences(Check::ScansSnapshot)),
-        (
-            "jobs",
-            offences(Check::JobsExact).map(|_| totals.jobs as f64),
-        ),
-        ("wrong_jobs", offences(Check::JobsExact)),
-        ("converge_ms", settling.map(milliseconds)),
+        (MajorityReadAvailability, reads.majority.share()),
+        (MajorityWriteAvailability, writes.majority.share()),
+        (MinorityReadAvailability, reads.minority.share()),
+        (MinorityWriteAvailability, writes.minority.share()),
+        (StalenessMean, mean(ages().sum())),
+        (StalenessMax, ages().reduce(f64::max)),
+        (StaleVersionsMean, mean(versions().sum())),
+        (StaleVersionsMax, versions().reduce(f64::max)),
+        (StaleCounterReads, stale_counts),
+        (Scans, wrong_scans.map(|_| totals.scans as f64)),
+        (WrongScans, wrong_scans),
+        (TornScans, offences(Check::ScansSnapshot)),
+        (Jobs, wrong_jobs.map(|_| totals.jobs as f64)),
+        (WrongJobs, wrong_jobs),
+        (Convergence, settling.map(milliseconds)),
     ];
-    let mut metrics = Metrics::with_capacity_and_hasher(
-        always.len() + where_they_apply.len(),
-        Default::default(),
-    );
-    let applying = where_they_apply
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)));
-    metrics.extend(
-        always
-            .into_iter()
-            .chain(applying)
-            .map(|(name, value)| (name.into(), value)),
-    );
+    let applying = where_they_apply.into_iter();
+    metrics.extend(applying.filter_map(|(metric, value)| Some((metric, value?))));
     metrics.extend(visibility(history));
     metrics
 }
 
 /// For each delay, shortest first: of the trials whose write and read succeeded, the share that saw the write.
-fn visibility(history: &History) -> impl Iterator<Item = (Cow<'static, str>, f64)> {
+fn visibility(history: &History) -> impl Iterator<Item = (Metric, f64)> {
     let mut delays: Map<_, (u64, Served)> = Map::default();
     for trial in history.trials() {
         let (write, read) = (&history[trial.write], &history[trial.read]);
@@ -248,13 +214,7 @@ fn visibility(history: &History) -> impl Iterator<Item = (Cow<'static, str>, f64
     }
     delays.sort_by_key(|_, delay| delay.0);
     delays.into_iter().filter_map(|(label, (_, fresh))| {
-        Some((
-            format!(
-                "fresh_after_{}",
-                String::from_utf8_lossy(history.name_bytes(label))
-            )
-            .into(),
-            fresh.share()?,
-        ))
+        let delay = String::from_utf8_lossy(history.name_bytes(label));
+        Some((Metric::fresh_after(&delay), fresh.share()?))
     })
 }

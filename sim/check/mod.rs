@@ -1,7 +1,7 @@
 //! The properties and metrics of a run, computed from its [`History`] alone.
 //!
-//! `docs/checks.md` defines each of them. To add a check, name it in [`Check`], write a file here
-//! that counts its offences in a `Tally`, and call that from [`analyse`].
+//! `docs/checks.md` defines each of them. To add a check, enter it in the registry, write a file
+//! here that counts its offences in a `Tally`, and call that from [`analyse`].
 
 mod available;
 mod converges;
@@ -25,7 +25,7 @@ mod tests;
 mod verdict;
 
 use crate::history::{Data, History, KeyId, Kind, OpId};
-pub use crate::scenario::Check;
+pub use crate::registry::Check;
 use counters::Counters;
 use grouping::Groups;
 use lifetimes::Lifetimes;

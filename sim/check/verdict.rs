@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ScanReport;
 use crate::history::{KeyId, OpId};
-use crate::scenario::Check;
+use crate::registry::Check;
 
-/// The finding of each check that applies to a history, in the order of [`Check::ALL`].
+/// The finding of each check that applies to a history, in the order of reports.
 pub type Checks = BTreeMap<Check, Finding>;
 
 /// Whether a property held. Later variants are worse.

@@ -94,8 +94,8 @@ pub(super) fn run(args: Args) -> Outcome {
         (files, false) => output::print(files.iter().map(text).collect::<String>())?,
     }
     Ok(match verdict {
-        Verdict::Holds => Status::Met,
-        Verdict::Violated => Status::Unmet,
+        Verdict::Holds => Status::Passed,
+        Verdict::Violated => Status::Failed,
         Verdict::Unknown => Status::Unknown,
     })
 }

@@ -123,5 +123,5 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, style: S
             page.display()
         ));
     }
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }

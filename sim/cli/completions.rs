@@ -17,5 +17,5 @@ pub(super) fn run(args: Args) -> Outcome {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "ringsim", &mut script);
     output::print(String::from_utf8_lossy(&script))?;
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }

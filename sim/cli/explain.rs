@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{
-    Outcome, Status,
+    Outcome,
     args::{Format, Jobs, Overrides},
     files::Files,
     output,
@@ -11,7 +11,6 @@ use super::{
 use crate::{
     explain::{Question, explain},
     report::explain::{page, terminal},
-    run,
     scenario::Check,
 };
 
@@ -60,9 +59,5 @@ pub(super) fn run(args: Args) -> Outcome {
         true => output::print_json(&explanation)?,
         false => output::print(terminal(&explanation))?,
     }
-    Ok(match explanation.status {
-        run::Status::Passed => Status::Met,
-        run::Status::Unknown => Status::Unknown,
-        run::Status::Failed => Status::Unmet,
-    })
+    Ok(explanation.status)
 }

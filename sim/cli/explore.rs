@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use super::{
-    Error, Outcome, Status,
+    Error, Outcome,
     args::{Format, Overrides, Seeds},
     files::Files,
     output,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     explore::{Exploration, Search},
-    report, run,
+    report,
     scenario::Check,
     sweep::Sweep,
 };
@@ -98,11 +98,7 @@ pub(super) fn finish(
         true => output::print_json(&found)?,
         false => output::print(report::explore::terminal(&found))?,
     }
-    Ok(match found.status() {
-        run::Status::Passed => Status::Met,
-        run::Status::Unknown => Status::Unknown,
-        run::Status::Failed => Status::Unmet,
-    })
+    Ok(found.status())
 }
 
 /// Writes the examples and `explore.json`, which names them as they are called in the folder.

@@ -3,12 +3,15 @@
 use serde::Serialize;
 
 use super::{Error, Outcome, Status, args::Format, output};
+use crate::registry::{Better, Check, Metric};
 use crate::scenario::{LoadOptions, Profile, Scenario, builtin};
+use crate::words::Unit;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ringsim list
-  ringsim list incidents")]
+  ringsim list incidents
+  ringsim list availability")]
 pub(super) struct Args {
     /// Show only names that contain this
     filter: Option<String>,
@@ -20,51 +23,75 @@ pub(super) struct Args {
 struct Listing {
     scenarios: Vec<Entry>,
     profiles: Vec<Entry>,
+    checks: Vec<Entry>,
+    metrics: Vec<Entry>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Entry {
-    name: &'static str,
+    name: String,
     title: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     variants: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<Unit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    better: Option<Better>,
+}
+
+impl Entry {
+    fn new(name: &str, title: &str) -> Entry {
+        Entry {
+            name: name.to_owned(),
+            title: title.to_owned(),
+            ..Entry::default()
+        }
+    }
 }
 
 pub(super) fn run(args: Args) -> Outcome {
     let filter = args.filter.unwrap_or_default();
-    let entries = |files: Vec<builtin::Builtin>,
-                   describe: fn(builtin::Builtin) -> Result<Entry, Error>| {
-        let wanted = files.into_iter().filter(|file| file.name.contains(&filter));
-        wanted.map(describe).collect::<Result<Vec<_>, _>>()
+    let is_wanted = |name: &str| name.contains(&filter);
+    let scenario = |file: builtin::Builtin| {
+        let Scenario { title, origin, .. } = file.scenario(&LoadOptions::default())?;
+        Ok(Entry {
+            variants: origin.variants,
+            ..Entry::new(file.name, &title)
+        })
     };
+    let profile = |file: builtin::Builtin| {
+        let profile = Profile::parse(file.name, file.text)?;
+        Ok(Entry::new(file.name, profile.title()))
+    };
+    let metric = |metric: Metric| Entry {
+        unit: Some(metric.entry().unit),
+        better: Some(metric.entry().better),
+        ..Entry::new(metric.name(), metric.meaning())
+    };
+    let [scenarios, profiles] = [builtin::scenarios(), builtin::profiles()]
+        .map(|files| files.into_iter().filter(|file| is_wanted(file.name)));
+    let checks = Check::ALL.into_iter().filter(|it| is_wanted(it.name()));
+    let metrics = Metric::known().filter(|it| is_wanted(it.name()));
     let listing = Listing {
-        scenarios: entries(builtin::scenarios(), |file| {
-            let Scenario { title, origin, .. } = file.scenario(&LoadOptions::default())?;
-            Ok(Entry {
-                name: file.name,
-                title,
-                variants: origin.variants,
-            })
-        })?,
-        profiles: entries(builtin::profiles(), |file| {
-            let title = Profile::parse(file.name, file.text)?.title().to_owned();
-            Ok(Entry {
-                name: file.name,
-                title,
-                variants: Vec::new(),
-            })
-        })?,
+        scenarios: scenarios.map(scenario).collect::<Result<_, Error>>()?,
+        profiles: profiles.map(profile).collect::<Result<_, Error>>()?,
+        checks: checks
+            .map(|it| Entry::new(it.name(), it.meaning()))
+            .collect(),
+        metrics: metrics.map(metric).collect(),
     };
     if args.format.json {
         output::print_json(&listing)?;
     } else {
-        let scenarios = section("Scenarios", &listing.scenarios);
-        output::print(format!(
-            "{scenarios}\n{}",
-            section("Profiles", &listing.profiles)
-        ))?;
+        let sections = [
+            section("Scenarios", &listing.scenarios),
+            section("Profiles", &listing.profiles),
+            section("Checks", &listing.checks),
+            section("Metrics", &listing.metrics),
+        ];
+        output::print(sections.join("\n"))?;
     }
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }
 
 fn section(heading: &str, entries: &[Entry]) -> String {
@@ -78,6 +105,7 @@ fn section(heading: &str, entries: &[Entry]) -> String {
         name,
         title,
         variants,
+        ..
     } in entries
     {
         text += &format!("  {name:width$}  {title}");

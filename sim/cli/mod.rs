@@ -28,18 +28,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
+use crate::run::Status;
 pub use crate::scenario::Error;
-
-/// How a command that ran to its end came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
-    /// Every expectation was met: exit status 0.
-    Met,
-    /// An expected check is unknown: exit status 3.
-    Unknown,
-    /// An expectation was not met: exit status 1. It is the greatest, so `max` combines them.
-    Unmet,
-}
 
 /// A command's result. An error is bad input, or output that could not be written: exit status 2.
 pub type Outcome = Result<Status, Error>;
@@ -84,7 +74,7 @@ enum Command {
     Serve(serve::Args),
     /// Show who owns the ring, and where a key lives
     Ring(ring::Args),
-    /// List the built-in scenarios and profiles
+    /// List the built-in scenarios and profiles, the checks and the metrics
     List(list::Args),
     /// Write a commented scenario to start from, or a copy of a built-in one
     New(new::Args),
@@ -121,8 +111,8 @@ pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     start_logging();
     ExitCode::from(match command.run() {
-        Ok(Status::Met) => 0,
-        Ok(Status::Unmet) => 1,
+        Ok(Status::Passed) => 0,
+        Ok(Status::Failed) => 1,
         Ok(Status::Unknown) => 3,
         Err(error) => {
             output::show_error(&error);

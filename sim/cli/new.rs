@@ -29,7 +29,7 @@ pub(super) fn run(args: Args) -> Outcome {
     };
     let Some(file) = &args.file else {
         output::print(scenario.copy_as("scenario.toml")?)?;
-        return Ok(Status::Met);
+        return Ok(Status::Passed);
     };
     // Such a file would hide the built-in scenario, and a copy was probably meant.
     if builtin::scenarios()
@@ -51,5 +51,5 @@ pub(super) fn run(args: Args) -> Outcome {
         "Wrote {name}. Next: ringsim run {}",
         shell_quote(&name)
     ));
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }

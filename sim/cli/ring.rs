@@ -90,7 +90,7 @@ pub(super) fn run(args: Args) -> Outcome {
             .iter()
             .try_for_each(|placement| output::print(placement.text()))?;
     }
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }
 
 fn place(

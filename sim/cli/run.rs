@@ -71,9 +71,9 @@ pub(super) fn run(args: Args) -> Outcome {
         files.write(path, suite::junit(&cases))?;
     }
     match cases.iter().filter_map(Case::worst).max() {
-        None => Ok(Status::Met),
+        None => Ok(Status::Passed),
         Some(FailureKind::Unknown) => Ok(Status::Unknown),
-        Some(FailureKind::Unmet) => Ok(Status::Unmet),
+        Some(FailureKind::Unmet) => Ok(Status::Failed),
         Some(FailureKind::Broken) => Err(Error::new("a scenario could not be run to its end")),
     }
 }

@@ -13,5 +13,5 @@ pub(super) struct Args {}
 
 pub(super) fn run(_: Args) -> Outcome {
     output::print_json(&Scenario::schema())?;
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }

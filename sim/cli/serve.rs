@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Outcome {
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let ready = |addresses: &Addresses| announce(addresses, args.format);
     serve::serve(scenario, options, ready, stop.notified())?;
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }
 
 fn sink(path: PathBuf, scenario: &Scenario) -> Result<Sink, Error> {

@@ -25,7 +25,7 @@ pub(super) struct Args {
     /// The seed that fails [default: the scenario's]
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
-    /// The violation to keep [default: the first expectation that is missed]
+    /// The violation to keep [default: a missed expectation, or else the gravest]
     #[arg(long, value_name = "NAME")]
     check: Option<Check>,
     /// Write the shrunk scenario here [default: standard output]
@@ -50,10 +50,7 @@ pub(super) fn run(args: Args) -> Outcome {
         .try_for_each(|path| files.write(path, &text))?;
 
     let steps = shrunk.scenario.steps.len() as u64;
-    let check = match &shrunk.goal {
-        Goal::Check(check) => check.name(),
-        Goal::Step(place) => place,
-    };
+    let check = shrunk.goal.name();
     match (args.format.json, name) {
         (true, name) => output::print_json(&json!({
             "scenario": scenario.name(), "seed": seed, "check": check, "faults": shrunk.families(),
@@ -65,5 +62,5 @@ pub(super) fn run(args: Args) -> Outcome {
             output::print(format!("{check}: {summary}\nWrote {steps} to {name}.\n"))?;
         }
     }
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }

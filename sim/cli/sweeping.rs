@@ -76,5 +76,5 @@ pub fn finish_shard(sweep: Sweep, format: Format) -> Outcome {
             "Shard {shard} is done. When all are, run `ringsim merge DIR... --out DIR`.\n"
         ))?;
     }
-    Ok(Status::Met)
+    Ok(Status::Passed)
 }

@@ -112,8 +112,8 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, format: 
         false => output::print(advice.terminal())?,
     }
     Ok(if tuning.best.is_some() {
-        Status::Met
+        Status::Passed
     } else {
-        Status::Unmet
+        Status::Failed
     })
 }

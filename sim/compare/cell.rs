@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Curves, Estimate,
-    metric::delay_of,
     plan::Entry,
     plots::{Pool, Series},
     statistics::{Moments, unseen_bound},
@@ -15,8 +14,10 @@ use super::{
 use crate::{
     check::{Check, Metrics, Verdict},
     history::FaultPeriod,
+    registry::Metric,
     run::Run,
-    words::Unit,
+    scenario::Time,
+    words::milliseconds,
 };
 
 /// What a comparison keeps of one run.
@@ -103,7 +104,7 @@ pub struct Cell {
     /// Each check that applies.
     pub checks: BTreeMap<Check, CheckTally>,
     /// Each metric of a run, as a mean across seeds.
-    pub metrics: Map<String, Estimate>,
+    pub metrics: Map<Metric, Estimate>,
     /// What its plots show.
     #[serde(skip)]
     pub curves: Curves,
@@ -115,25 +116,26 @@ pub struct Cell {
     pub(super) control: Metrics,
 }
 
-/// Gives each metric by its name, or 0 if there is none.
-pub(super) type Figures<'a> = &'a dyn Fn(&str) -> f64;
+/// Gives each metric, or 0 if there is none.
+pub(super) type Figures<'a> = &'a dyn Fn(Metric) -> f64;
 
 /// The share of all requests that failed.
 pub(super) fn failed_share(figures: Figures) -> f64 {
     let failed = |count, share| figures(count) * (1.0 - figures(share));
-    let failed = failed("reads", "read_availability") + failed("writes", "write_availability");
-    failed / (figures("reads") + figures("writes")).max(f64::MIN_POSITIVE)
+    let failed = failed(Metric::Reads, Metric::ReadAvailability)
+        + failed(Metric::Writes, Metric::WriteAvailability);
+    failed / (figures(Metric::Reads) + figures(Metric::Writes)).max(f64::MIN_POSITIVE)
 }
 
 impl Cell {
     /// A metric's mean, or 0 if no run had it.
-    pub fn mean(&self, metric: &str) -> f64 {
-        self.metrics.get(metric).map_or(0.0, |found| found.mean)
+    pub fn mean(&self, metric: Metric) -> f64 {
+        self.metrics.get(&metric).map_or(0.0, |found| found.mean)
     }
 
     /// The share of all requests that succeeded.
     pub fn availability(&self) -> f64 {
-        1.0 - failed_share(&|name| self.mean(name))
+        1.0 - failed_share(&|metric| self.mean(metric))
     }
 
     /// The share of successful reads that were not stale.
@@ -141,11 +143,11 @@ impl Cell {
         1.0 - self.mean(self.staleness_metric())
     }
 
-    /// Of the shares of stale reads of plain values and of counters, the name of the greater.
-    pub fn staleness_metric(&self) -> &'static str {
-        match self.mean("stale_counter_reads") > self.mean("stale_reads") {
-            true => "stale_counter_reads",
-            false => "stale_reads",
+    /// Of the shares of stale reads of plain values and of counters, the greater.
+    pub fn staleness_metric(&self) -> Metric {
+        match self.mean(Metric::StaleCounterReads) > self.mean(Metric::StaleReads) {
+            true => Metric::StaleCounterReads,
+            false => Metric::StaleReads,
         }
     }
 
@@ -161,10 +163,12 @@ impl Cell {
         (self.checks.get(&check)).is_some_and(|tally| tally.violated_seeds > 0)
     }
 
-    /// A `visibility` workload's metrics: each name, delay in milliseconds and estimate.
-    pub fn visibility(&self) -> impl Iterator<Item = (&str, f64, &Estimate)> {
-        let metrics = self.metrics.iter();
-        metrics.filter_map(|(name, share)| Some((name.as_str(), delay_of(name)?, share)))
+    /// Each of a `visibility` workload's delays in milliseconds, with the chance of a fresh read.
+    pub fn visibility(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.metrics.iter().filter_map(|(metric, share)| {
+            let delay: Time = metric.delay()?.parse().ok()?;
+            Some((milliseconds(delay.nanos()), share.mean))
+        })
     }
 
     /// The faults of the first seed.
@@ -178,7 +182,7 @@ impl Cell {
 pub(super) struct Totals {
     seeds: u64,
     checks: BTreeMap<Check, CheckTally>,
-    metrics: Map<std::borrow::Cow<'static, str>, Moments>,
+    metrics: Map<Metric, Moments>,
     pool: Pool,
     control: Metrics,
 }
@@ -198,8 +202,8 @@ impl Totals {
                 }
             }
         }
-        for (name, value) in sample.metrics {
-            self.metrics.entry(name).or_default().add(value);
+        for (metric, value) in sample.metrics {
+            self.metrics.entry(metric).or_default().add(value);
         }
         self.control.extend(sample.control);
         if let Some(series) = sample.series {
@@ -214,9 +218,9 @@ impl Totals {
             let held = tally.violated_seeds + tally.unknown_seeds == 0;
             tally.violation_rate_below = held.then(|| unseen_bound(tally.seeds));
         }
-        let estimates = self.metrics.into_iter().map(|(name, moments)| {
-            let estimate = moments.estimate(Unit::of(&name).most(), self.seeds);
-            (name.into_owned(), estimate)
+        let estimates = self.metrics.into_iter().map(|(metric, moments)| {
+            let estimate = moments.estimate(metric.entry().unit.most(), self.seeds);
+            (metric, estimate)
         });
         Cell {
             scenario: scenario.name().to_owned(),

@@ -4,7 +4,6 @@
 
 mod axis;
 mod cell;
-mod metric;
 mod plan;
 mod plots;
 mod statistics;
@@ -15,7 +14,6 @@ use serde::Serialize;
 
 pub use axis::Axis;
 pub use cell::{Cell, CheckTally};
-pub use metric::{METRICS, Metric};
 pub use plan::{Plan, Tunings};
 pub use plots::{Curves, Timeline};
 pub use statistics::{Estimate, unseen_bound};

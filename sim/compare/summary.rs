@@ -1,5 +1,7 @@
 //! A few sentences on each profile, computed from its cells.
 
+use std::collections::BTreeSet;
+
 use ringsim_store::{Map, Set, props::PropsPatch};
 use serde::Serialize;
 
@@ -8,7 +10,7 @@ use super::{
     cell::{Figures, failed_share},
     plan::Entry,
 };
-use crate::check::Check;
+use crate::registry::{Check, Metric, Traffic};
 use crate::words::{Unit, counted, listed};
 
 /// What one profile keeps and gives up, over all the scenarios.
@@ -60,12 +62,14 @@ const LOSSES: [Loss; 5] = [
     Loss {
         check: Some(Check::Available),
         share: failed_share,
-        clause: |_, figures| failures(figures),
+        clause: |_, figures| {
+            failures([Traffic::Writes, Traffic::Reads], figures, 0.0).unwrap_or_default()
+        },
     },
     Loss {
         check: Some(Check::NoStaleReads),
-        share: |figures| figures("stale_reads"),
-        clause: |share, figures| match figures("staleness_mean_ms") {
+        share: |figures| figures(Metric::StaleReads),
+        clause: |share, figures| match figures(Metric::StalenessMean) {
             0.0 => format!("{share} of reads are stale"),
             age => {
                 let age = Unit::Milliseconds.show(age);
@@ -75,17 +79,17 @@ const LOSSES: [Loss; 5] = [
     },
     Loss {
         check: None,
-        share: |figures| figures("stale_counter_reads"),
+        share: |figures| figures(Metric::StaleCounterReads),
         clause: |share, _| format!("{share} of counter reads are stale"),
     },
     Loss {
         check: Some(Check::NoLostWrites),
-        share: |figures| of_acknowledged(figures, "lost_writes"),
+        share: |figures| of_acknowledged(figures, Metric::LostWrites),
         clause: |share, _| format!("{share} of acknowledged writes are lost"),
     },
     Loss {
         check: Some(Check::NoLostUpdates),
-        share: |figures| of_acknowledged(figures, "lost_updates"),
+        share: |figures| of_acknowledged(figures, Metric::LostUpdates),
         clause: |share, _| format!("{share} of acknowledged writes are overwritten unseen"),
     },
 ];
@@ -97,7 +101,7 @@ const BLAME: f64 = 1.25;
 impl Loss {
     /// The circumstances and the clause for the cell where it is worst, if any cell has it.
     fn describe(&self, cells: &[&Cell]) -> Option<(String, String)> {
-        let share = |cell: &Cell| (self.share)(&|name| cell.mean(name));
+        let share = |cell: &Cell| (self.share)(&|metric| cell.mean(metric));
         let clause =
             |figures: Figures| (self.clause)(&Unit::Share.show((self.share)(figures)), figures);
         let hit = || {
@@ -106,7 +110,7 @@ impl Loss {
         };
         let worst = hit().max_by(|a, b| share(a).total_cmp(&share(b)))?;
         let name = (cells.len() > 1).then_some(worst.scenario.as_str());
-        let control = |name: &str| worst.control.get(name).copied().unwrap_or(0.0);
+        let control = |metric| worst.control.get(&metric).copied().unwrap_or(0.0);
         let baseline = (self.share)(&control);
         if baseline > 0.0 && share(worst) <= BLAME * baseline {
             let faults = name.map_or("the faults".into(), |it| format!("the faults of {it}"));
@@ -125,21 +129,28 @@ impl Loss {
         };
         Some((
             aside(circumstances(worst), name.unwrap_or_default()),
-            aside(clause(&|name| worst.mean(name)), &asides.join(", ")),
+            aside(clause(&|metric| worst.mean(metric)), &asides.join(", ")),
         ))
     }
 }
 
-fn of_acknowledged(figures: Figures, metric: &str) -> f64 {
-    (figures(metric) / figures("acknowledged_writes").max(f64::MIN_POSITIVE)).min(1.0)
+fn of_acknowledged(figures: Figures, metric: Metric) -> f64 {
+    (figures(metric) / figures(Metric::AcknowledgedWrites).max(f64::MIN_POSITIVE)).min(1.0)
 }
 
-fn failures(figures: Figures) -> String {
-    let failed = ["write", "read"].into_iter().filter_map(|kind| {
-        let share = 1.0 - figures(&format!("{kind}_availability"));
-        (share > 0.0).then(|| format!("{} of {kind}s", Unit::Share.show(share)))
+/// Such as `5% of writes and 2% of reads fail`, for each kind of which more than `least` do.
+pub(super) fn failures(
+    kinds: impl IntoIterator<Item = Traffic>,
+    figures: Figures,
+    least: f64,
+) -> Option<String> {
+    let failed = kinds.into_iter().filter_map(|kind| {
+        let [availability, ..] = kind.availabilities();
+        let share = 1.0 - figures(availability);
+        (share > least).then(|| format!("{} of {}", Unit::Share.show(share), kind.name()))
     });
-    format!("{} fail", listed(&failed.collect::<Vec<_>>()))
+    let failed: Vec<_> = failed.collect();
+    (!failed.is_empty()).then(|| format!("{} fail", listed(&failed)))
 }
 
 /// Such as `In runs with a partition`: the shares are of whole runs, not of the fault's time.
@@ -182,7 +193,7 @@ fn gives_up(cells: &[&Cell]) -> Vec<String> {
     let mut sentences: Vec<_> = (clauses.iter())
         .map(|(circumstances, clauses)| format!("{circumstances}, {}.", clauses.join("; ")))
         .collect();
-    let others = names(|check| {
+    let others = names(cells, |check| {
         LOSSES.iter().all(|loss| loss.check != Some(check))
             && cells.iter().any(|it| it.violates(check))
     });
@@ -198,9 +209,9 @@ fn keeps(cells: &[&Cell]) -> Vec<String> {
     let always = |check| tallies(check).all(|tally| tally.violation_rate_below.is_some());
     // A check that only some scenarios put to the test has fewer runs behind it.
     let mut held: Map<u64, Vec<&str>> = Map::default();
-    for check in Check::ALL {
+    for check in tested(cells) {
         let runs = tallies(check).map(|tally| tally.seeds).sum();
-        if runs > 0 && always(check) {
+        if always(check) {
             held.entry(runs).or_default().push(check.name());
         }
     }
@@ -211,7 +222,7 @@ fn keeps(cells: &[&Cell]) -> Vec<String> {
         .iter()
         .filter(|cell| cell.faults().is_empty() && !cell.has_chaos)
         .collect();
-    let when_calm = names(|check| {
+    let when_calm = names(cells, |check| {
         let mut tallies = calm
             .iter()
             .filter_map(|cell| cell.checks.get(&check))
@@ -225,7 +236,7 @@ fn keeps(cells: &[&Cell]) -> Vec<String> {
             listed(&when_calm)
         ));
     }
-    let undecided = names(|check| {
+    let undecided = names(cells, |check| {
         tallies(check).any(|tally| tally.unknown_seeds > 0)
             && tallies(check).all(|tally| tally.violated_seeds == 0)
     });
@@ -235,7 +246,13 @@ fn keeps(cells: &[&Cell]) -> Vec<String> {
     sentences
 }
 
-fn names(wanted: impl Fn(Check) -> bool) -> Vec<&'static str> {
-    let checks = Check::ALL.into_iter().filter(|check| wanted(*check));
+/// The checks that apply in some of the cells.
+fn tested(cells: &[&Cell]) -> BTreeSet<Check> {
+    let checks = cells.iter().flat_map(|cell| cell.checks.keys());
+    checks.copied().collect()
+}
+
+fn names(cells: &[&Cell], wanted: impl Fn(Check) -> bool) -> Vec<&'static str> {
+    let checks = tested(cells).into_iter().filter(|check| wanted(*check));
     checks.map(Check::name).collect()
 }

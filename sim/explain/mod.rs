@@ -118,10 +118,7 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
     let (story, omitted) = story::tell(&case, &cast);
     let period = story.first().map_or(0, |it| it.at)..=story.last().map_or(0, |it| it.at);
     let began = subject.ops.first().map_or(0, |it| run.history[it.op].start);
-    let violated = |check: &Check| subject::is_violated(&run, *check);
-    let others = Check::ALL
-        .into_iter()
-        .filter(|&it| Some(it) != subject.check);
+    let others = (run.checks.keys().copied()).filter(|&it| Some(it) != subject.check);
     let diagram = diagram::messages(&case, &cast, why.first().map_or(&[], |it| &it.operations));
     Ok(Explanation {
         scenario: scenario.name().to_owned(),
@@ -130,7 +127,7 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
             + &(question.check).map_or_else(String::new, |check| format!(" --check {check}")),
         status: run.status,
         check: subject.check,
-        also_violated: others.filter(violated).collect(),
+        also_violated: others.filter(|&it| run.violates(it)).collect(),
         key: record.key_id.map(|key| run.history.describe_key(key)),
         what: subject.what.clone(),
         why,

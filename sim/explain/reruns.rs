@@ -5,8 +5,9 @@ use ringsim_store::Backend;
 use ringsim_store::props::Props;
 use serde::Serialize;
 
-use super::subject::{Subject, answer, is_violated};
+use super::subject::{Subject, answer};
 use crate::check::Verdict;
+use crate::registry::Metric;
 use crate::run::{Run, StepReport, run};
 use crate::scenario::{Check, Cluster, DeleteMode, Profile, Scenario, TimeRange};
 
@@ -79,21 +80,21 @@ pub(super) fn try_settings(
             Err(error) => (Effect::Unknown, error.message().to_owned()),
         };
         let changed = changed.ok();
-        let both = |name: &str| {
+        let both = |metric: Metric| {
             Some([
-                *base.metrics.get(name)?,
-                *changed.as_ref()?.metrics.get(name)?,
+                *base.metrics.get(&metric)?,
+                *changed.as_ref()?.metrics.get(&metric)?,
             ])
         };
         let is_new = |check: &Check| {
-            !is_violated(base, *check) && changed.as_ref().is_some_and(|it| is_violated(it, *check))
+            !base.violates(*check) && changed.as_ref().is_some_and(|it| it.violates(*check))
         };
         Rerun {
             setting,
             effect,
             detail,
-            read_availability: both("read_availability"),
-            write_availability: both("write_availability"),
+            read_availability: both(Metric::ReadAvailability),
+            write_availability: both(Metric::WriteAvailability),
             newly_violated: Check::ALL.into_iter().filter(is_new).collect(),
         }
     };
@@ -175,7 +176,8 @@ fn judge(base: &Run, changed: &Run, subject: &Subject) -> (Effect, String) {
                 } else {
                     Effect::None
                 };
-                let siblings = [base, changed].map(|it| it.metrics.get("max_siblings").copied());
+                let siblings =
+                    [base, changed].map(|it| it.metrics.get(&Metric::MaxSiblings).copied());
                 match siblings {
                     [Some(old), Some(new)]
                         if effect == Effect::None

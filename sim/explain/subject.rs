@@ -2,29 +2,11 @@
 
 use ringsim_store::{Bucket, Key, Request};
 
-use crate::check::{Involved, Role, Verdict};
+use crate::check::{Involved, Role};
 use crate::history::{History, KeyId, Kind, OpId};
-use crate::run::{Run, StepReport};
-use crate::scenario::{Check, Error, Scenario};
-use crate::words::{counted, listed, shortened};
-
-/// Lost data first, then wrong answers, then no answer.
-const GRAVEST_FIRST: [Check; Check::ALL.len()] = [
-    Check::NoLostWrites,
-    Check::NoLostUpdates,
-    Check::NoResurrection,
-    Check::CountersExact,
-    Check::Converges,
-    Check::NoFailedWritesRead,
-    Check::NoStaleReads,
-    Check::ReadYourWrites,
-    Check::MonotonicReads,
-    Check::ScansComplete,
-    Check::JobsExact,
-    Check::Linearizable,
-    Check::ScansSnapshot,
-    Check::Available,
-];
+use crate::run::{Failure, Run, StepReport};
+use crate::scenario::{Check, Error, Scenario, Step};
+use crate::words::{counted, shortened};
 
 /// What an explanation is about.
 #[derive(Debug, Default)]
@@ -38,10 +20,6 @@ pub(super) struct Subject {
     pub key: Option<KeyId>,
 }
 
-pub(super) fn is_violated(run: &Run, check: Check) -> bool {
-    run.verdict(check) == Some(Verdict::Violated)
-}
-
 /// The store's name for a key of the history.
 pub(super) fn store_key(history: &History, key: KeyId) -> Key {
     let bucket = &history[history[key].bucket];
@@ -49,42 +27,13 @@ pub(super) fn store_key(history: &History, key: KeyId) -> Key {
     Bucket::typed(bucket_type, bucket.name.to_vec()).key(history.key_name(key).to_vec())
 }
 
-/// Whether a check is violated only by failures that the steps themselves expect.
-fn is_scripted(scenario: &Scenario, run: &Run, check: Check) -> bool {
-    let steps = scenario.steps.iter().zip(&run.steps);
-    let expected =
-        steps.filter(|(step, report)| step.expect.is_some() && report.answer.error.is_some());
-    check == Check::Available && expected.count() as u64 >= run.checks[&check].count
-}
-
 impl Subject {
     pub fn pick(scenario: &Scenario, run: &Run, asked: Option<Check>) -> Result<Subject, Error> {
-        let violated = GRAVEST_FIRST.into_iter().filter(|&it| is_violated(run, it));
-        let violated: Vec<Check> = violated.collect();
-        if let Some(check) = asked.filter(|check| !violated.contains(check)) {
-            let names: Vec<_> = violated.iter().map(|check| check.name()).collect();
-            let message = format!("seed {} does not violate `{check}`", run.seed);
-            return Err(Error::new(message).with_help(match names.is_empty() {
-                true => format!("`ringsim explore --check {check}` searches for a seed that does"),
-                false => format!("it violates {}", listed(&names)),
-            }));
-        }
-        let among = |list: &[Check]| violated.iter().copied().find(|it| list.contains(it));
-        let expect = &scenario.expect;
-        let missed_step = run.steps.iter().position(|step| !step.met);
-        if let (None, Some(step)) = (asked.or(among(&expect.holds)), missed_step) {
-            return Ok(Subject::of_step(run, step));
-        }
-        let check = (asked.or(among(&expect.holds)))
-            .or(among(&expect.violated))
-            .or(among(&expect.sometimes))
-            .or(violated
-                .first()
-                .copied()
-                .filter(|&it| !is_scripted(scenario, run, it)));
-        Ok(match check {
-            Some(check) => Subject::of_check(run, check),
-            None => Subject::of_last(run, violated.is_empty()),
+        let failure = Failure::pick(scenario, run, asked.map(Failure::Check))?;
+        Ok(match &failure {
+            Some(Failure::Check(check)) => Subject::of_check(run, *check),
+            Some(missed @ Failure::Step(_)) => Subject::of_step(scenario, run, missed),
+            None => Subject::of_last(run),
         })
     }
 
@@ -112,14 +61,21 @@ impl Subject {
         }
     }
 
-    fn of_step(run: &Run, position: usize) -> Subject {
+    /// The top-level step that is the `missed` one, or has it inside.
+    fn of_step(scenario: &Scenario, run: &Run, missed: &Failure) -> Subject {
+        let path = format!("{}.", missed.name());
+        let contains = |step: &Step| path.starts_with(&format!("{}.", step.place));
+        let mut steps = scenario.steps.iter().zip(&run.steps);
+        let position = steps.position(|(step, report)| !report.met && contains(step));
+        let Some(position) = position else {
+            return Subject::of_last(run);
+        };
         let step = &run.steps[position];
         let ended = step.started + (step.elapsed_ms * 1e6) as u64;
         let mut sent = run.journal.iter().rev();
         let own = sent.clone().find(|it| is_of(step, it.origin.cause.0));
         let op = own.or_else(|| sent.find(|it| run.history[it.op].start <= ended));
-        let miss = run.misses.iter().find(|miss| miss.check.is_none());
-        let how = step.unmet.as_ref().or(miss.map(|miss| &miss.message));
+        let how = step.unmet.as_deref().or(missed.describe(run));
         Subject {
             step: Some(position),
             what: format!(
@@ -132,8 +88,8 @@ impl Subject {
         }
     }
 
-    fn of_last(run: &Run, all_hold: bool) -> Subject {
-        let mut what = String::from(match all_hold {
+    fn of_last(run: &Run) -> Subject {
+        let mut what = String::from(match run.violations().is_empty() {
             true => "No check is violated.",
             false => "No check is violated, but for requests that were expected to fail.",
         });

@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::search::{Runner, Signature, Trouble};
-use super::{Family, Goal, shrink};
-use crate::run::Status;
+use super::{Family, shrink};
+use crate::check::Verdict;
+use crate::run::{Failure, Judgement, Status, never_violated};
 use crate::scenario::{Check, Scenario};
 use crate::sweep::catch_panic;
 
@@ -61,22 +62,19 @@ impl Group {
         count: u64,
         seed: u64,
     ) -> Group {
-        let expect = &scenario.expect;
-        let missed = |is_so, status| if is_so { status } else { Status::Passed };
+        let judged = |check: Check, verdict| {
+            let judgement = Judgement::of(&scenario.expect, check, verdict);
+            (check.name(), judgement.status())
+        };
         let (check, status) = match &signature.trouble {
             Trouble::Panic => ("panic", Status::Failed),
             Trouble::Error => ("error", Status::Failed),
             Trouble::NeverQuiet => ("never-quiet", Status::Passed),
-            Trouble::Failed(Goal::Step(place)) => (place.as_str(), Status::Failed),
-            Trouble::Failed(Goal::Check(it)) => {
-                (it.name(), missed(expect.holds.contains(it), Status::Failed))
-            }
-            Trouble::Idle(it) => (it.name(), Status::Passed),
-            Trouble::Held(it) => (it.name(), Status::Failed),
-            Trouble::Unknown(it) => (
-                it.name(),
-                missed(*expect != Default::default(), Status::Unknown),
-            ),
+            Trouble::Failed(Failure::Step(place)) => (place.as_str(), Status::Failed),
+            Trouble::Failed(Failure::Check(check)) => judged(*check, Some(Verdict::Violated)),
+            Trouble::Held(check) => judged(*check, Some(Verdict::Holds)),
+            Trouble::Unknown(check) => judged(*check, Some(Verdict::Unknown)),
+            Trouble::Idle(check) => judged(*check, None),
         };
         let (witness, replay) = replay(scenario, run, &signature.trouble, seed);
         Group {
@@ -109,7 +107,7 @@ impl Group {
     }
 
     fn violates(&self, check: Check) -> bool {
-        self.trouble == Trouble::Failed(Goal::Check(check))
+        self.trouble == Trouble::Failed(Failure::Check(check))
     }
 }
 
@@ -121,12 +119,12 @@ fn replay(scenario: &Scenario, run: Runner, trouble: &Trouble, seed: u64) -> (St
         Err(error) => return (error.message().to_owned(), command),
     };
     let text = match trouble {
-        Trouble::Failed(Goal::Check(check)) | Trouble::Unknown(check) => {
+        Trouble::Failed(Failure::Check(check)) | Trouble::Unknown(check) => {
             let witness = run.checks.get(check).and_then(|it| it.witness.as_ref());
             witness.map(|witness| witness.text.clone())
         }
-        Trouble::Failed(Goal::Step(place)) => {
-            (run.misses.first()).map(|miss| format!("{}: {}", scenario.locate(place), miss.message))
+        Trouble::Failed(missed @ Failure::Step(place)) => {
+            (missed.describe(&run)).map(|how| format!("{}: {how}", scenario.locate(place)))
         }
         _ => None,
     };
@@ -163,14 +161,12 @@ impl Exploration {
         let sometimes = &scenario.expect.sometimes;
         let is_expected = |group: &Group| sometimes.iter().any(|&check| group.violates(check));
         let (expected, failures): (Vec<_>, _) = groups.into_iter().partition(is_expected);
-        let never = sometimes
-            .iter()
-            .filter(|&&it| !expected.iter().any(|group| group.violates(it)));
+        let was_violated = |check| expected.iter().any(|group| group.violates(check));
         let mut exploration = Exploration {
             scenario: scenario.name().to_owned(),
             seeds,
             interrupted,
-            never_violated: never.copied().collect(),
+            never_violated: never_violated(&scenario.expect, was_violated),
             never_applied: Vec::new(),
             failures,
             expected,

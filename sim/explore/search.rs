@@ -1,14 +1,14 @@
 //! Runs a scenario on many seeds, and groups what goes wrong.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 
 use serde::{Deserialize, Serialize};
 
 use super::cause::{Family, suspect, symptom, without_numbers};
-use super::{Exploration, Goal, Group};
+use super::{Exploration, Group};
 use crate::check::Verdict;
-use crate::run::{Run, run};
+use crate::run::{Failure, Judgement, Run, run};
 use crate::scenario::{Check, Error, Scenario, Seeds};
 use crate::sweep::{Jobs, Packed, Sweep, catch_panic};
 
@@ -23,7 +23,7 @@ pub enum Trouble {
     /// The run ended in an error, such as a step that can never finish.
     Error,
     /// A check was violated, or a step missed its expectation.
-    Failed(Goal),
+    Failed(Failure),
     /// A check that should be violated was not.
     Held(Check),
     /// A check ran out of its budget.
@@ -128,46 +128,52 @@ impl Search {
     }
 
     fn signatures(&self, run: &Run) -> Vec<Signature> {
-        let (expect, history) = (&self.scenario().expect, &run.history);
-        let wants_all = *expect == Default::default()
-            && self
-                .scenario()
-                .all_steps()
-                .all(|step| step.expect.is_none());
-        let mut found = Vec::new();
-        for (&check, finding) in &run.checks {
-            let is_wanted =
-                wants_all || expect.holds.contains(&check) || expect.sometimes.contains(&check);
-            match (finding.verdict, &finding.witness) {
-                (Verdict::Unknown, _) if is_wanted || expect.violated.contains(&check) => {
-                    found.push(plain(
-                        Trouble::Unknown(check),
-                        "the check ran out of its budget",
-                    ));
+        let scenario = self.scenario();
+        let (expect, history) = (&scenario.expect, &run.history);
+        let wants_all =
+            *expect == Default::default() && scenario.all_steps().all(|step| step.expect.is_none());
+        let is_wanted =
+            |it: &Check| wants_all || expect.holds.contains(it) || expect.sometimes.contains(it);
+        let of_failure = |failure: Failure| {
+            let (symptom, fault) = match &failure {
+                Failure::Check(check) => {
+                    let witness = run.checks[check]
+                        .witness
+                        .as_ref()
+                        .filter(|_| is_wanted(check))?;
+                    let symptom = symptom(*check, witness, history);
+                    let fault = suspect(&symptom, witness, history);
+                    (symptom, fault)
                 }
-                (Verdict::Violated, Some(witness)) if is_wanted => {
-                    let symptom = symptom(check, witness, history);
-                    found.push(Signature {
-                        trouble: Trouble::Failed(Goal::Check(check)),
-                        faults: Vec::from_iter(suspect(&symptom, witness, history)),
-                        symptom,
-                    });
+                Failure::Step(_) => (without_numbers(failure.describe(run)?), None),
+            };
+            Some(Signature {
+                trouble: Trouble::Failed(failure),
+                symptom,
+                faults: Vec::from_iter(fault),
+            })
+        };
+        let of_other_verdict = |&check: &Check| {
+            let verdict = run.verdict(check);
+            let undecided = || plain(Trouble::Unknown(check), "the check ran out of its budget");
+            match Judgement::of(expect, check, verdict) {
+                Judgement::Undecided => Some(undecided()),
+                Judgement::Free if verdict == Some(Verdict::Unknown) => {
+                    is_wanted(&check).then(undecided)
                 }
-                _ => {}
+                Judgement::Held | Judgement::Untested => Some(plain(
+                    Trouble::Held(check),
+                    "it holds, and should be violated",
+                )),
+                Judgement::Idle => Some(plain(Trouble::Idle(check), "")),
+                Judgement::Free | Judgement::Met | Judgement::Violated => None,
             }
-        }
-        let held = (expect.violated.iter())
-            .filter(|&&it| run.verdict(it).is_none_or(|it| it == Verdict::Holds));
-        found.extend(
-            held.map(|&check| plain(Trouble::Held(check), "it holds, and should be violated")),
-        );
-        let idle = expect.holds.iter().filter(|&&it| run.verdict(it).is_none());
-        found.extend(idle.map(|&check| plain(Trouble::Idle(check), "")));
-        // Later steps often miss only because the first did.
-        if let Some(miss) = run.misses.iter().find(|miss| miss.check.is_none()) {
-            let trouble = Trouble::Failed(Goal::Step(miss.place.to_string()));
-            found.push(plain(trouble, &without_numbers(&miss.message)));
-        }
+        };
+        let failures = Failure::all(scenario, run).into_iter();
+        let mut found: Vec<_> = failures.filter_map(of_failure).collect();
+        let expected = expect.holds.iter().chain(&expect.violated);
+        let checks: BTreeSet<_> = run.checks.keys().chain(expected).collect();
+        found.extend(checks.into_iter().filter_map(of_other_verdict));
         if history.totals.quiet.is_none() {
             found.push(plain(
                 Trouble::NeverQuiet,

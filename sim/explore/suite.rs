@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::Verdict;
-use crate::run::{self, Remark, Run, Status};
+use crate::run::{self, Remark, Run, Status, never_violated};
 use crate::scenario::{Check, Error, Scenario, Seeds};
 use crate::sweep::{Jobs, Sweep};
 
@@ -47,7 +46,7 @@ pub struct Case {
     /// The checks that some seed violated.
     pub violated: BTreeMap<Check, Violations>,
     /// The first seed of the worst kind, if any did not pass.
-    pub first_failure: Option<Failure>,
+    pub first_failure: Option<FailedSeed>,
     /// The `sometimes` checks that no seed violated.
     pub never_violated: Vec<Note>,
     /// The warnings that every seed gave.
@@ -65,7 +64,7 @@ pub struct Violations {
 
 /// A seed that did not pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct FailedSeed {
     /// The seed.
     pub seed: u64,
     /// In what way.
@@ -92,7 +91,7 @@ pub enum FailureKind {
 #[derive(Default, Serialize, Deserialize)]
 struct Brief {
     violated: Vec<Check>,
-    failure: Option<Failure>,
+    failure: Option<FailedSeed>,
     warnings: Vec<Note>,
 }
 
@@ -103,13 +102,9 @@ impl Brief {
             Status::Unknown => Some(FailureKind::Unknown),
             Status::Failed => Some(FailureKind::Unmet),
         };
-        let violated = run
-            .checks
-            .iter()
-            .filter(|(_, found)| found.verdict == Verdict::Violated);
         Brief {
-            violated: violated.map(|(check, _)| *check).collect(),
-            failure: kind.map(|kind| Failure {
+            violated: run.violations(),
+            failure: kind.map(|kind| FailedSeed {
                 seed: run.seed,
                 kind,
                 notes: Note::all(scenario, &run.misses),
@@ -126,7 +121,7 @@ impl Brief {
         let words: Vec<_> = std::iter::once(error.message())
             .chain(error.advice())
             .collect();
-        let failure = Failure {
+        let failure = FailedSeed {
             seed,
             kind: FailureKind::Broken,
             notes: vec![Note {
@@ -197,12 +192,7 @@ impl Case {
     }
 
     fn judge_sometimes(&mut self, scenario: &Scenario) {
-        for check in scenario
-            .expect
-            .sometimes
-            .iter()
-            .filter(|check| !self.violated.contains_key(check))
-        {
+        for check in never_violated(&scenario.expect, |it| self.violated.contains_key(&it)) {
             self.passed = false;
             self.never_violated.push(Note {
                 at: scenario.locate("expect.sometimes").to_string(),

@@ -9,7 +9,8 @@ use super::paint::Paint;
 use super::suite::notes;
 use crate::check::{Checks, Finding, Metrics, Verdict};
 use crate::explore::suite::Note;
-use crate::run::{Answer, Run, Status, StepReport};
+use crate::registry::Metric;
+use crate::run::{Answer, Judgement, Run, Status, StepReport};
 use crate::scenario::{Check, Scenario, Step};
 use crate::words::{milliseconds, wrapping};
 
@@ -264,18 +265,13 @@ fn answer(step: &Step, answer: &Answer) -> String {
 }
 
 fn check(scenario: &Scenario, name: Check, found: &Finding) -> String {
-    let expect = &scenario.expect;
-    let wanted = [
-        (&expect.holds, Verdict::Holds),
-        (&expect.violated, Verdict::Violated),
-    ];
-    let wanted = wanted.into_iter().find(|(list, _)| list.contains(&name));
-    let (mark, paint) = match (wanted.map(|(_, wanted)| wanted), found.verdict) {
-        (Some(_), Verdict::Unknown) => ('?', Paint::Yellow),
-        (Some(wanted), verdict) if wanted == verdict => ('✓', Paint::Green),
-        (Some(_), _) => ('✗', Paint::Red),
-        (None, Verdict::Holds) => (' ', Paint::Plain),
-        (None, _) => (' ', Paint::Yellow),
+    let judgement = Judgement::of(&scenario.expect, name, Some(found.verdict));
+    let (mark, paint) = match judgement.status() {
+        Status::Failed => ('✗', Paint::Red),
+        Status::Unknown => ('?', Paint::Yellow),
+        Status::Passed if judgement == Judgement::Met => ('✓', Paint::Green),
+        Status::Passed if found.verdict == Verdict::Holds => (' ', Paint::Plain),
+        Status::Passed => (' ', Paint::Yellow),
     };
     let count = if found.count > 0 {
         format!(" ({})", found.count)
@@ -298,10 +294,13 @@ fn check(scenario: &Scenario, name: Check, found: &Finding) -> String {
 
 /// In two columns, under the names that `tune` and the JSON use.
 fn metrics(metrics: &Metrics) -> String {
-    if metrics.get("operations").is_none_or(|count| *count == 0.0) {
+    if metrics
+        .get(&Metric::Operations)
+        .is_none_or(|count| *count == 0.0)
+    {
         return String::new();
     }
-    let width = metrics.keys().map(|name| name.len()).max().unwrap_or(0);
+    let width = metrics.keys().map(|it| it.name().len()).max().unwrap_or(0);
     let cell = |(name, &value): (_, &f64)| match value {
         _ if is_count(value) => format!("{name:width$} {value:>10}"),
         // A share of 0.99996 must not read as 1, nor one of 0.00004 as 0.

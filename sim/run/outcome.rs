@@ -7,7 +7,7 @@ use super::sim::STALL;
 use super::{Sim, StepReport};
 use crate::check::{self, Checks, Metrics, Verdict};
 use crate::history::History;
-use crate::scenario::{Check, Expect, Place, Step};
+use crate::scenario::{Check, Place, Step};
 
 /// Something to tell the user about a place in the scenario.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,14 +26,6 @@ impl Remark {
             place,
             check: None,
             message,
-        }
-    }
-
-    fn on(check: Check, list: &str, message: &str) -> Remark {
-        Remark {
-            place: Place(Some(format!("expect.{list}").into())),
-            check: Some(check),
-            message: format!("`{check}` {message}"),
         }
     }
 }
@@ -85,6 +77,19 @@ impl Run {
     /// A check's verdict, or `None` if it does not apply to this run.
     pub fn verdict(&self, check: Check) -> Option<Verdict> {
         self.checks.get(&check).map(|finding| finding.verdict)
+    }
+
+    /// Whether `check` is violated.
+    pub(crate) fn violates(&self, check: Check) -> bool {
+        self.verdict(check) == Some(Verdict::Violated)
+    }
+
+    /// The checks that are violated, the gravest first.
+    pub(crate) fn violations(&self) -> Vec<Check> {
+        let checks = self.checks.keys().copied();
+        let mut violated: Vec<_> = checks.filter(|&check| self.violates(check)).collect();
+        violated.sort_by_key(|check| check.gravity());
+        violated
     }
 }
 
@@ -181,34 +186,5 @@ impl Sim {
         };
         run.judge(&self.scenario().expect);
         run
-    }
-}
-
-impl Run {
-    fn judge(&mut self, expect: &Expect) {
-        let holds = expect.holds.iter().map(|&c| (c, "holds", Verdict::Holds));
-        let violated = expect
-            .violated
-            .iter()
-            .map(|&c| (c, "violated", Verdict::Violated));
-        for (check, list, wanted) in holds.chain(violated) {
-            let (status, message) = match (self.verdict(check), wanted) {
-                (Some(verdict), _) if verdict == wanted => continue,
-                (None, Verdict::Holds) => {
-                    let message = "had nothing to check in this run";
-                    self.warnings.push(Remark::on(check, list, message));
-                    continue;
-                }
-                (None, _) => (
-                    Status::Failed,
-                    "should be violated, but had nothing to check",
-                ),
-                (Some(Verdict::Unknown), _) => (Status::Unknown, "ran out of its budget of steps"),
-                (Some(Verdict::Holds), _) => (Status::Failed, "should be violated, but holds"),
-                (Some(Verdict::Violated), _) => (Status::Failed, "should hold, but is violated"),
-            };
-            self.status = self.status.max(status);
-            self.misses.push(Remark::on(check, list, message));
-        }
     }
 }

@@ -6,7 +6,6 @@
 
 mod action;
 pub mod builtin;
-mod check_name;
 mod cluster;
 mod error;
 mod expect;
@@ -44,8 +43,8 @@ use bytes::Bytes;
 use ringsim_store::props::{Props, PropsPatch};
 use ringsim_store::{Bucket, Catalog};
 
+pub use crate::registry::{Check, UnknownCheck};
 pub use action::Action;
-pub use check_name::{Check, UnknownCheck};
 pub use cluster::{Cluster, DeleteMode};
 pub use error::{Error, Location};
 pub use expect::{Expect, Expected, ExpectedReplica, ReplicaKind, StepExpect};

@@ -1,7 +1,8 @@
 //! Figures as people read them. Rounding never turns a rare failure into none, or into all.
 
 /// What a metric measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Unit {
     /// From 0 to 1.
     Share,
@@ -12,18 +13,6 @@ pub enum Unit {
 }
 
 impl Unit {
-    /// The unit of the metric of this name.
-    pub fn of(metric: &str) -> Self {
-        let is_share = metric.ends_with("availability")
-            || metric.starts_with("fresh_after_")
-            || metric.starts_with("stale_") && metric.ends_with("reads");
-        match metric {
-            _ if is_share => Self::Share,
-            _ if metric.ends_with("_ms") => Self::Milliseconds,
-            _ => Self::Count,
-        }
-    }
-
     /// The greatest possible value.
     pub fn most(self) -> f64 {
         match self {
@@ -96,17 +85,17 @@ mod tests {
 
     #[test]
     fn rare_things_are_not_rounded_away() {
-        for (metric, value, shown) in [
-            ("read_availability", 1.0, "100%"),
-            ("read_availability", 0.999_987, "99.9987%"),
-            ("stale_reads", 0.000_004, "0.0004%"),
-            ("fresh_after_10ms", 0.6123, "61.2%"),
-            ("read_p50_ms", 0.4889, "0.489 ms"),
-            ("read_p99_ms", 1000.4, "1 s"),
-            ("lost_writes", 0.05, "0.05"),
-            ("messages", 1_234_567.8, "1,234,568"),
+        for (unit, value, shown) in [
+            (Unit::Share, 1.0, "100%"),
+            (Unit::Share, 0.999_987, "99.9987%"),
+            (Unit::Share, 0.000_004, "0.0004%"),
+            (Unit::Share, 0.6123, "61.2%"),
+            (Unit::Milliseconds, 0.4889, "0.489 ms"),
+            (Unit::Milliseconds, 1000.4, "1 s"),
+            (Unit::Count, 0.05, "0.05"),
+            (Unit::Count, 1_234_567.8, "1,234,568"),
         ] {
-            assert_eq!(Unit::of(metric).show(value), shown);
+            assert_eq!(unit.show(value), shown);
         }
     }
 }

@@ -25,6 +25,21 @@ fn ring_shows_fallbacks() {
 }
 
 #[test]
+fn list_says_how_to_read_the_checks_and_metrics() {
+    let listing = Sandbox::new().run("list availab --json").exits(0).json();
+    let title = "Running nodes answer every request.";
+    assert_eq!(
+        listing["checks"],
+        json!([{ "name": "available", "title": title }])
+    );
+    let first = &listing["metrics"][0];
+    assert_eq!(
+        [&first["name"], &first["unit"], &first["better"]],
+        ["read_availability", "share", "more"]
+    );
+}
+
+#[test]
 fn list_names_the_profiles() {
     let listing = Sandbox::new().run("list --json").exits(0).json();
     let profiles = listing["profiles"].as_array().unwrap();

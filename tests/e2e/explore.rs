@@ -168,6 +168,46 @@ fn statuses_follow_the_expectations() {
     sandbox.run("shrink a.toml --out a.toml").exits(2);
 }
 
+/// A refused write is read, which is graver than the refusal itself.
+const TWO_FAILURES: &str = r#"cluster.anti_entropy = false
+steps = [
+  { do = "put", via = 3, value = "a", params = { dw = 3 }, save = "a" },
+  { do = "disk", node = [4, 5], fail = true },
+  { do = "put", via = 3, value = "b", context = "a" },
+  { do = "get", params = { r = 3 } },
+]"#;
+
+#[test]
+fn explain_and_shrink_pick_the_same_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.toml", TWO_FAILURES);
+    for (expectation, failure) in [
+        ("", "no-failed-writes-read"),
+        ("--set expect.violated=available", "available"),
+        (
+            "--set expect.holds=[available,no-failed-writes-read]",
+            "no-failed-writes-read",
+        ),
+    ] {
+        for command in ["explain --no-reruns", "shrink"] {
+            let picked = sandbox.run(&format!("{command} a.toml --json {expectation}"));
+            assert_eq!(picked.json()["check"], failure, "{command} {expectation}");
+        }
+    }
+}
+
+#[test]
+fn an_error_that_a_step_expects_is_shrunk_only_when_asked_for() {
+    let sandbox = Sandbox::new();
+    let steps = r#"steps = [
+      { do = "stop", node = "primary:1" },
+      { do = "get", via = "outsider:1", params = { pr = 3 }, expect.outcome = "pr_val_unsatisfied" },
+    ]"#;
+    let refused = sandbox.write("a.toml", steps).run("shrink a.toml").exits(2);
+    assert!(refused.stderr.contains("--check available"));
+    sandbox.run("shrink a.toml --check available").exits(0);
+}
+
 #[test]
 fn a_seed_that_ends_in_an_error_does_not_stop_the_others() {
     let text = r#"steps = [

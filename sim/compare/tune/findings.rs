@@ -11,20 +11,20 @@ use super::{
     search::Search,
 };
 use crate::{
-    check::Check,
     compare::{Estimate, statistics::Moments},
+    registry::{Check, Gravity, Metric},
     scenario::{Action, Error, FaultKind, Scenario},
     words::listed,
 };
 
 /// The metrics in which the tunings of a frontier differ, besides the objective.
-pub const TRADE_OFFS: [&str; 6] = [
-    "read_availability",
-    "write_availability",
-    "stale_reads",
-    "lost_writes",
-    "read_p99_ms",
-    "write_p99_ms",
+pub const TRADE_OFFS: [Metric; 6] = [
+    Metric::ReadAvailability,
+    Metric::WriteAvailability,
+    Metric::StaleReads,
+    Metric::LostWrites,
+    Metric::ReadP99,
+    Metric::WriteP99,
 ];
 /// The most tunings in a frontier.
 const FRONTIER: usize = 6;
@@ -41,7 +41,7 @@ pub struct Measured {
     /// The objective's mean over the scenarios.
     pub objective: Option<f64>,
     /// The metrics of the goal and of the trade-offs, each in the scenario where it is worst.
-    pub metrics: Map<String, Estimate>,
+    pub metrics: Map<Metric, Estimate>,
     /// The requirements that it misses.
     pub misses: Vec<String>,
 }
@@ -64,18 +64,15 @@ impl Search<'_> {
         let readings: &[Reading] = &readings[seeds.start..readings.len().min(seeds.end)];
         let standing = self.judge.standing(readings, readings.len());
         let estimate = |quantity: &Quantity| {
-            let Quantity::Metric(name) = quantity else {
-                return None;
-            };
-            let sign = if more_is_better(name) { -1.0 } else { 1.0 };
+            let (metric, seeds) = (quantity.metric()?, readings.len() as u64);
+            let entry = metric.entry();
             let scenarios = self.judge.by_scenario(readings, quantity).into_iter();
-            let worse = |a: &Moments, b: &Moments| (sign * a.mean).total_cmp(&(sign * b.mean));
-            let most = quantity.unit().most();
+            let worse = |a: &Moments, b: &Moments| {
+                entry.shortfall(a.mean).total_cmp(&entry.shortfall(b.mean))
+            };
             Some((
-                name.clone(),
-                scenarios
-                    .max_by(worse)?
-                    .estimate(most, readings.len() as u64),
+                metric.clone(),
+                scenarios.max_by(worse)?.estimate(entry.unit.most(), seeds),
             ))
         };
         let judged = standing.requirements.iter().zip(self.judge.requirements);
@@ -112,9 +109,8 @@ impl Search<'_> {
         // How far each trade-off is from perfect.
         let costs = |at: usize| {
             let metrics = self.measure(at, 0..least_seeds).metrics;
-            TRADE_OFFS.map(|name| match (metrics.get(name), more_is_better(name)) {
-                (Some(share), true) => 1.0 - share.mean,
-                (other, _) => other.map_or(0.0, |it| it.mean),
+            TRADE_OFFS.map(|it| {
+                (metrics.get(&it)).map_or(0.0, |figure| it.entry().shortfall(figure.mean))
             })
         };
         let gains_on = |ours: &[f64; 6], theirs: &[f64; 6]| {
@@ -217,23 +213,17 @@ impl Search<'_> {
     }
 }
 
-fn more_is_better(metric: &str) -> bool {
-    metric.ends_with("availability")
-        || metric.starts_with("fresh_")
-        || metric == "acknowledged_writes"
-}
-
 fn is_freshness(quantity: &Quantity) -> bool {
     match quantity {
         Quantity::Check(check) => matches!(check, Check::Linearizable | Check::NoStaleReads),
-        Quantity::Metric(name) => name.starts_with("stale") || name.starts_with("fresh_"),
+        Quantity::Metric(metric) => metric.entry().gravity == Some(Gravity::StaleAnswer),
     }
 }
 
 fn is_availability(quantity: &Quantity) -> bool {
     match quantity {
-        Quantity::Check(check) => *check == Check::Available,
-        Quantity::Metric(name) => name.ends_with("availability"),
+        Quantity::Check(check) => check.gravity() == Gravity::NoAnswer,
+        Quantity::Metric(metric) => metric.entry().gravity == Some(Gravity::NoAnswer),
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     check::{Check, Verdict},
-    compare::{METRICS, metric::FRESH_AFTER},
+    registry::{Metric, Pooling},
     run::Run,
     scenario::{Error, Time, suggest},
     words::{Unit, milliseconds},
@@ -17,41 +17,40 @@ use crate::{
 pub enum Quantity {
     /// 0 if the check holds, and otherwise 1.
     Check(Check),
-    /// A metric, by name.
-    Metric(String),
+    /// A metric.
+    Metric(Metric),
 }
 
 impl Quantity {
-    fn metric(name: &str) -> Result<Self, Error> {
-        let mut known: Vec<_> = METRICS.iter().map(|metric| metric.name).collect();
+    fn named(name: &str) -> Result<Self, Error> {
         let name = name.trim();
-        if known.contains(&name) || name.starts_with(FRESH_AFTER) {
-            return Ok(Self::Metric(name.to_owned()));
+        Metric::named(name).map(Self::Metric).ok_or_else(|| {
+            let known: Vec<_> = Metric::known().map(|it| it.to_string()).collect();
+            Error::new(format!("there is no metric `{name}`")).with_help(suggest(name, &known))
+        })
+    }
+
+    /// The metric, if it is one.
+    pub fn metric(&self) -> Option<&Metric> {
+        match self {
+            Self::Check(_) => None,
+            Self::Metric(metric) => Some(metric),
         }
-        known.push("fresh_after_10ms");
-        Err(Error::new(format!("there is no metric `{name}`")).with_help(suggest(name, &known)))
     }
 
     /// `None` if the run has nothing to say about it.
     pub(super) fn of(&self, run: &Run) -> Option<f64> {
         match self {
             Self::Check(check) => Some(f64::from(run.verdict(*check)? != Verdict::Holds)),
-            Self::Metric(name) => {
-                // A run with no stale read does not say how stale they were.
-                let is_lag = name.starts_with("staleness_") || name.starts_with("stale_versions_");
-                run.metrics
-                    .get(name.as_str())
-                    .copied()
-                    .or(is_lag.then_some(0.0))
+            Self::Metric(metric) => {
+                let otherwise = (metric.entry().pooling == Pooling::MeanIfAny).then_some(0.0);
+                run.metrics.get(metric).copied().or(otherwise)
             }
         }
     }
 
     pub(super) fn unit(&self) -> Unit {
-        match self {
-            Self::Check(_) => Unit::Share,
-            Self::Metric(name) => Unit::of(name),
-        }
+        self.metric().map_or(Unit::Share, |it| it.entry().unit)
     }
 }
 
@@ -59,12 +58,12 @@ impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Check(check) => check.fmt(f),
-            Self::Metric(name) => name.fmt(f),
+            Self::Metric(metric) => metric.fmt(f),
         }
     }
 }
 
-/// A check that must hold on every seed, or a bound on a metric's mean across seeds:
+/// A check that must hold on every seed, or a bound on a metric across seeds:
 /// `no-lost-writes`, `write_availability>=99.9%`, `read_p99_ms<20`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Requirement {
@@ -97,14 +96,14 @@ impl FromStr for Requirement {
         let Some(at) = text.find(['<', '>', '=']) else {
             return match text.parse() {
                 Ok(check) => Ok(make(Quantity::Check(check), 0.0, false, false)),
-                Err(_) if Quantity::metric(text).is_ok() => Err(malformed("has no bound")),
+                Err(_) if Quantity::named(text).is_ok() => Err(malformed("has no bound")),
                 Err(_) if text.contains(['/', '.']) => Err(Error::new(format!(
                     "`{text}` is not a requirement; name the scenarios before --require"
                 ))),
                 Err(unknown) => Err(Error::new(format!("{unknown}"))),
             };
         };
-        let quantity = Quantity::metric(&text[..at])?;
+        let quantity = Quantity::named(&text[..at])?;
         let number = text[at..].trim_start_matches(['<', '>', '=']);
         let (unit, operator) = (quantity.unit(), &text[at..text.len() - number.len()]);
         let bound = parse_bound(number.trim(), unit)
@@ -179,8 +178,8 @@ pub struct Objective {
 impl Default for Objective {
     fn default() -> Self {
         Self {
-            terms: ["read_p99_ms", "write_p99_ms"]
-                .map(|it| Quantity::Metric(it.into()))
+            terms: [Metric::ReadP99, Metric::WriteP99]
+                .map(Quantity::Metric)
                 .into(),
             maximize: false,
         }
@@ -194,7 +193,7 @@ impl FromStr for Objective {
         Ok(Self {
             terms: text
                 .split('+')
-                .map(Quantity::metric)
+                .map(Quantity::named)
                 .collect::<Result<_, _>>()?,
             maximize: false,
         })

@@ -9,11 +9,12 @@ mod space;
 use ringsim_store::{Set, props::PropsPatch};
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, FORMAT, plan::overridden};
+use super::{Axis, FORMAT, plan::overridden, summary::failures};
 use crate::{
+    registry::{Metric, Traffic},
     scenario::{Error, Profile, Scenario, Seeds, Shard, Step},
     sweep::{Jobs, Packed, Sweep},
-    words::{Unit, listed},
+    words::listed,
 };
 use evidence::Reading;
 pub use findings::{Conflict, Measured, TRADE_OFFS};
@@ -35,6 +36,18 @@ pub struct Goal {
     pub objective: Objective,
 }
 
+impl Goal {
+    /// All that the requirements bound.
+    fn required(&self) -> impl Iterator<Item = &Quantity> {
+        self.requirements.iter().map(|it| &it.quantity)
+    }
+
+    /// Those, and then the objective's terms.
+    pub fn quantities(&self) -> impl Iterator<Item = &Quantity> {
+        self.required().chain(&self.objective.terms)
+    }
+}
+
 /// Where to look, and how hard.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scope {
@@ -54,7 +67,7 @@ pub struct Scope {
 pub struct Plan {
     scenarios: Vec<Packed>,
     #[serde(rename = "requirements")]
-    goal: Goal,
+    pub(crate) goal: Goal,
     #[serde(rename = "tunings")]
     scope: Scope,
     /// The first, and how many.
@@ -135,8 +148,7 @@ impl Plan {
         let Some(first) = runnable.next() else {
             return trials.scenarios(0).map(drop);
         };
-        let required = self.goal.requirements.iter().map(|it| &it.quantity);
-        let mut unseen: Vec<_> = required.chain(&self.goal.objective.terms).collect();
+        let mut unseen: Vec<_> = self.goal.quantities().collect();
         for seed in 0..self.seeds.1.min(10) as usize {
             let reading = trials.run(Trials::job(first, seed))?;
             let column =
@@ -146,7 +158,7 @@ impl Plan {
                 return Ok(());
             }
         }
-        let help = match unseen[0].to_string().strip_prefix("fresh_after_") {
+        let help = match unseen[0].metric().and_then(Metric::delay) {
             Some(delay) => format!("add a visibility workload with after = [\"{delay}\"]"),
             None => "`ringsim run` shows the checks and metrics that a scenario has".to_owned(),
         };
@@ -233,22 +245,18 @@ impl Plan {
 
     /// A refusal is quick and never stale, so a search that lets requests fail favours that.
     fn refusals(&self, winner: &Measured) -> Option<String> {
-        let required = self.goal.requirements.iter().map(|it| &it.quantity);
-        let asked: Vec<_> = required.map(Quantity::to_string).collect();
-        let failures = ["read", "write"].into_iter().filter_map(|kind| {
-            let metric = format!("{kind}_availability");
-            let failed = 1.0 - winner.metrics.get(&metric)?.mean;
-            (failed > 0.01 && !asked.iter().any(|it| it.ends_with(&metric)))
-                .then(|| format!("{} of {kind}s", Unit::Share.show(failed)))
-        });
-        let failures: Vec<_> = failures.collect();
-        (!failures.is_empty()).then(|| {
-            format!(
-                "With the best tuning {} fail, which no requirement forbids. To limit that, add \
-                 a bound such as --require 'write_availability>=0.9'.",
-                listed(&failures)
-            )
-        })
+        let bounded: Vec<_> = self.goal.required().filter_map(Quantity::metric).collect();
+        let is_free =
+            |kind: &Traffic| !kind.availabilities().iter().any(|it| bounded.contains(&it));
+        let kinds = [Traffic::Reads, Traffic::Writes]
+            .into_iter()
+            .filter(is_free);
+        let figures = |metric| winner.metrics.get(&metric).map_or(1.0, |it| it.mean);
+        let failures = failures(kinds, &figures, 0.01)?;
+        Some(format!(
+            "With the best tuning {failures}, which no requirement forbids. To limit that, add a \
+             bound such as --require 'write_availability>=0.9'."
+        ))
     }
 
     fn cautions(&self, varied: &PropsPatch, best: Option<&PropsPatch>) -> Vec<String> {
@@ -289,12 +297,8 @@ impl<'a> Trials<'a> {
             [] => Self::whole_space(plan),
             axes => space::swept(axes, &scope.fixed)?,
         };
-        let required = goal.requirements.iter().map(|it| it.quantity.clone());
-        let trade_offs = TRADE_OFFS.map(|name| Quantity::Metric(name.to_owned()));
-        let watched = required
-            .chain(goal.objective.terms.clone())
-            .chain(trade_offs)
-            .collect();
+        let trade_offs = TRADE_OFFS.map(Quantity::Metric);
+        let watched = goal.quantities().cloned().chain(trade_offs).collect();
         Ok(Self {
             plan,
             space,

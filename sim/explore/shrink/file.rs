@@ -35,8 +35,7 @@ impl Shrunk {
 
     /// What goes wrong, in one sentence.
     pub fn summary(&self) -> &str {
-        let missed = self.run.misses.first().map(|miss| &miss.message);
-        (self.witness().map(|witness| &witness.text).or(missed)).map_or("", String::as_str)
+        self.goal.describe(&self.run).unwrap_or_default()
     }
 
     /// The file to save under `name`: commented TOML, or JSON if the name says so.

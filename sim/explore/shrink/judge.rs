@@ -3,7 +3,6 @@
 use ringsim_store::Map;
 
 use super::{Goal, pins, remove};
-use crate::check::Verdict;
 use crate::explore::cause::{Family, symptom, without_numbers};
 use crate::run::{Run, run};
 use crate::scenario::{Action, Blob, Scenario, Step, Time, Wait};
@@ -140,20 +139,14 @@ impl Judge {
 }
 
 fn way_of(goal: &Goal, run: &Run) -> Option<String> {
-    match goal {
+    let message = goal.describe(run)?;
+    Some(match goal {
         Goal::Check(check) => {
-            let finding = (run.checks.get(check)).filter(|it| it.verdict == Verdict::Violated)?;
-            let witness = finding.witness.as_ref();
-            Some(witness.map_or_else(String::new, |it| symptom(*check, it, &run.history)))
+            let witness = run.checks[check].witness.as_ref();
+            witness.map_or_else(String::new, |it| symptom(*check, it, &run.history))
         }
-        Goal::Step(place) => {
-            let miss = run
-                .misses
-                .iter()
-                .find(|miss| miss.place.as_ref() == place)?;
-            Some(miss.message.clone())
-        }
-    }
+        Goal::Step(_) => message.to_owned(),
+    })
 }
 
 fn cost(run: &Run) -> u64 {

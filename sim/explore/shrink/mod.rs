@@ -13,58 +13,13 @@ mod tidy;
 mod transcript;
 
 use super::cause::Family;
-use crate::check::Verdict;
-use crate::run::{self, Options, Run};
-use crate::scenario::{Check, Error, Scenario};
+use crate::run::{self, Failure, Options, Run};
+use crate::scenario::{Error, Scenario};
 use judge::Judge;
 use transcript::{Focus, transcribe};
 
-/// The checks whose violation says the most come first.
-const TELLING: [Check; 8] = [
-    Check::NoLostWrites,
-    Check::NoLostUpdates,
-    Check::NoResurrection,
-    Check::Converges,
-    Check::CountersExact,
-    Check::ScansComplete,
-    Check::JobsExact,
-    Check::NoStaleReads,
-];
-
 /// The failure to keep.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-pub enum Goal {
-    /// A check is violated.
-    Check(Check),
-    /// The step at this place, such as `steps.4`, misses its expectation.
-    Step(String),
-}
-
-impl Goal {
-    /// What most needs explaining in `run`: an expectation that it missed, or else a violation
-    /// that the scenario expects, or else the most telling one.
-    pub fn of(scenario: &Scenario, run: &Run) -> Option<Goal> {
-        let is_violated = |check: &Check| run.verdict(*check) == Some(Verdict::Violated);
-        let missed = run.misses.iter().find_map(|miss| match miss.check {
-            Some(check) => is_violated(&check).then_some(Goal::Check(check)),
-            None => Some(Goal::Step(miss.place.to_string())),
-        });
-        let expect = &scenario.expect;
-        let checks = [
-            &expect.violated,
-            &expect.sometimes,
-            &TELLING[..],
-            &Check::ALL[..],
-        ];
-        missed.or_else(|| {
-            checks
-                .concat()
-                .into_iter()
-                .find(is_violated)
-                .map(Goal::Check)
-        })
-    }
-}
+pub type Goal = Failure;
 
 /// A failure at its smallest.
 #[derive(Clone, Debug)]
@@ -110,7 +65,7 @@ impl Shrunk {
 /// If the seed does not fail that way.
 pub fn shrink(scenario: &Scenario, seed: u64, goal: Option<Goal>) -> Result<Shrunk, Error> {
     let original = run_with_journal(scenario, seed)?;
-    let goal = goal.or_else(|| Goal::of(scenario, &original));
+    let goal = Failure::pick(scenario, &original, goal)?;
     let judge = goal.and_then(|goal| Judge::new(goal, &original));
     let mut judge = judge.ok_or_else(|| nothing_to_shrink(scenario, &original))?;
     let reproduced = Focus::ALL.into_iter().find_map(|focus| {
@@ -157,18 +112,21 @@ fn run_with_journal(scenario: &Scenario, seed: u64) -> Result<Run, Error> {
 }
 
 fn nothing_to_shrink(scenario: &Scenario, run: &Run) -> Error {
-    let checks = run.checks.iter();
-    let violated = checks.filter(|(_, finding)| finding.verdict == Verdict::Violated);
-    let names: Vec<_> = violated.map(|(check, _)| check.name()).collect();
+    let (how, help) = match run.violations().first() {
+        None => (
+            "violates no check",
+            "`ringsim explore` finds seeds that do".to_owned(),
+        ),
+        Some(check) => (
+            "fails only as its steps expect",
+            format!("ask for --check {check}"),
+        ),
+    };
     let (name, seed) = (scenario.name(), run.seed);
-    match names.is_empty() {
-        true => Error::new(format!(
-            "there is nothing to shrink: seed {seed} of {name} violates no check"
-        ))
-        .with_help("`ringsim explore` finds seeds that do"),
-        false => Error::new(format!("seed {seed} of {name} does not violate that check"))
-            .with_help(format!("it violates {}", names.join(", "))),
-    }
+    Error::new(format!(
+        "there is nothing to shrink: seed {seed} of {name} {how}"
+    ))
+    .with_help(help)
 }
 
 /// The smallest scenario so far, and its run.

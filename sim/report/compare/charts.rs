@@ -184,10 +184,7 @@ fn latency(cells: &[&Cell], kind: usize, name: &'static str, title: &'static str
 fn freshness(cells: &[&Cell]) -> Option<Plot> {
     const X_TITLE: &str = "time since the write was acknowledged";
     let trials = |cell: &Cell| -> Points {
-        let mut points: Points = cell
-            .visibility()
-            .map(|(_, at, share)| (at, share.mean))
-            .collect();
+        let mut points: Points = cell.visibility().collect();
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         points
     };

@@ -8,8 +8,11 @@ use serde_json::json;
 
 use super::escape::plain;
 use crate::{
-    check::Check,
-    compare::{Cell, CheckTally, Comparison, METRICS, unseen_bound},
+    compare::{Cell, CheckTally, Comparison, unseen_bound},
+    registry::{
+        Check, Metric,
+        Row::{Detail, Hidden, IfAny, Main, Named},
+    },
     words::{Unit, counted, milliseconds},
 };
 
@@ -52,22 +55,16 @@ impl Figure {
         }
     }
 
-    pub fn metric(cell: &Cell, name: &str) -> Self {
-        let Some(estimate) = cell.metrics.get(name) else {
+    pub fn metric(cell: &Cell, metric: &Metric) -> Self {
+        let Some(estimate) = cell.metrics.get(metric) else {
             return Self::text("-");
         };
-        let (value, aside) = Unit::of(name).show_with_margin(estimate.mean, estimate.margin());
-        let is_anomaly = ["stale_reads", "stale_counter", "lost_", "wrong_", "torn_"]
-            .iter()
-            .any(|start| name.starts_with(start));
-        let is_bad = match is_anomaly {
-            true => estimate.mean > 0.0,
-            false => Unit::of(name) == Unit::Share && estimate.mean < 1.0,
-        };
+        let entry = metric.entry();
+        let (value, aside) = (entry.unit).show_with_margin(estimate.mean, estimate.margin());
         Self {
             value,
             aside,
-            is_bad,
+            is_bad: entry.is_failure(estimate.mean),
         }
     }
 
@@ -93,36 +90,41 @@ impl Figure {
 
 /// Every figure, with a column for each of a scenario's `cells`.
 pub(super) fn details(cells: &[Cell]) -> Table {
-    let row = |label: &str, figure: &dyn Fn(&Cell) -> Figure| Row {
+    let row = |label: &str, is_detail, figure: &dyn Fn(&Cell) -> Figure| Row {
         label: plain(label),
-        is_detail: label.starts_with(' '),
+        is_detail,
         figures: cells.iter().map(figure).collect(),
     };
-    let says_something = |name: &str| match name {
-        "reads" | "writes" => false,
-        "unreachable_requests" => cells.iter().any(|cell| cell.mean(name) > 0.0),
-        _ => cells.iter().any(|cell| cell.metrics.contains_key(name)),
+    let metric_row = |metric: &&Metric| {
+        let mut estimates = cells.iter().filter_map(|cell| cell.metrics.get(*metric));
+        let figure = |cell: &Cell| Figure::metric(cell, metric);
+        match metric.place().1 {
+            _ if estimates.clone().next().is_none() => None,
+            Main(label) => Some(row(label, false, &figure)),
+            IfAny(label) => (estimates.any(|it| it.mean > 0.0)).then(|| row(label, false, &figure)),
+            Detail(label) => Some(row(label, true, &figure)),
+            Named => Some(row(&metric.name().replace('_', " "), false, &figure)),
+            Hidden => None,
+        }
     };
-    let mut groups = Vec::new();
-    for metrics in METRICS.chunk_by(|a, b| a.group == b.group) {
-        let shown = metrics.iter().filter(|metric| says_something(metric.name));
-        let rows = shown.map(|metric| row(metric.label, &|cell| Figure::metric(cell, metric.name)));
-        groups.push(Group {
-            heading: metrics[0].group,
-            rows: rows.collect(),
-        });
-    }
-    let delays = delays(cells).into_iter();
-    groups.push(Group {
-        heading: "Chance of a fresh read",
-        rows: (delays.map(|name| row(&name.replace('_', " "), &|cell| Figure::metric(cell, name))))
-            .collect(),
-    });
+    let measured = cells.iter().flat_map(|cell| cell.metrics.keys());
+    let metrics: Set<&Metric> = Metric::FIXED.iter().chain(measured).collect();
+    let metrics = Vec::from_iter(metrics);
+    let group = |metrics: &[&Metric]| Group {
+        heading: metrics[0].place().0,
+        rows: metrics.iter().filter_map(metric_row).collect(),
+    };
+    let sections = metrics.chunk_by(|a, b| a.place().0 == b.place().0);
+    let mut groups: Vec<_> = sections.map(group).collect();
     let checks: BTreeSet<&Check> = cells.iter().flat_map(|cell| cell.checks.keys()).collect();
     groups.push(Group {
         heading: "Checks: seeds violated",
         rows: (checks.into_iter())
-            .map(|check| row(check.name(), &|cell| Figure::check(cell.checks.get(check))))
+            .map(|check| {
+                row(check.name(), false, &|cell| {
+                    Figure::check(cell.checks.get(check))
+                })
+            })
             .collect(),
     });
     groups.retain(|group| !group.rows.is_empty());
@@ -133,30 +135,25 @@ pub(super) fn details(cells: &[Cell]) -> Table {
     }
 }
 
-fn delays(cells: &[Cell]) -> Set<&str> {
-    let metrics = cells.iter().flat_map(Cell::visibility);
-    metrics.map(|(name, ..)| name).collect()
-}
-
 /// The main figures, with a row for each of a scenario's `cells`.
 pub(super) fn glance(cells: &[Cell]) -> Table {
-    const COLUMNS: [(&str, &str); 7] = [
-        ("reads ok", "read_availability"),
-        ("writes ok", "write_availability"),
-        ("stale reads", "stale_reads"),
-        ("lost writes", "lost_writes"),
-        ("lost updates", "lost_updates"),
-        ("read p99", "read_p99_ms"),
-        ("write p99", "write_p99_ms"),
+    const COLUMNS: [(&str, Metric); 7] = [
+        ("reads ok", Metric::ReadAvailability),
+        ("writes ok", Metric::WriteAvailability),
+        ("stale reads", Metric::StaleReads),
+        ("lost writes", Metric::LostWrites),
+        ("lost updates", Metric::LostUpdates),
+        ("read p99", Metric::ReadP99),
+        ("write p99", Metric::WriteP99),
     ];
     let row = |cell: &Cell| {
-        let means = COLUMNS.iter().map(|(_, name)| match *name {
-            "stale_reads" => cell.staleness_metric(),
-            name => name,
+        let means = COLUMNS.into_iter().map(|(_, metric)| match metric {
+            Metric::StaleReads => cell.staleness_metric(),
+            other => other,
         });
-        let means = means.map(|name| Figure {
+        let means = means.map(|metric| Figure {
             aside: String::new(),
-            ..Figure::metric(cell, name)
+            ..Figure::metric(cell, &metric)
         });
         let held = cell
             .checks

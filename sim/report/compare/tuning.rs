@@ -12,9 +12,11 @@ use super::{
 };
 use crate::{
     compare::{
-        tune::{Measured, Plan, TRADE_OFFS, Tuning},
+        Estimate,
+        tune::{Goal, Measured, Plan, TRADE_OFFS, Tuning},
         unseen_bound,
     },
+    registry::Metric,
     scenario::{Scenario, shell_quote},
     words::{Unit, counted, listed},
 };
@@ -24,6 +26,8 @@ use crate::{
 pub struct Advice<'a> {
     #[serde(flatten)]
     tuning: &'a Tuning,
+    #[serde(skip)]
+    goal: &'a Goal,
     /// The winner as a profile file.
     pub profile: Option<String>,
     /// The commands that give the winner's properties to the scenarios' buckets on a real Riak.
@@ -32,10 +36,11 @@ pub struct Advice<'a> {
 
 impl<'a> Advice<'a> {
     /// The advice that follows from a `plan`'s result.
-    pub fn new(plan: &Plan, tuning: &'a Tuning) -> Self {
+    pub fn new(plan: &'a Plan, tuning: &'a Tuning) -> Self {
         let best = tuning.best.as_ref();
         Self {
             tuning,
+            goal: &plan.goal,
             profile: best.map(|props| profile_file(plan, tuning, props)),
             curl: best.map(|props| curl(plan, props)),
         }
@@ -59,7 +64,7 @@ impl<'a> Advice<'a> {
             parts.push(
                 bold("Best")
                     + &paragraph("", &tables::properties(&winner.properties))
-                    + &paragraph("", &confirmation(tuning, winner)),
+                    + &paragraph("", &confirmation(tuning, self.goal, winner)),
             );
             let about =
                 "The best, then others that meet the requirements and beat it in another way.";
@@ -99,18 +104,17 @@ fn aim(tuning: &Tuning) -> String {
     }
 }
 
-fn confirmation(tuning: &Tuning, winner: &Measured) -> String {
+fn confirmation(tuning: &Tuning, goal: &Goal, winner: &Measured) -> String {
     let (first, count) = (winner.first_seed, winner.seeds);
-    let measured = winner.metrics.iter().filter(|(name, _)| {
-        let mut goal = tuning.requirements.iter().chain([&tuning.objective]);
-        goal.any(|text| {
-            text.split(|c| "<>=+ ".contains(c))
-                .any(|word| word == *name)
-        })
-    });
-    let figures = measured.map(|(name, estimate)| {
-        let (mean, margin) = Unit::of(name).show_with_margin(estimate.mean, estimate.margin());
-        format!("{name} {mean} {margin}").trim_end().to_owned()
+    let is_in_goal = |metric| goal.quantities().any(|it| it.metric() == Some(metric));
+    let measured = winner
+        .metrics
+        .iter()
+        .filter(|(metric, _)| is_in_goal(metric));
+    let figures = measured.map(|(metric, estimate)| {
+        let unit = metric.entry().unit;
+        let (mean, margin) = unit.show_with_margin(estimate.mean, estimate.margin());
+        format!("{metric} {mean} {margin}").trim_end().to_owned()
     });
     let mut text = format!(
         "It has {}. Confirmed on {} that the search did not use ({first} to {}): {}.",
@@ -119,11 +123,7 @@ fn confirmation(tuning: &Tuning, winner: &Measured) -> String {
         first.wrapping_add(count - 1),
         figures.collect::<Vec<_>>().join(", "),
     );
-    if tuning
-        .requirements
-        .iter()
-        .any(|text| !text.contains(['<', '>', '=']))
-    {
+    if goal.quantities().any(|it| it.metric().is_none()) {
         let bound = Unit::Share.show(unseen_bound(count));
         text += &format!(" With 95% confidence, under {bound} of seeds violate a required check.");
     }
@@ -144,19 +144,14 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
             other => Figure::text(other.to_string()),
         })
     };
-    let metric = |name: &str| {
-        row(name, &|it| {
-            Figure::text(
-                it.metrics
-                    .get(name)
-                    .map_or("-".into(), |it| Unit::of(name).show(it.mean)),
-            )
+    let metric = |metric: Metric| {
+        let show = |figure: &Estimate| metric.entry().unit.show(figure.mean);
+        row(metric.name(), &|it| {
+            Figure::text(it.metrics.get(&metric).map_or("-".into(), show))
         })
     };
-    let metrics = tunings
-        .iter()
-        .flat_map(|it| it.metrics.keys().map(String::as_str));
-    let metrics: Set<&str> = TRADE_OFFS.into_iter().chain(metrics).collect();
+    let metrics = tunings.iter().flat_map(|it| it.metrics.keys().cloned());
+    let metrics: Set<Metric> = TRADE_OFFS.into_iter().chain(metrics).collect();
     let seeds = row("seeds", &|it| Figure::text(it.seeds.to_string()));
     let properties = json!(tunings[0].properties);
     let properties = properties

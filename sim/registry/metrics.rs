@@ -1,0 +1,259 @@
+//! The metrics, in the order of reports.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+
+use super::Gravity::{Disorder, LostData, NoAnswer, StaleAnswer, WrongAnswer};
+use super::Row::{Detail, Hidden, IfAny, Main};
+use super::Traffic::{Reads, Writes};
+use super::entry::Entry;
+use super::{Better, Gravity, Pooling, Row, Traffic};
+use crate::words::Unit::{self, Count, Milliseconds, Share};
+
+/// The start of the name of a `visibility` workload's metrics.
+const FRESH_AFTER: &str = "fresh_after_";
+
+/// Under each heading of a report: a metric's meaning, variant, name, [`Entry`] and [`Row`].
+macro_rules! metrics {
+    ($($heading:literal {
+        $(#[doc = $meaning:literal] $variant:ident: $name:literal, $entry:expr, $row:expr;)*
+    })*) => {
+        /// A figure of a run. `docs/checks.md` has the exact definitions.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum Metric {
+            $($(#[doc = $meaning] $variant,)*)*
+            /// The chance of a fresh read after one delay. It holds the metric's whole name.
+            FreshAfter(Box<str>),
+        }
+
+        impl Metric {
+            /// Those that no scenario has to name.
+            pub const FIXED: &[Metric] = &[$($(Metric::$variant,)*)*];
+
+            /// The name that users type, and that JSON has.
+            pub fn name(&self) -> &str {
+                match self {
+                    $($(Metric::$variant => $name,)*)*
+                    Metric::FreshAfter(name) => name,
+                }
+            }
+
+            /// What it measures, as a phrase with a capital and a full stop.
+            pub fn meaning(&self) -> &'static str {
+                match self {
+                    $($(Metric::$variant => $meaning.trim_start(),)*)*
+                    Metric::FreshAfter(_) => "The chance of reading a write, so long after it.",
+                }
+            }
+
+            /// How it is read and pooled.
+            pub fn entry(&self) -> Entry {
+                match self {
+                    $($(Metric::$variant => $entry,)*)*
+                    Metric::FreshAfter(_) => successes(StaleAnswer),
+                }
+            }
+
+            /// The heading that it is under in a report, and its row there.
+            pub fn place(&self) -> (&'static str, Row) {
+                match self {
+                    $($(Metric::$variant => ($heading, $row),)*)*
+                    Metric::FreshAfter(_) => ("Chance of a fresh read", Row::Named),
+                }
+            }
+        }
+    };
+}
+
+metrics! {
+    "Availability" {
+        /// The share of reads that succeed.
+        ReadAvailability: "read_availability", successes(NoAnswer), Main("reads answered");
+        /// The share of reads that succeed on a partition's majority side.
+        MajorityReadAvailability: "majority_read_availability", successes(NoAnswer), MAJORITY;
+        /// The share of reads that succeed on its other sides.
+        MinorityReadAvailability: "minority_read_availability", successes(NoAnswer), MINORITY;
+        /// The share of writes that succeed.
+        WriteAvailability: "write_availability", successes(NoAnswer), Main("writes acknowledged");
+        /// The share of writes that succeed on a partition's majority side.
+        MajorityWriteAvailability: "majority_write_availability", successes(NoAnswer), MAJORITY;
+        /// The share of writes that succeed on its other sides.
+        MinorityWriteAvailability: "minority_write_availability", successes(NoAnswer), MINORITY;
+        /// Requests to nodes that were down.
+        UnreachableRequests: "unreachable_requests", cost(Count), IfAny("sent to a stopped node");
+    }
+    "Latency, with timeouts" {
+        /// The median time of a read.
+        ReadP50: "read_p50_ms", latency(Reads, 500), Main("read p50");
+        /// The time that 99% of reads stay within.
+        ReadP99: "read_p99_ms", latency(Reads, 990), Main("read p99");
+        /// The time that 99.9% of reads stay within.
+        ReadP999: "read_p999_ms", latency(Reads, 999), Main("read p99.9");
+        /// The median time of a write.
+        WriteP50: "write_p50_ms", latency(Writes, 500), Main("write p50");
+        /// The time that 99% of writes stay within.
+        WriteP99: "write_p99_ms", latency(Writes, 990), Main("write p99");
+        /// The time that 99.9% of writes stay within.
+        WriteP999: "write_p999_ms", latency(Writes, 999), Main("write p99.9");
+    }
+    "Consistency" {
+        /// The share of successful reads of plain values that are stale.
+        StaleReads: "stale_reads", harm(Share, StaleAnswer), Main("stale reads");
+        /// How long a stale read is behind, on average.
+        StalenessMean: "staleness_mean_ms", lag(Milliseconds), Detail("time behind, mean");
+        /// How long a stale read is behind, at most.
+        StalenessMax: "staleness_max_ms", lag(Milliseconds), Detail("time behind, most");
+        /// How many writes a stale read is behind, on average.
+        StaleVersionsMean: "stale_versions_mean", lag(Count), Detail("versions behind, mean");
+        /// How many writes a stale read is behind, at most.
+        StaleVersionsMax: "stale_versions_max", lag(Count), Detail("versions behind, most");
+        /// The share of counter reads that lack an acknowledged increment.
+        StaleCounterReads: "stale_counter_reads", harm(Share, StaleAnswer),
+            Main("stale counter reads");
+        /// Writes that succeeded.
+        AcknowledgedWrites: "acknowledged_writes", work(Better::More), Main("acknowledged writes");
+        /// Acknowledged writes that gave way to older ones, or to nothing.
+        LostWrites: "lost_writes", harm(Count, LostData), Detail("lost writes");
+        /// Acknowledged puts that gave way to writes that never saw them.
+        LostUpdates: "lost_updates", harm(Count, LostData), Detail("lost updates");
+        /// The most values in one reply or final state.
+        MaxSiblings: "max_siblings", cost(Count), Main("most siblings");
+        /// Successful scans.
+        Scans: "scans", work(Better::Neither), Main("scans");
+        /// Scans that are wrong about a key that did not change meanwhile.
+        WrongScans: "wrong_scans", harm(Count, WrongAnswer), Detail("wrong");
+        /// Scans that show no single instant.
+        TornScans: "torn_scans", harm(Count, Disorder), Detail("of no single instant");
+        /// A workload's successful jobs.
+        Jobs: "jobs", work(Better::Neither), Main("jobs");
+        /// Jobs whose answers do not come from current values.
+        WrongJobs: "wrong_jobs", harm(Count, WrongAnswer), Detail("wrong");
+        /// The time from the end of the last fault until all was mended.
+        Convergence: "converge_ms", cost(Milliseconds), Main("time to converge");
+    }
+    "Cost" {
+        /// All requests.
+        Operations: "operations", work(Better::Neither), Main("operations");
+        /// Requests to running nodes that change nothing.
+        Reads: "reads", work(Better::Neither), Hidden;
+        /// Puts, deletes and updates sent to running nodes.
+        Writes: "writes", work(Better::Neither), Hidden;
+        /// Messages between nodes.
+        Messages: "messages", cost(Count), Main("messages");
+        /// Objects held by all vnodes at the end.
+        CopiesStored: "copies_stored", cost(Count), Main("copies stored");
+    }
+}
+
+const MAJORITY: Row = Detail("on the majority side");
+const MINORITY: Row = Detail("on the minority side");
+
+/// Something of which less is better, and some is no failure.
+fn cost(unit: Unit) -> Entry {
+    Entry {
+        unit,
+        better: Better::Less,
+        gravity: None,
+        pooling: Pooling::Mean,
+    }
+}
+
+/// A number of things done.
+fn work(better: Better) -> Entry {
+    Entry {
+        better,
+        ..cost(Count)
+    }
+}
+
+/// Something of which any is a failure.
+fn harm(unit: Unit, gravity: Gravity) -> Entry {
+    Entry {
+        gravity: Some(gravity),
+        ..cost(unit)
+    }
+}
+
+/// A share that should be all.
+fn successes(failure: Gravity) -> Entry {
+    Entry {
+        better: Better::More,
+        ..harm(Share, failure)
+    }
+}
+
+/// How far the stale reads are behind.
+fn lag(unit: Unit) -> Entry {
+    Entry {
+        pooling: Pooling::MeanIfAny,
+        ..harm(unit, StaleAnswer)
+    }
+}
+
+fn latency(traffic: Traffic, per_thousand: u16) -> Entry {
+    Entry {
+        pooling: Pooling::Percentile(traffic, per_thousand),
+        ..cost(Milliseconds)
+    }
+}
+
+impl Metric {
+    /// The fixed metrics, and an example of those that a scenario names.
+    pub fn known() -> impl Iterator<Item = Metric> {
+        (Metric::FIXED.iter().cloned()).chain([Metric::fresh_after("10ms")])
+    }
+
+    /// The metric of this name, if there is one.
+    pub fn named(name: &str) -> Option<Metric> {
+        let fixed = Metric::FIXED.iter().find(|metric| metric.name() == name);
+        (fixed.cloned()).or_else(|| name.strip_prefix(FRESH_AFTER).map(Metric::fresh_after))
+    }
+
+    /// The metric of a `visibility` workload's `delay`, spelled as the scenario gave it.
+    pub fn fresh_after(delay: &str) -> Metric {
+        Metric::FreshAfter(format!("{FRESH_AFTER}{delay}").into())
+    }
+
+    /// The delay that it is about, if it is a `visibility` workload's.
+    pub fn delay(&self) -> Option<&str> {
+        match self {
+            Metric::FreshAfter(name) => name.strip_prefix(FRESH_AFTER),
+            _ => None,
+        }
+    }
+}
+
+/// A map of metrics can be indexed by their names.
+impl Borrow<str> for Metric {
+    fn borrow(&self) -> &str {
+        self.name()
+    }
+}
+
+impl Hash for Metric {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.name().hash(hasher);
+    }
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Serialize for Metric {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Metric {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Metric::named(&name).ok_or_else(|| D::Error::custom(format!("there is no metric `{name}`")))
+    }
+}

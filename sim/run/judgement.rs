@@ -1,0 +1,88 @@
+//! Judges the checks' verdicts against what a scenario expects of them.
+
+use super::{Remark, Run, Status};
+use crate::check::Verdict;
+use crate::scenario::{Check, Expect, Place};
+
+/// How one check's verdict in one run stands with a scenario's expectations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Judgement {
+    /// Nothing is expected of it in any single run.
+    Free,
+    /// It is as expected.
+    Met,
+    /// It should hold, and had nothing to check.
+    Idle,
+    /// Something is expected of it, and it ran out of its budget.
+    Undecided,
+    /// It should hold, and is violated.
+    Violated,
+    /// It should be violated, and holds.
+    Held,
+    /// It should be violated, and had nothing to check.
+    Untested,
+}
+
+impl Judgement {
+    /// `verdict` is `None` if the check does not apply to the run.
+    pub fn of(expect: &Expect, check: Check, verdict: Option<Verdict>) -> Judgement {
+        let should_hold = expect.holds.contains(&check);
+        match (verdict, should_hold) {
+            (_, false) if !expect.violated.contains(&check) => Judgement::Free,
+            (Some(Verdict::Unknown), _) => Judgement::Undecided,
+            (Some(Verdict::Holds), true) | (Some(Verdict::Violated), false) => Judgement::Met,
+            (Some(Verdict::Violated), true) => Judgement::Violated,
+            (Some(Verdict::Holds), false) => Judgement::Held,
+            (None, true) => Judgement::Idle,
+            (None, false) => Judgement::Untested,
+        }
+    }
+
+    /// What it makes of the run.
+    pub fn status(self) -> Status {
+        match self {
+            Judgement::Free | Judgement::Met | Judgement::Idle => Status::Passed,
+            Judgement::Undecided => Status::Unknown,
+            Judgement::Violated | Judgement::Held | Judgement::Untested => Status::Failed,
+        }
+    }
+
+    /// What there is to say after the check's name.
+    fn complaint(self) -> Option<&'static str> {
+        Some(match self {
+            Judgement::Free | Judgement::Met => return None,
+            Judgement::Idle => "had nothing to check in this run",
+            Judgement::Undecided => "ran out of its budget of steps",
+            Judgement::Violated => "should hold, but is violated",
+            Judgement::Held => "should be violated, but holds",
+            Judgement::Untested => "should be violated, but had nothing to check",
+        })
+    }
+}
+
+/// The expectations that only a sweep can miss: those of `sometimes` that no seed violated.
+pub(crate) fn never_violated(expect: &Expect, was_violated: impl Fn(Check) -> bool) -> Vec<Check> {
+    let sometimes = expect.sometimes.iter().copied();
+    sometimes.filter(|&check| !was_violated(check)).collect()
+}
+
+impl Run {
+    /// Enters what the expectations of checks make of the run.
+    pub(super) fn judge(&mut self, expect: &Expect) {
+        for (list, checks) in [("holds", &expect.holds), ("violated", &expect.violated)] {
+            for &check in checks {
+                let judgement = Judgement::of(expect, check, self.verdict(check));
+                let remark = judgement.complaint().map(|complaint| Remark {
+                    place: Place(Some(format!("expect.{list}").into())),
+                    check: Some(check),
+                    message: format!("`{check}` {complaint}"),
+                });
+                match judgement.status() {
+                    Status::Passed => self.warnings.extend(remark),
+                    _ => self.misses.extend(remark),
+                }
+                self.status = self.status.max(judgement.status());
+            }
+        }
+    }
+}
