@@ -17,6 +17,7 @@ mod scans;
 mod search;
 #[cfg(feature = "serve")]
 mod serve;
+mod structure;
 mod support;
 mod tune;
 mod world;
