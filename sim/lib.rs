@@ -22,6 +22,7 @@ pub mod script;
 #[cfg(feature = "serve")]
 pub mod serve;
 mod sweep;
+pub mod trace;
 mod words;
 pub mod world;
 

@@ -6,11 +6,11 @@ use crate::Map;
 use crate::object::Bucket;
 use crate::props::{PropError, Props, PropsPatch};
 use crate::ring::NodeSet;
-use crate::search::SearchIndexes;
+use crate::solr::{IndexError, SearchIndex, SearchIndexes};
 
 /// The properties of every bucket. Nodes are given it with each input, so a change reaches all
 /// of them at once; Riak gossips it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Catalog {
     /// What `n_val = "all"` stands for.
     nodes: u16,
@@ -75,6 +75,31 @@ impl Catalog {
         let buckets = self.buckets.values().map(|(_, props)| props);
         let types = std::iter::once(&self.defaults).chain(self.types.values());
         types.chain(buckets)
+    }
+
+    /// The search index that a bucket's writes feed.
+    #[inline]
+    pub(crate) fn index_fed_by(&self, bucket: &Bucket) -> Option<&SearchIndex> {
+        self.search.indexes().next()?;
+        self.search
+            .index(self.props_of(bucket).search_index.as_ref()?)
+    }
+
+    /// The properties of the buckets and types that feed a search index.
+    pub(crate) fn feeding<'a>(&'a self, index: &'a str) -> impl Iterator<Item = &'a Props> {
+        self.all_props()
+            .filter(move |props| props.search_index.as_deref() == Some(index))
+    }
+
+    /// Deletes a search index, with its documents.
+    ///
+    /// # Errors
+    /// If it does not exist, or a bucket still feeds it.
+    pub fn delete_search_index(&mut self, name: &str) -> Result<(), IndexError> {
+        if self.feeding(name).next().is_some() {
+            return Err(IndexError::InUse(name.into()));
+        }
+        self.search.delete(name)
     }
 
     /// Creates a bucket type, or replaces the properties of one.

@@ -1,6 +1,6 @@
 //! The messages and operations of a story, for drawing.
 
-use ringsim_store::node::{Progress, Task};
+use ringsim_store::protocol::{Progress, Task};
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
 use ringsim_store::{Message, MessageKind};
@@ -137,6 +137,7 @@ fn arrow(case: &Case, flight: &Flight, pivotal: bool) -> Option<Arrow> {
             Task::Coordinate(_) => format!("{vnode} coordinates"),
             Task::Put { object, .. } => format!("put {} on {vnode}", case.copy(Some(object))),
             Task::Repair(object) => format!("repair {vnode} with {}", case.copy(Some(object))),
+            Task::Receive(_) => format!("hand off {vnode}"),
             Task::Reap(_) => format!("reap {vnode}"),
             Task::Scan(_) => {
                 let primaries = case.primaries(flight.sent);

@@ -1,6 +1,7 @@
 //! Follows one value: which replicas lacked it and why, and where it vanished.
 
-use ringsim_store::node::{Progress, Why};
+use ringsim_store::protocol::Progress;
+use ringsim_store::protocol::trace::Why;
 use ringsim_store::time::{MICROSECOND, MILLISECOND, Nanos};
 use ringsim_store::{Message, MessageKind, Object, Sibling};
 

@@ -103,10 +103,9 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         journal: true,
         ..Options::default()
     };
-    let mut run = run_with(scenario, seed, journal)?;
+    let run = run_with(scenario, seed, journal)?;
     let subject = Subject::pick(scenario, &run, question.check)?;
-    let journal = std::mem::take(&mut run.journal);
-    let (record, others) = watch::record(scenario, &run, &subject, journal)?;
+    let (record, others) = watch::record(scenario, &run, &subject)?;
 
     let case = Case::new(scenario, &run.history, &subject, &record);
     let (why, mut besides) = reasons::find(&case);

@@ -1,16 +1,16 @@
 //! What a watched run did to one key.
 
-use ringsim_store::node::{Sequel, Why};
-use ringsim_store::object::{Dot, VnodeId};
+use ringsim_store::object::Dot;
 use ringsim_store::props::Props;
+use ringsim_store::protocol::trace::{Sequel, Stamped, Why};
 use ringsim_store::ring::{Cover, NodeId, NodeSet, Partition, Replica, Ring};
-use ringsim_store::time::{EPOCH, MICROSECOND, Micros, Nanos};
-use ringsim_store::{Cause, Clock, Key, Map, Message, MessageKind, Object, Request, Response};
+use ringsim_store::time::{Micros, Nanos};
+use ringsim_store::{Clock, EventId, Key, Map, Message, MessageKind, Object, Request, Response};
 use ringsim_store::{Sibling, Write};
 use serde_json::Value;
 
 use crate::history::{KeyId, OpId};
-use crate::world::Loss;
+use crate::trace::Loss;
 
 /// A partition's vnode on one node: its primary there, or a fallback.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,7 +32,8 @@ impl From<Replica> for Vnode {
 /// One thread of work: a request, a later part of one, or a read of the store's own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Strand {
-    pub cause: Cause,
+    /// The event that began it.
+    pub id: EventId,
     pub op: Option<OpId>,
     pub sequel: Option<Sequel>,
 }
@@ -59,7 +60,6 @@ pub(super) struct Change {
     pub incoming: Option<Object>,
     pub before: Option<Object>,
     pub after: Option<Object>,
-    pub skew: i64,
 }
 
 /// A coordinator answered.
@@ -163,6 +163,8 @@ pub(super) struct Record {
     pub decisions: Vec<Decision>,
     pub flights: Vec<Flight>,
     pub births: Vec<Birth>,
+    /// The values that have been stamped, and that no vnode has been given yet.
+    unborn: Vec<Birth>,
     /// The position in `births` of each sibling, by its vtag.
     pub vtags: Map<u64, Option<usize>>,
     pub plans: Vec<(Nanos, OpId, Vec<Cover>)>,
@@ -192,6 +194,7 @@ impl Record {
             decisions: Vec::new(),
             flights: Vec::new(),
             births: Vec::new(),
+            unborn: Vec::new(),
             vtags: Map::default(),
             plans: Vec::new(),
             mapped: Vec::new(),
@@ -200,85 +203,40 @@ impl Record {
         }
     }
 
-    /// Enters a change, and the birth of a value if it is one.
+    /// Enters a value's birth. The change that first stores it comes next.
+    pub fn add_birth(&mut self, at: Nanos, node: NodeId, strand: Strand, stamped: Stamped) {
+        self.unborn.push(Birth {
+            at,
+            vnode: Vnode {
+                partition: stamped.partition.unwrap_or_default(),
+                node,
+            },
+            strand,
+            modified: stamped.sibling.modified,
+            sibling: Some(stamped.sibling),
+            skew: stamped.skew,
+            dot: stamped.dot,
+            context: stamped.context,
+            change: 0,
+        });
+    }
+
     pub fn add_change(&mut self, change: Change) {
-        let source = match change.why {
-            Why::Coordinated => change.after.as_ref(),
-            // Without a coordinating vnode, a value is first seen on its way to a replica.
-            Why::Replicated => change.incoming.as_ref(),
-            _ => None,
+        let is_first = |birth: &Birth| match change.why {
+            Why::Coordinated => birth.strand == change.strand,
+            _ => birth.is_in(change.incoming.as_ref()),
         };
-        let mut siblings = source.into_iter().flat_map(Object::siblings);
-        let new = siblings.rfind(|sibling| !self.vtags.contains_key(&sibling.vtag));
-        if let Some(source) = source.filter(|_| new.is_some() || change.why == Why::Coordinated) {
-            let context = self.context_of(change.strand);
-            let before = change
-                .before
-                .as_ref()
-                .filter(|_| change.why == Why::Coordinated);
-            let entries = source.clock().entries().iter();
-            let dots = entries.map(|entry| Dot {
-                actor: entry.actor,
-                counter: entry.counter,
-            });
-            // With `last_write_wins` the new clock ignores the old one, which may cover its dot.
-            let is_new = |dot: &Dot| before.is_none_or(|it| !it.clock().covers(*dot));
-            let is_local = |dot: &Dot| VnodeId::of(dot.actor).node() == change.vnode.node;
-            let clock = (EPOCH + change.at / MICROSECOND)
-                .saturating_add_signed(change.skew / MICROSECOND as i64);
-            let birth = Birth {
-                at: change.at,
-                vnode: change.vnode,
-                strand: change.strand,
-                sibling: new.cloned(),
-                modified: new.map_or(clock, |sibling| sibling.modified),
-                skew: match change.why {
-                    Why::Coordinated => change.skew,
-                    _ => self
-                        .asked_by(change.strand)
-                        .zip(new)
-                        .map_or(0, |(asked, new)| {
-                            let true_time = EPOCH + asked.at / MICROSECOND;
-                            (new.modified as i64 - true_time as i64) * MICROSECOND as i64
-                        }),
-                },
-                dot: dots
-                    .filter(|dot| !context.covers(*dot))
-                    .max_by_key(|dot| (is_new(dot), is_local(dot))),
-                context,
-                change: self.changes.len(),
-            };
-            self.vtags
-                .extend(new.map(|it| (it.vtag, Some(self.births.len()))));
+        if let Some(at) = self.unborn.iter().rposition(is_first) {
+            let mut birth = self.unborn.remove(at);
+            (birth.at, birth.vnode, birth.change) = (change.at, change.vnode, self.changes.len());
+            if change.why == Why::Coordinated && !birth.is_in(change.after.as_ref()) {
+                birth.sibling = None;
+            }
+            let position = Some(self.births.len());
+            (self.vtags).extend(birth.sibling.as_ref().map(|it| (it.vtag, position)));
             self.births.push(birth);
         }
         self.changes.push(change);
-    }
-
-    /// The client's context or, for a delete without one, the clock that it read first.
-    fn context_of(&self, strand: Strand) -> Clock {
-        let Some((asked, write)) = self.asked_by(strand).and_then(|it| Some((it, it.write()?)))
-        else {
-            return Clock::default();
-        };
-        let read = || {
-            let recent = self
-                .decisions
-                .iter()
-                .rev()
-                .take_while(|it| it.at >= asked.at);
-            let mut own = recent.filter(|it| it.strand == asked.strand && !it.write);
-            let deletes = matches!(write.change, ringsim_store::Change::Delete);
-            Some(
-                own.next()
-                    .filter(|_| deletes)?
-                    .response
-                    .object()?
-                    .clock()
-                    .clone(),
-            )
-        };
-        write.context.clone().or_else(read).unwrap_or_default()
     }
 
     pub fn asked_by(&self, strand: Strand) -> Option<&Asked> {

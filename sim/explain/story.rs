@@ -1,6 +1,6 @@
 //! What happened to a key, in time order.
 
-use ringsim_store::node::Why;
+use ringsim_store::protocol::trace::Why;
 use ringsim_store::ring::{NodeId, Partition};
 use ringsim_store::time::{MILLISECOND, Nanos};
 use ringsim_store::{Map, Object, Set};

@@ -1,20 +1,20 @@
 //! Runs a seed again, and keeps what concerns the subject.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::rc::Rc;
 
-use ringsim_store::node::{Note, Task, handoff};
+use ringsim_store::protocol::trace::{self, Note};
+use ringsim_store::protocol::{Task, handoff};
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
-use ringsim_store::{Cause, Key, Map, Message, MessageKind, Request};
+use ringsim_store::{EventId, Key, Map, Message};
 
 use super::record::{Asked, Change, Decision, Flight, Mapped, Record, Reduced, Strand, Vnode};
 use super::subject::{Subject, store_key};
 use crate::history::{History, KeyId, OpId};
-use crate::run::{Options, Origin, Run, Sent, run_with};
+use crate::run::{Options, Run, run_with};
 use crate::scenario::{Error, Scenario};
-use crate::world::{Loss, Observer, Packet, Seen};
+use crate::trace::{Event, What};
 
 /// A record begins this many operations on its key before the subject's first.
 const LEAD: usize = 500;
@@ -30,7 +30,6 @@ pub(super) fn record(
     scenario: &Scenario,
     run: &Run,
     subject: &Subject,
-    journal: Vec<Sent>,
 ) -> Result<(Record, Vec<Record>), Error> {
     let history = &run.history;
     let mut keys = vec![subject.key];
@@ -42,11 +41,12 @@ pub(super) fn record(
         }
     }
     let watchers = keys.into_iter();
-    let watchers = watchers.map(|key| Watcher::new(scenario, history, subject, key, &journal));
+    let watchers = watchers.map(|key| Watcher::new(scenario, history, subject, key));
     let watchers = Rc::new(RefCell::new(Vec::from_iter(watchers)));
-    drop(journal);
+    let shared = watchers.clone();
+    let see = move |event: &Event| shared.borrow_mut().iter_mut().for_each(|it| it.see(event));
     let options = Options {
-        observer: Some(Box::new(Shared(watchers.clone()))),
+        observer: Some(Box::new(see)),
         ..Options::default()
     };
     run_with(scenario, run.seed, options)?;
@@ -54,32 +54,16 @@ pub(super) fn record(
     Ok((records.remove(0), records))
 }
 
-struct Shared(Rc<RefCell<Vec<Watcher>>>);
-
-impl Observer for Shared {
-    fn see(&mut self, now: Nanos, seen: Seen<'_>) {
-        (self.0.borrow_mut().iter_mut()).for_each(|watcher| watcher.see(now, seen));
-    }
-}
-
-/// What stays of a cause on its way: the `wan` preset rewrites its lowest bits.
-fn identity(cause: Cause) -> u64 {
-    cause.0 >> 16
-}
-
-/// What pairs a message's arrival with its sending.
-type Route = (Cause, NodeId, NodeId, (MessageKind, u32));
-
 struct Watcher {
     record: Record,
     begins: Nanos,
     entries: usize,
     subject: Vec<OpId>,
     subject_ends: Nanos,
-    /// The operations that will use each cause. Steps with one `timing` share theirs.
-    expected: Map<u64, Vec<(Nanos, OpId, Origin)>>,
-    strands: Map<u64, Strand>,
-    in_flight: Map<Route, VecDeque<usize>>,
+    /// The strand that each event which concerns the key is in.
+    strands: Map<EventId, Strand>,
+    /// The position among the record's flights of each message on its way.
+    in_flight: Map<EventId, usize>,
 }
 
 impl Watcher {
@@ -88,18 +72,12 @@ impl Watcher {
         history: &History,
         subject: &Subject,
         key: Option<KeyId>,
-        journal: &[Sent],
     ) -> Watcher {
         let on_key = |op: OpId| key.is_some() && history[op].key() == key;
-        let concerns = |op| on_key(op) || subject.has(op) && history[op].key().is_none();
-        let ops: Vec<_> = journal.iter().filter(|sent| concerns(sent.op)).collect();
-        let first = ops.iter().position(|sent| subject.has(sent.op));
+        let concerns = |op: &OpId| on_key(*op) || subject.has(*op) && history[*op].key().is_none();
+        let ops: Vec<_> = history.iter().map(|(op, _)| op).filter(concerns).collect();
+        let first = ops.iter().position(|op| subject.has(*op));
         let skipped = first.unwrap_or(ops.len()).saturating_sub(LEAD);
-        let mut expected: Map<_, Vec<_>> = Map::default();
-        for Sent { op, origin, .. } in &ops[skipped..] {
-            let entry = expected.entry(identity(origin.cause)).or_default();
-            entry.push((history[*op].start, *op, *origin));
-        }
         let ends = subject.ops.iter().map(|it| history[it.op].end);
         Watcher {
             record: Record::new(
@@ -108,12 +86,11 @@ impl Watcher {
             ),
             begins: match skipped {
                 0 => 0,
-                _ => history[ops[skipped].op].start,
+                _ => history[ops[skipped]].start,
             },
             entries: 0,
             subject: subject.ops.iter().map(|it| it.op).collect(),
             subject_ends: ends.max().unwrap_or(Nanos::MAX),
-            expected,
             strands: Map::default(),
             in_flight: Map::default(),
         }
@@ -123,22 +100,21 @@ impl Watcher {
         self.record.key.as_ref() == Some(key)
     }
 
-    /// The strand of a cause. If `ours`, an unknown one is work of the store's own on the key.
-    fn strand(&mut self, cause: Cause, ours: bool) -> Option<Strand> {
-        let known = self.strands.get(&identity(cause)).copied();
-        known.or_else(|| {
-            let strand = ours.then(|| Strand {
-                cause,
-                ..Strand::default()
-            })?;
-            self.follow(strand);
-            Some(strand)
-        })
+    /// The strand of an event. If `ours`, one in none begins work of the store's own on the key.
+    fn strand(&mut self, event: &Event, ours: bool) -> Option<Strand> {
+        let known = event.after.and_then(|after| self.strands.get(&after));
+        let own = Strand {
+            id: event.after.unwrap_or(event.id),
+            ..Strand::default()
+        };
+        let strand = known.copied().or(ours.then_some(own))?;
+        self.follow(event.id, strand);
+        Some(strand)
     }
 
-    fn follow(&mut self, strand: Strand) {
+    fn follow(&mut self, event: EventId, strand: Strand) {
         if self.record.full_at.is_none() || self.is_subject(strand) {
-            self.strands.insert(identity(strand.cause), strand);
+            self.strands.insert(event, strand);
         }
     }
 
@@ -156,22 +132,29 @@ impl Watcher {
         self.entries < room
     }
 
-    fn see(&mut self, now: Nanos, seen: Seen<'_>) {
-        match seen {
-            Seen::Note(node, _, note) if now < self.begins => self.catch_up(node, note),
+    fn see(&mut self, event: &Event) {
+        let (now, Some(node)) = (event.at, event.node) else {
+            return;
+        };
+        match &event.what {
+            What::Noted(note) if now < self.begins => self.catch_up(node, note),
             _ if now < self.begins => {}
-            Seen::Sent(packet) => self.sent(now, packet),
-            Seen::Delivered(packet) => self.ended(now, packet, None),
-            Seen::Lost(packet, loss) => self.ended(now, packet, Some(loss)),
-            Seen::Note(node, cause, note @ Note::Asked { .. }) => {
-                self.asked(now, node, cause, note)
-            }
-            Seen::Note(node, cause, note) => self.noted(now, node, cause, note),
-            Seen::Noticed { of, by } => {
-                if self.admits(now, Strand::default()) {
-                    self.record.noticed.push((now, of, by));
+            What::Sent(to, message) => self.sent(event, node, *to, message),
+            What::Arrived(..) | What::Lost(..) => {
+                self.strand(event, false);
+                if let Some(at) = event.after.and_then(|it| self.in_flight.swap_remove(&it)) {
+                    self.record.flights[at].ended = Some(now);
+                    if let What::Lost(.., loss) = event.what {
+                        self.record.flights[at].loss = Some(loss);
+                    }
                 }
             }
+            What::Noted(note @ Note::Asked { .. }) => self.asked(event, node, note),
+            What::Noted(note) => self.noted(event, node, note),
+            What::Noticed(of) if self.admits(now, Strand::default()) => {
+                self.record.noticed.push((now, *of, node));
+            }
+            _ => _ = self.strand(event, false),
         }
     }
 
@@ -179,12 +162,12 @@ impl Watcher {
     fn catch_up(&mut self, node: NodeId, note: &Note) {
         match note {
             Note::Asked { ring, .. } => self.record.rings[0].1 = ring.clone(),
-            Note::Stored {
+            Note::Stored(trace::Stored {
                 partition,
                 key,
                 after,
                 ..
-            } if self.is_ours(key) => {
+            }) if self.is_ours(key) => {
                 let (partition, record) = (*partition, &mut self.record);
                 let vnode = Vnode { partition, node };
                 let Some(object) = after else {
@@ -200,7 +183,8 @@ impl Watcher {
         }
     }
 
-    fn asked(&mut self, now: Nanos, node: NodeId, cause: Cause, note: &Note) {
+    fn asked(&mut self, event: &Event, node: NodeId, note: &Note) {
+        let now = event.at;
         let Note::Asked {
             request,
             props,
@@ -213,25 +197,18 @@ impl Watcher {
         if self.record.ring_at(now) != ring && self.admits(now, Strand::default()) {
             self.record.rings.push((now, ring.clone()));
         }
-        let ours = request.key().map(|key| self.is_ours(key));
-        let candidates = self.expected.get(&identity(cause)).into_iter().flatten();
-        let expected = candidates.rev().find(|(start, ..)| *start <= now).copied();
-        if ours == Some(false) || ours.is_none() && expected.is_none() {
-            self.strands.swap_remove(&identity(cause));
-            return;
-        }
-        if let (Some((_, op, origin)), Request::Scan(_) | Request::Resume { .. }) =
-            (expected, request)
-        {
-            let next_page = origin.then(1);
-            (self.expected).insert(identity(next_page.cause), vec![(now, op, next_page)]);
-        }
         let strand = Strand {
-            cause,
-            op: expected.map(|(_, op, _)| op),
+            id: event.id,
+            op: event.op,
             sequel: None,
         };
-        self.follow(strand);
+        if !request
+            .key()
+            .map_or(self.is_subject(strand), |key| self.is_ours(key))
+        {
+            return;
+        }
+        self.follow(event.id, strand);
         if let Some(props) = props.as_ref().filter(|_| now <= self.subject_ends) {
             self.record.props.clone_from(props);
         }
@@ -248,118 +225,82 @@ impl Watcher {
         }
     }
 
-    fn noted(&mut self, at: Nanos, node: NodeId, cause: Cause, note: &Note) {
-        let ours = match note {
-            Note::Stored { key, .. } | Note::Decided { key, .. } if !self.is_ours(key) => return,
-            Note::Stored { .. } | Note::Decided { .. } => true,
-            Note::Mapped {
-                key,
-                object: Some(_),
-                ..
-            } if !self.is_ours(key) => return,
-            _ => false,
+    fn noted(&mut self, event: &Event, node: NodeId, note: &Note) {
+        let key = match note {
+            Note::Stored(it) => Some(&it.key),
+            Note::Stamped(it) => Some(&it.key),
+            Note::Decided(it) => Some(&it.key),
+            Note::Mapped(it) if it.object.is_some() => Some(&it.key),
+            _ => None,
         };
-        let Some(strand) = self.strand(cause, ours).filter(|it| self.admits(at, *it)) else {
+        if key.is_some_and(|key| !self.is_ours(key)) {
+            return;
+        }
+        let (at, ours) = (event.at, key.is_some() && !matches!(note, Note::Mapped(_)));
+        let Some(strand) = self.strand(event, ours).filter(|it| self.admits(at, *it)) else {
             return;
         };
-        let record = &mut self.record;
+        let (record, vnode) = (&mut self.record, |partition| Vnode { partition, node });
         match (note.clone(), strand.op) {
-            (Note::Continued(cause, sequel), op) => {
-                let sequel = Some(sequel);
-                self.follow(Strand { cause, op, sequel });
+            (Note::Continued(sequel), op) => {
+                let (id, op) = (event.id, op.filter(|_| sequel != trace::Sequel::Epoch));
+                self.follow(
+                    id,
+                    Strand {
+                        id,
+                        op,
+                        sequel: op.map(|_| sequel),
+                    },
+                );
             }
-            (
-                Note::Stored {
-                    partition,
-                    why,
-                    incoming,
-                    before,
-                    after,
-                    skew,
-                    ..
-                },
-                _,
-            ) => {
-                let vnode = Vnode { partition, node };
-                record.add_change(Change {
-                    at,
-                    vnode,
-                    strand,
-                    why,
-                    incoming,
-                    before,
-                    after,
-                    skew,
-                });
-            }
-            (
-                Note::Decided {
-                    write,
-                    replicas,
-                    response,
-                    ..
-                },
-                _,
-            ) => {
-                (record.decisions).push(Decision {
-                    at,
-                    node,
-                    strand,
-                    write,
-                    replicas,
-                    response,
-                });
-            }
+            (Note::Stamped(it), _) => record.add_birth(at, node, strand, it),
+            (Note::Stored(it), _) => record.add_change(Change {
+                at,
+                vnode: vnode(it.partition),
+                strand,
+                why: it.why,
+                incoming: it.incoming,
+                before: it.before,
+                after: it.after,
+            }),
+            (Note::Decided(it), _) => record.decisions.push(Decision {
+                at,
+                node,
+                strand,
+                write: it.write,
+                replicas: it.replicas,
+                response: it.response,
+            }),
             (Note::Covered(plan), Some(op)) => record.plans.push((at, op, plan)),
-            (
-                Note::Mapped {
-                    partition,
-                    key,
-                    object,
-                    outputs,
-                },
-                Some(op),
-            ) => {
-                let vnode = Vnode { partition, node };
-                record.mapped.push(Mapped {
-                    at,
-                    op,
-                    vnode,
-                    key,
-                    object,
-                    outputs,
-                });
-            }
-            (
-                Note::Reduced {
-                    inputs,
-                    fresh,
-                    outputs,
-                },
-                Some(op),
-            ) => {
-                record.reduced.push(Reduced {
-                    at,
-                    op,
-                    node,
-                    inputs,
-                    fresh,
-                    outputs,
-                });
-            }
+            (Note::Mapped(it), Some(op)) => record.mapped.push(Mapped {
+                at,
+                op,
+                vnode: vnode(it.partition),
+                key: it.key,
+                object: it.object,
+                outputs: it.outputs,
+            }),
+            (Note::Reduced(it), Some(op)) => record.reduced.push(Reduced {
+                at,
+                op,
+                node,
+                inputs: it.inputs,
+                fresh: it.fresh,
+                outputs: it.outputs,
+            }),
             _ => {}
         }
     }
 
-    fn sent(&mut self, now: Nanos, packet: &Packet) {
-        let strand = match &packet.message {
+    fn sent(&mut self, event: &Event, from: NodeId, to: NodeId, message: &Message) {
+        let strand = match message {
             Message::Vnode {
                 task: Task::Get(key),
                 ..
-            } if !self.is_ours(key) => None,
-            Message::Vnode {
-                task: Task::Get(_), ..
-            } => self.strand(packet.cause, true),
+            } => self
+                .is_ours(key)
+                .then(|| self.strand(event, true))
+                .flatten(),
             Message::Handoff(transfer) => match &transfer.body {
                 handoff::Body::Objects(all) if all.iter().any(|it| self.is_ours(it.key())) => {
                     Some(Strand::default())
@@ -367,33 +308,19 @@ impl Watcher {
                 _ => None,
             },
             Message::Announce | Message::Gossip(_) | Message::Exchange(_) => None,
-            _ => self.strand(packet.cause, false),
+            _ => self.strand(event, false),
         };
-        if let Some(strand) = strand.filter(|it| self.admits(now, *it)) {
-            let queue = self.in_flight.entry(route(packet)).or_default();
-            queue.push_back(self.record.flights.len());
+        if let Some(strand) = strand.filter(|it| self.admits(event.at, *it)) {
+            self.in_flight.insert(event.id, self.record.flights.len());
             self.record.flights.push(Flight {
-                sent: now,
-                from: packet.from,
-                to: packet.to,
+                sent: event.at,
+                from,
+                to,
                 strand,
-                message: packet.message.clone(),
+                message: message.clone(),
                 ended: None,
                 loss: None,
             });
         }
     }
-
-    fn ended(&mut self, now: Nanos, packet: &Packet, loss: Option<Loss>) {
-        let queue = self.in_flight.get_mut(&route(packet));
-        if let Some(position) = queue.and_then(VecDeque::pop_front) {
-            let flight = &mut self.record.flights[position];
-            (flight.ended, flight.loss) = (Some(now), loss);
-        }
-    }
-}
-
-fn route(packet: &Packet) -> Route {
-    let identity = packet.message.identity();
-    (packet.cause, packet.from, packet.to, identity)
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use ringsim_store::node::{Sequel, Why};
 use ringsim_store::object::VnodeId;
 use ringsim_store::object::datatype::Actor;
+use ringsim_store::protocol::trace::{Sequel, Why};
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::{MILLISECOND, Nanos};
 use ringsim_store::{Clock, Object, Sibling};
@@ -12,8 +12,8 @@ use ringsim_store::{Clock, Object, Sibling};
 use super::case::{Case, names};
 use super::record::{Birth, Change, Flight, Vnode};
 use crate::history::{FaultPeriod, Kind, OpId};
+use crate::trace::Loss;
 use crate::words::{counted, listed, quoted, seconds, shortened};
-use crate::world::Loss;
 
 /// The most items of a list that a sentence names.
 const NAMED: usize = 5;

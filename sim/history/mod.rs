@@ -28,6 +28,7 @@ mod op;
 mod record;
 mod tables;
 mod text;
+mod writes;
 
 use std::ops::{Index, Range};
 
@@ -39,10 +40,11 @@ use op::Returned;
 pub use op::{BucketId, ClientId, Context, KeyId, Kind, NameId, Op, OpId, Outcome, Side, ValueId};
 pub use record::{Action, Call, LONGEST_VALUE};
 pub use tables::{
-    Answer, Bucket, Data, FaultPeriod, Hit, Job, Key, Over, Query, Replica, Scan, Term, Totals,
-    Trial,
+    Answer, Bucket, Data, FaultId, FaultPeriod, Hit, Job, Key, Over, Query, Replica, Scan, Term,
+    Totals, Trial,
 };
 use tables::{Detail, Final};
+pub use writes::{Ending, Endings};
 
 /// The record of one run: all that the checks and metrics read.
 #[derive(Clone, Debug, Default)]
@@ -75,6 +77,8 @@ pub struct History {
     scratch: Vec<u8>,
     /// The faults, in the order in which they began.
     pub faults: Vec<FaultPeriod>,
+    /// What became of each write.
+    pub endings: Endings,
     /// Counts and times of the whole run.
     pub totals: Totals,
 }

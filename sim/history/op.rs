@@ -1,5 +1,6 @@
 //! The fixed-size record of one operation, and the ids that it holds.
 
+pub use ringsim_store::OpId;
 use serde::{Deserialize, Serialize};
 
 macro_rules! id {
@@ -17,10 +18,6 @@ macro_rules! id {
     };
 }
 
-id!(
-    /// An operation. They are numbered from 0 in the order of their invocations.
-    OpId
-);
 id!(
     /// A bucket, with its type.
     BucketId

@@ -135,6 +135,27 @@ pub struct Trial {
     pub read: OpId,
 }
 
+/// A fault. They are numbered from 1 in the order in which they begin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FaultId(std::num::NonZeroU32);
+
+impl FaultId {
+    /// The fault at a position of [`History::faults`](super::History::faults).
+    pub fn at(index: usize) -> FaultId {
+        FaultId(std::num::NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    /// Its position there.
+    pub fn index(self) -> usize {
+        self.number() as usize - 1
+    }
+
+    /// Its number.
+    pub fn number(self) -> u32 {
+        self.0.get()
+    }
+}
+
 /// A time during which a fault was in force.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct FaultPeriod {

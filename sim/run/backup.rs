@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use ringsim_store::OpId;
 use ringsim_store::props::{Params, Quorum};
 use ringsim_store::ring::{NodeSet, Partition, Refusal};
 use ringsim_store::{Cause, Change, Key, Map, Object, Request};
@@ -71,7 +72,10 @@ impl Sim {
                 None,
                 params,
             );
-            let response = self.send(&origin.then(number), request).last().await;
+            let response = self
+                .send(&origin.then(number), OpId::NONE, request)
+                .last()
+                .await;
             if response.error().is_some() {
                 failure.get_or_insert_with(|| response.into());
             }

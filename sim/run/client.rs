@@ -1,5 +1,6 @@
 //! Sending requests. Steps, workloads, the library and the served ports all come through here.
 
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::NodeId;
 use ringsim_store::scan::Hit;
 use ringsim_store::time::Nanos;
@@ -106,16 +107,19 @@ impl Sim {
         self.recorder().history.client(name)
     }
 
-    /// Sends a request, and leaves it out of the history.
+    /// Sends a request of the operation `op`, or with [`OpId::NONE`] one that the history lacks.
     #[inline]
-    pub fn send(&self, origin: &Origin, request: Request) -> Exchange {
+    pub fn send(&self, origin: &Origin, op: OpId, request: Request) -> Exchange {
         let mailbox = Mailbox::new(self.tasks());
         let mut world = self.world();
         self.expect_by(world.now() + origin.timeout.unwrap_or_else(|| request.timeout()));
         world.submit(
             origin.via,
             request,
-            origin.cause,
+            Strand {
+                op,
+                ..Strand::new(origin.cause)
+            },
             origin.timeout,
             mailbox.token,
         );
@@ -149,7 +153,7 @@ impl Sim {
     pub fn enter(&self, origin: &Origin, request: &Request, context: Context) -> OpId {
         let mut terms = Vec::new();
         let world = self.world();
-        let action = (self.recorder()).action(request, context, &world.catalog, &mut terms);
+        let action = (self.recorder()).action(request, context, world.catalog(), &mut terms);
         drop(world);
         self.invoke(origin, action, request)
     }
@@ -184,7 +188,7 @@ impl Sim {
         context: Context,
     ) -> (Response, OpId) {
         let op = self.enter(origin, &request, context);
-        let response = self.send(origin, request).last().await;
+        let response = self.send(origin, op, request).last().await;
         self.complete(op, &response);
         (response, op)
     }

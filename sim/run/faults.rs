@@ -5,7 +5,7 @@ use ringsim_store::ring::{NodeId, NodeSet};
 
 use super::Sim;
 use crate::scenario::{Action, Disk, Error, Link, Messages, NodeRef, Step};
-use crate::world::{Filter, Quality, Scope, Selector, World};
+use crate::world::{DiskFault, Filter, Quality, Scope, Selector, World};
 
 /// What a step did to the world.
 enum Did {
@@ -36,7 +36,10 @@ pub(super) fn list(nodes: &NodeSet) -> String {
 impl Sim {
     pub(super) fn fault(&self, step: &Step) -> Result<(), Error> {
         let name = step.action.name();
-        match self.apply(step)? {
+        self.world().expect_fault(true);
+        let did = self.apply(step);
+        self.world().expect_fault(false);
+        match did? {
             Did::Cause(label, scope) => {
                 self.world()
                     .note_fault(name, label, step.place.clone(), scope)
@@ -164,7 +167,14 @@ impl Sim {
 
     fn disk(&self, step: &Step, disk: &Disk) -> Result<Did, Error> {
         let nodes = self.change_each(step, &disk.node, |world, id| {
-            world.set_disk(id, disk.partition, disk.fail, disk.latency.clone());
+            world.set_disk(
+                id,
+                disk.partition,
+                DiskFault {
+                    failing: disk.fail,
+                    latency: disk.latency.clone(),
+                },
+            );
             disk.fail || disk.latency.is_some()
         })?;
         let how = if disk.fail { "failing" } else { "slow" };

@@ -55,7 +55,7 @@ impl Sim {
             ..job.into()
         });
         let op = self.invoke_job(origin, &submission);
-        let exchange = self.send(origin, Request::MapReduce(submission));
+        let exchange = self.send(origin, op, Request::MapReduce(submission));
         let mut response = exchange.gather(&mut Vec::new(), |_| ()).await;
         let mut count = 0;
         while let Response::Answer(answer) = &response
@@ -64,7 +64,10 @@ impl Sim {
             count += hold_after.unwrap_or(0);
             hold_after = stops.run_due(self, count).await?;
             let resume = Request::Resume { scan, hold_after };
-            response = self.send(&origin.then(count as u64), resume).last().await;
+            response = self
+                .send(&origin.then(count as u64), op, resume)
+                .last()
+                .await;
         }
         self.complete_job(op, &response);
         Ok(response)
@@ -88,14 +91,15 @@ impl Sim {
         };
         // The history does not know what a data type, or a pre-commit hook, makes of a write.
         let world = self.world();
-        let props = world.catalog.props_of(bucket);
+        let props = world.catalog().props_of(bucket);
         (props.datatype.is_none() && props.precommit.is_empty()).then_some(bucket)
     }
 
     fn invoke_job(&self, origin: &Origin, submission: &Arc<Submission>) -> OpId {
         let job = &submission.job;
         let action = self.judged_bucket(job).map(|bucket| {
-            let (catalog, mut recorder) = (&self.world().catalog, self.recorder());
+            let (world, mut recorder) = (self.world(), self.recorder());
+            let catalog = world.catalog();
             let inputs = match &job.inputs {
                 Inputs::Keys(inputs) => Some(
                     inputs

@@ -1,7 +1,8 @@
 //! The steps that change the cluster's members, carried out as an operator would.
 
 use ringsim_store::Cause;
-use ringsim_store::node::gossip::Command;
+use ringsim_store::node::Command;
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{Change, MAX_NODES, NodeId, NodeSet, Refusal, Status};
 use ringsim_store::time::{Nanos, SECOND};
 
@@ -247,5 +248,7 @@ fn run(world: &mut World, console: NodeId, command: &Command, cause: Cause) -> R
     if !world.can_talk(console, node) {
         return Err(Refusal::NotReachable);
     }
-    world.with_node(node, cause, |node, io| node.operate(command, io))
+    world.with_node(node, Strand::new(cause), |node, io| {
+        node.operate(command, io)
+    })
 }

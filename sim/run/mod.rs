@@ -36,12 +36,12 @@ pub use tasks::{Held, Lock};
 
 use crate::scenario::{Action, Error, Scenario};
 use crate::script::{Limits, Registry, start_watchdog};
-use crate::world::Observer;
+use crate::trace::Observer;
 
 /// What a run needs beyond its scenario and seed.
 #[derive(Default)]
 pub struct Options {
-    /// Is shown every message and every change to a replica.
+    /// Is shown every event of the trace.
     pub observer: Option<Box<dyn Observer>>,
     /// Whether to keep every request in [`Run::journal`].
     pub journal: bool,

@@ -97,11 +97,11 @@ impl Sim {
 
 /// The nodes that hold each rank of `role`'s kind for `key`, as `observer` sees the cluster.
 fn holders(world: &World, observer: NodeId, key: &Key, role: Role) -> Vec<NodeId> {
-    let (ring, n) = (world.node(observer).ring(), usize::from(world.n_val(key)));
+    let node = world.node(observer);
+    let (ring, up) = (node.ring(), node.sees_up());
+    let primaries: Vec<_> = node.primaries(key).map(|it| it.node).collect();
     let first = ring.partition_of(key.position());
-    let mut walk = (0..ring.size()).map(|steps| ring.owner(ring.after(first, steps)));
-    let primaries: Vec<_> = walk.by_ref().take(n).collect();
-    let up = world.node(observer).sees_up();
+    let walk = (primaries.len()..ring.size()).map(|steps| ring.owner(ring.after(first, steps)));
     match role {
         Role::Primary(_) => primaries,
         Role::Fallback(_) => walk.filter(|&node| up.contains(node)).collect(),

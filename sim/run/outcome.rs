@@ -135,6 +135,7 @@ impl Sim {
         let (mut world, mut recorder) = (self.world(), self.recorder().clone());
         let settled =
             world.faults_in_force().is_empty() && world.is_quiet() && world.has_detected();
+        recorder.history.endings = world.endings().clone();
         if settled {
             recorder.record_final_state(&world);
         }
@@ -144,8 +145,9 @@ impl Sim {
 
     /// Takes the history, adds the cluster's present state as the final one, and judges it.
     pub fn finish(&self) -> Run {
-        let world = self.world();
+        let mut world = self.world();
         let mut recorder = std::mem::take(&mut *self.recorder());
+        recorder.history.endings = std::mem::take(world.endings());
         recorder.record_final_state(&world);
         let mut history = recorder.history;
         history.totals.messages = world.messages();

@@ -7,8 +7,10 @@ use ringsim_store::{Bucket, Catalog, Change, Key, Map, Object, Request, Response
 use smallvec::SmallVec;
 
 use super::Origin;
+use ringsim_store::object::{Discard, Discards};
+
 use crate::history::{
-    self, Action, BucketId, Context, Data, History, KeyId, NameId, OpId, ValueId,
+    self, Action, BucketId, Context, Data, Ending, History, KeyId, NameId, OpId, ValueId,
 };
 use crate::scenario::Step;
 use crate::world::{State, World};
@@ -168,11 +170,23 @@ impl Recorder {
         let Some(via) = viewers.iter().next() else {
             return;
         };
+        let (mut kept, mut endings) = (Vec::new(), std::mem::take(&mut self.history.endings));
         for (key, &id) in &self.keys {
-            let props = world.catalog.props_of(key.bucket());
+            let props = world.catalog().props_of(key.bucket());
             let replicas: SmallVec<[_; 8]> = world.peek(via, key).collect();
             let copies = replicas.iter().filter_map(|(_, held)| *held);
-            let merged = Object::merge_all(copies, props).map(|merged| merged.resolved(props));
+            let mut discards = Discards::new();
+            let merged = Object::merge_all(copies, props, &mut discards);
+            for Discard {
+                lost,
+                kept: (to, _),
+                rule,
+            } in discards
+            {
+                endings.add(lost.0, Ending::GaveWay { to, rule });
+            }
+            kept.extend(merged.iter().flat_map(Object::siblings).map(|it| it.write));
+            let merged = merged.map(|merged| merged.resolved(props));
             let merged: SmallVec<[_; 2]> = merged.iter().flat_map(values).collect();
             self.history
                 .final_merge(id, merged.iter().map(Option::as_deref));
@@ -182,6 +196,8 @@ impl Recorder {
                 self.history.final_replica(id, replica.node.0, held);
             }
         }
+        endings.set_kept(kept);
+        self.history.endings = endings;
     }
 }
 

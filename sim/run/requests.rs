@@ -64,7 +64,7 @@ impl Sim {
             },
             Action::Delete { .. } => Request::write(key, Change::Delete, saved.clock, params),
             Action::Update { op, .. } => {
-                let kind = self.world().catalog.props_of(key.bucket()).data_kind();
+                let kind = self.world().catalog().props_of(key.bucket()).data_kind();
                 let (op, context) = Op::from_json(kind, op).map_err(|cause| {
                     self.error_in(
                         step,
@@ -125,7 +125,7 @@ impl Sim {
         element: i64,
     ) -> (Response, OpId) {
         let mut terms = Vec::new();
-        let action = (self.recorder()).action(&put, context, &self.world().catalog, &mut terms);
+        let action = (self.recorder()).action(&put, context, self.world().catalog(), &mut terms);
         let action = match action {
             history::Action::Write { key, value, .. } => history::Action::Add {
                 key,
@@ -136,7 +136,7 @@ impl Sim {
             other => other,
         };
         let op = self.invoke(origin, action, &put);
-        let response = self.send(origin, put).last().await;
+        let response = self.send(origin, op, put).last().await;
         self.complete(op, &response);
         (response, op)
     }
@@ -213,15 +213,17 @@ impl Sim {
         whole_type: bool,
     ) -> Answer {
         let (bucket, mut world) = (self.bucket_of(step), self.world());
-        if reset {
-            world.catalog.reset(&bucket);
-        }
-        let updated = match bucket.bucket_type().cloned() {
-            name if whole_type => world.catalog.update_type(name.unwrap_or_default(), props),
-            _ if props.is_empty() => Ok(()),
-            _ => world.catalog.update(&bucket, props),
-        };
-        self.recorder().props_changed(&world.catalog);
+        let updated = world.configure(|catalog| {
+            if reset {
+                catalog.reset(&bucket);
+            }
+            match bucket.bucket_type().cloned() {
+                name if whole_type => catalog.update_type(name.unwrap_or_default(), props),
+                _ if props.is_empty() => Ok(()),
+                _ => catalog.update(&bucket, props),
+            }
+        });
+        self.recorder().props_changed(world.catalog());
         let Err(problems) = updated else {
             return Answer::default();
         };

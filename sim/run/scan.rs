@@ -131,11 +131,17 @@ impl Sim {
         participate: bool,
     ) -> Result<(), Error> {
         let nodes = self.nodes_of(step, nodes)?;
-        let excluded = &mut self.world().catalog.not_in_coverage;
-        *excluded = match participate {
-            true => excluded.difference(&nodes),
-            false => excluded.union(&nodes),
-        };
+        self.world().configure(
+            |Catalog {
+                 not_in_coverage: excluded,
+                 ..
+             }| {
+                *excluded = match participate {
+                    true => excluded.difference(&nodes),
+                    false => excluded.union(&nodes),
+                }
+            },
+        );
         Ok(())
     }
 
@@ -166,7 +172,10 @@ impl Sim {
                     ..scan.clone()
                 })),
             };
-            let last = self.send(&next, request).gather(&mut hits, |_| ()).await;
+            let last = self
+                .send(&next, op, request)
+                .gather(&mut hits, |_| ())
+                .await;
             next = next.then(1);
             let Response::Page(page) = &last else {
                 break last;
@@ -188,7 +197,7 @@ impl Sim {
         let is_part = one_page && matches!(&scan.over, Over::Index(it) if it.max_results.is_some());
         let query = self
             .recorder()
-            .scan_query(&scan.over, &self.world().catalog);
+            .scan_query(&scan.over, self.world().catalog());
         let action = query
             .filter(|_| !is_part)
             .map_or(Action::Other { key: None }, Action::Scan);
@@ -201,7 +210,7 @@ impl Sim {
         if judged && last.error().is_none() {
             let world = self.world();
             self.recorder()
-                .ok_scan(op, world.now(), hits, &world.catalog);
+                .ok_scan(op, world.now(), hits, world.catalog());
         } else {
             self.complete(op, last);
         }

@@ -39,21 +39,27 @@ impl Sim {
         xml: Option<&str>,
         n_val: Option<NonZeroU16>,
     ) -> Result<(), String> {
-        let catalog = &mut self.world().catalog;
-        if let Some(xml) = xml {
-            let schema = Schema::parse(xml.to_owned().into());
-            catalog
-                .search
-                .put_schema(name, schema.map_err(|why| format!("bad `schema`: {why}"))?);
-        }
-        let n_val = n_val.map_or(catalog.props_of(&Bucket::new("")).n_val, NonZeroU16::get);
-        let made = catalog.search.create(name, xml.map(|_| name), n_val);
-        made.map_err(|error| error.to_string())
+        self.world().configure(|catalog| {
+            if let Some(xml) = xml {
+                let schema = Schema::parse(xml.to_owned().into());
+                catalog
+                    .search
+                    .put_schema(name, schema.map_err(|why| format!("bad `schema`: {why}"))?);
+            }
+            let n_val = n_val.map_or(catalog.props_of(&Bucket::new("")).n_val, NonZeroU16::get);
+            let made = catalog.search.create(name, xml.map(|_| name), n_val);
+            made.map_err(|error| error.to_string())
+        })
     }
 
     fn search_index_of(&self, step: &Step, search: &Search) -> Result<String, Error> {
         let bucket = self.bucket_of(step);
-        let attached = self.world().catalog.props_of(&bucket).search_index.clone();
+        let attached = self
+            .world()
+            .catalog()
+            .props_of(&bucket)
+            .search_index
+            .clone();
         search.index.clone().or(attached).ok_or_else(|| {
             self.error_in(step, format!("the bucket `{bucket}` has no `search_index`"))
                 .with_help("set that property, or name the step's `index`")

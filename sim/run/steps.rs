@@ -206,8 +206,7 @@ impl Sim {
                 let changed = match delete {
                     true => self
                         .world()
-                        .catalog
-                        .delete_search_index(index)
+                        .configure(|catalog| catalog.delete_search_index(index))
                         .map_err(|it| it.to_string()),
                     false => self.make_search_index(index, schema.as_deref(), *n_val),
                 };

@@ -183,7 +183,12 @@ impl Engine {
                 Request::Scan(scan) => sim.enter_scan(&origin, scan, true),
                 request => sim.enter(&origin, request, giver.context),
             });
-            let (exchange, mut hits) = (sim.send(&origin, errand.request.clone()), Vec::new());
+            let exchange = sim.send(
+                &origin,
+                op.unwrap_or(history::OpId::NONE),
+                errand.request.clone(),
+            );
+            let mut hits = Vec::new();
             let last = exchange.gather(&mut hits, |it| deliver(it.clone())).await;
             engine.finish(&errand.request, &hits, last, op, entry);
         });

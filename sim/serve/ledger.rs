@@ -8,7 +8,7 @@ use super::{engine::Errand, recording::Entry};
 use crate::{
     check::{self, Checks, Metrics, Verdict},
     history::{Context, OpId},
-    run::{Recorder, Sim},
+    run::Sim,
 };
 
 /// The verdicts so far.
@@ -100,7 +100,7 @@ impl Ledger {
         if self.last_verdicts.is_some() && sim.is_done() {
             let mut recorder = sim.recorder();
             if !recorder.history.ops().is_empty() {
-                *recorder = Recorder::default();
+                (*recorder, *sim.world().endings()) = Default::default();
             }
         }
     }

@@ -140,14 +140,14 @@ impl Session {
 
     /// Looks at the properties of buckets and types, and at search indexes.
     pub fn catalog<T>(&self, look: impl FnOnce(&Catalog) -> T) -> T {
-        look(&self.engine.sim.world().catalog)
+        look(self.engine.sim.world().catalog())
     }
 
     /// A key's preflist as the node sees it, unless its bucket's type does not exist.
     pub fn preflist(&self, key: &Key) -> Option<Preflist> {
         let world = self.engine.sim.world();
-        let n_val = world.catalog.props(key.bucket())?.n_val;
-        Some(world.node(self.node).preflist(key, n_val, true))
+        let node = world.node(self.node);
+        (node.catalog().props(key.bucket())).map(|_| node.preflist(key))
     }
 
     /// Letters and digits that no other call gets, for a new key or a multipart boundary.

@@ -24,8 +24,8 @@ impl Session {
     ) -> Result<(), E> {
         let (engine, sim) = (&self.engine, &self.engine.sim);
         let cause = engine.begin(step.action.name());
-        change(&mut sim.world().catalog)?;
-        sim.recorder().props_changed(&sim.world().catalog);
+        sim.world().configure(change)?;
+        sim.recorder().props_changed(sim.world().catalog());
         engine.record(|recording| {
             let entry = recording.begin(step, sim.now(), cause, None)?;
             recording.end(entry, Some(expect(&Answer::default())));
@@ -113,9 +113,7 @@ impl Session {
         self.engine
             .sim
             .world()
-            .catalog
-            .search
-            .put_schema(name, schema);
+            .configure(|catalog| catalog.search.put_schema(name, schema));
         Ok(())
     }
 }

@@ -1,22 +1,24 @@
 //! The hop between a client and its node. Partitions never cut it.
 
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::{Nanos, SECOND};
-use ringsim_store::{Cause, Error, MessageKind, Request, Response, Ticket};
-use slab::Slab;
+use ringsim_store::{Cause, Error, EventId, MessageKind, Request, Response, Ticket};
+use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 
 use super::queue::Event;
 use super::{Notice, State, Token, World, latency};
 use crate::scenario::Preset;
+use crate::trace::{Loss, What};
 
 /// How much longer than its request's own timeout a client waits for a node that says nothing.
 const PATIENCE: Nanos = SECOND;
 
 #[derive(Debug)]
 struct Open {
-    serial: u32,
     node: NodeId,
-    cause: Cause,
+    /// It follows the sending of the request.
+    strand: Strand,
     /// `None` once the client has given up.
     token: Option<Token>,
     /// `None` once the node has it.
@@ -30,29 +32,33 @@ struct Open {
 
 #[derive(Debug, Default)]
 pub(super) struct Clients {
-    open: Slab<Open>,
-    serial: u32,
+    open: SlotMap<DefaultKey, Open>,
 }
 
-fn ticket_for(slot: usize, serial: u32) -> Ticket {
-    Ticket(u64::from(serial) << 32 | slot as u64)
+#[inline]
+fn slot(ticket: Ticket) -> DefaultKey {
+    KeyData::from_ffi(ticket.0).into()
+}
+
+#[inline]
+fn ticket_for(slot: DefaultKey) -> Ticket {
+    Ticket(slot.data().as_ffi())
 }
 
 impl Clients {
     #[inline]
     fn get(&mut self, ticket: Ticket) -> Option<&mut Open> {
-        let open = self.open.get_mut(ticket.0 as u32 as usize)?;
-        (u64::from(open.serial) == ticket.0 >> 32).then_some(open)
+        self.open.get_mut(slot(ticket))
     }
 
     #[inline]
     fn close(&mut self, ticket: Ticket) {
-        self.open.remove(ticket.0 as u32 as usize);
+        self.open.remove(slot(ticket));
     }
 
     fn at(&self, node: NodeId) -> Vec<Ticket> {
         let there = self.open.iter().filter(|(_, open)| open.node == node);
-        there.map(|(slot, o)| ticket_for(slot, o.serial)).collect()
+        there.map(|(slot, _)| ticket_for(slot)).collect()
     }
 
     /// Whether a client is waiting for a response.
@@ -69,30 +75,31 @@ impl World {
         &mut self,
         node: NodeId,
         request: Request,
-        mut cause: Cause,
+        mut strand: Strand,
         timeout: Option<Nanos>,
         token: Token,
     ) -> Ticket {
         self.touch_request(node, &request);
         if let (Some(Preset::Wan), Some(key)) = (self.network.preset, request.key()) {
-            let (ring, n) = (self.node(node).ring(), self.n_val(key));
-            let rank = cause.named("home").below(n.into()) as usize;
-            cause = latency::at_home(cause, ring.after(ring.partition_of(key.position()), rank));
+            let mut primaries = self.node(node).primaries(key);
+            let rank = (strand.cause.named("home")).below(primaries.clone().count() as u64);
+            let home = primaries.nth(rank as usize).map_or(0, |it| it.partition);
+            strand.cause = latency::at_home(strand.cause, home);
         }
-        let arrives = self.now + self.hop(node, MessageKind::Request, cause);
-        let clients = &mut self.clients;
-        clients.serial = clients.serial.wrapping_add(1);
-        let slot = clients.open.insert(Open {
-            serial: clients.serial,
+        self.record(&mut strand, node, |_| {
+            (What::Requested(request.clone()), None)
+        });
+        let arrives = self.now + self.hop(node, MessageKind::Request, strand.cause);
+        let slot = self.clients.open.insert(Open {
             node,
-            cause,
+            strand,
             token: Some(token),
             patience: (timeout.is_none()).then(|| self.now + request.timeout() + PATIENCE),
             request: Some(request),
             responses: 0,
             last_arrival: 0,
         });
-        let ticket = ticket_for(slot, clients.serial);
+        let ticket = ticket_for(slot);
         if let Some(timeout) = timeout {
             let give_up = Event::GiveUp(ticket);
             self.queue.push_timer(self.now + timeout, give_up);
@@ -113,18 +120,24 @@ impl World {
 
     #[inline]
     pub(super) fn on_request(&mut self, ticket: Ticket) {
-        let Some(&mut Open { node, cause, .. }) = self.clients.get(ticket) else {
+        let Some(&mut Open {
+            node, mut strand, ..
+        }) = self.clients.get(ticket)
+        else {
             return;
         };
-        let state = self.state(node);
+        let (state, kind) = (self.state(node), MessageKind::Request);
         if state == State::Paused {
+            self.record(&mut strand, node, |world| {
+                (What::Held(node, kind), world.outage(node))
+            });
             let event = Event::Request(ticket);
             self.machines[node.index()].inbox.push(event);
             return self.limit_patience(ticket);
         }
         if !self.filters.is_empty() {
             let event = Event::Request(ticket);
-            if (self.filter(node, node, MessageKind::Request, cause, event)).is_none() {
+            if (self.filter(node, node, kind, strand, event)).is_none() {
                 return self.limit_patience(ticket);
             }
         }
@@ -135,42 +148,74 @@ impl World {
         if open.token.is_none() {
             self.clients.close(ticket);
         }
-        match request.filter(|_| state == State::Running) {
-            Some(request) => self.with_node(node, cause, |n, io| n.request(ticket, request, io)),
-            None => self.respond(ticket, Response::Refused(Error::ConnectionRefused)),
-        }
+        let Some(request) = request.filter(|_| state == State::Running) else {
+            let lost = What::Lost(node, kind, Loss::Disconnected);
+            self.record(&mut strand, node, |world| (lost, world.outage(node)));
+            return self.respond(
+                ticket,
+                strand.after,
+                Response::Refused(Error::ConnectionRefused),
+            );
+        };
+        self.record(&mut strand, node, |_| (What::Arrived(node, kind), None));
+        self.with_node(node, strand, |node, io| node.request(ticket, request, io));
     }
 
+    /// Sends a client a response, which the event `after` led to.
     #[inline]
-    pub(super) fn respond(&mut self, ticket: Ticket, response: Response) {
+    pub(super) fn respond(&mut self, ticket: Ticket, after: EventId, response: Response) {
         let Some(open) = self.clients.get(ticket) else {
             return;
         };
         open.responses += 1;
-        let (node, cause) = (open.node, Cause(open.cause.0 ^ u64::from(open.responses)));
+        let (node, mut strand) = (
+            open.node,
+            Strand {
+                after,
+                ..open.strand
+            },
+        );
+        let cause = Cause(strand.cause.0 ^ u64::from(open.responses));
+        self.record(&mut strand, node, |world| {
+            (What::Responded(response.clone()), world.faults.being_caused)
+        });
         let mut arrives = self.now + self.hop(node, MessageKind::Response, cause);
         if let Some(open) = self.clients.get(ticket) {
             arrives = arrives.max(open.last_arrival);
             open.last_arrival = arrives;
         }
-        let event = Event::Response(ticket, response);
+        let event = Event::Response(ticket, strand.after, response);
         self.queue.push_message(arrives, event);
     }
 
     #[inline]
-    pub(super) fn on_response(&mut self, ticket: Ticket, mut response: Response) -> Option<Notice> {
-        let &mut Open {
-            node, cause, token, ..
-        } = self.clients.get(ticket)?;
+    pub(super) fn on_response(
+        &mut self,
+        ticket: Ticket,
+        after: EventId,
+        mut response: Response,
+    ) -> Option<Notice> {
+        let open = self.clients.get(ticket)?;
+        let (node, token, mut strand) = (
+            open.node,
+            open.token,
+            Strand {
+                after,
+                ..open.strand
+            },
+        );
         if !self.filters.is_empty() {
-            let event = Event::Response(ticket, response);
-            let passed = self.filter(node, node, MessageKind::Response, cause, event);
-            let Some(Event::Response(_, passed)) = passed else {
+            let event = Event::Response(ticket, after, response);
+            let passed = self.filter(node, node, MessageKind::Response, strand, event);
+            let Some(Event::Response(.., passed)) = passed else {
                 self.limit_patience(ticket);
                 return None;
             };
             response = passed;
         }
+        self.record(&mut strand, node, |_| {
+            (What::Arrived(node, MessageKind::Response), None)
+        });
         if response.is_last() {
             self.clients.close(ticket);
         }
@@ -179,11 +224,14 @@ impl World {
 
     pub(super) fn on_give_up(&mut self, ticket: Ticket) -> Option<Notice> {
         let open = self.clients.get(ticket)?;
-        let token = open.token.take()?;
+        let (token, node, mut strand) = (open.token.take()?, open.node, open.strand);
         // A request that is still on its way takes effect when it arrives.
         if open.request.is_none() {
             self.clients.close(ticket);
         }
+        self.record(&mut strand, node, |world| {
+            (What::GaveUp, world.outage(node))
+        });
         Some(Notice::Response(token, Response::Failed(Error::Timeout)))
     }
 
@@ -203,8 +251,9 @@ impl World {
     /// Fails the requests that a node had taken when its process ended.
     pub(super) fn disconnect_clients(&mut self, node: NodeId) {
         for ticket in self.clients.at(node) {
-            if (self.clients.get(ticket)).is_some_and(|open| open.request.is_none()) {
-                self.respond(ticket, Response::Failed(Error::ConnectionClosed));
+            if let Some(open) = self.clients.get(ticket).filter(|it| it.request.is_none()) {
+                let after = open.strand.after;
+                self.respond(ticket, after, Response::Failed(Error::ConnectionClosed));
             }
         }
     }

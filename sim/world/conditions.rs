@@ -1,18 +1,13 @@
 //! What an operator can see of the whole cluster. Nodes never get to ask this.
 
-use ringsim_store::node::{entropy, gossip};
-use ringsim_store::ring::{NodeId, Preflist, Replica};
+use ringsim_store::node::{has_entropy, is_changing};
+use ringsim_store::protocol::Hardware;
+use ringsim_store::ring::{NodeId, Replica};
 use ringsim_store::{Key, MessageKind, Node, Object};
 
-use super::faults::is_routine;
 use super::{State, World};
 
 impl World {
-    /// The number of replicas that `key` has.
-    pub fn n_val(&self, key: &Key) -> u16 {
-        self.catalog.props_of(key.bucket()).n_val
-    }
-
     /// What each vnode of `via`'s preflist for `key` holds. For one that has been handed off and
     /// passes requests on, that is what its successor holds.
     pub fn peek<'a>(
@@ -20,7 +15,7 @@ impl World {
         via: NodeId,
         key: &'a Key,
     ) -> impl Iterator<Item = (Replica, Option<&'a Object>)> {
-        let preflist: Preflist = self.node(via).preflist(key, self.n_val(key), true);
+        let preflist = self.node(via).preflist(key);
         let held = |replica: Replica| self.node(replica.node).stored(replica.partition, key);
         let followed =
             move |replica: Replica| match self.node(replica.node).successor(replica.partition) {
@@ -54,7 +49,7 @@ impl World {
     pub fn has_handed_off(&self) -> bool {
         let mut packets = self.queue.packets();
         !self.running_nodes().any(Node::owes_handoff)
-            && !gossip::is_changing(&Vec::from_iter(self.running_nodes()))
+            && !is_changing(&Vec::from_iter(self.running_nodes()))
             && !packets.any(|packet| {
                 packet.message.identity().0 == MessageKind::Announce
                     && !self.node(packet.to).sees_up().contains(packet.from)
@@ -66,14 +61,14 @@ impl World {
     pub fn is_quiet(&mut self) -> bool {
         self.has_only_routine_traffic()
             && !self.clients.any_waiting()
-            && !self.running_nodes().any(Node::is_busy)
+            && self.running_nodes().all(Node::is_idle)
             && self.has_handed_off()
             && !(self.config.anti_entropy && self.has_entropy())
     }
 
     /// Whether every message that is on its way is a routine one.
     fn has_only_routine_traffic(&self) -> bool {
-        (self.queue.packets()).all(|packet| is_routine(packet.message.identity().0))
+        (self.queue.packets()).all(|packet| packet.message.identity().0.is_routine())
     }
 
     /// Whether every client has been answered, and messages that they caused are still on their way.
@@ -89,12 +84,12 @@ impl World {
     }
 
     fn has_entropy(&mut self) -> bool {
-        let running = self
-            .machines
-            .iter_mut()
-            .filter(|m| m.state == State::Running);
-        let mut nodes: Vec<_> = running.map(|machine| &mut machine.node).collect();
-        entropy::has_work(&mut nodes, &self.catalog)
+        let (mut nodes, mut hardware) = (Vec::new(), Vec::new());
+        for machine in &mut self.machines {
+            hardware.push(&machine.hardware);
+            nodes.extend((machine.state == State::Running).then_some(&mut machine.node));
+        }
+        has_entropy(&mut nodes, |id, at| hardware[id.index()].is_failing(at))
     }
 
     /// How many objects all vnodes hold.

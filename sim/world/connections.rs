@@ -9,8 +9,10 @@ use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
 
 use super::queue::Event;
-use super::{Loss, Packet, Quality, Seen, State, World, draw_from};
-use crate::history::Side;
+use super::{Packet, Quality, Scope, State, World, draw_from};
+use crate::history::{FaultId, Side};
+use crate::trace::{Loss, What};
+use ringsim_store::protocol::trace::Strand;
 
 /// One direction between two nodes.
 #[derive(Debug, Default)]
@@ -19,10 +21,13 @@ pub(super) struct Link {
     /// Counts the connections between the two nodes.
     pub connection: u32,
     pub open: bool,
+    /// The fault that ended each earlier connection.
+    closings: Vec<Option<FaultId>>,
     /// Blocked by a partition, and by a cut.
     pub split: bool,
     pub cut: bool,
-    pub degraded: Option<Arc<Quality>>,
+    /// What is different, and the fault that made it so.
+    pub degraded: Option<Arc<(Quality, Option<FaultId>)>>,
     /// The connection that the sender's process left behind when it ended.
     pub draining: Option<u32>,
     /// When the receiver will give up on the sender, and how often it has had to wait so.
@@ -35,6 +40,12 @@ impl Link {
     #[inline]
     pub fn is_blocked(&self) -> bool {
         self.split | self.cut
+    }
+
+    /// The fault that ended a connection or, for one that has yet to open, the one before it.
+    pub fn closed_by(&self, connection: u32) -> Option<FaultId> {
+        let closing = self.closings.get(connection as usize);
+        *closing.or(self.closings.last())?
     }
 }
 
@@ -65,7 +76,7 @@ impl World {
     /// form one more.
     pub fn partition(&mut self, groups: &[NodeSet], silent: bool) {
         self.groups = groups.to_vec();
-        self.faults.end_partition(self.now);
+        self.end_faults(|_, scope| matches!(scope, Scope::Partition));
         let all = self.nodes();
         for (from, to) in self.pairs(&all, &all) {
             self.link_mut(from, to).split = self.are_split(from, to);
@@ -152,7 +163,7 @@ impl World {
                 self.link_mut(from, to).open = true;
                 let connection = self.link(from, to).connection;
                 let cause = self.cause.named("connect").with(connection.into());
-                self.with_node(from, cause, |node, io| node.connected(to, io));
+                self.with_node(from, Strand::new(cause), |node, io| node.connected(to, io));
             }
         }
         self.review_faults();
@@ -185,14 +196,21 @@ impl World {
 
     fn mark_down(&mut self, of: NodeId, by: NodeId) {
         self.link_mut(of, by).noticed_at = None;
-        self.observe(Seen::Noticed { of, by });
-        self.with_node(by, self.cause, |node, io| node.disconnected(of, io));
+        let mut strand = Strand::new(self.cause);
+        self.record(&mut strand, by, |world| {
+            let link = world.link(of, by);
+            let fault = world.obstacle(of, by).or(link.closed_by(link.connection));
+            (What::Noticed(of), fault)
+        });
+        self.with_node(by, strand, |node, io| node.disconnected(of, io));
     }
 
     /// Ends the connection between two nodes, and with it the messages on their way.
     pub(super) fn close(&mut self, a: NodeId, b: NodeId) {
+        let fault = self.faults.being_caused.or_else(|| self.obstacle(a, b));
         for (from, to) in [(a, b), (b, a)] {
             let link = self.link_mut(from, to);
+            link.closings.extend(link.open.then_some(fault));
             link.connection += u32::from(link.open);
             (link.open, link.last_arrival) = (false, 0);
             for packet in std::mem::take(&mut link.waiting) {

@@ -1,12 +1,13 @@
 //! The ledger of faults: when each was in force, and whether it touched anything.
 
+use ringsim_store::Request;
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet};
-use ringsim_store::time::Nanos;
-use ringsim_store::{Key, MessageKind, Request};
 
-use super::{Packet, Quality, Selector, State, World};
-use crate::history::FaultPeriod;
+use super::{DiskFault, Packet, Quality, Selector, State, World};
+use crate::history::{FaultId, FaultPeriod};
 use crate::scenario::Place;
+use crate::trace::What;
 
 /// What a fault applies to. It has been lifted once none of that is faulty.
 #[derive(Clone, Debug)]
@@ -51,6 +52,8 @@ pub(super) struct Faults {
     /// The nodes that lost data or requests as they went down, until that fault is noted.
     pub harmed: NodeSet,
     filters: usize,
+    /// The number that the fault will have which a step is causing at this moment.
+    pub being_caused: Option<FaultId>,
 }
 
 impl Faults {
@@ -67,27 +70,17 @@ impl Faults {
         });
     }
 
-    fn end(&mut self, now: Nanos, lifted: impl Fn(&Scope) -> bool) {
-        for at in self
-            .in_force
-            .extract_if(.., |at| lifted(&self.all[*at].scope))
-            .collect::<Vec<_>>()
-        {
-            self.all[at].period.end = Some(now);
-            self.untouched.retain(|&other| other != at);
-        }
-    }
-
     pub fn touch_filter(&mut self, id: usize) {
         self.touch(|scope| matches!(scope, Scope::Filter(own) if *own == id));
-    }
-
-    pub fn end_partition(&mut self, now: Nanos) {
-        self.end(now, |scope| matches!(scope, Scope::Partition));
     }
 }
 
 impl World {
+    /// Puts whatever happens from now on down to the next fault to be noted, or stops doing so.
+    pub fn expect_fault(&mut self, expected: bool) {
+        self.faults.being_caused = expected.then(|| FaultId::at(self.faults.all.len()));
+    }
+
     /// Enters a fault that has just been caused in the ledger.
     pub fn note_fault(&mut self, kind: &str, label: String, place: Place, scope: Scope) {
         let faults = &mut self.faults;
@@ -106,7 +99,11 @@ impl World {
             start: self.now,
             end: None,
         };
-        faults.all.push(Fault {
+        let id = FaultId::at(faults.all.len());
+        self.record(&mut Strand::new(self.cause), None, |_| {
+            (What::FaultBegan(period.clone()), Some(id))
+        });
+        self.faults.all.push(Fault {
             period,
             place,
             scope,
@@ -130,7 +127,7 @@ impl World {
         self.degrade(&all, &all, &Quality::default());
         self.heal(&all, &all);
         for node in all.iter() {
-            self.set_disk(node, None, false, None);
+            self.set_disk(node, None, DiskFault::default());
             self.set_skew(node, 0);
             self.resume(node);
             self.start(node);
@@ -139,9 +136,58 @@ impl World {
 
     /// Ends the faults that are no longer in force.
     pub(super) fn review_faults(&mut self) {
-        let mut faults = std::mem::take(&mut self.faults);
-        faults.end(self.now, |scope| !self.is_in_force(scope));
-        self.faults = faults;
+        self.end_faults(|world, scope| !world.is_in_force(scope));
+    }
+
+    pub(super) fn end_faults(&mut self, lifted: impl Fn(&World, &Scope) -> bool) {
+        let mut in_force = std::mem::take(&mut self.faults.in_force);
+        let ended = in_force.extract_if(.., |at| lifted(self, &self.faults.all[*at].scope));
+        for at in ended.collect::<Vec<_>>() {
+            self.faults.all[at].period.end = Some(self.now);
+            self.faults.untouched.retain(|&other| other != at);
+            self.record(&mut Strand::new(self.cause), None, |_| {
+                (What::FaultEnded, Some(FaultId::at(at)))
+            });
+        }
+        self.faults.in_force = in_force;
+    }
+
+    /// The latest fault in force whose scope `applies`. An earlier one has been superseded there.
+    pub(super) fn fault_where(&self, applies: impl Fn(&Scope) -> bool) -> Option<FaultId> {
+        let mut in_force = self.faults.in_force.iter().copied();
+        (in_force.rfind(|&at| applies(&self.faults.all[at].scope))).map(FaultId::at)
+    }
+
+    /// The fault that keeps a node from running.
+    pub(super) fn outage(&self, node: NodeId) -> Option<FaultId> {
+        let down = self.state(node) != State::Running;
+        self.fault_where(|scope| down && matches!(scope, Scope::Down(on) if on.contains(node)))
+    }
+
+    /// The fault that blocks a link.
+    pub(super) fn blockage(&self, from: NodeId, to: NodeId) -> Option<FaultId> {
+        let link = self.link(from, to);
+        self.fault_where(|scope| match scope {
+            Scope::Partition => link.split,
+            Scope::Cut(a, b) => link.cut && a.contains(from) && b.contains(to),
+            _ => false,
+        })
+    }
+
+    /// The fault that makes a link slow or lossy.
+    pub(super) fn degradation(&self, from: NodeId, to: NodeId) -> Option<FaultId> {
+        self.link(from, to).degraded.as_ref()?.1
+    }
+
+    /// The first of the faults that keep two nodes from talking.
+    pub(super) fn obstacle(&self, a: NodeId, b: NodeId) -> Option<FaultId> {
+        let faults = [
+            self.outage(a),
+            self.outage(b),
+            self.blockage(a, b),
+            self.blockage(b, a),
+        ];
+        faults.into_iter().flatten().min()
     }
 
     fn is_in_force(&self, scope: &Scope) -> bool {
@@ -152,7 +198,7 @@ impl World {
             Scope::Cut(from, to) => links(from, to).any(|link| link.cut),
             Scope::Degraded(from, to) => links(from, to).any(|link| link.degraded.is_some()),
             Scope::Down(nodes) => machines(nodes).any(|m| m.state != State::Running),
-            Scope::Disk(nodes) => machines(nodes).any(|m| !m.disk_faults.is_empty()),
+            Scope::Disk(nodes) => machines(nodes).any(|m| m.hardware.has_fault()),
             Scope::Skew(nodes) => machines(nodes).any(|m| m.skew != 0),
             Scope::Filter(id) => self.filters.iter().any(|filter| filter.id == *id),
             Scope::Instant => false,
@@ -178,25 +224,15 @@ impl World {
     #[inline]
     pub(super) fn touch_request(&mut self, via: NodeId, request: &Request) {
         if !self.faults.untouched.is_empty() {
-            let mut nodes = request
-                .key()
-                .map_or(self.nodes(), |key| self.primaries(via, key));
+            let primaries = |key| self.node(via).primaries(key).map(|it| it.node).collect();
+            let mut nodes = request.key().map_or(self.nodes(), primaries);
             nodes.insert(via);
             self.touch(&nodes);
         }
     }
 
-    fn primaries(&self, via: NodeId, key: &Key) -> NodeSet {
-        let ring = self.node(via).ring();
-        let first = ring.partition_of(key.position());
-        let ranks = 0..usize::from(self.n_val(key));
-        ranks
-            .map(|rank| ring.owner(ring.after(first, rank)))
-            .collect()
-    }
-
     pub(super) fn touch_link(&mut self, packet: &Packet) {
-        if !self.faults.untouched.is_empty() && !is_routine(packet.message.identity().0) {
+        if !self.faults.untouched.is_empty() && !packet.message.identity().0.is_routine() {
             self.touch(&NodeSet::from_iter([packet.from, packet.to]));
         }
     }
@@ -205,12 +241,4 @@ impl World {
     pub(super) fn touch_node(&mut self, node: NodeId) {
         self.touch(&NodeSet::from_iter([node]));
     }
-}
-
-/// Whether nodes send this kind of message even when nothing is going on.
-pub(super) fn is_routine(kind: MessageKind) -> bool {
-    matches!(
-        kind,
-        MessageKind::Announce | MessageKind::Gossip | MessageKind::AntiEntropy
-    )
 }

@@ -4,7 +4,9 @@ use ringsim_store::ring::{NodeId, NodeSet, Partition};
 use ringsim_store::{Cause, MessageKind};
 
 use super::queue::Event;
-use super::{Loss, Seen, World};
+use super::{Scope, World};
+use crate::trace::{Loss, What};
+use ringsim_store::protocol::trace::Strand;
 
 /// Picks out messages. A part that is empty matches anything.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -131,11 +133,11 @@ impl World {
         from: NodeId,
         to: NodeId,
         kind: MessageKind,
-        cause: Cause,
+        mut strand: Strand,
         event: Event,
     ) -> Option<Event> {
         let route = u64::from(from.0) << 32 | u64::from(to.0) << 16 | kind as u64;
-        let draw = cause.named("drop").with(route);
+        let draw = strand.cause.named("drop").with(route);
         let partition = match &event {
             Event::Deliver(packet) => packet.message.partition(),
             _ => None,
@@ -148,8 +150,15 @@ impl World {
         let Some(at) = filters.position(|filter| filter.takes(selects, draw)) else {
             return Some(event);
         };
+        let (id, chance) = (self.filters[at].id, self.filters[at].chance);
+        self.faults.touch_filter(id);
+        self.record(&mut strand, to, |world| {
+            let dropped = chance.map(|_| What::Lost(from, kind, Loss::Dropped));
+            let fault =
+                world.fault_where(|scope| matches!(scope, Scope::Filter(own) if *own == id));
+            (dropped.unwrap_or(What::Held(from, kind)), fault)
+        });
         let filter = &mut self.filters[at];
-        self.faults.touch_filter(filter.id);
         if filter.chance.is_none() {
             filter.held.push(event);
             return None;
@@ -158,9 +167,6 @@ impl World {
         if filter.left == 0 {
             self.filters.remove(at);
             self.review_faults();
-        }
-        if let Event::Deliver(packet) = &event {
-            self.observe(Seen::Lost(packet, Loss::Dropped));
         }
         None
     }

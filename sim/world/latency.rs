@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use ringsim_store::protocol::WorkClass;
 use ringsim_store::ring::Partition;
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 use ringsim_store::{Cause, Message};
@@ -118,7 +119,8 @@ pub(super) fn draw_preset(
     cause: Cause,
 ) -> Nanos {
     let replica = message.partition();
-    let writes = matches!(message, Message::Vnode { task, .. } if task.writes());
+    let writes =
+        matches!(message, Message::Vnode { task, .. } if task.work().class == WorkClass::Write);
     let fit = match (preset, writes) {
         (Preset::LnkdDisk | Preset::Wan, true) => Fit::DISK,
         (Preset::Ymmr, true) => Fit::YAMMER_WRITE,

@@ -1,14 +1,17 @@
 //! The machine under each node: its process, its disk and its clock.
 
-use ringsim_store::node::{Ending, Timer, Wipe};
+use ringsim_store::node::{Ending, Wipe};
+use ringsim_store::protocol::Timer;
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet, Partition};
 use ringsim_store::time::Nanos;
-use ringsim_store::{Cause, Disk, Io, Map, Node};
+use ringsim_store::{Io, Node};
 
+use super::World;
 use super::connections::Link;
+use super::hardware::{DiskFault, Hardware};
 use super::queue::Event;
-use super::{World, latency};
-use crate::scenario::Latency;
+use crate::trace::What;
 
 /// The state of a node's process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +45,7 @@ pub(super) struct Machine {
     pub skew: i64,
     /// What has reached it while paused.
     pub inbox: Vec<Event>,
-    /// The disk faults in force, for one partition or for all, each with its time for a write.
-    pub disk_faults: Map<Option<Partition>, Option<Latency>>,
+    pub hardware: Hardware,
 }
 
 impl World {
@@ -90,12 +92,17 @@ impl World {
         while self.machines.len() <= id.index() {
             let spare = NodeId::from_index(self.machines.len());
             self.machines.push(Machine {
-                node: Node::new(spare, node.ring().clone(), NodeSet::from_iter([spare])),
+                node: Node::new(
+                    spare,
+                    node.ring().clone(),
+                    NodeSet::from_iter([spare]),
+                    node.catalog().clone(),
+                ),
                 state: State::Absent,
                 boot: 0,
                 skew: 0,
                 inbox: Vec::new(),
-                disk_faults: Map::default(),
+                hardware: Hardware::new(self.disk_latency.clone()),
             });
         }
         let count = self.machines.len();
@@ -110,7 +117,7 @@ impl World {
         }
         let machine = &mut self.machines[id.index()];
         (machine.node, machine.state) = (node, State::Stopped);
-        self.set_disk(id, None, false, None);
+        self.set_disk(id, None, DiskFault::default());
     }
 
     pub(super) fn switch_on(&mut self, id: NodeId, boot: fn(&mut Node, &mut Io)) {
@@ -118,13 +125,16 @@ impl World {
         machine.state = State::Running;
         let run = u64::from(id.0) << 32 | u64::from(machine.boot);
         self.link_mut(id, id).open = true;
-        self.with_node(id, self.cause.named("boot").with(run), boot);
+        self.with_node(id, Strand::new(self.cause.named("boot").with(run)), boot);
     }
 
     /// Starts a stopped node. Returns whether it was stopped.
     pub fn start(&mut self, id: NodeId) -> bool {
         let stopped = self.state(id) == State::Stopped;
         if stopped {
+            self.record(&mut Strand::new(self.cause), id, |world| {
+                (What::Started, world.outage(id))
+            });
             self.switch_on(id, Node::restart);
             self.rewire(|_, _, _| false);
         }
@@ -145,8 +155,8 @@ impl World {
             self.link_mut(peer, id).draining = None;
             self.close(id, peer);
         }
-        let busy = self.node(id).is_busy();
-        if self.with_node(id, self.cause, |node, io| node.end(ending, io)) || busy {
+        let busy = !self.node(id).is_idle();
+        if self.with_node(id, Strand::new(self.cause), |node, io| node.end(ending, io)) || busy {
             self.faults.harmed.insert(id);
         }
         let machine = &mut self.machines[id.index()];
@@ -201,36 +211,13 @@ impl World {
     /// Erases data from a node's disk, and returns how many copies went.
     pub fn wipe(&mut self, id: NodeId, wipe: &Wipe) -> usize {
         self.touch_node(id);
-        self.with_node(id, self.cause, |node, io| node.wipe(wipe, io))
+        self.with_node(id, Strand::new(self.cause), |node, io| node.wipe(wipe, io))
     }
 
-    /// Sets whether the writes of one of a node's vnodes, or of all, fail, and how long they take.
-    pub fn set_disk(
-        &mut self,
-        id: NodeId,
-        partition: Option<Partition>,
-        failing: bool,
-        latency: Option<Latency>,
-    ) {
-        let machine = &mut self.machines[id.index()];
-        let slow = latency.is_some() || self.disk_latency.is_some();
-        machine.node.set_disk(partition, Disk { failing, slow });
-        let replaced = |faulty: &Option<Partition>| partition.is_none() || *faulty == partition;
-        machine.disk_faults.retain(|faulty, _| !replaced(faulty));
-        if failing || latency.is_some() {
-            machine.disk_faults.insert(partition, latency);
-        }
+    /// Sets what is wrong with the disk of one of a node's vnodes, or of all.
+    pub fn set_disk(&mut self, id: NodeId, partition: Option<Partition>, fault: DiskFault) {
+        self.machines[id.index()].hardware.set(partition, fault);
         self.review_faults();
-    }
-
-    pub(super) fn disk_time(&self, id: NodeId, partition: Partition, cause: Cause) -> Nanos {
-        let faults = &self.machines[id.index()].disk_faults;
-        let fault = faults.get(&Some(partition)).or(faults.get(&None));
-        let latency = fault
-            .and_then(Option::as_ref)
-            .or(self.disk_latency.as_ref());
-        let draw = cause.named("disk").with(partition.into());
-        latency.map_or(0, |latency| latency::draw(latency, draw))
     }
 
     /// How far a node's calendar clock is ahead, in nanoseconds.
@@ -244,27 +231,32 @@ impl World {
         self.review_faults();
     }
 
-    pub(super) fn set_timer(&mut self, node: NodeId, at: Nanos, cause: Cause, timer: Timer) {
+    pub(super) fn set_timer(&mut self, node: NodeId, at: Nanos, strand: Strand, timer: Timer) {
         let event = Event::Timer {
             node,
             boot: self.machines[node.index()].boot,
-            cause,
+            strand,
             timer,
         };
         self.queue.push_timer(at, event);
     }
 
-    pub(super) fn on_timer(&mut self, node: NodeId, boot: u32, cause: Cause, timer: Timer) {
+    pub(super) fn on_timer(&mut self, node: NodeId, boot: u32, mut strand: Strand, timer: Timer) {
         let machine = &mut self.machines[node.index()];
         match machine.state {
             _ if machine.boot != boot => {}
             State::Paused => machine.inbox.push(Event::Timer {
                 node,
                 boot,
-                cause,
+                strand,
                 timer,
             }),
-            _ => self.with_node(node, cause, |node, io| node.wake(timer, io)),
+            _ => {
+                self.record(&mut strand, node, |world| {
+                    (What::Woke(timer.clone()), world.fault_awaited(node, &timer))
+                });
+                self.with_node(node, strand, |node, io| node.wake(timer, io));
+            }
         }
     }
 }

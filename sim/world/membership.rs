@@ -3,16 +3,24 @@
 use ringsim_store::ring::{NodeId, NodeSet, Ring};
 use ringsim_store::{Cause, Node};
 
+use ringsim_store::protocol::trace::Strand;
+
 use super::{State, World};
 
 impl World {
     /// Starts an empty node that belongs to no cluster, in place of any of that number.
     pub fn provision(&mut self, id: NodeId, ring: &Ring, cause: Cause) {
         if self.state(id) == State::Absent {
-            self.install(Node::new(id, ring.clone(), NodeSet::from_iter([id])));
+            let catalog = self.catalog().clone();
+            self.install(Node::new(
+                id,
+                ring.clone(),
+                NodeSet::from_iter([id]),
+                catalog,
+            ));
         }
         self.destroy(id);
-        self.with_node(id, cause, |node, _| node.forget_cluster());
+        self.with_node(id, Strand::new(cause), Node::forget_cluster);
         self.machines[id.index()].state = State::Stopped;
         self.start(id);
     }

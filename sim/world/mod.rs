@@ -7,34 +7,36 @@ mod conditions;
 mod connections;
 mod faults;
 mod filters;
+mod hardware;
 mod idle;
 mod latency;
 mod machines;
 mod membership;
-mod observe;
 mod queue;
+mod trace;
 mod wire;
 
-use ringsim_store::node::Timer;
+use ringsim_store::protocol::trace::{Strand, Trace};
 use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
 use ringsim_store::{Catalog, Cause, Config, Effect, Io, Node, Response};
 
 pub use faults::{Fault, Scope};
 pub use filters::{Filter, Selector};
+pub use hardware::DiskFault;
 pub use latency::draw_from;
 pub use machines::State;
-pub use observe::{Loss, Observer, Seen};
-pub use queue::Packet;
 pub use wire::{Quality, Rule};
 
+use crate::history::Endings;
 use crate::scenario::{self, Network, Scenario, TimeRange};
 use crate::script::Engines;
+use crate::trace::Observer;
 use clients::Clients;
 use connections::Link;
 use faults::Faults;
 use machines::Machine;
-use queue::{Event, Queue};
+use queue::{Event, Packet, Queue};
 
 /// Tells the world's driver what a [`Notice`] is for. The driver chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,12 +72,12 @@ pub struct World {
     clients: Clients,
     faults: Faults,
     config: Config,
-    /// The buckets' properties. A change reaches every node at once.
-    pub catalog: Catalog,
     /// Runs users' functions for all nodes.
     pub engines: Engines,
-    effects: Vec<(Cause, Effect)>,
-    observer: Option<Box<dyn Observer>>,
+    effects: Vec<(Strand, Effect)>,
+    trace: Trace,
+    observers: Vec<Box<dyn Observer>>,
+    endings: Endings,
     messages: u64,
     last_mended: Nanos,
     /// When to ask next whether there is idle time to pass over.
@@ -102,17 +104,22 @@ impl World {
             clients: Clients::default(),
             faults: Faults::default(),
             config: cluster.config(),
-            catalog: scenario.catalog(),
             engines,
             effects: Vec::new(),
-            observer: None,
+            trace: Trace::default(),
+            observers: Vec::new(),
+            endings: Endings::default(),
             messages: 0,
             last_mended: 0,
             next_look: idle::LOOK_EVERY,
         };
+        if tracing::enabled!(target: "ringsim::trace", tracing::Level::DEBUG) {
+            world.watch(Box::new(trace::log));
+        }
         let (ring, members) = (cluster.ring(), NodeSet::first(cluster.nodes));
+        let catalog = scenario.catalog();
         for id in members.iter() {
-            world.install(Node::new(id, ring.clone(), members));
+            world.install(Node::new(id, ring.clone(), members, catalog.clone()));
         }
         for id in members.iter() {
             world.switch_on(id, Node::boot);
@@ -139,6 +146,22 @@ impl World {
         &self.config
     }
 
+    /// The buckets' properties, which every node has alike.
+    #[inline]
+    pub fn catalog(&self) -> &Catalog {
+        self.machines[0].node.catalog()
+    }
+
+    /// Changes them on every node.
+    pub fn configure<T>(&mut self, change: impl FnOnce(&mut Catalog) -> T) -> T {
+        let mut catalog = self.catalog().clone();
+        let result = change(&mut catalog);
+        for machine in &mut self.machines {
+            machine.node.catalog_mut().clone_from(&catalog);
+        }
+        result
+    }
+
     /// When handoff last moved anything, or anti-entropy last found a difference.
     pub fn last_mended(&self) -> Nanos {
         self.last_mended
@@ -163,8 +186,8 @@ impl World {
             match event {
                 Event::Deliver(packet) => self.deliver(packet),
                 Event::Request(ticket) => self.on_request(ticket),
-                Event::Response(ticket, response) => {
-                    if let Some(notice) = self.on_response(ticket, response) {
+                Event::Response(ticket, sent, response) => {
+                    if let Some(notice) = self.on_response(ticket, sent, response) {
                         return Some(notice);
                     }
                 }
@@ -176,10 +199,10 @@ impl World {
                 Event::Timer {
                     node,
                     boot,
-                    cause,
+                    strand,
                     timer,
                 } => {
-                    self.on_timer(node, boot, cause, timer);
+                    self.on_timer(node, boot, strand, timer);
                     if time >= self.next_look {
                         self.skip_idle_time(limit);
                     }
@@ -198,21 +221,22 @@ impl World {
     pub fn with_node<T>(
         &mut self,
         id: NodeId,
-        cause: Cause,
+        strand: Strand,
         input: impl FnOnce(&mut Node, &mut Io) -> T,
     ) -> T {
         let machine = &mut self.machines[id.index()];
         let mut io = Io {
             now: self.now,
             skew: machine.skew,
-            cause,
+            strand,
             config: &self.config,
-            catalog: &self.catalog,
+            hardware: &mut machine.hardware,
             functions: &mut self.engines,
             effects: &mut self.effects,
-            tracing: self.observer.is_some(),
+            trace: &mut self.trace,
         };
         let result = input(&mut machine.node, &mut io);
+        self.take_report(id);
         if !self.effects.is_empty() {
             self.carry_out(id);
         }
@@ -221,17 +245,12 @@ impl World {
 
     fn carry_out(&mut self, node: NodeId) {
         let mut effects = std::mem::take(&mut self.effects);
-        for (cause, effect) in effects.drain(..) {
+        for (strand, effect) in effects.drain(..) {
             match effect {
-                Effect::Send(to, message) => self.send(node, to, cause, message),
-                Effect::Respond(ticket, response) => self.respond(ticket, response),
-                Effect::Timer(at, timer) => self.set_timer(node, at, cause, timer),
-                Effect::AwaitDisk(partition) => {
-                    let done = self.now + self.disk_time(node, partition, cause);
-                    self.set_timer(node, done, cause, Timer::Disk(partition));
-                }
+                Effect::Send(to, message) => self.send(node, to, strand, message),
+                Effect::Respond(ticket, response) => self.respond(ticket, strand.after, response),
+                Effect::Timer(at, timer) => self.set_timer(node, at, strand, timer),
                 Effect::Exit => self.queue.push_message(self.now, Event::Exit(node)),
-                Effect::Note(note) => self.observe(Seen::Note(node, cause, &note)),
             }
         }
         self.effects = effects;

@@ -3,26 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use ringsim_store::node::Timer;
+use ringsim_store::protocol::Timer;
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
-use ringsim_store::{Cause, Message, Response, Ticket};
+use ringsim_store::{EventId, Message, Response, Ticket};
 use slab::Slab;
 
 use super::Token;
 
 /// A message on its way.
 #[derive(Clone, Debug)]
-pub struct Packet {
-    /// The sender.
+pub(super) struct Packet {
     pub from: NodeId,
-    /// The receiver.
     pub to: NodeId,
     /// The connection that it was sent on.
-    pub(super) connection: u32,
-    /// The operation that it belongs to.
-    pub cause: Cause,
-    /// The message.
+    pub connection: u32,
+    /// It follows the message's sending.
+    pub strand: Strand,
     pub message: Message,
 }
 
@@ -33,13 +31,13 @@ pub(super) enum Event {
     Timer {
         node: NodeId,
         boot: u32,
-        cause: Cause,
+        strand: Strand,
         timer: Timer,
     },
     /// A client's request reaches its node.
     Request(Ticket),
-    /// A response reaches its client.
-    Response(Ticket, Response),
+    /// A response, sent in this event of the trace, reaches its client.
+    Response(Ticket, EventId, Response),
     /// A client stops waiting.
     GiveUp(Ticket),
     /// `by` may have heard nothing from `of` for too long.

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use ringsim_store::node::entropy::Body;
+use ringsim_store::protocol::entropy::Body;
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::{MICROSECOND, Nanos};
-use ringsim_store::{Cause, Message, MessageKind};
+use ringsim_store::{Message, MessageKind};
 
 use super::queue::Event;
-use super::{Loss, Packet, Seen, Selector, State, World, latency};
+use super::{Packet, Selector, State, World, latency};
+use crate::history::FaultId;
 use crate::scenario::{Fraction, Latency};
+use crate::trace::{Loss, What};
 
 /// How long a message takes within a node.
 const LOCAL_DELAY: (Nanos, Nanos) = (2 * MICROSECOND, 20 * MICROSECOND);
@@ -58,7 +61,8 @@ impl World {
 
     /// Sets how the links from any of `from` to any of `to` differ. The default mends them.
     pub fn degrade(&mut self, from: &NodeSet, to: &NodeSet, quality: &Quality) {
-        let quality = (*quality != Quality::default()).then(|| Arc::new(quality.clone()));
+        let fault = self.faults.being_caused;
+        let quality = (*quality != Quality::default()).then(|| Arc::new((quality.clone(), fault)));
         for (from, to) in self.pairs(from, to) {
             self.link_mut(from, to).degraded.clone_from(&quality);
         }
@@ -76,15 +80,21 @@ impl World {
                 terms.apply(&rule.quality);
             }
         }
-        if let Some(quality) = &self.link(from, to).degraded {
+        if let Some((quality, _)) = self.link(from, to).degraded.as_deref() {
             terms.apply(quality);
         }
         terms
     }
 
     #[inline]
-    pub(super) fn send(&mut self, from: NodeId, to: NodeId, cause: Cause, message: Message) {
-        let (kind, salt) = message.identity();
+    pub(super) fn send(&mut self, from: NodeId, to: NodeId, mut strand: Strand, message: Message) {
+        self.record(&mut strand, from, |world| {
+            (
+                What::Sent(to, message.clone()),
+                world.fault_behind(from, to, &message),
+            )
+        });
+        let ((kind, salt), cause) = (message.identity(), strand.cause);
         let route = u64::from(from.0) << 12 | u64::from(to.0);
         let draw = cause.with((kind as u64) << 56 | route << 32 | u64::from(salt));
         let terms = self.terms(from, to, kind);
@@ -107,7 +117,7 @@ impl World {
             from,
             to,
             connection: link.connection,
-            cause,
+            strand,
             message,
         };
         let (open, degraded) = (link.open, link.degraded.is_some());
@@ -116,7 +126,6 @@ impl World {
             arrives = arrives.max(link.last_arrival);
             link.last_arrival = arrives;
         }
-        self.observe(Seen::Sent(&packet));
         if degraded {
             self.touch_link(&packet);
         }
@@ -139,15 +148,21 @@ impl World {
         let link = self.link(packet.from, packet.to);
         let awake = self.machines[packet.to.index()].state == State::Running;
         let clear = link.connection == packet.connection && !link.is_blocked();
-        let packet = match awake && clear && self.filters.is_empty() {
+        let mut packet = match awake && clear && self.filters.is_empty() {
             true => packet,
             false => match self.screen(packet) {
                 Some(packet) => packet,
                 None => return,
             },
         };
-        self.observe(Seen::Delivered(&packet));
-        self.with_node(packet.to, packet.cause, |node, io| {
+        let arrived = |_: &World| {
+            (
+                What::Arrived(packet.from, packet.message.identity().0),
+                None,
+            )
+        };
+        self.record(&mut packet.strand, packet.to, arrived);
+        self.with_node(packet.to, packet.strand, |node, io| {
             node.receive(packet.from, packet.message, io);
         });
     }
@@ -164,23 +179,36 @@ impl World {
         if !connected || !state.is_alive() {
             self.lose(&packet, Loss::Disconnected);
         } else if link.is_blocked() {
-            self.touch_link(&packet);
+            self.hold(&packet, self.blockage(from, to));
             self.link_mut(from, to).waiting.push(packet);
         } else if state == State::Paused {
-            self.touch_link(&packet);
+            self.hold(&packet, self.outage(to));
             self.machines[to.index()].inbox.push(Event::Deliver(packet));
         } else if let Event::Deliver(packet) =
-            self.filter(from, to, kind, packet.cause, Event::Deliver(packet))?
+            self.filter(from, to, kind, packet.strand, Event::Deliver(packet))?
         {
             return Some(packet);
         }
         None
     }
 
-    #[cold]
-    pub(super) fn lose(&mut self, packet: &Packet, why: Loss) {
+    fn hold(&mut self, packet: &Packet, fault: Option<FaultId>) {
         self.touch_link(packet);
-        self.observe(Seen::Lost(packet, why));
+        let held = What::Held(packet.from, packet.message.identity().0);
+        self.record(&mut { packet.strand }, packet.to, |_| (held, fault));
+    }
+
+    #[cold]
+    pub(super) fn lose(&mut self, packet: &Packet, loss: Loss) {
+        self.touch_link(packet);
+        let Packet { from, to, .. } = *packet;
+        self.record(&mut { packet.strand }, to, |world| {
+            let fault = match loss {
+                Loss::Disconnected => world.link(from, to).closed_by(packet.connection),
+                _ => world.degradation(from, to),
+            };
+            (What::Lost(from, packet.message.identity().0, loss), fault)
+        });
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Caller, Machine, quorum, timeout};
-use crate::Coordinator;
-use crate::node::{Change, Error, Io, Message, Node, RequestId, Response, Sequel, Write};
+use super::{Coordinator, Machine, Waiter, quorum, timeout};
+use crate::config;
+use crate::protocol::trace::Sequel;
+use crate::protocol::{Caller, Change, Cx, Error, Message, Owner, RequestId, Response, Write};
 use crate::ring::{NodeId, NodeSet, Preflist};
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
@@ -16,7 +17,7 @@ const GRACE: Nanos = 100 * MILLISECOND;
 const MAX_HOPS: u8 = 16;
 
 /// Where a write has been.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Route {
     hops: u8,
     /// Nodes that did not acknowledge it, and that it treats as down.
@@ -33,9 +34,9 @@ enum Stage {
     Accepted,
 }
 
-#[derive(Debug)]
-pub(crate) struct Forward {
-    caller: Caller,
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Forward {
+    caller: Waiter,
     write: Arc<Write>,
     route: Route,
     stage: Stage,
@@ -55,28 +56,31 @@ impl Forward {
     }
 }
 
-impl Node {
+impl Coordinator {
     /// Coordinates `write` here if that is possible, and forwards it otherwise.
     #[inline]
-    pub(super) fn route(&mut self, write: Arc<Write>, caller: Caller, route: Route, io: &mut Io) {
-        let preflist = match self.write_preflist(&write, &route, io) {
+    pub(super) fn route(&mut self, write: Arc<Write>, caller: Waiter, route: Route, cx: &mut Cx) {
+        let preflist = match Coordinator::write_preflist(&write, &route, cx) {
             Ok(preflist) => preflist,
-            Err(error) => return self.answer(caller, Response::Refused(error), io),
+            Err(error) => return self.reply(caller, Response::Refused(error), cx),
         };
         let needs_vnode = match write.change {
             Change::Update(_) => true,
             Change::Restore(_) => false,
-            _ => io.config.coordinator == Coordinator::Riak && write.params.asis != Some(true),
+            _ => {
+                cx.config.coordinator == config::Coordinator::Riak
+                    && write.params.asis != Some(true)
+            }
         };
-        let local = preflist.iter().find(|replica| replica.node == self.id);
+        let local = preflist.iter().find(|replica| replica.node == cx.id);
         if !needs_vnode || local.is_some() {
             let first = local.copied().filter(|_| needs_vnode);
-            return self.start_put(write, &preflist, first, caller, io);
+            return self.start_put(write, &preflist, first, caller, cx);
         }
-        let draw = io.cause.named("coordinator").with(route.hops.into());
+        let draw = cx.cause().named("coordinator").with(route.hops.into());
         let random = preflist[draw.below(preflist.len() as u64) as usize].node;
-        let polls = write.params.mbox_check.unwrap_or(io.config.mbox_check);
-        let gives_up = io.now + timeout(&write.params) + GRACE;
+        let polls = write.params.mbox_check.unwrap_or(cx.config.mbox_check);
+        let gives_up = cx.now + timeout(&write.params) + GRACE;
         let forward = Forward {
             caller,
             write,
@@ -85,33 +89,32 @@ impl Node {
             retried: false,
             gives_up,
         };
-        let deadline = io.now + POLL_TIMEOUT;
-        let id = self.pending.insert(Machine::Forward(forward), deadline, io);
+        let id = cx.open(Owner::Coordinator, POLL_TIMEOUT);
+        self.machines.insert(id, Machine::Forward(forward));
         if !polls {
-            return self.on_polled(random, id, io);
+            return self.on_polled(random, id, cx);
         }
         let nodes: NodeSet = preflist.iter().map(|replica| replica.node).collect();
         for node in nodes.iter() {
-            io.send(node, Message::Poll(id));
+            cx.send(node, Message::Poll(id));
         }
     }
 
     #[inline]
-    fn write_preflist(&self, write: &Write, route: &Route, io: &Io) -> Result<Preflist, Error> {
-        let props = io.catalog.props_of(write.key.bucket());
+    fn write_preflist(write: &Write, route: &Route, cx: &Cx) -> Result<Preflist, Error> {
+        let props = cx.catalog.props_of(write.key.bucket());
         let n = quorum::n_val(&write.params, props)?;
         let sloppy = write.params.sloppy_quorum.unwrap_or(props.sloppy_quorum);
-        let up = (route.avoid.as_ref()).map_or(self.up, |avoid| self.up.difference(avoid));
-        let first = self.ring.partition_of(write.key.position());
-        let preflist = self.ring.preflist(first, n.into(), &up, sloppy);
+        let up = (route.avoid.as_ref()).map_or(*cx.up, |avoid| cx.up.difference(avoid));
+        let preflist = cx.ring().preflist_at(write.key.position(), n, &up, sloppy);
         match preflist.is_empty() {
             true => Err(Error::AllNodesDown),
             false => Ok(preflist),
         }
     }
 
-    pub(crate) fn on_polled(&mut self, from: NodeId, id: RequestId, io: &mut Io) {
-        let Some(Machine::Forward(forward)) = self.pending.get(id) else {
+    pub fn on_polled(&mut self, from: NodeId, id: RequestId, cx: &mut Cx) {
+        let Some(Machine::Forward(forward)) = self.machines.get(id) else {
             return;
         };
         if !matches!(forward.stage, Stage::Polling(_)) {
@@ -123,57 +126,62 @@ impl Node {
             write: forward.write.clone(),
             avoid: forward.route.avoid.clone(),
         };
-        io.send(from, message);
+        cx.send(from, message);
         // A data type's operation is never sent twice, because it would count twice.
         let retries = !matches!(forward.write.change, Change::Update(_))
             && (forward.write.params.retry_put_coordinator_failure)
-                .unwrap_or(io.config.retry_put_coordinator_failure);
+                .unwrap_or(cx.config.retry_put_coordinator_failure);
         forward.stage = match retries {
-            true => Stage::Sent(from, io.now + ACK_TIMEOUT),
+            true => Stage::Sent(from, cx.now + ACK_TIMEOUT),
             false => Stage::Accepted,
         };
-        self.reschedule_forward(id, io);
+        self.reschedule_forward(id, cx);
     }
 
-    fn reschedule_forward(&mut self, id: RequestId, io: &mut Io) {
-        if let Some(Machine::Forward(forward)) = self.pending.get(id) {
+    fn reschedule_forward(&mut self, id: RequestId, cx: &mut Cx) {
+        if let Some(Machine::Forward(forward)) = self.machines.get(id) {
             match forward.deadline() {
-                Some(deadline) => self.pending.postpone(id, deadline, io),
-                None => self.pending.remove(id),
+                Some(deadline) => cx.agenda.postpone(id, deadline, cx.io),
+                None => _ = self.machines.close(id, cx.agenda),
             }
         }
     }
 
-    pub(crate) fn on_forward(
+    pub fn on_forward(
         &mut self,
         from: NodeId,
         id: RequestId,
         hops: u8,
         write: Arc<Write>,
         avoid: Option<Box<NodeSet>>,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
-        io.send(from, Message::Accepted(id));
+        cx.send(from, Message::Accepted(id));
         if hops <= MAX_HOPS {
             let route = Route { hops, avoid };
-            self.route(write, Caller::Forwarder(from, id), route, io);
+            self.route(
+                write,
+                Waiter::Caller(Caller::Forwarder(from, id)),
+                route,
+                cx,
+            );
         }
     }
 
-    pub(crate) fn on_accepted(&mut self, from: NodeId, id: RequestId) {
-        if let Some(Machine::Forward(forward)) = self.pending.get(id)
+    pub fn on_accepted(&mut self, from: NodeId, id: RequestId, cx: &mut Cx) {
+        if let Some(Machine::Forward(forward)) = self.machines.get(id)
             && matches!(forward.stage, Stage::Sent(to, _) if to == from)
         {
             forward.stage = Stage::Accepted;
             if forward.deadline().is_none() {
-                self.pending.remove(id);
+                self.machines.close(id, cx.agenda);
             }
         }
     }
 
     /// Gives the caller the first outcome of any attempt.
-    pub(super) fn forward_ended(&mut self, id: RequestId, response: Response, io: &mut Io) {
-        let Some(Machine::Forward(forward)) = self.pending.get(id) else {
+    pub(super) fn forward_ended(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
+        let Some(Machine::Forward(forward)) = self.machines.get(id) else {
             return;
         };
         // Another attempt may have been stored, or may yet be if this one is never acknowledged.
@@ -184,29 +192,31 @@ impl Node {
         };
         let caller = std::mem::take(&mut forward.caller);
         forward.gives_up = Nanos::MAX;
-        self.reschedule_forward(id, io);
-        self.answer(caller, response, io);
+        self.reschedule_forward(id, cx);
+        self.reply(caller, response, cx);
     }
 
-    pub(super) fn forward_timed_out(&mut self, id: RequestId, io: &mut Io) {
-        let Some(Machine::Forward(forward)) = self.pending.get(id) else {
+    pub(super) fn forward_timed_out(&mut self, id: RequestId, cx: &mut Cx) {
+        let Some(Machine::Forward(forward)) = self.machines.get(id) else {
             return;
         };
         match forward.stage {
-            Stage::Polling(random) => self.on_polled(random, id, io),
-            Stage::Sent(silent, until) if io.now >= until => {
+            Stage::Polling(random) => self.on_polled(random, id, cx),
+            Stage::Sent(silent, until) if cx.now >= until => {
                 // The silent node may still answer, so this request stays, and hears from both.
                 (forward.stage, forward.retried) = (Stage::Accepted, true);
                 let (write, mut route) = (forward.write.clone(), forward.route.clone());
                 route.avoid.get_or_insert_default().insert(silent);
-                self.reschedule_forward(id, io);
-                io.continue_as(io.cause.named("retry"), Sequel::Retry);
-                self.route(write, Caller::Forwarder(self.id, id), route, io);
+                self.reschedule_forward(id, cx);
+                let cause = cx.cause().named("retry");
+                cx.continue_as(cause, Sequel::Retry);
+                let caller = Waiter::Caller(Caller::Forwarder(cx.id, id));
+                self.route(write, caller, route, cx);
             }
-            _ if io.now >= forward.gives_up => {
-                self.forward_ended(id, Response::Failed(Error::Timeout), io);
+            _ if cx.now >= forward.gives_up => {
+                self.forward_ended(id, Response::Failed(Error::Timeout), cx);
             }
-            _ => self.reschedule_forward(id, io),
+            _ => self.reschedule_forward(id, cx),
         }
     }
 }

@@ -3,25 +3,26 @@
 use smallvec::SmallVec;
 
 use super::quorum::{self, Demand, unsatisfied};
-use super::{Caller, Machine, timeout};
-use crate::Bug;
-use crate::node::{Error, Io, Node, Note, RequestId, Response, Task, Threshold};
-use crate::object::{Causality, Key, Object};
+use super::{Coordinator, Machine, Waiter, timeout};
+use crate::config::Bug;
+use crate::object::{Causality, Discards, Key, Object};
 use crate::props::{Params, Props};
+use crate::protocol::trace::{Decided, Merged, Note, Sequel};
+use crate::protocol::{Caller, Cx, Error, Owner, RequestId, Response, Task, Threshold};
 use crate::ring::{Partition, Replica};
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Asked {
     replica: Replica,
     answered: bool,
     object: Option<Object>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Get {
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Get {
     key: Key,
     /// `None` once it has been answered.
-    caller: Option<Caller>,
+    caller: Option<Waiter>,
     asked: SmallVec<[Asked; 5]>,
     merged: Option<Object>,
     r: u16,
@@ -39,32 +40,48 @@ pub(crate) struct Get {
     counted_primaries: u16,
 }
 
-impl Node {
+impl Coordinator {
     #[inline]
-    pub(crate) fn start_get(&mut self, key: Key, params: &Params, caller: Caller, io: &mut Io) {
-        let mut get = match self.plan_get(key, params, io) {
-            Ok(get) => get,
-            Err(error) => return self.answer(caller, Response::Refused(error), io),
-        };
-        get.repairs |= matches!(caller, Caller::Nobody | Caller::Exchange);
-        get.caller = Some(caller);
-        let id = self.pending.next_id();
-        for asked in &get.asked {
-            quorum::ask(asked.replica, id, Task::Get(get.key.clone()), io);
-        }
-        let deadline = io.now + timeout(params);
-        self.pending.insert(Machine::Get(get), deadline, io);
+    pub fn get(&mut self, key: Key, params: &Params, caller: Caller, cx: &mut Cx) {
+        self.start_get(key, params, Waiter::Caller(caller), cx);
+    }
+
+    /// Reads `key` for the sake of the repairs that follow.
+    pub fn repair(&mut self, key: Key, cx: &mut Cx) {
+        let cause = cx.cause().named("repair").with(key.position());
+        cx.continue_as(cause, Sequel::Epoch);
+        self.get(key, &Params::default(), Caller::Nobody, cx);
     }
 
     #[inline]
-    fn plan_get(&self, key: Key, params: &Params, io: &Io) -> Result<Get, Error> {
-        let props = io.catalog.props(key.bucket()).ok_or(Error::NoType)?;
+    pub(super) fn start_get(&mut self, key: Key, params: &Params, caller: Waiter, cx: &mut Cx) {
+        let mut get = match Coordinator::plan_get(key, params, cx) {
+            Ok(get) => get,
+            Err(error) => return self.reply(caller, Response::Refused(error), cx),
+        };
+        get.repairs |= matches!(caller, Waiter::Caller(Caller::Nobody | Caller::Exchange));
+        get.caller = Some(caller);
+        let id = cx.open(Owner::Coordinator, timeout(params));
+        for asked in &get.asked {
+            cx.ask(
+                asked.replica.node,
+                asked.replica.partition,
+                id,
+                Task::Get(get.key.clone()),
+            );
+        }
+        self.machines.insert(id, Machine::Get(get));
+    }
+
+    #[inline]
+    fn plan_get(key: Key, params: &Params, cx: &Cx) -> Result<Get, Error> {
+        let props = cx.catalog.props(key.bucket()).ok_or(Error::NoType)?;
         let n = quorum::n_val(params, props)?;
         let r = params.r.unwrap_or(props.r).resolve(n);
         let pr = params.pr.unwrap_or(props.pr).resolve(n);
         // The bucket's `node_confirms` is for writes. A read has only its own.
         let node_confirms = params.node_confirms.map_or(0, |q| q.resolve(n));
-        let preflist = self.preflist(&key, n, params.sloppy_quorum.unwrap_or(props.sloppy_quorum));
+        let preflist = cx.preflist(&key, n, params.sloppy_quorum.unwrap_or(props.sloppy_quorum));
         let demand = Demand {
             n,
             highest: r.max(pr).max(node_confirms),
@@ -87,11 +104,11 @@ impl Node {
             asked: asked.collect(),
             merged: None,
             r,
-            pr: demand.primary_replies(io),
+            pr: demand.primary_replies(cx),
             node_confirms,
             give_up_at,
             notfound_ok: params.notfound_ok.unwrap_or(props.notfound_ok),
-            repairs: io.config.read_repair,
+            repairs: cx.config.read_repair,
             may_reap: params.n_val.is_none()
                 && preflist.len() == usize::from(n)
                 && preflist.iter().all(|replica| replica.primary),
@@ -102,48 +119,48 @@ impl Node {
     }
 
     #[inline]
-    pub(crate) fn on_held(
+    pub fn on_held(
         &mut self,
         id: RequestId,
         partition: Partition,
         object: Option<Object>,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
-        let Some(Machine::Get(get)) = self.pending.get(id) else {
+        let Some(Machine::Get(get)) = self.machines.get(id) else {
             return;
         };
-        let props = io.catalog.props_of(get.key.bucket());
-        get.count(partition, object, props);
+        let props = cx.catalog.props_of(get.key.bucket());
+        get.count(partition, object, props, cx);
         let complete = usize::from(get.answers) == get.asked.len();
         let mut reply = None;
         if get.caller.is_some() && (complete || get.has_quorum() || get.has_given_up()) {
-            reply = get.conclude(get.response(props), io);
+            reply = get.conclude(get.response(props), cx);
         }
         if complete {
-            get.mend(io);
-            self.pending.remove(id);
+            get.mend(cx);
+            self.machines.close(id, cx.agenda);
         }
         if let Some((caller, response)) = reply {
-            self.answer(caller, response, io);
+            self.reply(caller, response, cx);
         }
     }
 
-    pub(super) fn get_timed_out(&mut self, id: RequestId, io: &mut Io) {
-        let Some(Machine::Get(get)) = self.pending.get(id) else {
+    pub(super) fn get_timed_out(&mut self, id: RequestId, cx: &mut Cx) {
+        let Some(Machine::Get(get)) = self.machines.get(id) else {
             return;
         };
-        let reply = get.conclude(Response::Failed(Error::Timeout), io);
-        get.mend(io);
-        self.pending.remove(id);
+        let reply = get.conclude(Response::Failed(Error::Timeout), cx);
+        get.mend(cx);
+        self.machines.close(id, cx.agenda);
         if let Some((caller, response)) = reply {
-            self.answer(caller, response, io);
+            self.reply(caller, response, cx);
         }
     }
 }
 
 impl Get {
     #[inline]
-    fn count(&mut self, partition: Partition, object: Option<Object>, props: &Props) {
+    fn count(&mut self, partition: Partition, object: Option<Object>, props: &Props, cx: &mut Cx) {
         let awaited = |asked: &&mut Asked| asked.replica.partition == partition && !asked.answered;
         let Some(asked) = self.asked.iter_mut().find(awaited) else {
             return;
@@ -156,7 +173,7 @@ impl Get {
         }
         match (&self.merged, &object) {
             (Some(merged), Some(new)) if merged.is(new) => {}
-            (Some(merged), Some(new)) => self.merged = Some(merged.merge(new, props)),
+            (Some(merged), Some(new)) => self.merged = Some(merge(merged, new, props, cx)),
             (None, Some(new)) => self.merged = Some(new.clone()),
             (_, None) => {}
         }
@@ -208,13 +225,15 @@ impl Get {
 
     /// The caller and its response, unless it has had one.
     #[inline]
-    fn conclude(&mut self, response: Response, io: &mut Io) -> Option<(Caller, Response)> {
+    fn conclude(&mut self, response: Response, cx: &mut Cx) -> Option<(Waiter, Response)> {
         let caller = self.caller.take()?;
-        io.note(|| Note::Decided {
-            key: self.key.clone(),
-            write: false,
-            replicas: self.asked.iter().map(|a| (a.replica, a.answered)).collect(),
-            response: response.clone(),
+        cx.note(|| {
+            Note::Decided(Decided {
+                key: self.key.clone(),
+                write: false,
+                replicas: self.asked.iter().map(|a| (a.replica, a.answered)).collect(),
+                response: response.clone(),
+            })
         });
         Some((caller, response))
     }
@@ -222,7 +241,7 @@ impl Get {
     /// Sends the merge of all answers to the replicas that are behind it, and has a tombstone
     /// reaped if every primary holds the key.
     #[inline]
-    fn mend(&self, io: &mut Io) {
+    fn mend(&self, cx: &mut Cx) {
         let Some(merged) = &self.merged else { return };
         let behind = |held: &Object| {
             !held.is(merged) && held.clock().compare(merged.clock()) == Causality::Before
@@ -231,19 +250,42 @@ impl Get {
         for asked in self.asked.iter().filter(|a| a.answered && self.repairs) {
             if asked.object.as_ref().is_none_or(behind) {
                 let task = Task::Repair(merged.clone());
-                quorum::ask(asked.replica, RequestId::NONE, task, io);
+                cx.ask(
+                    asked.replica.node,
+                    asked.replica.partition,
+                    RequestId::none(),
+                    task,
+                );
                 repaired = true;
             }
         }
         if self.may_reap
             && merged.is_tombstone()
             && self.asked.iter().all(|asked| asked.object.is_some())
-            && !(repaired && io.config.has(Bug::RepairPreventsReap))
+            && !(repaired && cx.config.has(Bug::RepairPreventsReap))
         {
             for asked in &self.asked {
                 let task = Task::Reap(self.key.clone());
-                quorum::ask(asked.replica, RequestId::NONE, task, io);
+                cx.ask(
+                    asked.replica.node,
+                    asked.replica.partition,
+                    RequestId::none(),
+                    task,
+                );
             }
         }
     }
+}
+
+/// The merge of two replicas' answers. What it leaves out is still on their disks.
+pub(super) fn merge(ours: &Object, theirs: &Object, props: &Props, cx: &mut Cx) -> Object {
+    let mut discards = Discards::new();
+    let merged = ours.merge(theirs, props, &mut discards);
+    if !discards.is_empty() {
+        cx.note(|| {
+            let (versions, discards) = ([ours.clone(), theirs.clone()], discards.to_vec());
+            Note::Merged(Merged { versions, discards })
+        });
+    }
+    merged
 }

@@ -1,64 +1,51 @@
-//! One state machine for each kind of request, run by the node that received it.
+//! Requests on one key: a state machine for each, run by the node that received it.
 
 mod forward;
 mod get;
+mod hooks;
 mod put;
 mod quorum;
 mod write;
 
 use std::sync::Arc;
 
-use crate::node::{
-    Effect, Error, Io, Message, Node, RequestId, Response, Task, Ticket, Timer, Write,
-};
 use crate::object::Key;
 use crate::props::Params;
-use crate::ring::NodeId;
-use crate::time::{Nanos, SECOND, nanos};
+use crate::protocol::{
+    Caller, Cx, DEFAULT_TIMEOUT, Error, Owner, RequestId, Response, Table, Task, Write,
+};
+use crate::time::{Nanos, nanos};
 
-pub(crate) const DEFAULT_TIMEOUT: Nanos = 60 * SECOND;
-/// A request that stands still and that no one resumes is dropped after this long.
-pub(crate) const LONGEST_HOLD: Nanos = 365 * 86_400 * SECOND;
+/// The gets, puts and deletes that a node is running.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Coordinator {
+    machines: Table<Machine>,
+    /// How many deletes have yet to read their keys again.
+    reap_reads: usize,
+}
 
-/// A request in progress.
-#[derive(Debug)]
-pub(crate) enum Machine {
+#[derive(Clone, Debug, PartialEq)]
+enum Machine {
     Get(get::Get),
     Put(put::Put),
     Forward(forward::Forward),
     Ping(Caller),
-    Scan(Box<crate::scan::Coordinator>),
-    Job(Box<crate::mapreduce::Run>),
 }
 
-impl Machine {
-    /// Whether the request stands still until it is resumed.
-    pub fn is_held(&self) -> bool {
-        match self {
-            Machine::Scan(scan) => scan.is_held(),
-            Machine::Job(run) => run.is_held(),
-            _ => false,
-        }
-    }
-}
-
-/// Who waits for a request's response.
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Caller {
-    /// No one: the request is made for its side effects, or has been answered.
-    #[default]
-    Nobody,
-    Client(Ticket),
-    /// Anti-entropy, which reads one key at a time.
-    Exchange,
-    /// A job or a link walk, which is gathering its functions or its inputs.
-    Job(RequestId),
-    /// A node, perhaps this one, that forwarded a write.
-    Forwarder(NodeId, RequestId),
+/// Who waits for a machine's response.
+#[derive(Clone, Debug, PartialEq)]
+enum Waiter {
+    Caller(Caller),
     /// A delete or conditional put, which reads first.
-    Writer(Box<(Arc<Write>, Caller)>),
+    Writer(Arc<Write>, Caller),
     /// A delete, which reads the key again once its tombstone is written.
-    Deleter(Box<(Key, Caller)>),
+    Deleter(Key, Caller),
+}
+
+impl Default for Waiter {
+    fn default() -> Waiter {
+        Waiter::Caller(Caller::Nobody)
+    }
 }
 
 #[inline]
@@ -66,64 +53,46 @@ fn timeout(params: &Params) -> Nanos {
     params.timeout.map_or(DEFAULT_TIMEOUT, nanos)
 }
 
-impl Node {
+impl Coordinator {
+    /// Whether it has nothing to come beside the requests on the agenda.
+    pub fn is_idle(&self) -> bool {
+        self.reap_reads == 0
+    }
+
     #[inline]
-    pub(crate) fn answer(&mut self, caller: Caller, response: Response, io: &mut Io) {
-        match caller {
-            Caller::Nobody => {}
-            Caller::Exchange => io.after(0, Timer::Mended),
-            Caller::Job(id) => self.on_job_response(id, response, io),
-            Caller::Client(ticket) => io.emit(Effect::Respond(ticket, response)),
-            Caller::Forwarder(node, id) => io.send(node, Message::Outcome(id, response.into())),
-            Caller::Writer(writer) => self.write_after_read(writer.0, writer.1, response, io),
-            Caller::Deleter(deleter) => self.finish_delete(deleter.0, deleter.1, response, io),
+    fn reply(&mut self, waiter: Waiter, response: Response, cx: &mut Cx) {
+        match waiter {
+            Waiter::Caller(caller) => cx.answer(caller, response),
+            Waiter::Writer(write, caller) => self.write_after_read(write, caller, response, cx),
+            Waiter::Deleter(key, caller) => self.finish_delete(key, caller, response, cx),
         }
     }
 
-    pub(crate) fn on_deadline(&mut self, io: &mut Io) {
-        while let Some(id) = self.pending.expired(io) {
-            let timeout = Response::Failed(Error::Timeout);
-            match self.pending.get(id) {
-                Some(Machine::Get(_)) => self.get_timed_out(id, io),
-                Some(Machine::Put(_)) => self.finish_put(id, timeout, io),
-                Some(Machine::Forward(_)) => self.forward_timed_out(id, io),
-                Some(Machine::Scan(_)) => self.finish_scan(id, timeout, io),
-                Some(Machine::Job(_)) => self.finish_job(id, timeout, io),
-                _ => self.on_outcome(id, timeout, io),
-            }
+    pub fn on_deadline(&mut self, id: RequestId, cx: &mut Cx) {
+        let timeout = Response::Failed(Error::Timeout);
+        match self.machines.get(id) {
+            Some(Machine::Get(_)) => self.get_timed_out(id, cx),
+            Some(Machine::Put(_)) => self.finish_put(id, timeout, cx),
+            Some(Machine::Forward(_)) => self.forward_timed_out(id, cx),
+            _ => self.on_outcome(id, timeout, cx),
         }
     }
 
     /// Passes on what another node, or a vnode, answered for this one.
-    pub(crate) fn on_outcome(&mut self, id: RequestId, response: Response, io: &mut Io) {
-        let Some(Machine::Ping(caller)) = self.pending.get(id) else {
-            return self.forward_ended(id, response, io);
+    pub fn on_outcome(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
+        let Some(&mut Machine::Ping(caller)) = self.machines.get(id) else {
+            return self.forward_ended(id, response, cx);
         };
-        let caller = std::mem::take(caller);
-        self.pending.remove(id);
-        self.answer(caller, response, io);
+        self.machines.close(id, cx.agenda);
+        cx.answer(caller, response);
     }
 
-    /// Lets a scan or a job that stands still go on.
-    pub(crate) fn resume(
-        &mut self,
-        id: RequestId,
-        hold_after: Option<usize>,
-        caller: Caller,
-        io: &mut Io,
-    ) {
-        match self.pending.get(id) {
-            Some(Machine::Job(_)) => self.resume_job(id, hold_after, caller, io),
-            _ => self.resume_scan(id, hold_after, caller, io),
-        }
-    }
-
-    pub(crate) fn start_ping(&mut self, key: &Key, caller: Caller, io: &mut Io) {
-        let Some(&primary) = self.preflist(key, 1, false).first() else {
-            return self.answer(caller, Response::Refused(Error::AllNodesDown), io);
+    pub fn ping(&mut self, key: &Key, caller: Caller, cx: &mut Cx) {
+        let Some(&primary) = cx.preflist(key, 1, false).first() else {
+            return cx.answer(caller, Response::Refused(Error::AllNodesDown));
         };
-        let deadline = io.now + DEFAULT_TIMEOUT;
-        let id = self.pending.insert(Machine::Ping(caller), deadline, io);
-        quorum::ask(primary, id, Task::Ping, io);
+        let id = cx.open(Owner::Coordinator, DEFAULT_TIMEOUT);
+        self.machines.insert(id, Machine::Ping(caller));
+        cx.ask(primary.node, primary.partition, id, Task::Ping);
     }
 }

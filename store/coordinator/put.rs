@@ -5,19 +5,18 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::quorum::{self, Demand, unsatisfied};
-use super::{Caller, Machine, timeout};
-use crate::Coordinator;
-use crate::mapreduce::hooks;
-use crate::node::{
-    Change, Error, Io, Node, Note, Progress, RequestId, Response, Task, Threshold, Write,
-};
-use crate::object::{Clock, Dot, Object, VnodeId};
+use super::{Coordinator, Machine, Waiter, get, hooks, timeout};
+use crate::config;
+use crate::object::{Clock, Dot, Object, Sibling, VnodeId};
 use crate::props::{Props, SyncOnWrite};
+use crate::protocol::trace::{Decided, Note, Stamped};
+use crate::protocol::{
+    Change, Cx, Error, Owner, Progress, RequestId, Response, Task, Threshold, Write,
+};
 use crate::ring::{Partition, Replica};
-use crate::vnode::stamp;
 
 /// A number of replies of each sort: those needed, or those received.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Tally {
     w: u16,
     dw: u16,
@@ -25,9 +24,9 @@ struct Tally {
     nodes: u16,
 }
 
-#[derive(Debug)]
-pub(crate) struct Put {
-    caller: Caller,
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Put {
+    caller: Waiter,
     write: Arc<Write>,
     replicas: SmallVec<[(Replica, Option<Progress>); 8]>,
     n: u16,
@@ -40,7 +39,7 @@ pub(crate) struct Put {
     postcommit: bool,
 }
 
-impl Node {
+impl Coordinator {
     /// Begins a write. `first` is the local vnode that gives it a clock; without one, this node
     /// does, and sends to all replicas at once.
     #[inline]
@@ -49,22 +48,22 @@ impl Node {
         mut write: Arc<Write>,
         preflist: &[Replica],
         first: Option<Replica>,
-        caller: Caller,
-        io: &mut Io,
+        caller: Waiter,
+        cx: &mut Cx,
     ) {
-        let props = io.catalog.props_of(write.key.bucket());
+        let props = cx.catalog.props_of(write.key.bucket());
         let n = write.params.n_val.unwrap_or(props.n_val);
-        let need = match thresholds(&write, n, preflist, props, io) {
+        let need = match thresholds(&write, n, preflist, props, cx) {
             Ok(need) => need,
-            Err(error) => return self.answer(caller, Response::Refused(error), io),
+            Err(error) => return self.reply(caller, Response::Refused(error), cx),
         };
         if !props.precommit.is_empty()
-            && let Err(rejection) = hooks::precommit(&props.precommit, &mut write, io)
+            && let Err(rejection) = hooks::precommit(&props.precommit, &mut write, cx)
         {
             let refusal = Response::Refused(Error::Precommit(rejection.into()));
-            return self.answer(caller, refusal, io);
+            return self.reply(caller, refusal, cx);
         }
-        let deadline = io.now + timeout(&write.params);
+        let id = cx.open(Owner::Coordinator, timeout(&write.params));
         let put = Put {
             caller,
             write,
@@ -76,104 +75,127 @@ impl Node {
             body: None,
             postcommit: !props.postcommit.is_empty(),
         };
-        let id = self.pending.next_id();
         match first {
-            Some(first) => quorum::ask(first, id, Task::Coordinate(put.write.clone()), io),
-            None => put.replicate(id, &self.own_version(&put.write, props, io), io),
+            Some(first) => cx.ask(
+                first.node,
+                first.partition,
+                id,
+                Task::Coordinate(put.write.clone()),
+            ),
+            None => put.replicate(id, &own_version(&put.write, props, cx), cx),
         }
-        self.pending.insert(Machine::Put(put), deadline, io);
-    }
-
-    /// The object for a write that no vnode coordinates.
-    fn own_version(&mut self, write: &Write, props: &Props, io: &Io) -> Object {
-        if let Change::Restore(object) = &write.change {
-            return object.clone();
-        }
-        let mut clock = write.context.clone().unwrap_or_default();
-        let mut sibling = stamp(write.change.content(), io.clock(), io.cause);
-        if write.params.asis != Some(true) {
-            // The node does not know the key's history. One counter for all keys orders its own
-            // writes; where siblings are kept, each write is an actor, so that none hides another.
-            self.serial += 1;
-            let (epoch, counter) = match props.allow_mult {
-                true => (self.serial, 1),
-                false => (0, self.serial),
-            };
-            let actor = VnodeId::new(self.id, 0).actor(epoch);
-            let dot = Dot { actor, counter };
-            clock.merge(&Clock::of(dot, io.seconds()));
-            sibling.dot = props.dvv_enabled.then_some(dot);
-        }
-        Object::new(write.key.clone(), clock, [sibling].into())
+        self.machines.insert(id, Machine::Put(put));
     }
 
     #[inline]
-    pub(crate) fn on_coordinated(
+    pub fn on_coordinated(
         &mut self,
         id: RequestId,
         partition: Partition,
         result: Result<Object, Box<Error>>,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
-        let Some(Machine::Put(put)) = self.pending.get(id) else {
+        let Some(Machine::Put(put)) = self.machines.get(id) else {
             return;
         };
         match result {
             Ok(object) => {
                 put.count(partition, Progress::Stored);
-                put.replicate(id, &object, io);
+                put.replicate(id, &object, cx);
                 put.body = put.returns_body().then_some(object);
-                if let Some(response) = put.response(io) {
-                    self.finish_put(id, response, io);
+                if let Some(response) = put.response(cx) {
+                    self.finish_put(id, response, cx);
                 }
             }
-            Err(error) => self.finish_put(id, Response::Refused(*error), io),
+            Err(error) => self.finish_put(id, Response::Refused(*error), cx),
         }
     }
 
     #[inline]
-    pub(crate) fn on_written(
+    pub fn on_written(
         &mut self,
         id: RequestId,
         partition: Partition,
         progress: Progress,
         object: Option<Object>,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
-        let Some(Machine::Put(put)) = self.pending.get(id) else {
+        let Some(Machine::Put(put)) = self.machines.get(id) else {
             return;
         };
         put.count(partition, progress);
         if let Some(object) = object {
-            let props = io.catalog.props_of(object.key().bucket());
-            let merged = put.body.as_ref().map(|body| body.merge(&object, props));
+            let props = cx.catalog.props_of(object.key().bucket());
+            let merged = put
+                .body
+                .as_ref()
+                .map(|body| get::merge(body, &object, props, cx));
             put.body = merged.or(Some(object));
         }
-        if let Some(response) = put.response(io) {
-            self.finish_put(id, response, io);
+        if let Some(response) = put.response(cx) {
+            self.finish_put(id, response, cx);
         }
     }
 
     #[inline]
-    pub(super) fn finish_put(&mut self, id: RequestId, response: Response, io: &mut Io) {
-        let Some(Machine::Put(put)) = self.pending.get(id) else {
+    pub(super) fn finish_put(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
+        let Some(Machine::Put(put)) = self.machines.get(id) else {
             return;
         };
-        io.note(|| Note::Decided {
-            key: put.write.key.clone(),
-            write: true,
-            replicas: (put.replicas.iter())
-                .map(|&(replica, progress)| (replica, progress == Some(Progress::Stored)))
-                .collect(),
-            response: response.clone(),
+        cx.note(|| {
+            Note::Decided(Decided {
+                key: put.write.key.clone(),
+                write: true,
+                replicas: (put.replicas.iter())
+                    .map(|&(replica, progress)| (replica, progress == Some(Progress::Stored)))
+                    .collect(),
+                response: response.clone(),
+            })
         });
         if put.postcommit && response.error().is_none() {
-            hooks::postcommit(&put.write, io);
+            hooks::postcommit(&put.write, cx);
         }
         let caller = std::mem::take(&mut put.caller);
-        self.pending.remove(id);
-        self.answer(caller, response, io);
+        self.machines.close(id, cx.agenda);
+        self.reply(caller, response, cx);
     }
+}
+
+/// The object for a write that no vnode coordinates.
+fn own_version(write: &Write, props: &Props, cx: &mut Cx) -> Object {
+    if let Change::Restore(object) = &write.change {
+        return object.clone();
+    }
+    // The node does not know the key's history. One counter for all keys orders its own writes;
+    // where siblings are kept, each write is an actor, so that none hides another.
+    let dot = (write.params.asis != Some(true)).then(|| {
+        let serial = cx.next_serial();
+        let (epoch, counter) = if props.allow_mult {
+            (serial, 1)
+        } else {
+            (0, serial)
+        };
+        let actor = VnodeId::new(cx.id, 0).actor(epoch);
+        Dot { actor, counter }
+    });
+    let mut sibling = Sibling::new(write.change.content(), cx.clock(), cx.strand.op, cx.cause());
+    sibling.dot = dot.filter(|_| props.dvv_enabled);
+    let (mut clock, skew) = (write.context.clone().unwrap_or_default(), cx.skew);
+    cx.strand.after = cx.note(|| {
+        let (key, sibling, context) = (write.key.clone(), sibling.clone(), clock.clone());
+        Note::Stamped(Stamped {
+            partition: None,
+            key,
+            sibling,
+            context,
+            dot,
+            skew,
+        })
+    });
+    if let Some(dot) = dot {
+        clock.merge(&Clock::of(dot, cx.seconds()));
+    }
+    Object::new(write.key.clone(), clock, [sibling].into())
 }
 
 #[inline]
@@ -182,12 +204,12 @@ fn thresholds(
     n: u16,
     preflist: &[Replica],
     props: &Props,
-    io: &Io,
+    cx: &Cx,
 ) -> Result<Tally, Error> {
     let params = &write.params;
     let w = params.w.unwrap_or(props.w).resolve(n);
     let mut dw = params.dw.unwrap_or(props.dw).resolve(n);
-    if io.config.coordinator == Coordinator::Dynamo {
+    if cx.config.coordinator == config::Coordinator::Dynamo {
         // Dynamo has one write quorum. In Riak, `w = 1` alone still waits for `dw`.
         dw = dw.min(w);
     }
@@ -201,7 +223,7 @@ fn thresholds(
         primaries: (Threshold::Pw, pw),
     };
     demand.check(preflist)?;
-    let pw = demand.primary_replies(io);
+    let pw = demand.primary_replies(cx);
     Ok(Tally { w, dw, pw, nodes })
 }
 
@@ -213,8 +235,8 @@ impl Put {
 
     /// Sends `object` to every replica that does not have it.
     #[inline]
-    fn replicate(&self, id: RequestId, object: &Object, io: &mut Io) {
-        let props = io.catalog.props_of(object.key().bucket());
+    fn replicate(&self, id: RequestId, object: &Object, cx: &mut Cx) {
+        let props = cx.catalog.props_of(object.key().bucket());
         let sync = self
             .write
             .params
@@ -226,7 +248,7 @@ impl Put {
                 return_body: self.returns_body(),
                 sync: sync == SyncOnWrite::All,
             };
-            quorum::ask(replica, id, task, io);
+            cx.ask(replica.node, replica.partition, id, task);
         }
     }
 
@@ -253,11 +275,11 @@ impl Put {
 
     /// The answer, once the thresholds are met or out of reach.
     #[inline]
-    fn response(&mut self, io: &Io) -> Option<Response> {
+    fn response(&mut self, cx: &Cx) -> Option<Response> {
         let (need, got) = (self.need, self.got);
         let written = got.w >= need.w && got.dw >= need.dw;
         if written && got.pw >= need.pw && got.nodes >= need.nodes {
-            let props = || io.catalog.props_of(self.write.key.bucket());
+            let props = || cx.catalog.props_of(self.write.key.bucket());
             return Some(match self.body.take().map(|body| body.resolved(props())) {
                 Some(body) if !body.is_tombstone() => Response::Found(body),
                 _ => Response::Done,

@@ -1,7 +1,7 @@
 //! What reads and writes share: choosing replicas, and refusing quorums that they cannot meet.
 
-use crate::node::{Error, Io, Message, RequestId, Task, Threshold};
 use crate::props::{Params, Props};
+use crate::protocol::{Cx, Error, Threshold};
 use crate::ring::{NodeSet, Replica};
 
 /// The number of replicas for a request, which may ask for fewer than its bucket has.
@@ -46,8 +46,8 @@ impl Demand {
 
     /// How many replies must come from primaries.
     #[inline]
-    pub fn primary_replies(&self, io: &Io) -> u16 {
-        match io.config.has(crate::Bug::PrimaryQuorumsIgnoreReplies) {
+    pub fn primary_replies(&self, cx: &Cx) -> u16 {
+        match cx.config.has(crate::Bug::PrimaryQuorumsIgnoreReplies) {
             true => 0,
             false => self.primaries.1,
         }
@@ -66,14 +66,4 @@ pub(super) fn unsatisfied(threshold: Threshold, need: u16, got: u16) -> Error {
 pub(super) fn distinct_nodes(replicas: impl Iterator<Item = Replica>) -> u16 {
     let nodes: NodeSet = replicas.map(|replica| replica.node).collect();
     nodes.len() as u16
-}
-
-#[inline]
-pub(super) fn ask(replica: Replica, id: RequestId, task: Task, io: &mut Io) {
-    let message = Message::Vnode {
-        id,
-        partition: replica.partition,
-        task,
-    };
-    io.send(replica.node, message);
 }

@@ -2,22 +2,23 @@
 
 use std::sync::Arc;
 
-use super::Caller;
 use super::forward::Route;
-use crate::node::{Change, Error, Io, Node, Response, Sequel, Timer, Write};
+use super::{Coordinator, Waiter};
 use crate::object::Key;
 use crate::object::datatype::Op;
 use crate::props::{Params, Props, Quorum};
+use crate::protocol::trace::Sequel;
+use crate::protocol::{Caller, Change, Cx, Error, Response, Timer, Write};
 use crate::time::{MILLISECOND, Nanos};
 
 /// How long after a delete is answered its key is read, so that the tombstone gets reaped.
 const TOMBSTONE_PAUSE: Nanos = 2 * MILLISECOND;
 
-impl Node {
+impl Coordinator {
     #[inline]
-    pub(crate) fn start_write(&mut self, mut write: Arc<Write>, caller: Caller, io: &mut Io) {
-        let Some(props) = io.catalog.props(write.key.bucket()) else {
-            return self.answer(caller, Response::Refused(Error::NoType), io);
+    pub fn write(&mut self, mut write: Arc<Write>, caller: Caller, cx: &mut Cx) {
+        let Some(props) = cx.catalog.props(write.key.bucket()) else {
+            return cx.answer(caller, Response::Refused(Error::NoType));
         };
         let reads_first = match &write.change {
             Change::Delete => {
@@ -25,19 +26,19 @@ impl Node {
                 write.context.is_none()
             }
             Change::Update(update) if !holds(props, &update.0) => {
-                return self.answer(caller, Response::Refused(Error::WrongDatatype), io);
+                return cx.answer(caller, Response::Refused(Error::WrongDatatype));
             }
             _ => [write.params.if_none_match, write.params.if_not_modified].contains(&Some(true)),
         };
         if !reads_first && write.params.read_first != Some(true) {
-            return self.dispatch(write, caller, io);
+            return self.dispatch(write, caller, cx);
         }
         let key = write.key.clone();
         let params = Params {
             node_confirms: None,
             ..write.params
         };
-        self.start_get(key, &params, Caller::Writer(Box::new((write, caller))), io);
+        self.start_get(key, &params, Waiter::Writer(write, caller), cx);
     }
 
     /// Goes on with a write whose read has been answered. Nothing stops another write from
@@ -47,7 +48,7 @@ impl Node {
         mut write: Arc<Write>,
         caller: Caller,
         read: Response,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
         let deletes = matches!(write.change, Change::Delete);
         let unmodified = write.params.if_not_modified == Some(true);
@@ -57,7 +58,7 @@ impl Node {
                 context.get_or_insert_with(|| object.clock().clone());
                 None
             }
-            Response::NotFound(_) if deletes => return self.answer(caller, read, io),
+            Response::NotFound(_) if deletes => return cx.answer(caller, read),
             Response::Found(_) if write.params.if_none_match == Some(true) => {
                 Some(Error::MatchFound)
             }
@@ -69,35 +70,39 @@ impl Node {
             other => other.error().filter(|_| deletes || unmodified).cloned(),
         };
         match refusal {
-            Some(error) => self.answer(caller, Response::Refused(error), io),
-            None => self.dispatch(write, caller, io),
+            Some(error) => cx.answer(caller, Response::Refused(error)),
+            None => self.dispatch(write, caller, cx),
         }
     }
 
     #[inline]
-    fn dispatch(&mut self, write: Arc<Write>, mut caller: Caller, io: &mut Io) {
-        if matches!(write.change, Change::Delete) && write.params.n_val.is_none() {
-            caller = Caller::Deleter(Box::new((write.key.clone(), caller)));
-        }
-        self.route(write, caller, Route::default(), io);
+    fn dispatch(&mut self, write: Arc<Write>, caller: Caller, cx: &mut Cx) {
+        let caller = match write.change {
+            Change::Delete if write.params.n_val.is_none() => {
+                Waiter::Deleter(write.key.clone(), caller)
+            }
+            _ => Waiter::Caller(caller),
+        };
+        self.route(write, caller, Route::default(), cx);
     }
 
-    pub(super) fn finish_delete(&mut self, key: Key, caller: Caller, put: Response, io: &mut Io) {
+    pub(super) fn finish_delete(&mut self, key: Key, caller: Caller, put: Response, cx: &mut Cx) {
         if put.error().is_none() {
-            self.reaps += 1;
-            io.after(TOMBSTONE_PAUSE, Timer::ReapRead(key));
+            self.reap_reads += 1;
+            cx.after(TOMBSTONE_PAUSE, Timer::ReapRead(key));
         }
-        self.answer(caller, put, io);
+        cx.answer(caller, put);
     }
 
-    pub(crate) fn on_reap_read(&mut self, key: Key, io: &mut Io) {
-        self.reaps -= 1;
-        io.continue_as(io.cause.named("reap"), Sequel::Reap);
+    pub fn on_reap_read(&mut self, key: Key, cx: &mut Cx) {
+        self.reap_reads -= 1;
+        let cause = cx.cause().named("reap");
+        cx.continue_as(cause, Sequel::Reap);
         let params = Params {
             r: Some(Quorum::All),
             ..Params::default()
         };
-        self.start_get(key, &params, Caller::Nobody, io);
+        self.get(key, &params, Caller::Nobody, cx);
     }
 }
 

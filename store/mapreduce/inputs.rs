@@ -5,19 +5,19 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::outbox::Items;
-use super::plan::{self, Plan, Sources, Stage};
 use super::run::Run;
-use super::{Action, Code, Input, Inputs, Job, JobError, Submission, Walk};
-use crate::coordinator::{Caller, DEFAULT_TIMEOUT, Machine};
-use crate::node::RequestId;
-use crate::node::Sequel;
+use super::{Input, Inputs, JobError, Pipeline, Submission, Walk};
+use crate::index::{Hit, Over, Scan};
+use crate::job::functions::Call;
+use crate::job::plan::{self, Plan, Sources, Stage};
+use crate::object::{Key, Object};
 use crate::props::{Params, Quorum};
-use crate::scan::{Hit, Over, Scan};
+use crate::protocol::trace::Sequel;
+use crate::protocol::{Caller, Cx, DEFAULT_TIMEOUT, Error, Owner, RequestId, Response};
 use crate::time::{Nanos, nanos};
-use crate::{Error, Io, Key, Node, Object, Response};
 
 /// What a [`Run`] was asked to do.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Origin {
     /// A job, and the stored functions that have been read for it so far.
     Job(Arc<Submission>, Sources),
@@ -33,20 +33,6 @@ impl Origin {
     }
 }
 
-impl Job {
-    /// The first phase whose stored function is not in `sources`, and that function's key.
-    fn unread_source(&self, sources: &Sources) -> Option<(usize, &Key)> {
-        let mut phases = self.phases.iter().enumerate();
-        phases.find_map(|(phase, spec)| match &spec.action {
-            Action::Map(callee) | Action::Reduce(callee) => match &callee.code {
-                Code::Stored(key) if !sources.contains_key(key) => Some((phase, key)),
-                _ => None,
-            },
-            Action::Link(_) => None,
-        })
-    }
-}
-
 fn source_text(response: &Response) -> Result<Arc<str>, String> {
     match response {
         Response::Found(object) => match object.siblings() {
@@ -59,30 +45,30 @@ fn source_text(response: &Response) -> Result<Arc<str>, String> {
     }
 }
 
-impl Node {
-    pub(crate) fn start_job(&mut self, submission: Arc<Submission>, caller: Caller, io: &mut Io) {
+impl Pipeline<'_> {
+    pub fn start_job(&mut self, submission: Arc<Submission>, caller: Caller, cx: &mut Cx) {
         if let Inputs::Keys(inputs) = &submission.job.inputs
             && inputs
                 .iter()
-                .any(|input| io.catalog.props(input.key.bucket()).is_none())
+                .any(|input| cx.catalog.props(input.key.bucket()).is_none())
         {
-            return self.answer(caller, Response::Refused(Error::NoType), io);
+            return cx.answer(caller, Response::Refused(Error::NoType));
         }
         let timeout = nanos(submission.job.timeout);
         let id = self.open_run(
             Origin::Job(submission, Sources::default()),
             timeout,
             caller,
-            io,
+            cx,
         );
-        self.prepare_job(id, io);
+        self.prepare_job(id, cx);
     }
 
-    pub(crate) fn start_walk(&mut self, walk: Arc<Walk>, caller: Caller, io: &mut Io) {
+    pub fn start_walk(&mut self, walk: Arc<Walk>, caller: Caller, cx: &mut Cx) {
         let start = walk.start.clone();
-        let r = io.catalog.props_of(start.bucket()).n_val.min(2);
-        let id = self.open_run(Origin::Walk(walk), DEFAULT_TIMEOUT, caller, io);
-        self.read_for_job(id, start, r, io);
+        let r = cx.catalog.props_of(start.bucket()).n_val.min(2);
+        let id = self.open_run(Origin::Walk(walk), DEFAULT_TIMEOUT, caller, cx);
+        self.read_for_job(id, start, r, cx);
     }
 
     fn open_run(
@@ -90,49 +76,50 @@ impl Node {
         origin: Origin,
         timeout: Nanos,
         caller: Caller,
-        io: &mut Io,
+        cx: &mut Cx,
     ) -> RequestId {
-        let deadline = io.now + timeout;
-        let run = Machine::Job(Box::new(Run::new(origin, caller, deadline)));
-        let id = self.pending.insert(run, deadline, io);
-        self.jobs.running.insert(id);
+        let id = cx.open(Owner::Jobs, timeout);
+        (self.jobs.runs).insert(id, Box::new(Run::new(origin, caller)));
         id
     }
 
-    fn read_for_job(&mut self, id: RequestId, key: Key, r: u16, io: &mut Io) {
+    fn read_for_job(&mut self, id: RequestId, key: Key, r: u16, cx: &mut Cx) {
         let params = Params {
             r: Some(Quorum::Count(r)),
             ..Params::default()
         };
-        io.continue_as(io.cause.with(key.position()), Sequel::Fetch);
-        self.start_get(key, &params, Caller::Job(id), io);
+        let cause = cx.cause().with(key.position());
+        cx.continue_as(cause, Sequel::Fetch);
+        self.coordinator.get(key, &params, Caller::Job(id), cx);
     }
 
     /// Reads the next stored function or, with all of them read, sets the job going.
-    fn prepare_job(&mut self, id: RequestId, io: &mut Io) {
+    fn prepare_job(&mut self, id: RequestId, cx: &mut Cx) {
         let Some(Origin::Job(submission, sources)) = self.job(id).map(|run| &run.origin) else {
             return;
         };
         let submission = submission.clone();
         if let Some((_, key)) = submission.job.unread_source(sources) {
-            return self.read_for_job(id, key.clone(), 1, io);
+            return self.read_for_job(id, key.clone(), 1, cx);
         }
-        let started = plan::job_stages(&submission.job, sources, io).and_then(|stages| {
-            self.adopt_plan(id, stages, io);
-            self.start_inputs(id, &submission.job.inputs, io)
-        });
+        let started = plan::job_stages(&submission.job, sources, cx.functions)
+            .map_err(Response::from)
+            .and_then(|stages| {
+                self.adopt_plan(id, stages, cx);
+                self.start_inputs(id, &submission.job.inputs, cx)
+            });
         match started {
-            Ok(()) => self.advance_job(id, io),
-            Err(error) => self.fail_job(id, error, io),
+            Ok(()) => self.advance_job(id, cx),
+            Err(refusal) => self.finish_job(id, refusal, cx),
         }
     }
 
     /// Picks a live vnode for the reduce phases.
-    fn adopt_plan(&mut self, id: RequestId, stages: Vec<Stage>, io: &Io) {
-        let (ring, draw) = (&self.ring, io.cause.named("reducer"));
+    fn adopt_plan(&mut self, id: RequestId, stages: Vec<Stage>, cx: &Cx) {
+        let (ring, draw) = (cx.ring(), cx.cause().named("reducer"));
         let first = ring.after(0, draw.below(ring.size() as u64) as usize);
         let mut partitions = (0..ring.size()).map(|step| ring.after(first, step));
-        let live = partitions.find(|&partition| self.up.contains(ring.owner(partition)));
+        let live = partitions.find(|&partition| cx.up.contains(ring.owner(partition)));
         let reducer = live.unwrap_or(first);
         if let Some(run) = self.job(id) {
             run.plan = Some(Arc::new(Plan { stages, reducer }));
@@ -143,33 +130,32 @@ impl Node {
         &mut self,
         id: RequestId,
         inputs: &Inputs,
-        io: &mut Io,
-    ) -> Result<(), JobError> {
-        let listing = |over| Scan {
-            stream: true,
-            ..Scan::new(over)
-        };
+        cx: &mut Cx,
+    ) -> Result<(), Response> {
         let (mut keys, caller) = (Vec::new(), Caller::Job(id));
+        let mut list = |over| {
+            let scan = Scan {
+                stream: true,
+                ..Scan::new(over)
+            };
+            (self.scans.start(&scan, caller, cx).map(Some)).map_err(Response::Refused)
+        };
         let scan = match inputs {
-            Inputs::Bucket { bucket, .. } => {
-                self.start_scan(&listing(Over::Keys(bucket.clone())), caller, io)
-            }
-            Inputs::Index(query) => {
-                self.start_scan(&listing(Over::Index(query.clone())), caller, io)
-            }
+            Inputs::Bucket { bucket, .. } => list(Over::Keys(bucket.clone()))?,
+            Inputs::Index(query) => list(Over::Index(query.clone()))?,
             Inputs::Search(query) => {
-                self.start_search(query, caller, io);
+                let started = self.searches.start(query, caller, self.scans, cx);
+                started.map_err(Response::Refused)?;
                 // A search has one answer, so there is nothing to stop early.
-                Some(RequestId::NONE)
+                Some(RequestId::none())
             }
             Inputs::Keys(inputs) => {
                 keys.clone_from(inputs);
                 None
             }
             Inputs::Function { function, arg } => {
-                let listed = io
-                    .functions
-                    .reduce(plan::call(function, Some(arg), io), Vec::new());
+                let call = Call::new(function, Some(arg), cx.clock());
+                let listed = cx.functions.reduce(call, Vec::new());
                 let listed = listed.map_err(|error| JobError::Inputs(error.message))?;
                 keys = Items::Values(listed).into_keys(0)?;
                 None
@@ -182,14 +168,14 @@ impl Node {
     }
 
     /// Takes the answer to a get, scan or search that a job or a walk made.
-    pub(crate) fn on_job_response(&mut self, id: RequestId, response: Response, io: &mut Io) {
+    pub fn on_response(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
         let Some(run) = self.job(id) else {
             return;
         };
         match (&mut run.origin, response) {
             (Origin::Walk(walk), Response::Found(start)) => {
                 let walk = walk.clone();
-                self.begin_walk(id, &walk, &start, io);
+                self.begin_walk(id, &walk, &start, cx);
             }
             (Origin::Job(submission, sources), response) if run.plan.is_none() => {
                 let Some((phase, key)) = submission.job.unread_source(sources) else {
@@ -198,18 +184,18 @@ impl Node {
                 match source_text(&response) {
                     Ok(text) => {
                         sources.insert(key.clone(), text);
-                        self.prepare_job(id, io);
+                        self.prepare_job(id, cx);
                     }
                     Err(cause) => {
                         let message = format!("cannot read the function stored at {key}: {cause}");
-                        self.fail_job(id, JobError::in_phase(phase, message), io);
+                        self.fail_job(id, JobError::in_phase(phase, message), cx);
                     }
                 }
             }
-            (_, Response::Chunk(hits)) => self.take_hits(id, &hits, io),
+            (_, Response::Chunk(hits)) => self.take_hits(id, &hits, cx),
             (_, Response::Page(page)) => {
                 run.scan = None;
-                self.take_hits(id, &page.hits, io);
+                self.take_hits(id, &page.hits, cx);
             }
             (_, Response::Searched(found)) => {
                 run.scan = None;
@@ -219,21 +205,21 @@ impl Node {
                     key,
                     keydata: Some(json!({})),
                 }));
-                self.advance_job(id, io);
+                self.advance_job(id, cx);
             }
-            (_, other) => self.finish_job(id, other, io),
+            (_, other) => self.finish_job(id, other, cx),
         }
     }
 
-    fn begin_walk(&mut self, id: RequestId, walk: &Walk, start: &Object, io: &mut Io) {
-        self.adopt_plan(id, plan::walk_stages(&walk.steps), io);
+    fn begin_walk(&mut self, id: RequestId, walk: &Walk, start: &Object, cx: &mut Cx) {
+        self.adopt_plan(id, plan::walk_stages(&walk.steps), cx);
         if let (Some(run), Some(first)) = (self.job(id), walk.steps.first()) {
             run.unfed = first.links.follow(start).into();
         }
-        self.advance_job(id, io);
+        self.advance_job(id, cx);
     }
 
-    fn take_hits(&mut self, id: RequestId, hits: &[Hit], io: &mut Io) {
+    fn take_hits(&mut self, id: RequestId, hits: &[Hit], cx: &mut Cx) {
         let Some(run) = self.job(id) else {
             return;
         };
@@ -245,9 +231,9 @@ impl Node {
             match filter.map_or(Ok(true), |filter| filter.accepts(key.name())) {
                 Ok(true) => run.unfed.push_back(key.clone().into()),
                 Ok(false) => {}
-                Err(error) => return self.fail_job(id, error, io),
+                Err(error) => return self.fail_job(id, error, cx),
             }
         }
-        self.advance_job(id, io);
+        self.advance_job(id, cx);
     }
 }

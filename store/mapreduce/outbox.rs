@@ -5,22 +5,24 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::error::excerpt;
-use super::message::{Batch, Body, JobId, Kept, Token};
-use super::plan::{Plan, Work};
 use super::{Input, JobError};
+use crate::job::excerpt;
+use crate::job::plan::{Plan, Work};
+use crate::object::Key;
+use crate::protocol::Cx;
+use crate::protocol::job::{Batch, Body, JobId, Kept, Token};
+use crate::random::Cause;
 use crate::ring::{NodeId, NodeSet, Partition, Preflist};
-use crate::{Cause, Io, Key, Node};
 
 /// A stage's outputs. Keys stay keys as long as they can, since JSON cannot hold every name.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Items {
     Keys(Vec<Input>),
     Values(Vec<Value>),
 }
 
 /// An input whose object has not been found yet, and the primaries that are left to ask.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Search {
     /// The vnode that the input came to.
     pub partition: Partition,
@@ -29,7 +31,7 @@ pub(super) struct Search {
 }
 
 /// A message that awaits its answer.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Sent {
     pub stage: usize,
     pub to: NodeId,
@@ -37,7 +39,7 @@ pub(super) struct Sent {
     size: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Awaited {
     /// Keys, which another primary can take if these nodes do not.
     Keys(Vec<Input>, NodeSet),
@@ -47,7 +49,7 @@ pub(super) enum Awaited {
     Objects(Vec<Search>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Outbox {
     pub job: JobId,
     pub plan: Arc<Plan>,
@@ -61,11 +63,9 @@ pub(super) struct Outbox {
     pub in_flight: usize,
 }
 
-impl Node {
-    /// The live primaries of `key`, in order. Jobs never use fallbacks.
-    pub(super) fn primaries(&self, key: &Key, io: &Io) -> Preflist {
-        self.preflist(key, io.catalog.props_of(key.bucket()).n_val, false)
-    }
+/// The live primaries of `key`, in order. Jobs never use fallbacks.
+pub(super) fn primaries(key: &Key, cx: &Cx) -> Preflist {
+    cx.preflist(key, cx.catalog.props_of(key.bucket()).n_val, false)
 }
 
 impl Items {
@@ -107,10 +107,10 @@ impl Items {
 }
 
 impl Outbox {
-    pub fn new(job: JobId, plan: Arc<Plan>, io: &Io) -> Outbox {
+    pub fn new(job: JobId, plan: Arc<Plan>, cx: &Cx) -> Outbox {
         Outbox {
             job,
-            token: Cause(0).with(io.now).0 << 32,
+            token: Cause(0).with(cx.now).0 << 32,
             sent: BTreeMap::new(),
             stages: vec![Default::default(); plan.stages.len()],
             in_flight: 0,
@@ -124,11 +124,11 @@ impl Outbox {
         (open == 0).then_some(takers)
     }
 
-    fn post(&mut self, sent: Sent, body: impl FnOnce(Token) -> Body, io: &mut Io) {
+    fn post(&mut self, sent: Sent, body: impl FnOnce(Token) -> Body, cx: &mut Cx) {
         self.token += 1;
         self.stages[sent.stage].0 += 1;
         self.in_flight += sent.size;
-        self.job.send(sent.to, body(self.token), io);
+        self.job.send(sent.to, body(self.token), cx);
         self.sent.insert(self.token, sent);
     }
 
@@ -149,7 +149,7 @@ impl Outbox {
     }
 
     /// Sends the client outputs of a kept stage.
-    pub fn keep(&mut self, stage: usize, kept: Kept, io: &mut Io) {
+    pub fn keep(&mut self, stage: usize, kept: Kept, cx: &mut Cx) {
         let size = match &kept {
             Kept::Values(values) => values.len(),
             Kept::Objects(objects) => objects.len(),
@@ -166,36 +166,24 @@ impl Outbox {
                 what,
                 size,
             };
-            self.post(sent, |token| Body::Results(token, phase, kept), io);
+            self.post(sent, |token| Body::Results(token, phase, kept), cx);
         }
     }
 
     /// Sends a stage's outputs to the client, if it is kept, and to the next stage.
-    pub fn emit(
-        &mut self,
-        node: &Node,
-        stage: usize,
-        items: Items,
-        io: &mut Io,
-    ) -> Result<(), JobError> {
+    pub fn emit(&mut self, stage: usize, items: Items, cx: &mut Cx) -> Result<(), JobError> {
         if self.plan.stages[stage].keep {
             if stage + 1 == self.plan.stages.len() {
-                self.keep(stage, Kept::Values(items.into_values()), io);
+                self.keep(stage, Kept::Values(items.into_values()), cx);
                 return Ok(());
             }
-            self.keep(stage, Kept::Values(items.to_values()), io);
+            self.keep(stage, Kept::Values(items.to_values()), cx);
         }
-        self.forward(node, stage, items, io)
+        self.forward(stage, items, cx)
     }
 
     /// Sends a stage's outputs to the next stage only.
-    pub fn forward(
-        &mut self,
-        node: &Node,
-        stage: usize,
-        items: Items,
-        io: &mut Io,
-    ) -> Result<(), JobError> {
+    pub fn forward(&mut self, stage: usize, items: Items, cx: &mut Cx) -> Result<(), JobError> {
         let size = items.len();
         let Some(next) = self.plan.stages.get(stage + 1).filter(|_| size > 0) else {
             return Ok(());
@@ -207,10 +195,10 @@ impl Outbox {
                 let keys = items.into_keys(phase)?.into_iter();
                 Batch::Keys(keys.map(|input| (reducer, input)).collect())
             }
-            _ => return self.route(node, stage, items.into_keys(phase)?, NodeSet::new(), io),
+            _ => return self.route(stage, items.into_keys(phase)?, NodeSet::new(), cx),
         };
-        let (to, what) = (node.ring.owner(reducer), Awaited::Reducer);
-        if !node.up.contains(to) {
+        let (to, what) = (cx.ring().owner(reducer), Awaited::Reducer);
+        if !cx.up.contains(to) {
             return Err(self.exhausted(stage));
         }
         self.post_work(
@@ -221,7 +209,7 @@ impl Outbox {
                 size,
             },
             batch,
-            io,
+            cx,
         );
         Ok(())
     }
@@ -229,15 +217,14 @@ impl Outbox {
     /// Sends each key to its first live primary that is not on a node of `tried`.
     fn route(
         &mut self,
-        node: &Node,
         stage: usize,
         inputs: Vec<Input>,
         tried: NodeSet,
-        io: &mut Io,
+        cx: &mut Cx,
     ) -> Result<(), JobError> {
         let mut batches = BTreeMap::<NodeId, Vec<_>>::new();
         for input in inputs {
-            let mut primaries = node.primaries(&input.key, io).into_iter();
+            let mut primaries = primaries(&input.key, cx).into_iter();
             let first = primaries.find(|primary| !tried.contains(primary.node));
             let first = first.ok_or_else(|| self.exhausted(stage))?;
             batches
@@ -256,13 +243,13 @@ impl Outbox {
                     size,
                 },
                 Batch::Keys(keys),
-                io,
+                cx,
             );
         }
         Ok(())
     }
 
-    fn post_work(&mut self, sent: Sent, batch: Batch, io: &mut Io) {
+    fn post_work(&mut self, sent: Sent, batch: Batch, cx: &mut Cx) {
         let (plan, stage) = (self.plan.clone(), sent.stage + 1);
         self.post(
             sent,
@@ -272,7 +259,7 @@ impl Outbox {
                 stage,
                 batch,
             },
-            io,
+            cx,
         );
     }
 
@@ -282,27 +269,21 @@ impl Outbox {
     }
 
     /// Notes that a message was taken, or finds another taker for it.
-    pub fn taken(
-        &mut self,
-        node: &Node,
-        sent: Sent,
-        taken: bool,
-        io: &mut Io,
-    ) -> Result<(), JobError> {
+    pub fn taken(&mut self, sent: Sent, taken: bool, cx: &mut Cx) -> Result<(), JobError> {
         match sent.what {
             Awaited::Results | Awaited::Objects(_) => {}
             _ if taken => _ = self.stages[sent.stage].1.insert(sent.to),
             Awaited::Reducer => return Err(self.exhausted(sent.stage)),
             Awaited::Keys(inputs, mut tried) => {
                 tried.insert(sent.to);
-                return self.route(node, sent.stage, inputs, tried, io);
+                return self.route(sent.stage, inputs, tried, cx);
             }
         }
         Ok(())
     }
 
     /// Asks the next primary of each search for its object. None may have run out of primaries.
-    pub fn fetch(&mut self, stage: usize, searches: Vec<Search>, io: &mut Io) {
+    pub fn fetch(&mut self, stage: usize, searches: Vec<Search>, cx: &mut Cx) {
         let mut batches = BTreeMap::<NodeId, (Vec<_>, Vec<_>)>::new();
         for mut search in searches {
             let next = search.rest.remove(0);
@@ -320,7 +301,7 @@ impl Outbox {
                     size,
                 },
                 |token| Body::Fetch(token, keys),
-                io,
+                cx,
             );
         }
     }

@@ -6,14 +6,13 @@ use std::mem::take;
 use std::sync::Arc;
 
 use super::inputs::Origin;
-use super::message::{Body, JobId, Kept, Token};
-use super::plan::{Plan, Work};
-use super::{Answer, Input, JobError, MAX_ITEMS, PhaseOutput};
-use crate::coordinator::{Caller, LONGEST_HOLD, Machine};
-use crate::node::RequestId;
+use super::{Answer, Input, JobError, MAX_ITEMS, PhaseOutput, Pipeline};
+use crate::Set;
+use crate::job::plan::{Plan, Work};
+use crate::object::Object;
+use crate::protocol::job::{Body, JobId, Kept, Token};
+use crate::protocol::{Caller, Cx, Error, RequestId, Response};
 use crate::ring::{NodeId, NodeSet, Ring};
-use crate::time::Nanos;
-use crate::{Error, Io, Node, Object, Response, Set};
 
 /// Riak feeds inputs one at a time, and waits until each is taken. Here they go in batches, of a
 /// size between these, which grows with what has been fed.
@@ -21,8 +20,8 @@ const FEED_BATCH: (usize, usize) = (32, 256);
 const FEED_GROWTH: usize = 64;
 
 /// A job or a walk in progress.
-#[derive(Debug)]
-pub(crate) struct Run {
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Run {
     caller: Caller,
     pub(super) origin: Origin,
     /// Absent while stored functions, or a walk's first object, are being read.
@@ -45,10 +44,8 @@ pub(crate) struct Run {
     received: usize,
     /// How many outputs in all make it stand still.
     hold_at: Option<usize>,
-    held_since: Option<Nanos>,
     /// How it failed while it stood still.
     failure: Option<Response>,
-    deadline: Nanos,
 }
 
 enum Step {
@@ -60,7 +57,7 @@ enum Step {
 }
 
 impl Run {
-    pub(super) fn new(origin: Origin, caller: Caller, deadline: Nanos) -> Run {
+    pub(super) fn new(origin: Origin, caller: Caller) -> Run {
         Run {
             caller,
             hold_at: origin.submission().and_then(|it| it.hold_after),
@@ -78,15 +75,8 @@ impl Run {
             outputs: Vec::new(),
             objects: Vec::new(),
             received: 0,
-            held_since: None,
             failure: None,
-            deadline,
         }
-    }
-
-    /// Whether the job stands still, and so keeps no one from waiting for quiet.
-    pub fn is_held(&self) -> bool {
-        self.held_since.is_some()
     }
 
     fn streams(&self) -> bool {
@@ -94,7 +84,7 @@ impl Run {
     }
 
     fn step(&mut self, home: NodeId, ring: &Ring, up: &NodeSet) -> Step {
-        let Some(plan) = self.plan.clone().filter(|_| !self.is_held()) else {
+        let Some(plan) = self.plan.clone() else {
             return Step::Wait;
         };
         if self.hold_at.is_some_and(|count| self.received >= count) {
@@ -153,72 +143,55 @@ impl Run {
     }
 }
 
-impl Node {
+impl Pipeline<'_> {
     pub(super) fn job(&mut self, id: RequestId) -> Option<&mut Run> {
-        match self.pending.get(id)? {
-            Machine::Job(run) => Some(run),
-            _ => None,
-        }
-    }
-
-    fn own_job(&self, request: RequestId) -> JobId {
-        let home = self.id;
-        JobId { home, request }
+        self.jobs.runs.get(id).map(|run| &mut **run)
     }
 
     /// Does all that a job can do without waiting.
-    pub(super) fn advance_job(&mut self, id: RequestId, io: &mut Io) {
-        let job = self.own_job(id);
-        while let Some(Machine::Job(run)) = self.pending.get(id) {
-            match run.step(self.id, &self.ring, &self.up) {
+    pub(super) fn advance_job(&mut self, id: RequestId, cx: &mut Cx) {
+        let job = own_job(id, cx);
+        while let Some(run) = self.job(id).filter(|_| !cx.agenda.is_held(id)) {
+            match run.step(cx.id, cx.ring(), cx.up) {
                 Step::Wait => return,
                 Step::Hold => {
-                    run.held_since = Some(io.now);
                     let (caller, held) = (take(&mut run.caller), Some(id));
-                    self.pending.postpone(id, io.now + LONGEST_HOLD, io);
+                    cx.agenda.hold(id, cx.io);
                     let answer = Answer {
                         held,
                         ..Answer::default()
                     };
-                    self.answer(caller, Response::Answer(answer.into()), io);
+                    cx.answer(caller, Response::Answer(answer.into()));
                 }
                 Step::Feed(plan, inputs) => {
-                    self.work_on(job, Some(plan), io, |worker, node, io| {
-                        worker.feed(node, inputs, io)
-                    });
+                    self.work_on(job, Some(plan), cx, |worker, cx| worker.feed(inputs, cx));
                 }
                 Step::Finish(plan, stage, workers) => {
                     for worker in workers.iter() {
-                        job.send(worker, Body::Finish(plan.clone(), stage), io);
+                        job.send(worker, Body::Finish(plan.clone(), stage), cx);
                     }
                 }
-                Step::Answer(response) => self.finish_job(id, response, io),
+                Step::Answer(response) => self.finish_job(id, response, cx),
             }
         }
     }
 
-    /// Lets a held job go on, for a new caller.
-    pub(crate) fn resume_job(
+    /// Goes on with a job that stood still, for a new caller.
+    pub fn resume(
         &mut self,
         id: RequestId,
         hold_after: Option<usize>,
         caller: Caller,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
-        let held = self
-            .job(id)
-            .and_then(|run| Some((run.held_since.take()?, run)));
-        let Some((since, run)) = held else {
-            return self.answer(caller, Response::Failed(Error::ConnectionClosed), io);
+        let Some(run) = self.job(id) else {
+            return;
         };
         run.caller = caller;
-        run.deadline += io.now - since;
         run.hold_at = hold_after.map(|more| more.saturating_add(run.hold_at.unwrap_or(0)));
-        let (deadline, failure) = (run.deadline, run.failure.take());
-        self.pending.postpone(id, deadline, io);
-        match failure {
-            Some(response) => self.finish_job(id, response, io),
-            None => self.advance_job(id, io),
+        match run.failure.take() {
+            Some(response) => self.finish_job(id, response, cx),
+            None => self.advance_job(id, cx),
         }
     }
 
@@ -228,14 +201,14 @@ impl Node {
         message: (NodeId, Token),
         phase: usize,
         kept: Kept,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
-        let job = self.own_job(id);
+        let job = own_job(id, cx);
         let Some(run) = self.job(id).filter(|run| !run.seen.contains(&message)) else {
             return;
         };
         run.seen.insert(message);
-        job.send(message.0, Body::Taken(message.1, true), io);
+        job.send(message.0, Body::Taken(message.1, true), cx);
         match kept {
             Kept::Objects(objects) => run.objects.push((phase, objects)),
             Kept::Values(data) => {
@@ -243,18 +216,17 @@ impl Node {
                 if let Err(error) =
                     JobError::check_count(phase, run.received, MAX_ITEMS, "returned")
                 {
-                    return self.fail_job(id, error, io);
+                    return self.fail_job(id, error, cx);
                 }
                 let output = PhaseOutput { phase, data };
-                if run.streams() && !run.is_held() {
-                    let caller = run.caller.clone();
-                    self.answer(caller, Response::Outputs(output.into()), io);
+                if run.streams() && !cx.agenda.is_held(id) {
+                    cx.answer(run.caller, Response::Outputs(output.into()));
                 } else {
                     run.outputs.push(output);
                 }
             }
         }
-        self.advance_job(id, io);
+        self.advance_job(id, cx);
     }
 
     pub(super) fn on_finished(
@@ -263,35 +235,35 @@ impl Node {
         from: NodeId,
         stage: usize,
         takers: NodeSet,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
         if let Some(run) = self.job(id).filter(|run| run.stage == stage) {
             run.awaited.remove(from);
             run.next = run.next.union(&takers);
-            self.advance_job(id, io);
+            self.advance_job(id, cx);
         }
     }
 
     /// As in Riak, a worker that is lost is struck off, and the job goes on without what it held.
-    pub(super) fn strike_off(&mut self, id: RequestId, peer: NodeId, io: &mut Io) {
+    pub(super) fn strike_off(&mut self, id: RequestId, peer: NodeId, cx: &mut Cx) {
         if let Some(run) = self.job(id) {
             run.lost_track = true;
             run.awaited.remove(peer);
-            self.advance_job(id, io);
+            self.advance_job(id, cx);
         }
     }
 
-    pub(super) fn fail_job(&mut self, id: RequestId, error: JobError, io: &mut Io) {
-        self.finish_job(id, error.into(), io);
+    pub(super) fn fail_job(&mut self, id: RequestId, error: JobError, cx: &mut Cx) {
+        self.finish_job(id, error.into(), cx);
     }
 
-    pub(crate) fn finish_job(&mut self, id: RequestId, response: Response, io: &mut Io) {
-        let (job, up) = (self.own_job(id), self.up);
+    pub fn finish_job(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
+        let (job, up) = (own_job(id, cx), *cx.up);
         let Some(run) = self.job(id) else {
             return;
         };
         let failed = response.error().is_some();
-        if run.is_held() && !matches!(response, Response::Failed(Error::Timeout)) {
+        if cx.agenda.is_held(id) && !matches!(response, Response::Failed(Error::Timeout)) {
             // No one is listening until the job is resumed.
             run.failure.get_or_insert(response);
             return;
@@ -302,18 +274,23 @@ impl Node {
             run.involved
         };
         let (caller, scan) = (take(&mut run.caller), run.scan);
-        self.pending.remove(id);
-        self.jobs.forget(job);
+        self.jobs.runs.close(id, cx.agenda);
+        self.jobs.stop(job);
         for worker in workers
             .intersection(&up)
             .iter()
-            .filter(|&node| node != self.id)
+            .filter(|&node| node != job.home)
         {
-            job.send(worker, Body::Stop, io);
+            job.send(worker, Body::Stop, cx);
         }
         if let Some(scan) = scan {
-            self.end_scan(scan, io);
+            self.scans.stop(scan, cx);
         }
-        self.answer(caller, response, io);
+        cx.answer(caller, response);
     }
+}
+
+fn own_job(request: RequestId, cx: &Cx) -> JobId {
+    let home = cx.id;
+    JobId { home, request }
 }

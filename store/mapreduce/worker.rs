@@ -6,20 +6,23 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::message::{Batch, Body, JobId, Kept, Token};
-use super::outbox::{Awaited, Items, Outbox, Search};
-use super::plan::{Plan, Reducer, Work};
+use super::outbox::{Awaited, Items, Outbox, Search, primaries};
 use super::{Input, JobError, MAX_IN_FLIGHT, MAX_ITEMS};
-use crate::node::Note;
+use crate::Set;
+use crate::job::plan::{Plan, Reducer, Work};
+use crate::object::Object;
+use crate::protocol::Cx;
+use crate::protocol::job::{Batch, Body, JobId, Kept, Token};
+use crate::protocol::trace::{Mapped, Note, Reduced};
 use crate::ring::{NodeId, Partition};
-use crate::{Io, Node, Object, Set};
+use crate::vnode::Stored;
 
 type Outcome = Result<(), JobError>;
 
 /// An input, the vnode that it came to, and its object if any primary has one.
 type Read = (Partition, Input, Option<Object>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Worker {
     pub outbox: Outbox,
     /// The work that has been taken, so that a duplicate is not done twice.
@@ -35,7 +38,7 @@ pub(super) struct Worker {
 }
 
 /// A reduce function's last output, followed by the inputs that have come since.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Reduction {
     values: Vec<Value>,
     /// How many have come since. With none, and no call yet, a call is still owed.
@@ -44,41 +47,44 @@ struct Reduction {
 }
 
 impl Reduction {
-    fn add(&mut self, values: Vec<Value>, reducer: &Reducer, io: &mut Io) -> Outcome {
+    fn add(&mut self, values: Vec<Value>, reducer: &Reducer, cx: &mut Cx) -> Outcome {
         for value in values {
             self.values.push(value);
             self.fresh += 1;
             if self.fresh >= reducer.batch {
-                self.call(reducer, io)?;
+                self.call(reducer, cx)?;
             }
         }
         Ok(())
     }
 
-    fn call(&mut self, reducer: &Reducer, io: &mut Io) -> Outcome {
-        let inputs = io.tracing.then(|| self.values.clone());
-        self.values = reducer.reduce(take(&mut self.values), io)?;
-        io.note(|| Note::Reduced {
-            inputs: inputs.unwrap_or_default(),
-            fresh: self.fresh,
-            outputs: self.values.clone(),
+    fn call(&mut self, reducer: &Reducer, cx: &mut Cx) -> Outcome {
+        let inputs = cx.trace.is_full().then(|| self.values.clone());
+        let now = cx.clock();
+        self.values = reducer.reduce(take(&mut self.values), cx.functions, now)?;
+        cx.note(|| {
+            Note::Reduced(Reduced {
+                inputs: inputs.unwrap_or_default(),
+                fresh: self.fresh,
+                outputs: self.values.clone(),
+            })
         });
         (self.fresh, self.called) = (0, true);
         Ok(())
     }
 
-    fn finish(mut self, reducer: &Reducer, io: &mut Io) -> Result<Items, JobError> {
+    fn finish(mut self, reducer: &Reducer, cx: &mut Cx) -> Result<Items, JobError> {
         if self.fresh > 0 || !self.called {
-            self.call(reducer, io)?;
+            self.call(reducer, cx)?;
         }
         Ok(Items::Values(self.values))
     }
 }
 
 impl Worker {
-    pub fn new(job: JobId, plan: Arc<Plan>, io: &Io) -> Worker {
+    pub fn new(job: JobId, plan: Arc<Plan>, cx: &Cx) -> Worker {
         Worker {
-            outbox: Outbox::new(job, plan, io),
+            outbox: Outbox::new(job, plan, cx),
             seen: Set::default(),
             reductions: BTreeMap::new(),
             followed: Set::default(),
@@ -88,40 +94,40 @@ impl Worker {
     }
 
     /// Sends some of the job's inputs on their way, and reports when they have been taken.
-    pub fn feed(&mut self, node: &Node, inputs: Vec<Input>, io: &mut Io) -> Outcome {
+    pub fn feed(&mut self, inputs: Vec<Input>, cx: &mut Cx) -> Outcome {
         self.finishing = Some(0);
-        self.outbox.emit(node, 0, Items::Keys(inputs), io)
+        self.outbox.emit(0, Items::Keys(inputs), cx)
     }
 
     pub fn work(
         &mut self,
-        node: &Node,
+        stored: &Stored,
         id: (NodeId, Token),
         stage: usize,
         batch: Batch,
-        io: &mut Io,
+        cx: &mut Cx,
     ) -> Outcome {
         if !self.seen.insert(id) {
             return Ok(());
         }
-        self.outbox.job.send(id.0, Body::Taken(id.1, true), io);
+        self.outbox.job.send(id.0, Body::Taken(id.1, true), cx);
         let plan = self.outbox.plan.clone();
         match (&plan.stages[stage].work, batch) {
             (Work::Reduce(reducer), Batch::Values(values)) => {
-                self.reduce(stage, plan.reducer, values, reducer, io)
+                self.reduce(stage, plan.reducer, values, reducer, cx)
             }
             (Work::Distinct, Batch::Keys(keys)) => {
                 let inputs = keys.into_iter().map(|(_, input)| input);
                 let new = inputs.filter(|input| self.followed.insert((stage, input.clone())));
                 let new = Items::Keys(new.collect());
-                self.outbox.emit(node, stage, new, io)
+                self.outbox.emit(stage, new, cx)
             }
             (_, Batch::Keys(keys)) => {
                 let read = |(partition, input): (Partition, Input)| {
-                    let object = node.stored(partition, &input.key).cloned();
+                    let object = stored.object(partition, &input.key).cloned();
                     let mut rest = Default::default();
                     if object.is_none() {
-                        rest = node.primaries(&input.key, io);
+                        rest = primaries(&input.key, cx);
                         rest.retain(|primary| primary.partition != partition);
                     }
                     (
@@ -134,43 +140,36 @@ impl Worker {
                     )
                 };
                 let reads = keys.into_iter().map(read).collect();
-                self.resolve(node, stage, reads, io)
+                self.resolve(stage, reads, cx)
             }
             (_, Batch::Values(_)) => unreachable!("only a reduce stage is sent values"),
         }
     }
 
-    pub fn fetched(
-        &mut self,
-        node: &Node,
-        token: Token,
-        objects: Vec<Option<Object>>,
-        io: &mut Io,
-    ) -> Outcome {
+    pub fn fetched(&mut self, token: Token, objects: Vec<Option<Object>>, cx: &mut Cx) -> Outcome {
         match self
             .outbox
             .answered(token)
             .map(|sent| (sent.stage, sent.what))
         {
             Some((stage, Awaited::Objects(searches))) => {
-                self.resolve(node, stage, searches.into_iter().zip(objects).collect(), io)
+                self.resolve(stage, searches.into_iter().zip(objects).collect(), cx)
             }
             _ => Ok(()),
         }
     }
 
-    pub fn taken(&mut self, node: &Node, token: Token, taken: bool, io: &mut Io) -> Outcome {
+    pub fn taken(&mut self, token: Token, taken: bool, cx: &mut Cx) -> Outcome {
         let sent = self.outbox.answered(token);
-        sent.map_or(Ok(()), |sent| self.outbox.taken(node, sent, taken, io))
+        sent.map_or(Ok(()), |sent| self.outbox.taken(sent, taken, cx))
     }
 
     /// Works on the inputs whose search has ended, and goes on searching for the others.
     fn resolve(
         &mut self,
-        node: &Node,
         stage: usize,
         answers: Vec<(Search, Option<Object>)>,
-        io: &mut Io,
+        cx: &mut Cx,
     ) -> Outcome {
         let (mut reads, mut searches) = (Vec::with_capacity(answers.len()), Vec::new());
         for (search, object) in answers {
@@ -179,7 +178,7 @@ impl Worker {
                 false => searches.push(search),
             }
         }
-        self.outbox.fetch(stage, searches, io);
+        self.outbox.fetch(stage, searches, cx);
         let plan = self.outbox.plan.clone();
         let filter = match &plan.stages[stage].work {
             Work::Link(filter) => Some(filter),
@@ -189,32 +188,34 @@ impl Worker {
                     .filter(|_| *keep)
                     .filter_map(|read| read.2.clone());
                 self.outbox
-                    .keep(stage, Kept::Objects(objects.collect()), io);
+                    .keep(stage, Kept::Objects(objects.collect()), cx);
                 next.as_ref()
             }
-            _ => return self.map(node, stage, reads, io),
+            _ => return self.map(stage, reads, cx),
         };
         let mut links = Vec::new();
         for object in reads.iter().filter_map(|read| read.2.as_ref()) {
             links.extend(filter.into_iter().flat_map(|filter| filter.follow(object)));
             self.check_flood(stage, links.len())?;
         }
-        self.outbox.emit(node, stage, Items::Keys(links), io)
+        self.outbox.emit(stage, Items::Keys(links), cx)
     }
 
-    fn map(&mut self, node: &Node, stage: usize, reads: Vec<Read>, io: &mut Io) -> Outcome {
+    fn map(&mut self, stage: usize, reads: Vec<Read>, cx: &mut Cx) -> Outcome {
         let plan = self.outbox.plan.clone();
         let Work::Map(mapper, prereduce) = &plan.stages[stage].work else {
             unreachable!("every other stage that reads follows links");
         };
-        let mut outputs = Vec::with_capacity(reads.len());
+        let (mut outputs, now) = (Vec::with_capacity(reads.len()), cx.clock());
         for (partition, input, object) in reads {
-            let values = mapper.map(&input, object.as_ref(), io)?;
-            io.note(|| Note::Mapped {
-                partition,
-                key: input.key.clone(),
-                object: object.clone(),
-                outputs: values.clone(),
+            let values = mapper.map(&input, object.as_ref(), cx.functions, now)?;
+            cx.note(|| {
+                Note::Mapped(Mapped {
+                    partition,
+                    key: input.key.clone(),
+                    object: object.clone(),
+                    outputs: values.clone(),
+                })
             });
             match prereduce {
                 None => outputs.extend(values),
@@ -223,16 +224,16 @@ impl Worker {
                     if plan.stages[stage].keep {
                         outputs.extend_from_slice(&values);
                     }
-                    self.reduce(stage, partition, values, reducer, io)?;
+                    self.reduce(stage, partition, values, reducer, cx)?;
                 }
             }
             self.check_flood(stage, outputs.len())?;
         }
         if prereduce.is_some() {
-            self.outbox.keep(stage, Kept::Values(outputs), io);
+            self.outbox.keep(stage, Kept::Values(outputs), cx);
             return Ok(());
         }
-        self.outbox.emit(node, stage, Items::Values(outputs), io)
+        self.outbox.emit(stage, Items::Values(outputs), cx)
     }
 
     fn reduce(
@@ -241,7 +242,7 @@ impl Worker {
         vnode: Partition,
         values: Vec<Value>,
         reducer: &Reducer,
-        io: &mut Io,
+        cx: &mut Cx,
     ) -> Outcome {
         let reduction = self
             .reductions
@@ -249,7 +250,7 @@ impl Worker {
             .or_default()
             .entry(vnode)
             .or_default();
-        reduction.add(values, reducer, io)?;
+        reduction.add(values, reducer, cx)?;
         let phase = self.outbox.plan.stages[stage].phase;
         JobError::check_count(phase, reduction.values.len(), MAX_ITEMS, "held")
     }
@@ -276,7 +277,7 @@ impl Worker {
     }
 
     /// Once a finishing stage awaits no answer: emits what it has reduced, or reports its end.
-    pub fn settle(&mut self, node: &Node, io: &mut Io) -> Outcome {
+    pub fn settle(&mut self, cx: &mut Cx) -> Outcome {
         let settled = |stage: &usize| self.outbox.settled(*stage).is_some();
         let Some(stage) = self.finishing.filter(settled) else {
             return Ok(());
@@ -291,11 +292,11 @@ impl Worker {
             match &plan.stages[stage].work {
                 Work::Reduce(reducer) => {
                     self.outbox
-                        .emit(node, stage, reduction.finish(reducer, io)?, io)?
+                        .emit(stage, reduction.finish(reducer, cx)?, cx)?
                 }
                 Work::Map(_, Some(reducer)) => {
                     self.outbox
-                        .forward(node, stage, reduction.finish(reducer, io)?, io)?
+                        .forward(stage, reduction.finish(reducer, cx)?, cx)?
                 }
                 _ => {}
             }
@@ -303,7 +304,7 @@ impl Worker {
         if let Some(takers) = self.outbox.settled(stage) {
             self.finishing = None;
             let job = self.outbox.job;
-            job.send(job.home, Body::Finished(stage, takers), io);
+            job.send(job.home, Body::Finished(stage, takers), cx);
         }
         Ok(())
     }

@@ -1,11 +1,14 @@
 //! What happens to a node from outside: starts, crashes, disks, and connections to its peers.
 
-use super::{Io, Message, Node, Timer, Why, handoff};
-use crate::Backend;
+use super::state::Process;
+use super::{Command, Node};
+use crate::config::Backend;
+use crate::handoff::TICK;
 use crate::object::Key;
-use crate::ring::{NodeId, NodeSet, Partition};
+use crate::protocol::trace::{Note, Why};
+use crate::protocol::{Io, Message, Timer};
+use crate::ring::{NodeId, Partition, Refusal};
 use crate::time::{Nanos, SECOND};
-use crate::vnode::Disk;
 
 const ANNOUNCE_EVERY: Nanos = 60 * SECOND;
 /// A restarted node looks through this many partitions for leftover data on each tick.
@@ -37,68 +40,74 @@ pub struct Wipe {
 impl Node {
     /// Sets the timers that a running node has.
     pub fn boot(&mut self, io: &mut Io) {
-        io.stagger("tick", handoff::TICK, Timer::Tick);
+        io.stagger("tick", TICK, Timer::Tick);
         io.stagger("announce", ANNOUNCE_EVERY, Timer::Announce);
-        self.start_exchanges(io);
+        self.turn(io, |parts, _, cx| parts.entropy.start(cx));
     }
 
     /// Starts again after [`Node::end`].
     pub fn restart(&mut self, io: &mut Io) {
-        for vnode in self.vnodes.iter_mut() {
-            let found_after = u64::from(vnode.partition) / PARTITIONS_PER_TICK * handoff::TICK;
-            vnode.last_active = io.now + found_after;
-        }
+        self.turn(io, |_, vnodes, cx| {
+            for partition in 0..cx.ring().size() as Partition {
+                let found_after = u64::from(partition) / PARTITIONS_PER_TICK * TICK;
+                vnodes.wake(partition, cx.now + found_after);
+            }
+        });
         self.boot(io);
     }
 
     /// Ends the process. Only the disk is left; the host forgets the node's timers. Returns
     /// whether any data was lost.
     pub fn end(&mut self, ending: Ending, io: &mut Io) -> bool {
-        self.up = NodeSet::from_iter([self.id]);
-        self.pending.clear();
-        self.search_plans.clear();
-        self.jobs = Default::default();
-        self.reaps = 0;
-        (self.departures, self.exchanges) = Default::default();
         let mut lost = false;
-        for vnode in self.vnodes.iter_mut() {
-            vnode.halt();
-            match (io.config.backend, ending) {
-                (Backend::Memory, _) => lost |= vnode.erase(None, Why::Forgotten, io) > 0,
-                (_, Ending::Stop) => vnode.sync(),
+        self.turn(io, |_, vnodes, cx| {
+            vnodes.each(|mut vnode| match (cx.config.backend, ending) {
+                (Backend::Memory, _) => lost |= vnode.erase(None, Why::Forgotten, cx) > 0,
+                (_, Ending::Stop) => vnode.data.sync(),
                 (_, Ending::Kill) => {}
-                (_, Ending::PowerOff) => lost |= vnode.lose_unsynced(io),
-            }
-        }
+                (_, Ending::PowerOff) => lost |= vnode.lose_unsynced(cx),
+            })
+        });
+        self.disk.boots += 1;
+        self.process = Process::new(&self.disk);
         lost
     }
 
     /// Erases data, and returns how many copies went.
     pub fn wipe(&mut self, wipe: &Wipe, io: &mut Io) -> usize {
+        let partitions = self.disk.vnodes.iter().map(|data| data.partition);
         let chosen = |partition: &Partition| wipe.partition.is_none_or(|only| only == *partition);
-        let partitions: Vec<_> = self.vnodes.iter().map(|vnode| vnode.partition).collect();
-        let mut erased = 0;
-        for partition in partitions.into_iter().filter(chosen) {
-            let vnode = self.vnodes.start(partition, io);
-            erased += vnode.erase(wipe.key.as_ref(), Why::Wiped, io);
-            if !wipe.keep_id && wipe.key.is_none() {
-                self.vnodes.renew_id(partition);
+        let (partitions, mut erased) = (Vec::from_iter(partitions.filter(chosen)), 0);
+        self.turn(io, |_, vnodes, cx| {
+            for partition in partitions {
+                erased += (vnodes.start(partition, cx)).erase(wipe.key.as_ref(), Why::Wiped, cx);
+                if !wipe.keep_id && wipe.key.is_none() {
+                    vnodes.renew_id(partition, cx.id);
+                }
             }
-        }
+        });
         erased
     }
 
-    /// Sets how the disk of one partition, or of all, behaves from now on.
-    pub fn set_disk(&mut self, partition: Option<Partition>, disk: Disk) {
-        self.vnodes.set_disk(partition, disk);
+    /// Makes the node a cluster of its own, which can be joined to another. It keeps its count of
+    /// vnode ids, since clocks may still hold the old ones.
+    pub fn forget_cluster(&mut self, io: &mut Io) {
+        self.gossip(io, |gossip, _| gossip.forget_cluster());
+    }
+
+    /// Carries out an operator's command.
+    pub fn operate(&mut self, command: &Command, io: &mut Io) -> Result<(), Refusal> {
+        self.gossip(io, |gossip, io| gossip.operate(command, io))
     }
 
     /// The connection to `peer` has been declared dead.
     pub fn disconnected(&mut self, peer: NodeId, io: &mut Io) {
-        self.up.remove(peer);
-        self.abandon_transfers_to(peer);
-        self.abandon_folds_for(peer, io);
-        self.jobs_lose(peer, io);
+        self.process.up.remove(peer);
+        self.turn(io, |parts, vnodes, cx| {
+            parts.handoff.lose(peer, vnodes);
+            vnodes.abandon_folds_for(peer, cx);
+            parts.pipeline(vnodes).lose(peer, cx);
+        });
     }
 
     /// There is a new connection to `peer`. It counts as up only once it has announced itself.
@@ -107,19 +116,21 @@ impl Node {
     }
 
     pub(super) fn on_announce(&mut self, from: NodeId, io: &mut Io) {
-        let is_back = self.up.insert(from);
-        if is_back || !self.members.contains(from) {
-            self.gossip_to(from, io);
+        let is_back = self.process.up.insert(from);
+        if is_back || !self.membership().members().contains(from) {
+            self.gossip(io, |gossip, io| gossip.tell(from, io));
         }
         if is_back {
-            io.cause = io.cause.named("answer");
+            io.note(|| Note::SawUp(from));
+            io.strand.cause = io.cause().named("answer");
             io.send(from, Message::Announce);
         }
     }
 
     pub(super) fn on_announce_timer(&mut self, io: &mut Io) {
         io.repeat(ANNOUNCE_EVERY, Timer::Announce);
-        for peer in self.members.iter().filter(|&peer| peer != self.id) {
+        let members = self.membership().members().iter();
+        for peer in members.filter(|&peer| peer != self.id()) {
             io.send(peer, Message::Announce);
         }
     }

@@ -2,16 +2,8 @@
 
 use bytes::Bytes;
 
+use super::Term;
 use super::datatype::Crdt;
-
-/// A secondary index term.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Term {
-    /// A term of an index whose name ends in `_int`.
-    Int(i128),
-    /// A term of an index whose name ends in `_bin`.
-    Bin(Bytes),
-}
 
 /// A tagged link to another object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -3,25 +3,33 @@
 use std::sync::Arc;
 
 use super::datatype::Actor;
-use super::{Causality, Clock, Content, Key, Object, Sibling, Siblings};
+use super::{
+    Causality, Clock, Content, Discard, Discards, Dot, Key, Object, Rule, Sibling, Siblings,
+};
 use crate::props::Props;
 
 impl Object {
     /// What a replica or a read keeps of two versions. Only a strictly dominated one is
     /// discarded whole. The result is one of the two, not a copy, wherever it can be.
     #[must_use]
-    pub fn merge(&self, other: &Object, props: &Props) -> Object {
+    pub fn merge(&self, other: &Object, props: &Props, discards: &mut Discards) -> Object {
         if self.is(other) {
             return self.clone();
         }
         let causality = self.clock().compare(other.clock());
         match causality {
-            Causality::After => return self.clone(),
-            Causality::Before => return other.clone(),
+            Causality::After => return self.in_place_of(other, Rule::Clock, discards),
+            Causality::Before => return other.in_place_of(self, Rule::Clock, discards),
             Causality::Equal | Causality::Concurrent => {}
         }
         let ours = (self.siblings(), self.clock());
-        let siblings = surviving(ours, (other.siblings(), other.clock()), props);
+        let siblings = surviving(
+            ours,
+            (other.siblings(), other.clock()),
+            props,
+            Rule::Dot,
+            discards,
+        );
         if causality == Causality::Equal && siblings[..] == *self.siblings() {
             return self.clone();
         }
@@ -30,13 +38,26 @@ impl Object {
         Object::new(self.key().clone(), clock, siblings)
     }
 
+    /// This version, with nothing of `other`.
+    #[inline]
+    pub(crate) fn in_place_of(
+        &self,
+        other: &Object,
+        rule: Rule,
+        discards: &mut Discards,
+    ) -> Object {
+        Discard::list(other.siblings(), self.siblings(), |_| rule, discards);
+        self.clone()
+    }
+
     /// The merge of any number of versions.
     pub fn merge_all<'a>(
         mut versions: impl Iterator<Item = &'a Object>,
         props: &Props,
+        discards: &mut Discards,
     ) -> Option<Object> {
         let first = versions.next()?.clone();
-        Some(versions.fold(first, |merged, next| merged.merge(next, props)))
+        Some(versions.fold(first, |merged, next| merged.merge(next, props, discards)))
     }
 
     /// The object as a reader of a bucket with `props` gets it: a bucket without `allow_mult`
@@ -62,8 +83,13 @@ pub(crate) struct NewValue<'a> {
 }
 
 impl NewValue<'_> {
-    /// The object that the coordinating vnode stores in place of `stored`.
-    pub fn over(mut self, stored: Option<&Object>, props: &Props) -> Object {
+    /// The object that the coordinating vnode stores in place of `stored`, and the write's dot.
+    pub fn over(
+        mut self,
+        stored: Option<&Object>,
+        props: &Props,
+        discards: &mut Discards,
+    ) -> (Object, Dot) {
         let rival = stored.filter(|s| !props.last_write_wins && !self.context.descends(s.clock()));
         let mut clock = self.context.clone();
         if let Some(rival) = rival {
@@ -79,20 +105,40 @@ impl NewValue<'_> {
             rival.filter(|old| !(is_state(&self.sibling) && old.siblings().iter().all(is_state)));
         let new = [self.sibling];
         let siblings = match rival {
-            Some(old) => surviving((&new, self.context), (old.siblings(), old.clock()), props),
-            None => Siblings::from_buf(new),
+            Some(old) => surviving(
+                (&new, self.context),
+                (old.siblings(), old.clock()),
+                props,
+                Rule::Context,
+                discards,
+            ),
+            None => {
+                if let Some(old) = stored {
+                    let unseen = props.last_write_wins && !self.context.descends(old.clock());
+                    let rule = if unseen { Rule::Arrival } else { Rule::Context };
+                    Discard::list(old.siblings(), &new, |_| rule, discards);
+                }
+                Siblings::from_buf(new)
+            }
         };
         if stored.is_some() {
             clock.prune(props, self.seconds);
         }
-        Object::new(self.key.clone(), clock, siblings)
+        (Object::new(self.key.clone(), clock, siblings), dot)
     }
 }
 
 type Side<'a> = (&'a [Sibling], &'a Clock);
 
-/// The values that outlive a merge of two sides, in order.
-fn surviving(ours: Side<'_>, theirs: Side<'_>, props: &Props) -> Siblings {
+/// The values that outlive a merge of two sides, in order. `covered` is the rule for those whose
+/// dots the other side has seen.
+fn surviving(
+    ours: Side<'_>,
+    theirs: Side<'_>,
+    props: &Props,
+    covered: Rule,
+    discards: &mut Discards,
+) -> Siblings {
     // A side that has seen a write and no longer holds it has overwritten it.
     let overwritten = |sibling: &Sibling, (held, clock): Side<'_>| {
         let dot = sibling.dot.filter(|_| props.dvv_enabled);
@@ -134,6 +180,13 @@ fn surviving(ours: Side<'_>, theirs: Side<'_>, props: &Props) -> Siblings {
     if siblings.is_empty() {
         // Pruned or rewound clocks can make each side seem to have overwritten the other.
         siblings = newest(ours.0.iter().chain(theirs.0));
+    }
+    for (side, other) in [(ours, theirs), (theirs, ours)] {
+        let rule = |lost: &Sibling| match overwritten(lost, other) {
+            true => covered,
+            false => Rule::Timestamp,
+        };
+        Discard::list(side.0, &siblings, rule, discards);
     }
     siblings
 }

@@ -3,8 +3,10 @@
 mod clock;
 mod content;
 pub mod datatype;
+mod discard;
 mod key;
 mod merge;
+mod term;
 #[cfg(test)]
 mod tests;
 
@@ -13,10 +15,14 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 pub use clock::{Causality, Clock, Dot, Entry, VnodeId};
-pub use content::{Content, Link, Metadata, Term};
+pub use content::{Content, Link, Metadata};
+pub use discard::{Discard, Discards, Rule};
 pub use key::{Bucket, Key};
 pub(crate) use merge::NewValue;
+pub use term::{QueryError, Term};
 
+use crate::id::OpId;
+use crate::random::Cause;
 use crate::time::Micros;
 use datatype::Crdt;
 
@@ -31,6 +37,8 @@ pub struct Sibling {
     pub vtag: u64,
     /// The write that created it, where the bucket has `dvv_enabled`.
     pub dot: Option<Dot>,
+    /// The operation that wrote it. Only the run's record reads this.
+    pub write: OpId,
 }
 
 pub(crate) type Siblings = SmallVec<[Sibling; 1]>;
@@ -48,6 +56,18 @@ struct Version {
 }
 
 impl Sibling {
+    /// The value of `write`, with a vtag that is new for each attempt to store it.
+    #[inline]
+    pub(crate) fn new(content: Arc<Content>, modified: Micros, write: OpId, cause: Cause) -> Self {
+        Sibling {
+            content,
+            modified,
+            vtag: cause.with(modified).0,
+            dot: None,
+            write,
+        }
+    }
+
     /// The vtag as clients and scripts see it.
     pub fn etag(&self) -> String {
         format!("{:x}", self.vtag)
@@ -56,6 +76,12 @@ impl Sibling {
     /// What orders siblings: oldest first.
     fn stamp(&self) -> (Micros, u64) {
         (self.modified, self.vtag)
+    }
+
+    /// Whether this value is one of `siblings`, which are in order.
+    #[inline]
+    pub(crate) fn is_among(&self, siblings: &[Sibling]) -> bool {
+        (siblings.binary_search_by_key(&self.stamp(), Sibling::stamp)).is_ok()
     }
 }
 

@@ -16,7 +16,22 @@ fn props(allow_mult: bool, dvv_enabled: bool) -> Props {
     }
 }
 
+fn merge(a: &Object, b: &Object, props: &Props) -> Object {
+    a.merge(b, props, &mut Discards::new())
+}
+
 fn write(at: u64, actor: u64, seen: &Clock, stored: Option<&Object>, props: &Props) -> Object {
+    write_telling(at, actor, seen, stored, props).0
+}
+
+/// Write number `at`, and the write, winner and rule of each value that it discards.
+fn write_telling(
+    at: u64,
+    actor: u64,
+    seen: &Clock,
+    stored: Option<&Object>,
+    props: &Props,
+) -> (Object, Vec<(u32, u32, Rule)>) {
     let value = NewValue {
         key: &Bucket::new("b").key("k"),
         context: seen,
@@ -25,11 +40,21 @@ fn write(at: u64, actor: u64, seen: &Clock, stored: Option<&Object>, props: &Pro
             modified: at,
             vtag: at,
             dot: None,
+            write: OpId(at as u32),
         },
         actor: Actor(actor),
         seconds: at as u32,
     };
-    value.over(stored, props)
+    let mut discards = Discards::new();
+    (value.over(stored, props, &mut discards).0, told(&discards))
+}
+
+fn told(discards: &Discards) -> Vec<(u32, u32, Rule)> {
+    Vec::from_iter(
+        discards
+            .iter()
+            .map(|it| (it.lost.0.0, it.kept.0.0, it.rule)),
+    )
 }
 
 /// Every version that three replicas pass through. A move is (replica, version seen, is a write).
@@ -41,7 +66,7 @@ fn versions(moves: &[(usize, usize, bool)], props: &Props) -> Vec<Object> {
         let (stored, seen) = (&replicas[replica], &all[seen % all.len()]);
         replicas[replica] = match is_write {
             true => write(at, replica as u64, seen.clock(), Some(stored), props),
-            false => stored.merge(seen, props),
+            false => merge(stored, seen, props),
         };
         all.push(replicas[replica].clone());
     }
@@ -64,12 +89,18 @@ proptest! {
         let props = props(siblings, siblings);
         let all = versions(&moves, &props);
         let [a, b, c] = picks.map(|pick| pick.get(&all));
-        prop_assert_eq!(a.merge(b, &props), b.merge(a, &props));
-        prop_assert_eq!(&a.merge(&a.with_clock(|_| {}), &props), a);
-        prop_assert_eq!(
-            a.merge(b, &props).merge(c, &props),
-            a.merge(&b.merge(c, &props), &props)
-        );
+        let join = |a: &Object, b: &Object| merge(a, b, &props);
+        prop_assert_eq!(join(a, b), join(b, a));
+        prop_assert_eq!(&join(a, &a.with_clock(|_| {})), a);
+        prop_assert_eq!(join(&join(a, b), c), join(a, &join(b, c)));
+
+        let mut discards = Discards::new();
+        let merged = a.merge(b, &props, &mut discards);
+        let is_kept = |write| merged.siblings().iter().any(|it| it.write == write);
+        for sibling in a.siblings().iter().chain(b.siblings()) {
+            let is_told = discards.iter().any(|it| it.lost.0 == sibling.write && is_kept(it.kept.0));
+            prop_assert_ne!(is_kept(sibling.write), is_told);
+        }
     }
 
     #[test]
@@ -117,4 +148,34 @@ fn pruning_spares_young_entries_and_stops_at_the_small_size() {
     assert_eq!(actors(&clock), [1, 3, 4]);
     clock.prune(&props, 1000);
     assert_eq!(actors(&clock), [1, 4]);
+}
+
+#[test]
+fn a_merge_names_what_it_discards_for_what_and_by_which_rule() {
+    let (plain, dotted, nothing) = (props(false, false), props(true, true), Clock::default());
+    let overwriting = Props {
+        last_write_wins: true,
+        ..plain.clone()
+    };
+    let first = write(5, 1, &nothing, None, &plain);
+    for (at, seen, props, expected) in [
+        (6, first.clock(), &plain, (5, 6, Rule::Context)),
+        (6, &nothing, &plain, (5, 6, Rule::Timestamp)),
+        (4, &nothing, &plain, (4, 5, Rule::Timestamp)),
+        (4, &nothing, &overwriting, (5, 4, Rule::Arrival)),
+    ] {
+        assert_eq!(
+            write_telling(at, 2, seen, Some(&first), props).1,
+            [expected]
+        );
+    }
+
+    let first = write(1, 1, &nothing, None, &dotted);
+    let successor = write(2, 1, first.clock(), Some(&first), &dotted);
+    let beside = write(3, 2, &nothing, Some(&first), &dotted);
+    for (stale, rule) in [(&first, Rule::Clock), (&beside, Rule::Dot)] {
+        let mut discards = Discards::new();
+        _ = stale.merge(&successor, &dotted, &mut discards);
+        assert_eq!(told(&discards), [(1, 2, rule)]);
+    }
 }

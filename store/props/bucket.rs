@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{NVal, Quorum};
-use crate::object::datatype::Kind;
+use super::{Kind, NVal, Quorum};
 
 /// Which replicas flush a write to disk before they acknowledge it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -4,12 +4,14 @@
 //! over [`Props::untyped`] or [`Props::typed`].
 
 mod bucket;
+mod kind;
 mod params;
 mod quorum;
 pub mod scalar;
 mod validate;
 
 pub use bucket::{Hook, Props, PropsPatch, SyncOnWrite};
+pub use kind::Kind;
 pub use params::Params;
 pub use quorum::{NVal, Quorum};
 pub use validate::PropError;

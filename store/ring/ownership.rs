@@ -135,6 +135,25 @@ impl Ring {
         list
     }
 
+    /// [`Ring::preflist`], for a key at `position`.
+    #[inline]
+    pub fn preflist_at(&self, position: u64, n: u16, up: &NodeSet, sloppy: bool) -> Preflist {
+        self.preflist(self.partition_of(position), n.into(), up, sloppy)
+    }
+
+    /// The `n` primaries of a key at `position`, whether they look up or not.
+    pub fn primaries(&self, position: u64, n: u16) -> impl Iterator<Item = Replica> + Clone {
+        let first = self.partition_of(position);
+        (0..self.size().min(n.into())).map(move |step| {
+            let partition = self.after(first, step);
+            Replica {
+                partition,
+                node: self.owner(partition),
+                primary: true,
+            }
+        })
+    }
+
     fn add_fallbacks(&self, first: Partition, n: usize, up: &NodeSet, list: &mut Preflist) {
         let orphans = (0..n)
             .map(|step| self.after(first, step))

@@ -3,34 +3,37 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use super::message::{Body, Part};
 use super::results::Results;
-use super::{End, Message, Order, Over, Scan, Selection, Work};
-use crate::coordinator::{Caller, LONGEST_HOLD, Machine};
-use crate::node::{self, Error, Io, Node, RequestId, Response, Task};
+use crate::Set;
+use crate::index::{Over, Scan, Selection};
+use crate::object::Bucket;
+use crate::protocol::scan::{Body, Message, Order, Part, Query};
+use crate::protocol::trace::Note;
+use crate::protocol::{Caller, Cx, End, Error, Owner, RequestId, Response, Table, Task};
 use crate::ring::{Cover, NodeId, Partition};
-use crate::search::{Matches, Search};
+use crate::solr::{Matches, Search};
 use crate::time::{Nanos, SECOND, nanos};
-use crate::{Bucket, Set};
 
 const KEYS_TIMEOUT: Nanos = 8 * 60 * SECOND;
 const BUCKETS_TIMEOUT: Nanos = 5 * 60 * SECOND;
 /// Stands for Riak's `infinity`, so that a run whose scan has lost a vnode still ends.
 const INDEX_TIMEOUT: Nanos = 3600 * SECOND;
 
+/// The scans and searches that a node is running.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Scans(Table<Coordinator>);
+
 /// A scan in progress.
-#[derive(Debug)]
-pub(crate) struct Coordinator {
+#[derive(Clone, Debug, PartialEq)]
+struct Coordinator {
     caller: Caller,
     /// In order of partition.
     vnodes: Vec<Source>,
     sink: Sink,
-    deadline: Nanos,
-    held_since: Option<Nanos>,
 }
 
 /// One vnode of the plan.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Source {
     partition: Partition,
     node: NodeId,
@@ -40,7 +43,7 @@ struct Source {
 }
 
 /// Where the vnodes' answers are gathered.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Sink {
     Keys(Results),
     Buckets(Set<Bucket>),
@@ -48,23 +51,18 @@ pub(crate) enum Sink {
 }
 
 impl Source {
-    fn tell(&self, id: RequestId, body: Body, io: &mut Io) {
+    fn tell(&self, id: RequestId, body: Body, cx: &mut Cx) {
         let message = Message {
             id,
             partition: self.partition,
             serial: self.received,
             body,
         };
-        io.send(self.node, message.into());
+        cx.send(self.node, message.into());
     }
 }
 
 impl Coordinator {
-    /// Whether the scan stands still, and so keeps no one from waiting for quiet.
-    pub fn is_held(&self) -> bool {
-        self.held_since.is_some()
-    }
-
     fn response(&mut self, id: RequestId) -> Option<Response> {
         let ended = self.vnodes.iter().all(|vnode| vnode.ended);
         match &mut self.sink {
@@ -78,35 +76,23 @@ impl Coordinator {
         }
     }
 
-    fn acknowledge(&mut self, id: RequestId, io: &mut Io) {
+    fn acknowledge(&mut self, id: RequestId, cx: &mut Cx) {
         let Sink::Keys(results) = &self.sink else {
             return;
         };
         for (at, vnode) in self.vnodes.iter_mut().enumerate() {
             if !vnode.ended && vnode.acknowledged < vnode.received && results.wants(at) {
                 vnode.acknowledged = vnode.received;
-                vnode.tell(id, Body::Next, io);
+                vnode.tell(id, Body::Next, cx);
             }
         }
     }
 }
 
-impl Node {
+impl Scans {
     /// Begins a scan. A streaming one answers `caller` once for each chunk, and then once more.
-    /// The id, which a refused scan lacks, is for [`Node::end_scan`].
-    pub(crate) fn start_scan(
-        &mut self,
-        scan: &Scan,
-        caller: Caller,
-        io: &mut Io,
-    ) -> Option<RequestId> {
-        let (plan, work, sink) = match self.prepare_scan(scan, io) {
-            Ok(prepared) => prepared,
-            Err(error) => {
-                self.answer(caller, Response::Refused(error), io);
-                return None;
-            }
-        };
+    pub fn start(&mut self, scan: &Scan, caller: Caller, cx: &mut Cx) -> Result<RequestId, Error> {
+        let (plan, query, sink) = prepare(scan, cx)?;
         // To Riak's index queries, a timeout of 0 means none.
         let timeout = match (&scan.over, scan.timeout.map(nanos)) {
             (Over::Index(_), None | Some(0)) => INDEX_TIMEOUT,
@@ -114,147 +100,71 @@ impl Node {
             (Over::Buckets(_), None) => BUCKETS_TIMEOUT,
             (_, Some(timeout)) => timeout,
         };
-        Some(self.fan_out(plan, work, sink, timeout, caller, io))
+        Ok(self.fan_out(plan, query, sink, timeout, caller, cx))
     }
 
-    fn prepare_scan(&self, scan: &Scan, io: &Io) -> Result<(Vec<Cover>, Work, Sink), Error> {
-        let (props, selection, query) = match &scan.over {
-            Over::Index(query) => {
-                let selection = query.selection().map_err(|why| Error::Query(why.into()))?;
-                (io.catalog.props(&query.bucket), selection, Some(query))
-            }
-            Over::Keys(bucket) => (
-                io.catalog.props(bucket),
-                Selection::all_keys(bucket.clone()),
-                None,
-            ),
-            Over::Buckets(name) => {
-                let name = name.clone().filter(|name| name != "default");
-                (
-                    io.catalog.type_props(name.as_deref()),
-                    Selection::Buckets(name),
-                    None,
-                )
-            }
-        };
-        let n = props.ok_or(Error::NoType)?.n_val;
-        let plan = self.plan(n, io)?;
-        let limit = query.and_then(|query| query.max_results);
-        let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
-        let sorted = query.is_some_and(|query| query.is_sorted());
-        let sink = match scan.over {
-            Over::Buckets(_) => Sink::Buckets(Set::default()),
-            _ => Sink::Keys(Results::new(scan, sorted.then_some(plan.len()), limit)),
-        };
-        let work = Work::Fold {
-            selection,
-            limit,
-            needs_indexes: query.is_some(),
-        };
-        Ok((plan, work, sink))
-    }
-
-    /// A new coverage plan, over the nodes that look up and take part in coverage.
-    pub(crate) fn plan(&self, n: u16, io: &Io) -> Result<Vec<Cover>, Error> {
-        let usable = self.up.difference(&io.catalog.not_in_coverage);
-        let plan = self
-            .ring
-            .coverage(n.into(), &usable, io.cause.named("coverage").0);
-        plan.ok_or(Error::InsufficientVnodesAvailable)
-    }
-
-    /// Orders `work` from every vnode of a plan.
-    pub(crate) fn fan_out(
+    /// Orders `query` from every vnode of a plan.
+    pub fn fan_out(
         &mut self,
         plan: Vec<Cover>,
-        work: Work,
+        query: Query,
         sink: Sink,
         timeout: Nanos,
         caller: Caller,
-        io: &mut Io,
+        cx: &mut Cx,
     ) -> RequestId {
-        let (id, deadline, work) = (self.pending.next_id(), io.now + timeout, Arc::new(work));
-        io.note(|| node::Note::Covered(plan.clone()));
-        let mut vnodes = Vec::with_capacity(plan.len());
-        for Cover {
-            partition,
-            node,
-            filter,
-        } in plan
-        {
+        let (id, query) = (cx.open(Owner::Scans, timeout), Arc::new(query));
+        cx.note(|| Note::Covered(plan.clone()));
+        let order = |Cover {
+                         partition,
+                         node,
+                         filter,
+                     }| {
             let order = Order {
-                coordinator: self.id,
-                work: work.clone(),
+                coordinator: cx.id,
+                query: query.clone(),
                 filter,
-                deadline,
+                deadline: cx.now + timeout,
             };
-            let task = Task::Scan(Arc::new(order));
-            io.send(
-                node,
-                node::Message::Vnode {
-                    id,
-                    partition,
-                    task,
-                },
-            );
-            vnodes.push(Source {
+            cx.ask(node, partition, id, Task::Scan(Arc::new(order)));
+            Source {
                 partition,
                 node,
                 received: 0,
                 acknowledged: 0,
                 ended: false,
-            });
-        }
-        let scan = Coordinator {
-            caller,
-            vnodes,
-            sink,
-            deadline,
-            held_since: None,
+            }
         };
-        self.pending
-            .insert(Machine::Scan(Box::new(scan)), deadline, io)
+        let vnodes = plan.into_iter().map(order).collect();
+        self.0.insert(
+            id,
+            Coordinator {
+                caller,
+                vnodes,
+                sink,
+            },
+        );
+        id
     }
 
-    fn scan(&mut self, id: RequestId) -> Option<&mut Coordinator> {
-        match self.pending.get(id)? {
-            Machine::Scan(scan) => Some(scan),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn on_scan(&mut self, from: NodeId, message: Message, io: &mut Io) {
+    /// Takes some of what a vnode found.
+    pub fn on_part(&mut self, from: NodeId, mut message: Message, cx: &mut Cx) {
         let Message {
             id,
             partition,
             serial,
-            body,
+            ..
         } = message;
-        let part = match body {
-            Body::Part(part) => part,
-            Body::Next => return self.continue_fold(from, id, partition, serial, io),
-            Body::Stop => return self.stop_fold(from, id, partition, io),
+        let Body::Part(part) = std::mem::replace(&mut message.body, Body::Stop) else {
+            return;
         };
-        let awaited = self.scan(id).and_then(|scan| {
-            let at = scan
-                .vnodes
-                .binary_search_by_key(&partition, |vnode| vnode.partition)
-                .ok()?;
-            (!scan.vnodes[at].ended).then_some((scan, at))
+        let awaited = self.0.get(id).and_then(|scan| {
+            let at = (scan.vnodes).binary_search_by_key(&partition, |vnode| vnode.partition);
+            Some((at.ok().filter(|&at| !scan.vnodes[at].ended)?, scan))
         });
-        let Some((scan, at)) = awaited else {
+        let Some((at, scan)) = awaited else {
             if !part.is_last() {
-                let body = Body::Stop;
-                io.send(
-                    from,
-                    Message {
-                        id,
-                        partition,
-                        serial,
-                        body,
-                    }
-                    .into(),
-                );
+                cx.send(from, message.into());
             }
             return;
         };
@@ -269,73 +179,106 @@ impl Node {
                 buckets.extend(batch.hits.iter().map(|hit| hit.key.bucket().clone()));
             }
             (Part::Matches(theirs), Sink::Search(_, ours)) => ours.absorb(theirs),
-            _ => return self.finish_scan(id, Response::Refused(Error::IndexesNotSupported), io),
+            _ => return self.finish(id, Response::Refused(Error::IndexesNotSupported), cx),
         }
-        self.advance_scan(id, io);
+        self.advance(id, cx);
     }
 
     /// Passes on what has become ready, and asks the vnodes for more.
-    fn advance_scan(&mut self, id: RequestId, io: &mut Io) {
-        let Some(scan) = self.scan(id).filter(|scan| !scan.is_held()) else {
+    fn advance(&mut self, id: RequestId, cx: &mut Cx) {
+        let Some(scan) = self.0.get(id).filter(|_| !cx.agenda.is_held(id)) else {
             return;
         };
         match scan.response(id) {
-            None => scan.acknowledge(id, io),
+            None => scan.acknowledge(id, cx),
             Some(chunk @ Response::Chunk(_)) => {
-                scan.acknowledge(id, io);
-                let caller = scan.caller.clone();
-                self.answer(caller, chunk, io);
+                scan.acknowledge(id, cx);
+                cx.answer(scan.caller, chunk);
             }
             Some(Response::Page(page)) if matches!(page.end, End::Held(_)) => {
-                scan.held_since = Some(io.now);
-                let caller = std::mem::take(&mut scan.caller);
-                self.pending.postpone(id, io.now + LONGEST_HOLD, io);
-                self.answer(caller, Response::Page(page), io);
+                cx.agenda.hold(id, cx.io);
+                cx.answer(std::mem::take(&mut scan.caller), Response::Page(page));
             }
-            Some(last) => self.finish_scan(id, last, io),
+            Some(last) => self.finish(id, last, cx),
         }
     }
 
-    /// Lets a held scan go on, for a new caller.
-    pub(crate) fn resume_scan(
+    /// Goes on with a scan that stood still, for a new caller.
+    pub fn resume(
         &mut self,
         id: RequestId,
         hold_after: Option<usize>,
         caller: Caller,
-        io: &mut Io,
+        cx: &mut Cx,
     ) {
-        let held = self
-            .scan(id)
-            .and_then(|scan| Some((scan.held_since.take()?, scan)));
-        let Some((since, scan)) = held else {
-            // The node has restarted, and the scan went with its process.
-            return self.answer(caller, Response::Failed(Error::ConnectionClosed), io);
-        };
-        scan.caller = caller;
-        scan.deadline += io.now - since;
-        if let Sink::Keys(results) = &mut scan.sink {
-            results.hold_after = hold_after;
+        if let Some(scan) = self.0.get(id) {
+            scan.caller = caller;
+            if let Sink::Keys(results) = &mut scan.sink {
+                results.hold_after = hold_after;
+            }
+            self.advance(id, cx);
         }
-        let deadline = scan.deadline;
-        self.pending.postpone(id, deadline, io);
-        self.advance_scan(id, io);
     }
 
-    pub(crate) fn finish_scan(&mut self, id: RequestId, response: Response, io: &mut Io) {
-        let caller = self.end_scan(id, io);
-        self.answer(caller, response, io);
+    pub fn finish(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
+        let caller = self.stop(id, cx);
+        cx.answer(caller, response);
     }
 
     /// Stops a scan, if it is running, and returns its caller unanswered.
-    pub(crate) fn end_scan(&mut self, id: RequestId, io: &mut Io) -> Caller {
-        let Some(scan) = self.scan(id) else {
+    pub fn stop(&mut self, id: RequestId, cx: &mut Cx) -> Caller {
+        let Some(scan) = self.0.close(id, cx.agenda) else {
             return Caller::Nobody;
         };
         for vnode in scan.vnodes.iter().filter(|vnode| !vnode.ended) {
-            vnode.tell(id, Body::Stop, io);
+            vnode.tell(id, Body::Stop, cx);
         }
-        let caller = std::mem::take(&mut scan.caller);
-        self.pending.remove(id);
-        caller
+        scan.caller
     }
+}
+
+fn prepare(scan: &Scan, cx: &Cx) -> Result<(Vec<Cover>, Query, Sink), Error> {
+    let (props, selection, query) = match &scan.over {
+        Over::Index(query) => {
+            let selection = query.selection().map_err(|why| Error::Query(why.into()))?;
+            (cx.catalog.props(&query.bucket), selection, Some(query))
+        }
+        Over::Keys(bucket) => (
+            cx.catalog.props(bucket),
+            Selection::all_keys(bucket.clone()),
+            None,
+        ),
+        Over::Buckets(name) => {
+            let name = name.clone().filter(|name| name != "default");
+            (
+                cx.catalog.type_props(name.as_deref()),
+                Selection::Buckets(name),
+                None,
+            )
+        }
+    };
+    let n = props.ok_or(Error::NoType)?.n_val;
+    let plan = plan(n, cx)?;
+    let limit = query.and_then(|query| query.max_results);
+    let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
+    let sorted = query.is_some_and(|query| query.is_sorted());
+    let sink = match scan.over {
+        Over::Buckets(_) => Sink::Buckets(Set::default()),
+        _ => Sink::Keys(Results::new(scan, sorted.then_some(plan.len()), limit)),
+    };
+    let fold = Query::Fold {
+        selection,
+        limit,
+        needs_indexes: query.is_some(),
+    };
+    Ok((plan, fold, sink))
+}
+
+/// A new coverage plan, over the nodes that look up and take part in coverage.
+pub(crate) fn plan(n: u16, cx: &Cx) -> Result<Vec<Cover>, Error> {
+    let usable = cx.up.difference(&cx.catalog.not_in_coverage);
+    let plan = cx
+        .ring()
+        .coverage(n.into(), &usable, cx.cause().named("coverage").0);
+    plan.ok_or(Error::InsufficientVnodesAvailable)
 }

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 
 /// Merges sorted streams, releasing only what no stream can still precede.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Merge<T> {
     streams: Vec<Stream<T>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Stream<T> {
     waiting: VecDeque<T>,
     ended: bool,

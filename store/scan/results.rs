@@ -1,13 +1,12 @@
 //! From the vnodes' batches to a client's chunks and pages.
 
-use super::index::Batch;
 use super::merge::Merge;
 use super::{Continuation, End, Hit, Page};
-use crate::Response;
-use crate::node::RequestId;
+use crate::index::Batch;
+use crate::protocol::{RequestId, Response};
 
 /// The results of an index query or key listing, on their way through the coordinator.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Results {
     /// Absent where no order is promised.
     merge: Option<Merge<Hit>>,

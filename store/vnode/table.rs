@@ -1,128 +1,162 @@
 //! A node's vnodes, each made when it is first needed.
 
-use std::collections::VecDeque;
-
-use super::{Disk, Vnode};
-use crate::Map;
-use crate::node::Io;
-use crate::object::VnodeId;
+use super::{Activity, Data, Letter, Vnode};
+use crate::object::{Key, Object, VnodeId};
+use crate::protocol::Cx;
+use crate::protocol::trace::Why;
 use crate::ring::{NodeId, Partition};
 use crate::time::{Nanos, SECOND};
 
 /// A fallback hands off after this long without a message, plus up to as long again.
 const INACTIVITY: Nanos = 60 * SECOND;
 
-#[derive(Debug)]
-pub(crate) struct Vnodes {
-    node: NodeId,
-    by_partition: Vec<Option<Box<Vnode>>>,
+/// The vnodes' part of a node's disk.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stored {
+    by_partition: Vec<Option<Box<Data>>>,
     ids_issued: u32,
-    /// The disk of a vnode that has none of its own in `disks`.
-    disk: Disk,
-    disks: Map<Partition, Disk>,
 }
 
-impl Vnodes {
-    pub fn new(node: NodeId, ring_size: usize) -> Vnodes {
-        Vnodes {
-            node,
-            by_partition: (0..ring_size).map(|_| None).collect(),
+/// The vnodes' part of a node's process.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Running {
+    by_partition: Vec<Option<Box<Activity>>>,
+    /// How many timers are set that remove a tombstone.
+    pub(super) reaps: usize,
+}
+
+/// Both parts, lent for one input.
+pub(crate) struct Vnodes<'a> {
+    pub stored: &'a mut Stored,
+    pub running: &'a mut Running,
+}
+
+impl Stored {
+    pub fn new(ring_size: usize) -> Stored {
+        Stored {
+            by_partition: vec![None; ring_size],
             ids_issued: 0,
-            disk: Disk::default(),
-            disks: Map::default(),
         }
     }
 
     #[inline]
-    pub fn get(&self, partition: Partition) -> Option<&Vnode> {
+    pub fn get(&self, partition: Partition) -> Option<&Data> {
         self.by_partition.get(usize::from(partition))?.as_deref()
     }
 
+    /// The copy of `key` that the vnode of `partition` holds.
     #[inline]
-    pub fn get_mut(&mut self, partition: Partition) -> Option<&mut Vnode> {
+    pub fn object(&self, partition: Partition, key: &Key) -> Option<&Object> {
+        self.get(partition)?.get(key)
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, partition: Partition) -> Option<&mut Data> {
         self.by_partition[usize::from(partition)].as_deref_mut()
     }
 
-    /// The vnode of `partition`, started if it is not running.
-    #[inline]
-    pub fn start(&mut self, partition: Partition, io: &Io) -> &mut Vnode {
-        let Vnodes {
-            node,
-            by_partition,
-            ids_issued,
-            disk,
-            disks,
-        } = self;
-        by_partition[usize::from(partition)].get_or_insert_with(|| {
-            let disk = *disks.get(&partition).unwrap_or(disk);
-            Vnode::new(partition, issue(*node, ids_issued), disk, io)
-        })
-    }
-
-    pub fn remove(&mut self, partition: Partition) -> Option<Box<Vnode>> {
-        self.by_partition[usize::from(partition)].take()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Vnode> {
+    pub fn iter(&self) -> impl Iterator<Item = &Data> {
         self.by_partition.iter().filter_map(Option::as_deref)
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Vnode> {
-        let vnodes = self.by_partition.iter_mut();
-        vnodes.filter_map(Option::as_deref_mut)
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Data> {
+        (self.by_partition.iter_mut()).filter_map(Option::as_deref_mut)
+    }
+
+    /// An id that no clock has seen. Serial 0 is the node's own, as a Dynamo-style coordinator.
+    fn issue_id(&mut self, node: NodeId) -> VnodeId {
+        self.ids_issued += 1;
+        VnodeId::new(node, self.ids_issued)
+    }
+}
+
+impl Running {
+    pub fn new(ring_size: usize) -> Running {
+        Running {
+            by_partition: vec![None; ring_size],
+            reaps: 0,
+        }
+    }
+
+    /// Whether every mailbox is empty.
+    pub fn has_no_tasks(&self) -> bool {
+        (self.by_partition.iter().flatten()).all(|activity| activity.mailbox.is_empty())
+    }
+
+    /// Whether no vnode has a task or a reap to come.
+    pub fn is_idle(&self) -> bool {
+        self.reaps == 0 && self.has_no_tasks()
+    }
+}
+
+impl Vnodes<'_> {
+    /// The vnode of `partition`, if there is one.
+    #[inline]
+    pub fn get(&mut self, partition: Partition) -> Option<Vnode<'_>> {
+        let data = self.stored.get_mut(partition)?;
+        let activity = self.running.by_partition[usize::from(partition)].get_or_insert_default();
+        Some(Vnode { data, activity })
+    }
+
+    /// The vnode of `partition`, which is made if there is none.
+    #[inline]
+    pub fn start(&mut self, partition: Partition, cx: &Cx) -> Vnode<'_> {
+        if self.stored.get(partition).is_none() {
+            self.make(partition, cx);
+        }
+        self.get(partition).expect("it has been made")
+    }
+
+    #[cold]
+    fn make(&mut self, partition: Partition, cx: &Cx) {
+        let draw = cx.cause().named("inactivity").with(partition.into());
+        let (id, idle_after) = (
+            self.stored.issue_id(cx.id),
+            INACTIVITY + draw.below(INACTIVITY),
+        );
+        let data = Box::new(Data::new(partition, id, idle_after));
+        self.stored.by_partition[usize::from(partition)] = Some(data);
+        self.wake(partition, cx.now);
+    }
+
+    /// Counts the vnode of `partition` as active until `time`.
+    pub fn wake(&mut self, partition: Partition, time: Nanos) {
+        if let Some(vnode) = self.get(partition) {
+            vnode.activity.last_active = time;
+        }
+    }
+
+    pub fn each(&mut self, mut visit: impl FnMut(Vnode<'_>)) {
+        for partition in 0..self.stored.by_partition.len() {
+            self.get(partition as Partition).map(&mut visit);
+        }
     }
 
     /// Gives a vnode an id that no clock has seen.
-    pub fn renew_id(&mut self, partition: Partition) {
-        let id = issue(self.node, &mut self.ids_issued);
-        if let Some(vnode) = self.get_mut(partition) {
-            (vnode.id, vnode.epoch) = (id, 0);
+    pub fn renew_id(&mut self, partition: Partition, node: NodeId) {
+        let id = self.stored.issue_id(node);
+        if let Some(data) = self.stored.get_mut(partition) {
+            (data.id, data.epoch) = (id, 0);
         }
     }
 
-    /// How the disk of `partition` behaves.
-    pub fn disk(&self, partition: Partition) -> Disk {
-        *self.disks.get(&partition).unwrap_or(&self.disk)
-    }
-
-    pub fn set_disk(&mut self, partition: Option<Partition>, disk: Disk) {
-        match partition {
-            Some(partition) => _ = self.disks.insert(partition, disk),
-            None => (self.disk, self.disks) = (disk, Map::default()),
+    /// Deletes a vnode that has nothing more to hand off, with its data and its id. Returns the
+    /// tasks that it had not done.
+    pub fn remove(
+        &mut self,
+        partition: Partition,
+        cx: &mut Cx,
+    ) -> impl Iterator<Item = Letter> + use<> {
+        if let Some(mut vnode) = self.get(partition) {
+            vnode.erase(None, Why::HandedOff, cx);
         }
-        for vnode in self.iter_mut() {
-            if partition.is_none_or(|only| only == vnode.partition) {
-                vnode.disk = disk;
-            }
+        self.stored.by_partition[usize::from(partition)] = None;
+        let gone = self.running.by_partition[usize::from(partition)].take();
+        let gone = gone.unwrap_or_default();
+        if gone.is_sending(cx.now) {
+            // Their snapshots outlive it.
+            self.start(partition, cx).activity.folds = gone.folds;
         }
-    }
-}
-
-/// The next id. Serial 0 is left for the node itself, as a Dynamo-style coordinator.
-fn issue(node: NodeId, issued: &mut u32) -> VnodeId {
-    *issued += 1;
-    VnodeId::new(node, *issued)
-}
-
-impl Vnode {
-    #[cold]
-    fn new(partition: Partition, id: VnodeId, disk: Disk, io: &Io) -> Box<Vnode> {
-        let draw = io.cause.named("inactivity").with(partition.into());
-        Box::new(Vnode {
-            partition,
-            id,
-            epoch: 0,
-            objects: Map::default(),
-            on_disk: Vec::new(),
-            syncs: 0,
-            sync_at: 0,
-            disk,
-            mailbox: VecDeque::new(),
-            last_active: io.now,
-            idle_after: INACTIVITY + draw.below(INACTIVITY),
-            trees: None,
-            scans: Default::default(),
-            transfer: None,
-        })
+        gone.mailbox.into_iter()
     }
 }

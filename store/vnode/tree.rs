@@ -5,39 +5,15 @@
 
 use smallvec::SmallVec;
 
-use super::Vnode;
+use super::Data;
+use crate::catalog::Catalog;
 use crate::object::{Key, Object};
-use crate::ring::{Partition, Ring};
-use crate::{Catalog, Cause};
-
-/// The keys that have the same primaries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Range {
-    /// Their first primary.
-    pub first: Partition,
-    /// Their buckets' `n_val`.
-    pub n: u16,
-}
-
-impl Range {
-    fn of(key: &Key, ring: &Ring, catalog: &Catalog) -> Range {
-        Range::new(
-            ring.partition_of(key.position()),
-            catalog.props_of(key.bucket()).n_val,
-            ring,
-        )
-    }
-
-    pub(crate) fn new(first: Partition, n_val: u16, ring: &Ring) -> Range {
-        Range {
-            first,
-            n: n_val.min(ring.size() as u16),
-        }
-    }
-}
+use crate::protocol::entropy::Range;
+use crate::random::Cause;
+use crate::ring::Ring;
 
 /// The hash of a key and its clock. As in Riak, it does not cover the value.
-pub(crate) fn leaf(object: &Object) -> u64 {
+fn leaf(object: &Object) -> u64 {
     let entries = object.clock().entries().iter();
     let start = Cause(object.key().position()).with(0);
     entries
@@ -48,8 +24,8 @@ pub(crate) fn leaf(object: &Object) -> u64 {
 }
 
 /// For each range, the exclusive or of its leaves.
-#[derive(Debug)]
-pub(crate) struct Trees {
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Trees {
     /// Only its size matters, which never changes.
     ring: Ring,
     /// The catalog's revision when they were built. Another `n_val` moves keys between trees.
@@ -68,7 +44,7 @@ impl Trees {
     }
 }
 
-impl Vnode {
+impl Data {
     /// Builds the trees, unless they are up to date.
     pub fn build_trees(&mut self, ring: &Ring, catalog: &Catalog) {
         let revision = catalog.revision();

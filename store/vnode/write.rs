@@ -2,108 +2,151 @@
 
 use std::sync::Arc;
 
-use super::Vnode;
-use crate::node::{Change, Error, Io, Why, Write};
+use super::data::Edit;
+use super::{Data, Vnode};
+use crate::config::Bug;
 use crate::object::datatype::{Actor, Crdt};
-use crate::object::{Clock, Content, NewValue, Object, Sibling};
+use crate::object::{Clock, Content, Discards, NewValue, Object, Rule, Sibling};
 use crate::props::{Props, SyncOnWrite};
+use crate::protocol::trace::{Note, Stamped, Why};
+use crate::protocol::{Change, Cx, Errand, Error, Write};
 use crate::time::Micros;
-use crate::{Bug, Cause};
 
 /// The largest object that a coordinator stores.
 const MAX_OBJECT_BYTES: usize = 50 << 20;
 
-/// A value with its last-modified time and a vtag that is new for each attempt to write it.
-#[inline]
-pub(crate) fn stamp(content: Arc<Content>, modified: Micros, cause: Cause) -> Sibling {
-    Sibling {
-        content,
-        modified,
-        vtag: cause.with(modified).0,
-        dot: None,
-    }
-}
-
-impl Vnode {
+impl Vnode<'_> {
     /// Gives a write its clock, stores it, and returns the object for the other replicas.
-    pub fn coordinate(
+    pub(super) fn coordinate(
         &mut self,
         write: &Write,
         modified: Micros,
-        io: &mut Io,
+        cx: &mut Cx,
     ) -> Result<Object, Error> {
-        let (key, nothing_seen) = (&write.key, Clock::default());
-        let props = io.catalog.props_of(key.bucket());
+        let (data, key, nothing_seen) = (&mut *self.data, &write.key, Clock::default());
+        let props = cx.catalog.props_of(key.bucket());
         let context = write.context.as_ref().unwrap_or(&nothing_seen);
-        let (place, stored) = self.find(key);
-        let new_epoch = !io.config.has(Bug::NoKeyEpochs)
-            && stored.is_none_or(|stored| self.has_forgotten(Some(stored), context));
-        let actor = match stored.and_then(|stored| stored.clock().latest_by(self.id)) {
-            _ if new_epoch => self.id.actor(self.epoch + 1),
+        let (place, stored) = data.find(key);
+        let new_epoch = !cx.config.has(Bug::NoKeyEpochs)
+            && stored.is_none_or(|stored| data.has_forgotten(Some(stored), context));
+        let actor = match stored.and_then(|stored| stored.clock().latest_by(data.id)) {
+            _ if new_epoch => data.id.actor(data.epoch + 1),
             Some(latest) => latest.actor,
-            None => self.id.actor(0),
+            None => data.id.actor(0),
         };
         let content = new_content(&write.change, stored, props, actor, modified)?;
+        let sibling = Sibling::new(content, modified, cx.strand.op, cx.cause().with(actor.0));
+        let traced = cx.trace.is_full().then(|| sibling.clone());
+        let (seconds, discards) = (cx.seconds(), &mut Discards::new());
         let value = NewValue {
             key,
             context,
-            sibling: stamp(content, modified, io.cause.with(actor.0)),
+            sibling,
             actor,
-            seconds: io.seconds(),
+            seconds,
         };
-        let object = value.over(stored, props);
-        self.admit(&object, io)?;
-        self.epoch += u32::from(new_epoch);
-        self.record(key, Why::Coordinated, None, Some(&object), io);
-        self.write(key, place, Some(object.clone()), io);
+        let (object, dot) = value.over(stored, props, discards);
+        data.admit(&object, cx)?;
+        data.epoch += u32::from(new_epoch);
+        if let Some(sibling) = traced {
+            let stamped = Stamped {
+                partition: Some(data.partition),
+                key: key.clone(),
+                sibling,
+                context: context.clone(),
+                dot: Some(dot),
+                skew: cx.skew,
+            };
+            cx.strand.after = cx.note(|| Note::Stamped(stamped));
+        }
+        let (why, incoming, after) = (Why::Coordinated, None, Some(&object));
+        data.record(
+            Edit {
+                key,
+                why,
+                incoming,
+                after,
+                discards,
+            },
+            cx,
+        );
+        self.write(key, place, Some(object.clone()), cx);
         if write.params.sync_on_write.unwrap_or(props.sync_on_write) != SyncOnWrite::Backend {
-            self.sync();
+            self.data.sync();
         }
         Ok(object)
     }
 
-    fn admit(&self, object: &Object, io: &Io) -> Result<(), Error> {
+    /// Merges in another vnode's version. Returns whether the disk took it.
+    pub(super) fn absorb(&mut self, incoming: &Object, why: Why, cx: &mut Cx) -> bool {
+        let (data, key, discards) = (&mut *self.data, incoming.key(), &mut Discards::new());
+        if cx.hardware.is_failing(data.partition) {
+            return false;
+        }
+        let props = cx.catalog.props_of(key.bucket());
+        let (place, stored) = data.find(key);
+        let overwrite = props.last_write_wins && why != Why::Received;
+        let mut object = match stored {
+            Some(stored) if overwrite => incoming.in_place_of(stored, Rule::Arrival, discards),
+            Some(stored) => stored.merge(incoming, props, discards),
+            None => incoming.clone(),
+        };
+        let merges = !overwrite || stored.is_none();
+        let new_epoch = merges
+            && data.has_forgotten(stored, incoming.clock())
+            && !(cx.config.has(Bug::NoKeyEpochs) || cx.config.has(Bug::NoEpochOnRepair));
+        if new_epoch {
+            let actor = data.id.actor(data.epoch + 1);
+            object = object.with_clock(|clock| _ = clock.increment(actor, cx.seconds()));
+            // Its clock is now ahead of the other replicas'.
+            cx.pass_on(Errand::Repair(key.clone()));
+        }
+        let unchanged = stored.is_some_and(|stored| stored.is(&object));
+        if !unchanged && why == Why::Replicated && object.clock().is_prunable(props) {
+            object = object.with_clock(|clock| clock.prune(props, cx.seconds()));
+        }
+        data.epoch += u32::from(new_epoch);
+        let (incoming, after) = (Some(incoming), Some(&object));
+        data.record(
+            Edit {
+                key,
+                why,
+                incoming,
+                after,
+                discards,
+            },
+            cx,
+        );
+        if !unchanged {
+            self.write(key, place, Some(object), cx);
+        }
+        true
+    }
+
+    /// Removes a tombstone, unless the key has changed.
+    pub(super) fn reap(&mut self, tombstone: &Object, cx: &mut Cx) {
+        let key = tombstone.key();
+        let (place, stored) = self.data.find(key);
+        if stored == Some(tombstone) && !cx.hardware.is_failing(self.data.partition) {
+            self.data.record_removal(key, Why::Reaped, None, cx);
+            self.write(key, place, None, cx);
+        }
+    }
+}
+
+impl Data {
+    fn admit(&self, object: &Object, cx: &Cx) -> Result<(), Error> {
         let siblings = object.siblings();
         let bytes = siblings.iter().map(|s| s.content.value.len()).sum();
-        if siblings.len() > io.config.max_siblings {
+        if siblings.len() > cx.config.max_siblings {
             Err(Error::TooManySiblings(siblings.len()))
         } else if bytes > MAX_OBJECT_BYTES {
             Err(Error::TooLarge(bytes))
-        } else if self.disk.failing {
+        } else if cx.hardware.is_failing(self.partition) {
             Err(Error::DiskFailed)
         } else {
             Ok(())
         }
-    }
-
-    /// Merges in another vnode's version. Returns whether that made this one take a new epoch.
-    pub fn absorb(&mut self, incoming: &Object, why: Why, io: &mut Io) -> bool {
-        let key = incoming.key();
-        let props = io.catalog.props_of(key.bucket());
-        let (place, stored) = self.find(key);
-        let overwrite = props.last_write_wins && why != Why::Received;
-        let mut object = match stored {
-            Some(stored) if !overwrite => stored.merge(incoming, props),
-            _ => incoming.clone(),
-        };
-        let merges = !overwrite || stored.is_none();
-        let new_epoch = merges
-            && self.has_forgotten(stored, incoming.clock())
-            && !(io.config.has(Bug::NoKeyEpochs) || io.config.has(Bug::NoEpochOnRepair));
-        if new_epoch {
-            let actor = self.id.actor(self.epoch + 1);
-            object = object.with_clock(|clock| _ = clock.increment(actor, io.seconds()));
-        }
-        let unchanged = stored.is_some_and(|stored| stored.is(&object));
-        if !unchanged && why == Why::Replicated && object.clock().is_prunable(props) {
-            object = object.with_clock(|clock| clock.prune(props, io.seconds()));
-        }
-        self.epoch += u32::from(new_epoch);
-        self.record(key, why, Some(incoming), Some(&object), io);
-        if !unchanged {
-            self.write(key, place, Some(object), io);
-        }
-        new_epoch
     }
 
     /// Whether `clock` shows a write of this vnode's that its own copy does not.
@@ -112,16 +155,6 @@ impl Vnode {
         clock.latest_by(self.id).is_some_and(|theirs| {
             Some(theirs) > stored.and_then(|stored| stored.clock().latest_by(self.id))
         })
-    }
-
-    /// Removes a tombstone, unless the key has changed.
-    pub fn reap(&mut self, tombstone: &Object, io: &mut Io) {
-        let key = tombstone.key();
-        let (place, stored) = self.find(key);
-        if stored == Some(tombstone) && !self.disk.failing {
-            self.record(key, Why::Reaped, None, None, io);
-            self.write(key, place, None, io);
-        }
     }
 }
 

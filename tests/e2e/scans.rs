@@ -193,7 +193,11 @@ fn a_sorted_stream_comes_in_uneven_chunks() {
             ..Scan::new(Over::Index(query))
         };
         let origin = Origin::new(task.client("c"), NodeId(1), Cause(2));
-        let exchange = task.send(&origin, Request::Scan(Arc::new(scan)));
+        let exchange = task.send(
+            &origin,
+            ringsim::store::OpId::NONE,
+            Request::Scan(Arc::new(scan)),
+        );
         while let Response::Chunk(hits) = exchange.response().await {
             seen.borrow_mut().push(hits.len());
         }

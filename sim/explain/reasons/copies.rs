@@ -1,6 +1,6 @@
 //! Copies that were wiped, left out of reach, or never mended.
 
-use ringsim_store::node::Why;
+use ringsim_store::protocol::trace::Why;
 use ringsim_store::time::Nanos;
 use ringsim_store::{Clock, Object};
 

@@ -1,6 +1,6 @@
 //! Values that merges and restores did away with, or kept.
 
-use ringsim_store::node::Why;
+use ringsim_store::protocol::trace::Why;
 use ringsim_store::{Bug, Change as Operation};
 
 use super::copies::copies_lost;

@@ -1,6 +1,6 @@
 //! Reads that missed a write, saw one that others could not, or returned siblings.
 
-use ringsim_store::node::Why;
+use ringsim_store::protocol::trace::Why;
 use ringsim_store::{Map, MessageKind, Request};
 
 use super::{Mechanism, Reason, merges};

@@ -1,6 +1,6 @@
 //! Requests that were refused, failed or waited.
 
-use ringsim_store::node::Sequel;
+use ringsim_store::protocol::trace::Sequel;
 use ringsim_store::ring::{NodeId, Partition};
 use ringsim_store::{Message, MessageKind, Set};
 

@@ -1,6 +1,6 @@
 //! Tombstones that went too soon, or never.
 
-use ringsim_store::node::{Sequel, Why};
+use ringsim_store::protocol::trace::{Sequel, Why};
 use ringsim_store::time::Nanos;
 use ringsim_store::{Bug, MessageKind, Object, Set, Sibling};
 

@@ -1,6 +1,6 @@
 //! Writes that did more, or less, than their clients were told.
 
-use ringsim_store::node::{Sequel, Why};
+use ringsim_store::protocol::trace::{Sequel, Why};
 use ringsim_store::{Bug, MessageKind, Request, Set};
 
 use super::{Mechanism, Reason};
@@ -227,7 +227,7 @@ pub(super) fn conditions_raced(case: &Case, ops: &[OpId]) -> Option<Reason> {
 impl Case<'_> {
     /// Why each replica that a coordinator had not heard from was silent.
     pub(in crate::explain) fn silences(&self, decision: &Decision) -> Vec<String> {
-        use ringsim_store::{Message, node::Progress};
+        use ringsim_store::{Message, protocol::Progress};
         let (flights, at) = (&self.record.flights, decision.at);
         let flights = flights.iter().filter(|it| it.strand == decision.strand);
         let flights: Vec<_> = flights.collect();

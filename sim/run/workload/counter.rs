@@ -12,13 +12,13 @@ pub(super) struct Counter;
 impl Counter {
     /// Turns on `allow_mult` for the workload's bucket, without which Riak refuses counters.
     pub fn new(shared: &Shared) -> Counter {
-        let catalog = &mut shared.sim.world().catalog;
-        if !catalog.props_of(&shared.bucket).allow_mult {
+        let mut world = shared.sim.world();
+        if !world.catalog().props_of(&shared.bucket).allow_mult {
             let patch = PropsPatch {
                 allow_mult: Some(true),
                 ..PropsPatch::default()
             };
-            catalog.define(&shared.bucket, &patch);
+            world.configure(|catalog| catalog.define(&shared.bucket, &patch));
         }
         Counter
     }
@@ -33,9 +33,9 @@ impl Work for Counter {
             sim.request(&turn.origin, request, Context::None).await;
             return;
         }
-        let id = sim.recorder().key(&key, &sim.world().catalog);
+        let id = sim.recorder().key(&key, sim.world().catalog());
         let request = Request::get(key, shared.params);
         let op = sim.invoke(&turn.origin, Action::ReadCounter { key: id }, &request);
-        sim.complete(op, &sim.send(&turn.origin, request).last().await);
+        sim.complete(op, &sim.send(&turn.origin, op, request).last().await);
     }
 }

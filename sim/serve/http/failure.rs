@@ -1,7 +1,7 @@
 //! How Riak reports the store's errors.
 
 use hyper::StatusCode;
-use ringsim_store::{Bucket, Error, Response, mapreduce::Rejection, node::Threshold};
+use ringsim_store::{Bucket, Error, Response, mapreduce::Rejection, protocol::Threshold};
 
 use super::Reply;
 use crate::serve::Session;

@@ -9,10 +9,6 @@ mod set;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
 use counter::PlainCounter;
 pub use dots::{Actor, Context};
 pub use json::ParseError;
@@ -20,36 +16,7 @@ use map::{Event, OrMap};
 pub use op::{Error, Field, FieldKind, MapOp, Op, SetOp, Value};
 use set::OrSet;
 
-/// The data type of a bucket.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    schemars::JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// An integer that is incremented and decremented.
-    Counter,
-    /// A set in which an add wins over a concurrent remove.
-    Set,
-    /// Named counters, sets, registers, flags and maps.
-    Map,
-}
-
-impl Kind {
-    /// Riak's name for it.
-    pub fn name(self) -> &'static str {
-        FieldKind::from(self).name()
-    }
-}
+pub use crate::props::Kind;
 
 impl From<Kind> for FieldKind {
     fn from(kind: Kind) -> FieldKind {
@@ -58,12 +25,6 @@ impl From<Kind> for FieldKind {
             Kind::Set => FieldKind::Set,
             Kind::Map => FieldKind::Map,
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 

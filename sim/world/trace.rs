@@ -1,0 +1,151 @@
+//! Keeping the trace: what becomes of each write, always, and every event for whoever watches.
+
+use std::time::Duration;
+
+use ringsim_store::protocol::trace::{End, Note, Strand};
+use ringsim_store::protocol::{Progress, Timer};
+use ringsim_store::ring::NodeId;
+use ringsim_store::{Error, EventId, Message};
+use tracing::Level;
+
+use super::{Scope, World};
+use crate::history::{Ending, Endings, FaultId};
+use crate::trace::{Event, Observer, What};
+
+/// Shows an event to `RUST_LOG`. What nodes do while nothing is going on is at the lowest level.
+pub(super) fn log(event: &Event) {
+    let routine = match &event.what {
+        What::Sent(..) | What::Woke(_) => true,
+        What::Arrived(_, kind) | What::Held(_, kind) | What::Lost(_, kind, _) => kind.is_routine(),
+        _ => false,
+    };
+    macro_rules! log_at {
+        ($level:expr) => {
+            tracing::event!(
+                target: "ringsim::trace",
+                $level,
+                time = ?Duration::from_nanos(event.at),
+                node = event.node.map(|it| it.0),
+                event = event.id.0,
+                after = event.after.map(|it| it.0),
+                op = event.op.map(|it| it.0),
+                fault = event.fault.map(FaultId::number),
+                "{event}"
+            )
+        };
+    }
+    match routine {
+        true => log_at!(Level::TRACE),
+        false => log_at!(Level::DEBUG),
+    }
+}
+
+impl World {
+    /// Shows `observer` every event from now on.
+    pub fn watch(&mut self, observer: Box<dyn Observer>) {
+        self.trace.keep_in_full();
+        self.observers.push(observer);
+    }
+
+    /// How the copies of writes have ended.
+    pub fn endings(&mut self) -> &mut Endings {
+        &mut self.endings
+    }
+
+    /// Adds an event to `strand`, if the trace is kept in full. `what` also gives its fault.
+    #[inline]
+    pub(super) fn record(
+        &mut self,
+        strand: &mut Strand,
+        node: impl Into<Option<NodeId>>,
+        what: impl FnOnce(&World) -> (What, Option<FaultId>),
+    ) {
+        if self.trace.is_full() {
+            let ((what, fault), id) = (what(self), self.trace.next_id());
+            self.show(id, *strand, node.into(), what, fault);
+            strand.after = id;
+        }
+    }
+
+    /// Takes what a node has reported during one input.
+    #[inline]
+    pub(super) fn take_report(&mut self, node: NodeId) {
+        for (write, end) in self.trace.ends.drain(..) {
+            let ending = match end {
+                End::GaveWay(to, rule) => Ending::GaveWay { to, rule },
+                End::Removed(why) => Ending::Removed {
+                    why,
+                    fault: self.faults.being_caused,
+                },
+            };
+            self.endings.add(write, ending);
+        }
+        if self.trace.is_full() {
+            self.show_notes(node);
+        }
+    }
+
+    #[cold]
+    fn show_notes(&mut self, node: NodeId) {
+        for (id, strand, note) in std::mem::take(&mut self.trace.notes) {
+            let fault = match &note {
+                Note::Stamped(it) if it.skew != 0 => {
+                    self.fault_where(|scope| matches!(scope, Scope::Skew(on) if on.contains(node)))
+                }
+                _ => self.faults.being_caused,
+            };
+            self.show(id, strand, Some(node), What::Noted(note), fault);
+        }
+    }
+
+    #[cold]
+    fn show(
+        &mut self,
+        id: EventId,
+        strand: Strand,
+        node: Option<NodeId>,
+        what: What,
+        fault: Option<FaultId>,
+    ) {
+        let event = Event {
+            id,
+            after: Some(strand.after).filter(|it| *it != EventId::NONE),
+            op: strand.op.known(),
+            fault,
+            at: self.now,
+            node,
+            what,
+        };
+        self.observers.iter_mut().for_each(|it| it.see(&event));
+    }
+
+    /// The fault that a message reports, or that is on its link.
+    pub(super) fn fault_behind(
+        &self,
+        from: NodeId,
+        to: NodeId,
+        message: &Message,
+    ) -> Option<FaultId> {
+        match message {
+            Message::Written {
+                progress: Progress::Failed,
+                ..
+            } => self.disk_fault(from),
+            Message::Coordinated {
+                result: Err(error), ..
+            } if **error == Error::DiskFailed => self.disk_fault(from),
+            _ => self.degradation(from, to),
+        }
+    }
+
+    /// The fault that a timer waited for.
+    pub(super) fn fault_awaited(&self, node: NodeId, timer: &Timer) -> Option<FaultId> {
+        self.disk_fault(node)
+            .filter(|_| matches!(timer, Timer::Worked(_)))
+    }
+
+    fn disk_fault(&self, node: NodeId) -> Option<FaultId> {
+        let faulty = self.machines[node.index()].hardware.has_fault();
+        self.fault_where(|scope| faulty && matches!(scope, Scope::Disk(on) if on.contains(node)))
+    }
+}

@@ -1,0 +1,157 @@
+//! How a change of membership spreads, and what a node does about it.
+//!
+//! A settled cluster has nothing to tell, so it sends nothing.
+
+use crate::protocol::{Effect, Io, Message};
+use crate::ring::{Change, Membership, NodeId, NodeSet, Partition, Refusal, Status};
+use crate::vnode::{Data, Running, Stored};
+
+/// What an operator types on a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// Makes these the nodes that are about to join. On the claimant.
+    Stage(NodeSet),
+    /// Commits these changes, and the staged joins. On the claimant.
+    Commit(Vec<Change>),
+    /// Declares a member unreachable. On the claimant, or on any member if that is the one.
+    MarkDown(NodeId),
+}
+
+/// A node's view of its cluster, lent for one input so that it can be changed.
+pub(crate) struct Gossip<'a> {
+    pub id: NodeId,
+    pub cluster: &'a mut Membership,
+    pub up: &'a NodeSet,
+    pub stored: &'a Stored,
+    pub running: &'a Running,
+}
+
+impl Gossip<'_> {
+    /// Makes the node a cluster of its own, which can be joined to another.
+    pub fn forget_cluster(&mut self) {
+        *self.cluster = Membership::alone(self.id, self.cluster.ring().size());
+    }
+
+    /// Records that a partition has reached its next owner.
+    pub fn complete(&mut self, partition: Partition, io: &mut Io) {
+        let before = self.cluster.clone();
+        self.cluster.complete(partition);
+        self.react(&before, io);
+    }
+
+    /// Carries out an operator's command.
+    pub fn operate(&mut self, command: &Command, io: &mut Io) -> Result<(), Refusal> {
+        let before = self.cluster.clone();
+        let deposes = *command == Command::MarkDown(before.claimant());
+        if before.claimant() != self.id && !deposes {
+            return Err(Refusal::NotReachable);
+        }
+        match command {
+            Command::Stage(nodes) if !nodes.is_subset(self.up) => Err(Refusal::NotReachable),
+            Command::Stage(nodes) => self.cluster.stage_joins(*nodes),
+            Command::Commit(changes) => self.cluster.commit(changes, io.cause()),
+            Command::MarkDown(node) if self.up.contains(*node) => Err(Refusal::IsUp),
+            Command::MarkDown(node) => self.cluster.mark_down(*node, self.id),
+        }?;
+        self.react(&before, io);
+        Ok(())
+    }
+
+    pub fn on_membership(&mut self, from: NodeId, theirs: &Membership, io: &mut Io) {
+        // What others remember of an earlier node of this number is not about this one.
+        let status = theirs.status(self.id);
+        let invited =
+            status == Some(Status::Joining) || status.is_some() && from == theirs.claimant();
+        if self.cluster.is_alone() && !invited {
+            return;
+        }
+        let withdrawn = status.is_none() && theirs.version() > self.cluster.version();
+        if withdrawn && self.cluster.status(self.id) == Some(Status::Joining) {
+            return self.forget_cluster();
+        }
+        let before = self.cluster.clone();
+        if self.cluster.reconcile(self.id, theirs) {
+            self.react(&before, io);
+        }
+        if self.cluster != theirs {
+            self.tell(from, io);
+        }
+    }
+
+    /// Acts on whatever has changed since `before`, and tells those who need to know.
+    fn react(&mut self, before: &Membership, io: &mut Io) {
+        if self.can_exit() {
+            self.cluster.exit(self.id);
+        }
+        let leads = self.cluster.claimant() == self.id;
+        let known = self.cluster.members();
+        while self.cluster.claimant() == self.id && self.cluster.advance(io.cause()) {}
+
+        let is_new = self.cluster.version() != before.version();
+        let became_ready = self.cluster.is_ready() && !before.is_ready();
+        if is_new && self.cluster.author() == self.id || leads && (is_new || became_ready) {
+            // Nodes that have just been removed are told too.
+            for peer in known.union(&before.members()) {
+                self.tell(peer, io);
+            }
+        } else if !self.cluster.is_as_far_as(before) {
+            self.tell(self.cluster.claimant(), io);
+        }
+        // A claimant that removes itself stays until its successor has heard.
+        let claimant = self.cluster.claimant();
+        if self.cluster.status(self.id).is_none() && !self.cluster.unaware().contains(claimant) {
+            io.emit(Effect::Exit);
+        }
+    }
+
+    fn can_exit(&self) -> bool {
+        can_exit(self.id, self.cluster, self.stored, self.running)
+    }
+
+    /// Makes up for gossip that was lost, for as long as something is unsettled.
+    pub fn on_tick(&mut self, io: &mut Io) {
+        if !self.cluster.has_changed() {
+            return;
+        }
+        if self.cluster.claimant() == self.id {
+            // A staged join stops all progress, so one whose node has gone is withdrawn.
+            if !self.cluster.joining().is_subset(self.up) {
+                _ = self.operate(&Command::Stage(NodeSet::new()), io);
+            }
+            for peer in self.cluster.unaware() {
+                self.tell(peer, io);
+            }
+        }
+        if self.cluster.is_settled() && self.cluster.status(self.id) == Some(Status::Valid) {
+            return;
+        }
+        if self.can_exit() {
+            self.react(&self.cluster.clone(), io);
+        }
+        let anyone = self
+            .cluster
+            .members()
+            .intersection(self.up)
+            .pick(io.cause().named("gossip"));
+        for peer in NodeSet::from_iter(anyone.into_iter().chain([self.cluster.claimant()])) {
+            self.tell(peer, io);
+        }
+    }
+
+    /// Sends this node's view to a peer that looks up, unless the cluster has never changed.
+    pub fn tell(&self, peer: NodeId, io: &mut Io) {
+        if peer != self.id && self.up.contains(peer) && self.cluster.has_changed() {
+            io.send(peer, Message::Gossip(Box::new(self.cluster.clone())));
+        }
+    }
+}
+
+/// Whether `node` is leaving, and has handed everything off.
+pub(crate) fn can_exit(
+    node: NodeId,
+    cluster: &Membership,
+    stored: &Stored,
+    running: &Running,
+) -> bool {
+    cluster.may_exit(node) && stored.iter().all(Data::is_empty) && running.has_no_tasks()
+}

@@ -1,0 +1,77 @@
+//! What can be seen of several nodes at once. This is the view from outside, which no node has.
+
+use super::Node;
+use crate::protocol::entropy::Range;
+use crate::ring::{NodeId, Partition};
+use crate::{entropy, gossip, handoff};
+
+impl Node {
+    /// Whether this node holds data for an owner that it believes to be up.
+    pub fn owes_handoff(&self) -> bool {
+        let mut holding = self.disk.vnodes.iter().filter(|data| !data.is_empty());
+        holding.any(|data| handoff::hinted_target(self.view(), data.partition).is_some())
+    }
+
+    fn is_in_touch_with(&self, peer: &Node) -> bool {
+        self.sees_up().contains(peer.id()) && peer.sees_up().contains(self.id())
+    }
+}
+
+/// Whether a change of membership is under way among the `running` nodes, and can go on. One
+/// that waits for a node which is down does not count.
+pub fn is_changing(running: &[&Node]) -> bool {
+    let mut changed = running
+        .iter()
+        .filter(|node| node.membership().has_changed());
+    changed.any(|node| {
+        let (id, cluster) = (node.id(), node.membership());
+        let mut peers = (running.iter())
+            .filter(|peer| node.is_in_touch_with(peer) && !peer.membership().is_alone());
+        let abandoned_join =
+            cluster.claimant() == id && !cluster.joining().is_subset(node.sees_up());
+        abandoned_join
+            || gossip::can_exit(id, cluster, &node.disk.vnodes, &node.process.vnodes)
+            || handoff::due_transfers(node.view()).any(|transfer| transfer.from == id)
+            || peers.any(|peer| !peer.membership().agrees_with(cluster))
+    })
+}
+
+/// Whether two primaries among the `running` nodes, in order of number, see each other as up and
+/// hold different clocks for a key. A vnode whose disk `is_failing` cannot be mended.
+pub fn has_entropy(
+    running: &mut [&mut Node],
+    is_failing: impl Fn(NodeId, Partition) -> bool,
+) -> bool {
+    for Node { disk, .. } in running.iter_mut() {
+        let vnodes = disk.vnodes.iter_mut();
+        vnodes.for_each(|data| data.build_trees(disk.cluster.ring(), &disk.catalog));
+    }
+    let can_mend = |node: &Node, partition| {
+        entropy::is_primary(node.view(), partition) && !is_failing(node.id(), partition)
+    };
+    let differs = |node: &Node, partition: Partition, range: Range, root: u64| {
+        let holder = node.membership().holder(partition);
+        let at = running.binary_search_by_key(&holder, |peer| peer.id());
+        at.is_ok_and(|at| {
+            let (peer, data) = (&*running[at], running[at].disk.vnodes.get(partition));
+            data.map_or(0, |data| data.root(range)) != root
+                && node.sees_up().contains(node.ring().owner(partition))
+                && node.is_in_touch_with(peer)
+                && can_mend(peer, partition)
+        })
+    };
+    running.iter().any(|node| {
+        let (ring, vnodes) = (node.ring(), node.disk.vnodes.iter());
+        vnodes
+            .filter(|data| can_mend(node, data.partition))
+            .any(|data| {
+                data.roots().iter().any(|&(range, root)| {
+                    let n = usize::from(range.n);
+                    // A lowered `n_val` leaves copies outside their preflist, which nothing visits.
+                    ring.distance(range.first, data.partition) < n
+                        && (0..n)
+                            .any(|step| differs(node, ring.after(range.first, step), range, root))
+                })
+            })
+    })
+}

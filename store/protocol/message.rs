@@ -1,0 +1,241 @@
+//! What nodes send each other, and what they ask to be reminded of.
+
+use std::sync::Arc;
+
+use super::{Error, MessageKind, RequestId, Response, Work, WorkClass, Write};
+use super::{entropy, handoff, job, scan};
+use crate::object::{Key, Object};
+use crate::ring::{Membership, NodeId, NodeSet, Partition};
+
+/// A message between nodes, or within one. Every event carries one, so it is kept small: box
+/// what is rare.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    /// Work for a vnode.
+    Vnode {
+        /// The request to answer.
+        id: RequestId,
+        /// The vnode's partition.
+        partition: Partition,
+        /// The work.
+        task: Task,
+    },
+    /// A vnode's answer to [`Task::Get`].
+    Held {
+        /// The request.
+        id: RequestId,
+        /// The vnode's partition.
+        partition: Partition,
+        /// What it holds.
+        object: Option<Object>,
+    },
+    /// The coordinating vnode's answer to [`Task::Coordinate`].
+    Coordinated {
+        /// The request.
+        id: RequestId,
+        /// The vnode's partition.
+        partition: Partition,
+        /// The object that it stored.
+        result: Result<Object, Box<Error>>,
+    },
+    /// A vnode's answer to [`Task::Put`].
+    Written {
+        /// The request.
+        id: RequestId,
+        /// The vnode's partition.
+        partition: Partition,
+        /// How far the write has come.
+        progress: Progress,
+        /// What the vnode now holds, if that was asked for.
+        object: Option<Object>,
+    },
+    /// Asks whether a node is free to coordinate a write.
+    Poll(RequestId),
+    /// The answer to [`Message::Poll`].
+    Polled(RequestId),
+    /// Hands a write to a node of its preflist.
+    Forward {
+        /// The forwarder's request.
+        id: RequestId,
+        /// How often the write has been handed on.
+        hops: u8,
+        /// The write.
+        write: Arc<Write>,
+        /// Nodes that were handed it and did not acknowledge.
+        avoid: Option<Box<NodeSet>>,
+    },
+    /// A forwarded write has been taken up.
+    Accepted(RequestId),
+    /// The answer to a forwarded write, or to a ping.
+    Outcome(RequestId, Box<Response>),
+    /// Part of a running scan or search.
+    Scan(Box<scan::Message>),
+    /// Part of a MapReduce job or a link walk.
+    Job(Box<job::Message>),
+    /// The sender is up.
+    Announce,
+    /// The sender's view of the cluster.
+    Gossip(Box<Membership>),
+    /// Work for a vnode, from the node that has just handed it off.
+    Relayed(Box<Relayed>),
+    /// Part of an anti-entropy exchange.
+    Exchange(Box<entropy::Message>),
+    /// Part of a vnode's transfer.
+    Handoff(Box<handoff::Message>),
+}
+
+const _: () = assert!(size_of::<Message>() <= 32);
+
+/// Work for a vnode.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Task {
+    /// Reads a key.
+    Get(Key),
+    /// Gives a write its clock and stores it.
+    Coordinate(Arc<Write>),
+    /// Stores what a coordinator made.
+    Put {
+        /// The object.
+        object: Object,
+        /// Whether to answer with what is then held.
+        return_body: bool,
+        /// Whether to flush it to disk.
+        sync: bool,
+    },
+    /// Stores what a read found, without an answer.
+    Repair(Object),
+    /// Removes a tombstone, as `delete_mode` allows.
+    Reap(Key),
+    /// Answers with the partition.
+    Ping,
+    /// Begins its part of a scan or search.
+    Scan(Arc<scan::Order>),
+    /// Merges in a batch that another vnode hands off.
+    Receive(Box<(handoff::BatchId, Vec<Object>)>),
+}
+
+impl Task {
+    /// What it takes to do.
+    #[inline]
+    pub fn work(&self) -> Work {
+        let (class, size) = match self {
+            Task::Get(_) | Task::Reap(_) => (WorkClass::Read, 1),
+            Task::Ping | Task::Scan(_) => (WorkClass::Read, 0),
+            Task::Coordinate(_) | Task::Put { .. } | Task::Repair(_) => (WorkClass::Write, 1),
+            Task::Receive(batch) => (WorkClass::Write, batch.1.len()),
+        };
+        Work { class, size }
+    }
+
+    #[inline]
+    fn kind(&self) -> MessageKind {
+        match self {
+            Task::Get(_) | Task::Ping => MessageKind::Get,
+            Task::Coordinate(_) => MessageKind::Coordinate,
+            Task::Put { .. } => MessageKind::Put,
+            Task::Repair(_) => MessageKind::Repair,
+            Task::Reap(_) => MessageKind::Reap,
+            Task::Scan(_) => MessageKind::Scan,
+            Task::Receive(_) => MessageKind::Handoff,
+        }
+    }
+}
+
+/// How far a replica's write has come. The later stages imply the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// Taken up: it counts towards `w`.
+    Begun,
+    /// Stored: it counts towards `dw`.
+    Stored,
+    /// The disk refused it.
+    Failed,
+}
+
+/// A vnode's task, passed on by the partition's last owner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Relayed {
+    /// The coordinator, which the new owner answers.
+    pub origin: NodeId,
+    /// The coordinator's request.
+    pub id: RequestId,
+    /// The partition.
+    pub partition: Partition,
+    /// The work.
+    pub task: Task,
+}
+
+impl Message {
+    /// The vnode that a read, write or handoff message is for or from.
+    pub fn partition(&self) -> Option<Partition> {
+        match self {
+            Message::Vnode { partition, .. }
+            | Message::Held { partition, .. }
+            | Message::Coordinated { partition, .. }
+            | Message::Written { partition, .. } => Some(*partition),
+            Message::Handoff(message) => Some(message.partition),
+            _ => None,
+        }
+    }
+
+    /// The message's kind, and a number that tells it from the other messages of that kind which
+    /// one operation sends over one link. The host keys its draws with both.
+    #[inline]
+    pub fn identity(&self) -> (MessageKind, u32) {
+        use MessageKind as Kind;
+        match *self {
+            Message::Vnode {
+                partition,
+                ref task,
+                ..
+            } => (task.kind(), partition.into()),
+            Message::Held { partition, .. } => (Kind::GetReply, partition.into()),
+            Message::Coordinated { .. } => (Kind::Coordinate, u32::MAX),
+            Message::Written { partition, .. } => (Kind::PutReply, partition.into()),
+            Message::Poll(_) => (Kind::Poll, 0),
+            Message::Polled(_) => (Kind::Poll, 1),
+            Message::Forward { hops, .. } => (Kind::Forward, hops.into()),
+            Message::Accepted(_) => (Kind::ForwardAck, 0),
+            Message::Outcome(..) => (Kind::ForwardReply, 0),
+            Message::Gossip(ref cluster) => (Kind::Gossip, cluster.salt()),
+            Message::Relayed(ref relayed) => {
+                (relayed.task.kind(), 1 << 16 | u32::from(relayed.partition))
+            }
+            Message::Exchange(ref message) => (Kind::AntiEntropy, message.salt()),
+            Message::Job(ref message) => (Kind::Mapreduce, message.salt()),
+            Message::Scan(ref message) => (Kind::Scan, message.salt()),
+            Message::Announce => (Kind::Announce, 0),
+            Message::Handoff(ref message) => (Kind::Handoff, message.salt()),
+        }
+    }
+}
+
+/// What a node asks to be reminded of. Timers die with the node's process.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Timer {
+    /// A request's deadline may have passed.
+    Deadline,
+    /// Time to look for vnodes to hand off.
+    Tick,
+    /// Time to tell the others that this node is up.
+    Announce,
+    /// Time for the next anti-entropy exchange.
+    Exchange,
+    /// Anti-entropy has read a key, and may read the next.
+    Mended,
+    /// Time for the read that follows a delete.
+    ReapRead(Key),
+    /// Time to remove a tombstone, if it is unchanged.
+    Reap(Partition, Object),
+    /// A vnode has finished the task at the head of its mailbox.
+    Worked(Partition),
+    /// A vnode has read its next part of a scan.
+    Scan(Box<scan::Reply>),
+}
+
+impl Timer {
+    /// Whether a running node sets it again and again, even with nothing to do.
+    pub fn is_periodic(&self) -> bool {
+        matches!(self, Timer::Tick | Timer::Announce | Timer::Exchange)
+    }
+}
