@@ -6,6 +6,8 @@ mod dispatch;
 mod life;
 mod state;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use life::{Ending, Wipe};
 pub use survey::{has_entropy, is_changing};

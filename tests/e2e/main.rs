@@ -19,5 +19,6 @@ mod search;
 mod serve;
 mod structure;
 mod support;
+mod trace;
 mod tune;
 mod world;

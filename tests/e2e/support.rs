@@ -1,7 +1,9 @@
-//! Runs the built binary in a scratch folder.
+//! Runs the built binary in a scratch folder, and short scenarios in the test itself.
 
 use std::{fs, path::Path, process::Command};
 
+use ringsim::run::{Run, run};
+use ringsim::scenario::Scenario;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -77,11 +79,11 @@ impl Finished {
 
 /// The first expectation that `scenario` misses on any of `seeds`, with its place and seed.
 pub fn misses_on_seeds(
-    scenario: &ringsim::scenario::Scenario,
+    scenario: &Scenario,
     seeds: impl IntoIterator<Item = u64>,
 ) -> Option<String> {
     seeds.into_iter().find_map(|seed| {
-        let miss = match ringsim::run::run(scenario, seed) {
+        let miss = match run(scenario, seed) {
             Ok(run) => {
                 let miss = run.misses.first()?;
                 format!("{}: {}", scenario.locate(&miss.place), miss.message)
@@ -91,4 +93,22 @@ pub fn misses_on_seeds(
         let variant = scenario.origin.variant.as_deref().unwrap_or("no variant");
         Some(format!("{miss} (seed {seed}, {variant})"))
     })
+}
+
+/// A scenario of `tables`, and of one step a line: its `do`, a space, and its other keys.
+pub fn scenario(steps: &str, tables: &str) -> Scenario {
+    let steps = steps.lines().map(|line| {
+        let (action, keys) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+        format!("{{ do = '{action}', {keys} }},\n")
+    });
+    let text = format!("steps = [\n{}]\n{tables}", steps.collect::<String>());
+    text.parse().unwrap()
+}
+
+/// Asserts that every expectation is met on a few seeds, and gives the first seed's run.
+#[track_caller]
+pub fn passes(steps: &str, tables: &str) -> Run {
+    let scenario = scenario(steps, tables);
+    assert_eq!(misses_on_seeds(&scenario, 1..=5), None, "{steps}");
+    run(&scenario, 1).unwrap()
 }

@@ -7,25 +7,7 @@ use ringsim::history::Outcome;
 use ringsim::run::{Run, run};
 use ringsim::scenario::Scenario;
 
-use crate::support::{Sandbox, misses_on_seeds};
-
-/// A scenario of `tables`, and of one step a line: its `do`, a space, and its other keys.
-fn scenario(steps: &str, tables: &str) -> Scenario {
-    let steps = steps.lines().map(|line| {
-        let (action, keys) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
-        format!("{{ do = '{action}', {keys} }},\n")
-    });
-    let text = format!("steps = [\n{}]\n{tables}", steps.collect::<String>());
-    text.parse().unwrap()
-}
-
-/// Asserts that every expectation is met on a few seeds, and gives the first seed's run.
-#[track_caller]
-fn passes(steps: &str, tables: &str) -> Run {
-    let scenario = scenario(steps, tables);
-    assert_eq!(misses_on_seeds(&scenario, 1..=5), None, "{steps}");
-    run(&scenario, 1).unwrap()
-}
+use crate::support::{Sandbox, misses_on_seeds, passes, scenario};
 
 /// A step that expects `values` on the first primary, and `a` on the other two.
 fn first_primary_holds(values: &str) -> String {

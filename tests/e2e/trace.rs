@@ -1,0 +1,175 @@
+//! The trace, and what it keeps of each write.
+//!
+//! The default key's primaries are on nodes 3, 4 and 5.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ringsim::Scenario;
+use ringsim::history::{Ending, FaultId, Kind, OpId};
+use ringsim::run::{Options, Run, run, run_with};
+use ringsim::store::MessageKind;
+use ringsim::store::object::Rule;
+use ringsim::store::protocol::trace::{Note, Why};
+use ringsim::trace::{Event, Loss, What};
+
+use crate::support::{Finished, Sandbox, passes, scenario};
+
+fn traced(scenario: &Scenario) -> (Run, Vec<Event>) {
+    let events = Rc::new(RefCell::new(Vec::new()));
+    let seen = events.clone();
+    let options = Options {
+        observer: Some(Box::new(move |it: &Event| {
+            seen.borrow_mut().push(it.clone())
+        })),
+        ..Options::default()
+    };
+    (run_with(scenario, 1, options).unwrap(), events.take())
+}
+
+#[test]
+fn watching_changes_nothing_and_every_event_leads_back_to_its_request() {
+    let scenario = Scenario::load("cap/chaos").unwrap();
+    let (watched, events) = traced(&scenario);
+    let unwatched = run(&scenario, 1).unwrap();
+    assert_eq!(
+        watched.history.fingerprint(),
+        unwatched.history.fingerprint()
+    );
+    let mut obstructed = 0;
+    for (at, event) in events.iter().enumerate() {
+        assert_eq!(event.id.0 as usize, at + 1);
+        let before = event.after.map(|id| &events[..at][id.0 as usize - 1]);
+        if event.op.is_some() && !matches!(event.what, What::Requested(_)) {
+            assert_eq!(before.unwrap().op, event.op, "{event:?}");
+        }
+        if matches!(event.what, What::Held(..) | What::Lost(..)) {
+            let fault = &watched.history.faults[event.fault.expect("a fault").index()];
+            assert!(fault.start <= event.at, "{event:?}");
+            obstructed += 1;
+        }
+    }
+    assert!(obstructed > 10);
+}
+
+#[test]
+fn a_lost_or_held_message_names_its_fault_and_no_other() {
+    // Each of these is in force, and in the way of nothing that the put sends to node 5.
+    let decoys = "cut from = 1, to = 2
+        hold messages = 'put', to = 1
+        drop messages = 'put', to = 2
+        link from = 2, to = 1, loss = 1.0";
+    for (fault, loss) in [
+        ("cut from = 4, to = 5, silent = true", None),
+        ("pause node = 5", None),
+        ("hold messages = 'put', to = 5", None),
+        ("power_off node = 5", Some(Loss::Disconnected)),
+        ("drop messages = 'put', to = 5", Some(Loss::Dropped)),
+        ("link from = 4, to = 5, loss = 1.0", Some(Loss::Lossy)),
+    ] {
+        let steps =
+            format!("{decoys}\n{fault}\nskew node = 1, by = '1s'\nput via = 4\nwait for = '1s'");
+        let (_, events) = traced(&scenario(&steps, ""));
+        let mishaps = events.iter().filter_map(|event| match event.what {
+            What::Held(_, MessageKind::Put) => Some((None, event.fault)),
+            What::Lost(_, MessageKind::Put, loss) => Some((Some(loss), event.fault)),
+            _ => None,
+        });
+        assert_eq!(
+            Vec::from_iter(mishaps),
+            [(loss, Some(FaultId::at(4)))],
+            "{fault}"
+        );
+    }
+}
+
+#[test]
+fn a_node_that_finds_a_peer_down_names_the_fault() {
+    let steps = "cut from = 1, to = 2\npause node = 5\nwait until = 'detection'";
+    let (_, events) = traced(&scenario(steps, ""));
+    let noticed = events.iter().filter_map(|event| match event.what {
+        What::Noticed(of) if event.node?.0 < 5 => Some((of.0, event.fault?.number())),
+        _ => None,
+    });
+    assert_eq!(
+        Vec::from_iter(noticed),
+        [(1, 1), (2, 1), (5, 2), (5, 2), (5, 2), (5, 2)]
+    );
+}
+
+#[test]
+fn the_history_says_what_became_of_each_write() {
+    let gave_way = |to, rule| vec![Ending::GaveWay { to: OpId(to), rule }];
+    let removed = |why, fault: Option<usize>| {
+        vec![Ending::Removed {
+            why,
+            fault: fault.map(FaultId::at),
+        }]
+    };
+    let all = "params = { w = 3, dw = 3, return_body = true }";
+    let run = passes(
+        &format!(
+            "put value = 'replaced', save = 'c', {all}
+            put value = 'overtaken', context = 'c', {all}
+            put value = 'kept', {all}
+            put key = 'gone', value = 'deleted', {all}
+            delete key = 'gone'
+            wait until = 'quiet'
+            put key = 'wiped', {all}
+            wipe node = [1, 2, 3, 4, 5], key = 'wiped'"
+        ),
+        "",
+    );
+    let endings = &run.history.endings;
+    let fates = run
+        .history
+        .iter()
+        .map(|(op, _)| (Vec::from_iter(endings.of(op)), endings.is_kept(op)));
+    let expected = [
+        (gave_way(1, Rule::Context), false),
+        (gave_way(2, Rule::Timestamp), false),
+        (vec![], true),
+        (gave_way(4, Rule::Context), false),
+        (removed(Why::Reaped, None), false),
+        (removed(Why::Wiped, Some(0)), false),
+    ];
+    assert_eq!(Vec::from_iter(fates), expected);
+}
+
+#[test]
+fn every_write_that_was_stored_is_kept_or_has_ended() {
+    let (run, events) = traced(&Scenario::load("cap/chaos").unwrap());
+    let stamped = events
+        .iter()
+        .filter(|it| matches!(it.what, What::Noted(Note::Stamped(_))));
+    let writes = Vec::from_iter(stamped.map(|event| event.op.unwrap()));
+    assert!(writes.len() > 100);
+    for write in writes {
+        let endings = &run.history.endings;
+        assert!(matches!(
+            run.history[write].kind,
+            Kind::Write | Kind::Delete
+        ));
+        assert!(
+            endings.is_kept(write) || endings.of(write).next().is_some(),
+            "{write:?}"
+        );
+    }
+}
+
+#[test]
+fn the_log_shows_the_merge_that_discards_a_value_and_its_rule() {
+    let sandbox = Sandbox::new();
+    let steps =
+        "steps = [{ do = 'put', value = 'tea', via = 3 }, { do = 'put', value = 'rice', via = 3 }]";
+    let mut command = sandbox.write("lost.toml", steps).command();
+    let finished = Finished::of(command.args(["run", "lost.toml"]).env("RUST_LOG", "debug"));
+    let merge =
+        "discards \"tea\" (op 0) for \"rice\" (op 1) by the rule that the later timestamp wins";
+    let line = finished.stderr.lines().find(|line| line.contains(merge));
+    assert!(
+        line.is_some_and(|it| it.contains("p7 coordinates")),
+        "{}",
+        finished.stderr
+    );
+}
