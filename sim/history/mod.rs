@@ -101,6 +101,11 @@ impl History {
             .map(|(id, op)| (OpId(id as u32), op))
     }
 
+    /// Writes one event a line, in real-time order. `out` needs no buffer of its own.
+    pub fn write(&self, format: file::Format, out: impl std::io::Write) -> std::io::Result<()> {
+        file::write(self, format, out)
+    }
+
     /// Whether any operation is of this kind.
     pub fn has(&self, kind: Kind) -> bool {
         self.kinds & 1 << kind as u8 != 0

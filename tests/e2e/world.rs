@@ -4,10 +4,9 @@
 
 use ringsim::check::{Check, Verdict};
 use ringsim::history::Outcome;
-use ringsim::run::{Run, run};
-use ringsim::scenario::Scenario;
+use ringsim::run::run;
 
-use crate::support::{Sandbox, misses_on_seeds, passes, scenario};
+use crate::support::{Sandbox, passes, scenario};
 
 /// A step that expects `values` on the first primary, and `a` on the other two.
 fn first_primary_holds(values: &str) -> String {

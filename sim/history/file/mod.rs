@@ -17,6 +17,7 @@ use std::path::Path;
 pub use datum::NESTING_LIMIT;
 pub use import::{Imported, ReadError, SIZE_LIMIT};
 pub use options::{Dialect, FailedCas, Model, NilRead, Options};
+pub(super) use write::write;
 
 /// The version of the fields that [`History::write`](super::History::write) writes. A file's first
 /// event has it as `format`.

@@ -12,44 +12,41 @@ use crate::history::{
 /// How much is gathered before each write.
 const BUFFER: usize = 1 << 16;
 
-impl History {
-    /// Writes one event a line, in real-time order. `out` needs no buffer of its own.
-    pub fn write(&self, format: Format, mut out: impl Write) -> io::Result<()> {
-        let mut events = vec![OpId(0); self.events as usize];
-        for (id, op) in self.iter() {
-            for event in [op.invoked, op.completed]
-                .into_iter()
-                .filter(|&event| event != u32::MAX)
-            {
-                events[event as usize - 1] = id;
-            }
+pub(crate) fn write(history: &History, format: Format, mut out: impl Write) -> io::Result<()> {
+    let mut events = vec![OpId(0); history.events as usize];
+    for (id, op) in history.iter() {
+        for event in [op.invoked, op.completed]
+            .into_iter()
+            .filter(|&event| event != u32::MAX)
+        {
+            events[event as usize - 1] = id;
         }
-        let mut processes = Processes::new(self);
-        let (mut line, mut buffer) = (
-            Line {
-                history: self,
-                fields: Vec::new(),
-            },
-            Vec::new(),
-        );
-        for (id, index) in events.into_iter().zip(0..) {
-            let invokes = self[id].invoked == index + 1;
-            let process = if invokes {
-                processes.start(id, &self[id])
-            } else {
-                processes.end(id, &self[id])
-            };
-            line.event(index, process, &self[id], invokes);
-            write_map(&line.fields, format, &mut buffer);
-            buffer.push(b'\n');
-            if buffer.len() >= BUFFER {
-                out.write_all(&buffer)?;
-                buffer.clear();
-            }
-        }
-        out.write_all(&buffer)?;
-        out.flush()
     }
+    let mut processes = Processes::new(history);
+    let (mut line, mut buffer) = (
+        Line {
+            history,
+            fields: Vec::new(),
+        },
+        Vec::new(),
+    );
+    for (id, index) in events.into_iter().zip(0..) {
+        let invokes = history[id].invoked == index + 1;
+        let process = if invokes {
+            processes.start(id, &history[id])
+        } else {
+            processes.end(id, &history[id])
+        };
+        line.event(index, process, &history[id], invokes);
+        write_map(&line.fields, format, &mut buffer);
+        buffer.push(b'\n');
+        if buffer.len() >= BUFFER {
+            out.write_all(&buffer)?;
+            buffer.clear();
+        }
+    }
+    out.write_all(&buffer)?;
+    out.flush()
 }
 
 /// Jepsen's processes have one request open at a time, and retire after one with an unknown outcome.

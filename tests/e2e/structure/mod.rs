@@ -9,14 +9,7 @@ use crate::support::Sandbox;
 use source::Source;
 
 /// The starts of the complaints that are still to be mended.
-const EXCEPTIONS: &[&str] = &[
-    "store: cycle:",
-    "store: Catalog has methods",
-    "store: Node has methods",
-    "store: Vnode has methods",
-    "sim: Case has methods",
-    "sim: History has methods",
-];
+const EXCEPTIONS: &[&str] = &["sim: Case has methods"];
 
 /// Each import of one top-level module by another that leads back to the first.
 fn cycles(source: &Source) -> Vec<String> {
