@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::metrics::{Served, latency, ratio};
 use super::{available, group_by_key, keys, registers};
 use crate::history::{Data, History, KeyId, Kind, Op};
+use crate::registry::Traffic;
 use crate::words::milliseconds;
 
 /// The most bins in a [`timeline`]. Later requests are left out.
@@ -149,6 +150,21 @@ impl Latencies {
             if histogram.record(latency(op)).is_err() {
                 histogram.saturating_record(latency(op));
             }
+        }
+    }
+
+    /// Adds those of other runs.
+    pub(crate) fn add(&mut self, other: &Latencies) {
+        (self.reads.add(&other.reads))
+            .and_then(|()| self.writes.add(&other.writes))
+            .expect("the histograms grow as needed");
+    }
+
+    /// Those of the reads, or of the writes.
+    pub(crate) fn of(&self, traffic: Traffic) -> &Histogram<u64> {
+        match traffic {
+            Traffic::Reads => &self.reads,
+            Traffic::Writes => &self.writes,
         }
     }
 

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Curves, Estimate,
+    latencies::{Encoded, Pool},
     plan::Entry,
-    plots::{Pool, Series},
+    plots::{Plotted, Series},
     statistics::{Moments, unseen_bound},
 };
 use crate::{
@@ -25,6 +26,8 @@ use crate::{
 pub struct Sample {
     pub(super) checks: BTreeMap<Check, Verdict>,
     pub(super) metrics: Metrics,
+    /// Shards of format 1 lack them.
+    latencies: Option<Encoded>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     witnesses: BTreeMap<Check, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,6 +48,7 @@ impl Sample {
         Self {
             checks: verdicts.collect(),
             metrics: run.metrics.clone(),
+            latencies: Some(Encoded::of(&run.history)),
             witnesses: BTreeMap::new(),
             series: None,
             warnings: Vec::new(),
@@ -103,7 +107,7 @@ pub struct Cell {
     pub seeds: u64,
     /// Each check that applies.
     pub checks: BTreeMap<Check, CheckTally>,
-    /// Each metric of a run, as a mean across seeds.
+    /// Each metric of a run, across the seeds.
     pub metrics: Map<Metric, Estimate>,
     /// What its plots show.
     #[serde(skip)]
@@ -184,6 +188,7 @@ pub(super) struct Totals {
     checks: BTreeMap<Check, CheckTally>,
     metrics: Map<Metric, Moments>,
     pool: Pool,
+    plotted: Plotted,
     control: Metrics,
 }
 
@@ -206,8 +211,12 @@ impl Totals {
             self.metrics.entry(metric).or_default().add(value);
         }
         self.control.extend(sample.control);
+        if let Some(encoded) = sample.latencies {
+            self.pool.add(&encoded.latencies());
+        }
         if let Some(series) = sample.series {
-            self.pool.add(*series);
+            series.add_latencies_to(&mut self.pool.all);
+            self.plotted.add(*series);
         }
     }
 
@@ -219,7 +228,7 @@ impl Totals {
             tally.violation_rate_below = held.then(|| unseen_bound(tally.seeds));
         }
         let estimates = self.metrics.into_iter().map(|(metric, moments)| {
-            let estimate = moments.estimate(metric.entry().unit.most(), self.seeds);
+            let estimate = self.pool.estimate(&metric, &moments, self.seeds);
             (metric, estimate)
         });
         Cell {
@@ -231,7 +240,7 @@ impl Totals {
             seeds: self.seeds,
             checks: self.checks,
             metrics: estimates.collect(),
-            curves: self.pool.finish(),
+            curves: self.plotted.finish(&self.pool.all),
             has_chaos: scenario.chaos.is_some(),
             control: self.control,
         }

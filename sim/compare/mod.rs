@@ -4,6 +4,7 @@
 
 mod axis;
 mod cell;
+mod latencies;
 mod plan;
 mod plots;
 mod statistics;
@@ -19,13 +20,10 @@ pub use plots::{Curves, Timeline};
 pub use statistics::{Estimate, unseen_bound};
 pub use summary::Summary;
 
-/// The version of the layout of comparisons and tunings in JSON.
-pub const FORMAT: u32 = 1;
-
 /// What each profile did in each scenario.
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
-    /// [`FORMAT`].
+    /// The version of its layout in JSON, which is that of its sweep's results.
     pub format: u32,
     /// The version of ringsim that ran it.
     pub version: &'static str,
@@ -42,6 +40,11 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// Whether its percentiles are of all the runs' requests, and not means of each run's.
+    pub(crate) fn is_pooled(&self) -> bool {
+        latencies::are_kept_in(self.format)
+    }
+
     /// The cells of each scenario.
     pub fn scenarios(&self) -> impl Iterator<Item = &[Cell]> {
         self.cells.chunk_by(|a, b| a.scenario == b.scenario)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    Axis, Comparison, FORMAT, Summary,
+    Axis, Comparison, Summary,
     axis::Combination,
     cell::{Sample, Totals},
 };
@@ -18,7 +18,7 @@ use crate::{
     words::{counted, listed},
 };
 
-/// The seeds of each cell whose runs are plotted, and whose witnesses are kept.
+/// The seeds of each cell whose runs are plotted over time, and whose witnesses are kept.
 const DETAILED_SEEDS: u64 = 20;
 /// The most cells in a comparison.
 const CELLS: usize = 20_000;
@@ -190,7 +190,7 @@ impl Plan {
             }
         })?;
         Ok(Comparison {
-            format: FORMAT,
+            format: sweep.format(),
             version: env!("CARGO_PKG_VERSION"),
             seeds,
             first_seed,

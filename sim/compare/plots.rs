@@ -1,4 +1,4 @@
-//! The data behind a cell's plots, pooled over its first seeds.
+//! The data behind a cell's plots: the latencies of all its seeds, and the rest of the first few.
 
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
@@ -69,23 +69,32 @@ impl Timeline {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Series {
     timeline: Timeline,
-    /// Of reads and of writes: nanoseconds, and how many took them.
+    /// Only in shards of format 1. Of reads and of writes: nanoseconds, and how many took them.
+    #[serde(default, skip_serializing)]
     latencies: [Vec<(u64, u64)>; 2],
     freshness: Vec<Served>,
 }
 
 impl Series {
     pub fn of(history: &History) -> Self {
-        let mut latencies = Latencies::default();
-        latencies.record(history);
-        let sparse = |histogram: Histogram<u64>| {
-            let recorded = histogram.iter_recorded();
-            (recorded.map(|step| (step.value_iterated_to(), step.count_at_value()))).collect()
-        };
         Self {
             timeline: Timeline::of(history),
-            latencies: [latencies.reads, latencies.writes].map(sparse),
+            latencies: Default::default(),
             freshness: check::freshness_by_age(history),
+        }
+    }
+
+    /// Adds what a shard of format 1 has for the latency plots.
+    pub fn add_latencies_to(&self, all: &mut Latencies) {
+        for (histogram, counts) in [&mut all.reads, &mut all.writes]
+            .into_iter()
+            .zip(&self.latencies)
+        {
+            for &(latency, count) in counts {
+                if histogram.record_n(latency, count).is_err() {
+                    histogram.saturating_record_n(latency, count);
+                }
+            }
         }
     }
 }
@@ -101,26 +110,18 @@ pub struct Curves {
     pub freshness: Vec<(f64, f64)>,
 }
 
+/// The [`Series`] of a cell's runs, added up.
 #[derive(Default)]
-pub(super) struct Pool {
+pub(super) struct Plotted {
     timeline: Option<Timeline>,
-    latencies: Latencies,
     freshness: Vec<Served>,
 }
 
-impl Pool {
+impl Plotted {
     pub fn add(&mut self, series: Series) {
         match &mut self.timeline {
             Some(timeline) => timeline.add(series.timeline),
             None => self.timeline = Some(series.timeline),
-        }
-        let pooled = [&mut self.latencies.reads, &mut self.latencies.writes];
-        for (histogram, recorded) in pooled.into_iter().zip(series.latencies) {
-            for (latency, count) in recorded {
-                if histogram.record_n(latency, count).is_err() {
-                    histogram.saturating_record_n(latency, count);
-                }
-            }
         }
         let bins = self.freshness.len().max(series.freshness.len());
         self.freshness.resize(bins, Served::default());
@@ -130,24 +131,25 @@ impl Pool {
         }
     }
 
-    pub fn finish(self) -> Curves {
+    pub fn finish(self, latencies: &Latencies) -> Curves {
         /// Fewer reads than this make a point that is mostly noise.
         const ENOUGH_READS: u64 = 30;
-        let curve = |histogram: &Histogram<u64>| {
-            // Ten points for each nine, from the median to 99.9%.
-            let quantile = |step| 1.0 - libm::pow(10.0, -f64::from(step) / 10.0);
-            let quantiles: Vec<f64> = (3..=30).map(quantile).collect();
-            let latencies = Latencies::curve(histogram, &quantiles);
-            quantiles.into_iter().zip(latencies).collect()
-        };
         let freshness = self.freshness.iter().enumerate();
         Curves {
             timeline: self.timeline.unwrap_or_default(),
-            latencies: [&self.latencies.reads, &self.latencies.writes].map(curve),
+            latencies: [&latencies.reads, &latencies.writes].map(latency_curve),
             freshness: freshness
                 .filter(|(_, reads)| reads.requests >= ENOUGH_READS)
                 .filter_map(|(bin, reads)| Some((check::age_of_bin(bin), reads.share()?)))
                 .collect(),
         }
     }
+}
+
+/// Ten points for each nine, from the median to 99.9%.
+pub(super) fn latency_curve(histogram: &Histogram<u64>) -> Vec<(f64, f64)> {
+    let quantile = |step| (1.0 - libm::pow(10.0, -f64::from(step) / 10.0)).max(0.5);
+    let quantiles: Vec<f64> = (3..=30).map(quantile).collect();
+    let latencies = Latencies::curve(histogram, &quantiles);
+    quantiles.into_iter().zip(latencies).collect()
 }

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-/// A mean across seeds, and its 95% interval. With one seed there is no interval, and all three
+/// A figure across seeds, and its 95% interval. With one seed there is no interval, and all three
 /// are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
-    /// The mean.
+    /// The mean of the runs' values or, for a percentile, that of all their requests.
     pub mean: f64,
     /// The interval's lower end.
     pub low: f64,
@@ -24,16 +24,22 @@ impl Estimate {
     }
 }
 
-/// A running mean and variance, by Welford's method.
+/// A running mean and variance, by Welford's method, and the extremes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Moments {
     pub count: u64,
     pub mean: f64,
+    pub least: f64,
+    pub most: f64,
     squares: f64,
 }
 
 impl Moments {
     pub fn add(&mut self, value: f64) {
+        (self.least, self.most) = match self.count {
+            0 => (value, value),
+            _ => (self.least.min(value), self.most.max(value)),
+        };
         self.count += 1;
         let step = value - self.mean;
         self.mean += step / self.count as f64;

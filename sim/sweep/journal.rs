@@ -18,8 +18,8 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::scenario::{Error, Shard};
 
-/// The version of the file's layout.
-pub(super) const FORMAT: u32 = 1;
+/// The version of the file's layout, and of the comparisons and tunings that are made from it.
+pub(super) const FORMAT: u32 = 2;
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// What a journal's results are of.

@@ -95,6 +95,14 @@ impl Sweep {
         }
     }
 
+    /// The format of its results: the present one, unless they come from older shards.
+    pub(crate) fn format(&self) -> u32 {
+        match &self.kept {
+            Kept::Shards(shards) => shards.format(),
+            _ => journal::FORMAT,
+        }
+    }
+
     /// Gives `fold` the result of each of this sweep's jobs, in order. Memory does not grow with
     /// their number. If several jobs fail, the error is that of the first.
     pub fn run<J: Jobs>(

@@ -46,6 +46,11 @@ impl Shards {
         &self.header.command
     }
 
+    /// The format that they were written in.
+    pub(super) fn format(&self) -> u32 {
+        self.header.format
+    }
+
     /// The plan that they were made with.
     pub fn plan<P: DeserializeOwned>(&self) -> Result<P, Error> {
         P::deserialize(&self.header.plan)
@@ -96,7 +101,7 @@ fn read_header(path: &Path) -> Result<Header, Error> {
     };
     let Stamp { format, version } =
         serde_json::from_slice(&contents.header).map_err(|_| not_a_shard())?;
-    if format != FORMAT || version != VERSION {
+    if !(1..=FORMAT).contains(&format) || version != VERSION {
         let message = format!(
             "this shard is from another version: ringsim {version} with format {format}, \
              and this is {VERSION} with format {FORMAT}"
@@ -118,6 +123,8 @@ fn check_alike([(first, first_path), (other, path)]: [(&Header, &Path); 2]) -> R
     let parts = |header: &Header| header.shard.unwrap_or_default().1;
     let difference = if first.command != other.command {
         format!("`{}` and `{}`", first.command, other.command)
+    } else if first.format != other.format {
+        format!("formats {} and {}", first.format, other.format)
     } else if first.digest != other.digest {
         let mut keys = first.plan.as_object().into_iter().flatten();
         let key = keys.find(|(key, value)| other.plan[key] != **value);

@@ -110,6 +110,11 @@ fn shards_merge_to_the_whole_and_nothing_else_merges() {
     )
     .unwrap();
     fs::write(at("edited"), text.replacen("[2,0.", "[2,1.", 1)).unwrap();
+    let older = text.replacen("\"format\":2", "\"format\":1", 1);
+    let (lines, _) = older.rsplit_once("{\"checksum").unwrap();
+    let checksum = xxhash_rust::xxh3::xxh3_64(lines.as_bytes());
+    let seal = format!("{{\"checksum\":\"{checksum:016x}\"}}\n");
+    fs::write(at("older"), lines.to_owned() + &seal).unwrap();
     let open = |names: &str| Shards::open(&names.split(' ').map(at).collect::<Vec<_>>());
 
     let (mut merged, jobs) = (Sweep::merging(open("c a b").unwrap()), Roots::default());
@@ -122,6 +127,7 @@ fn shards_merge_to_the_whole_and_nothing_else_merges() {
         ("a half", "cut into 3 and 2 parts"),
         ("a b cut", "shard 3/3 is unfinished"),
         ("a b old", "another version"),
+        ("a b older", "formats 2 and 1"),
         ("a b edited", "checksum is wrong"),
     ] {
         let error = open(names).err().unwrap();

@@ -321,29 +321,65 @@ pub fn has_the_fields_of(now: &Value, then: &Value) -> bool {
     }
 }
 
+/// What `merge` makes of a shard that ringsim 0.1.0 wrote; `None` if this version refuses it.
+pub fn merge_old(shard: &str) -> Option<Value> {
+    let merged = (Sandbox::new().write("old/shard-1-of-1.jsonl", shard)).run("merge old --json");
+    if env!("CARGO_PKG_VERSION") == "0.1.0" {
+        return Some(merged.json());
+    }
+    let refusal = merged.exits(2).stderr;
+    assert!(refusal.contains("another version: ringsim 0.1.0"));
+    None
+}
+
 #[test]
-fn format_1_is_still_written_and_its_shards_still_merge() {
-    let sandbox = with_split();
-    let report = sandbox
+fn format_2_has_the_fields_of_format_1_whose_shards_still_merge() {
+    let report = with_split()
         .run("compare split.toml --profiles ap --seeds 2 --json")
         .json();
     let fixture: Value = serde_json::from_str(include_str!("fixtures/report-1.json")).unwrap();
-    assert_eq!(report["format"], 1);
+    assert_eq!(report["format"], 2);
     assert!(has_the_fields_of(&report, &fixture), "{report:#}");
+    if let Some(merged) = merge_old(include_str!("fixtures/shard-1.jsonl")) {
+        assert_eq!(merged["format"], 1);
+        assert_eq!(merged["cells"], fixture["cells"]);
+    }
+}
 
-    sandbox.write(
-        "old/shard-1-of-1.jsonl",
-        include_str!("fixtures/shard-1.jsonl"),
-    );
-    let merged = sandbox.run("merge old --json");
-    match env!("CARGO_PKG_VERSION") {
-        "0.1.0" => assert_eq!(merged.exits(0).json()["cells"], fixture["cells"]),
-        _ => assert!(
-            merged
-                .exits(2)
-                .stderr
-                .contains("another version: ringsim 0.1.0")
-        ),
+#[test]
+fn shards_of_format_1_are_still_plotted() {
+    let sandbox = Sandbox::new();
+    let shard = include_str!("fixtures/shard-1.jsonl");
+    if merge_old(shard).is_some() {
+        let merged = sandbox
+            .write("old.jsonl", shard)
+            .run("merge old.jsonl --out out");
+        assert!(!merged.exits(0).stdout.contains("percentiles are of all"));
+        assert!(
+            sandbox
+                .read("out/plots/split-read-latency.svg")
+                .contains("p99.9")
+        );
+    }
+}
+
+#[test]
+fn percentiles_are_of_the_requests_of_all_the_seeds() {
+    let text = "network.latency = '1ms..50ms'\nworkloads = [{ operations = 30 }]";
+    let (scenario, mut reads) = (text.parse().unwrap(), Vec::new());
+    for seed in 1..=25 {
+        let history = ringsim::run::run(&scenario, seed).unwrap().history;
+        let own = history.ops().iter().filter(|op| !op.kind.writes());
+        reads.extend(own.map(|op| (op.end - op.due) as f64 / 1e6));
+    }
+    reads.sort_by(f64::total_cmp);
+    let sandbox = Sandbox::new();
+    let report =
+        (sandbox.write("a.toml", text)).run("compare a.toml --profile n_val=3 --seeds 25 --json");
+    let cell = &report.exits(0).json()["cells"][0];
+    for (metric, percent) in [("read_p50_ms", 50), ("read_p99_ms", 99)] {
+        let exact = reads[(reads.len() * percent).div_ceil(100) - 1];
+        assert!((mean(cell, metric) / exact - 1.0).abs() < 0.001, "{metric}");
     }
 }
 

@@ -5,6 +5,7 @@ use ringsim::explore::{Exploration, Goal, Search, Shrunk, Sweep, shrink};
 use ringsim::run::run;
 use ringsim::scenario::{Action, Check, LoadOptions, Scenario};
 
+use crate::compare::merge_old;
 use crate::support::{Sandbox, misses_on_seeds};
 
 const SPLITS: &str = "chaos = { faults = ['partition', 'kill'], every = '2s..10s' }\n";
@@ -136,6 +137,15 @@ fn shards_merge_into_the_same_files_and_each_example_replays() {
             group["shrunk"].as_str().unwrap()
         ))
         .exits(0);
+}
+
+#[test]
+fn shards_of_format_1_still_merge() {
+    if let Some(found) = merge_old(include_str!("fixtures/explore-shard-1.jsonl")) {
+        let group = &found["failures"][0];
+        assert_eq!(group["check"], "no-lost-updates");
+        assert_eq!(group["count"], 2);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    compare::{contents, has_the_fields_of, with_split},
+    compare::{contents, has_the_fields_of, merge_old, with_split},
     support::Sandbox,
 };
 
@@ -132,10 +132,45 @@ fn the_profile_file_keeps_the_coordinator_that_it_was_tuned_with() {
 }
 
 #[test]
-fn format_1_is_still_written() {
+fn format_2_has_the_fields_of_format_1() {
     let line = "tune split.toml --sweep r=1,2 --require converges --seeds 2 --json";
     let tuning = with_split().run(line).exits(0).json();
     let fixture = serde_json::from_str(include_str!("fixtures/tune-1.json")).unwrap();
-    assert_eq!(tuning["format"], 1);
+    assert_eq!(tuning["format"], 2);
     assert!(has_the_fields_of(&tuning, &fixture), "{tuning:#}");
+}
+
+#[test]
+fn shards_of_format_1_still_give_the_means_of_their_percentiles() {
+    let shard = include_str!("fixtures/tune-shard-1.jsonl");
+    let Some(tuning) = merge_old(shard) else {
+        return;
+    };
+    assert_eq!(
+        (&tuning["format"], &tuning["best"]),
+        (&json!(1), &json!({ "r": 1 }))
+    );
+    let records = shard.lines().map(|line| line.parse::<Value>().unwrap());
+    // The first tuning's jobs are its seeds, and the objective's terms follow the requirement.
+    let own = records.filter(|it| it[0].as_u64().is_some_and(|job| job < 2));
+    let own: Vec<_> = own.map(|it| it[1][0][1].as_f64().unwrap()).collect();
+    let best = &tuning["frontier"][0];
+    let shown = best["metrics"]["read_p99_ms"]["mean"].as_f64().unwrap();
+    assert_eq!(best["seeds"], 2);
+    assert!((shown - (own[0] + own[1]) / 2.0).abs() < 1e-9, "{own:?}");
+}
+
+#[test]
+fn a_winners_percentiles_are_those_that_compare_gives() {
+    let sandbox = with_split();
+    let line = "tune split.toml --sweep r=1,2 --seeds 3 --json";
+    let winner = &sandbox.run(line).exits(0).json()["confirmation"];
+    let r = &winner["properties"]["r"];
+    let line = format!("compare split.toml --profile r={r} --seeds 4..6 --json");
+    let cell = &sandbox.run(&line).exits(0).json()["cells"][0];
+    let p99s = ["read_p99_ms", "write_p99_ms"].map(|metric| {
+        assert_eq!(winner["metrics"][metric], cell["metrics"][metric]);
+        cell["metrics"][metric]["mean"].as_f64().unwrap()
+    });
+    assert_eq!(winner["objective"], p99s[0] + p99s[1]);
 }

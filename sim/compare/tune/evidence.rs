@@ -1,10 +1,32 @@
 //! What the runs so far say about one tuning.
 
-use super::goal::{Objective, Quantity, Requirement};
-use crate::compare::statistics::Moments;
+use serde::{Deserialize, Serialize};
 
-/// One seed's value of each watched quantity, in each scenario.
-pub(super) type Reading = Vec<Vec<Option<f64>>>;
+use super::goal::{Objective, Quantity, Requirement};
+use crate::compare::latencies::{Encoded, Pool};
+use crate::compare::statistics::{Estimate, Moments};
+
+/// What one seed gave in each scenario.
+pub(super) type Reading = Vec<Row>;
+
+/// One run's value of each watched quantity.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum Row {
+    WithLatencies(Vec<Option<f64>>, Encoded),
+    /// As in shards of format 1.
+    Alone(Vec<Option<f64>>),
+}
+
+impl Row {
+    pub fn value(&self, column: usize) -> Option<f64> {
+        let (Row::WithLatencies(values, _) | Row::Alone(values)) = self;
+        values[column]
+    }
+}
+
+/// For each watched quantity, its figure across some seeds in each scenario that has it.
+type Figures = Vec<Vec<Estimate>>;
 
 /// How a tuning stands with one requirement. Later variants are worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,11 +40,12 @@ pub(super) enum Prospect {
 /// A tuning's readings, summed up.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Standing {
-    /// For each requirement: the prospect, and the mean in the worst scenario.
+    pub figures: Figures,
+    /// For each requirement: the prospect, and the figure in the worst scenario.
     pub requirements: Vec<(Prospect, Option<f64>)>,
     /// For each seed, the objective's mean over the scenarios, signed so that less is better.
     pub costs: Vec<f64>,
-    /// Their mean.
+    /// The same, of all the seeds together.
     pub cost: f64,
     /// For each seed, the default objective, which settles exact ties.
     pub latencies: Vec<f64>,
@@ -36,82 +59,89 @@ pub(super) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// A quantity's values across seeds, for each scenario that has any.
-    pub fn by_scenario(&self, readings: &[Reading], quantity: &Quantity) -> Vec<Moments> {
-        let column = self.watched.get_index_of(quantity).unwrap_or_default();
-        let values = |scenario| {
-            readings.iter().filter_map(move |it: &Reading| {
-                let row: &Vec<_> = &it[scenario];
-                row[column]
-            })
-        };
-        let scenarios = 0..readings.first().map_or(0, Vec::len);
-        let moments = scenarios.map(|scenario| Moments::from_iter(values(scenario)));
-        moments.filter(|moments| moments.count > 0).collect()
+    fn figures(&self, readings: &[Reading]) -> Figures {
+        let (mut figures, seeds) = (vec![Vec::new(); self.watched.len()], readings.len() as u64);
+        for scenario in 0..readings.first().map_or(0, Vec::len) {
+            let rows = || readings.iter().map(|reading| &reading[scenario]);
+            let mut pool = Pool::default();
+            // A single run's figures are its own.
+            for row in rows().filter(|_| seeds > 1) {
+                if let Row::WithLatencies(_, encoded) = row {
+                    pool.add(&encoded.latencies());
+                }
+            }
+            for (column, quantity) in self.watched.iter().enumerate() {
+                let runs = Moments::from_iter(rows().filter_map(|row| row.value(column)));
+                figures[column].extend((runs.count > 0).then(|| match quantity {
+                    Quantity::Metric(metric) => pool.estimate(metric, &runs, seeds),
+                    Quantity::Check(_) => runs.estimate(1.0, seeds),
+                }));
+            }
+        }
+        figures
+    }
+
+    fn by_scenario<'f>(&self, figures: &'f Figures, quantity: &Quantity) -> &'f [Estimate] {
+        &figures[self.watched.get_index_of(quantity).unwrap_or_default()]
     }
 
     /// The standing after `readings`, of a tuning that would in the end be run on `seeds` seeds.
     pub fn standing(&self, readings: &[Reading], seeds: usize) -> Standing {
-        let to_come = seeds.saturating_sub(readings.len());
+        let (had, to_come) = (readings.len() as u64, seeds.saturating_sub(readings.len()));
+        let figures = self.figures(readings);
         let requirement = |requirement: &Requirement| {
-            let scenarios = self.by_scenario(readings, &requirement.quantity);
+            let scenarios = self.by_scenario(&figures, &requirement.quantity).iter();
             let worst = if requirement.is_floor {
                 f64::min
             } else {
                 f64::max
             };
-            let prospects = scenarios
-                .iter()
-                .map(|it| prospect(requirement, it, to_come));
-            let mean = scenarios.iter().map(|it| it.mean).reduce(worst);
+            let prospects = (scenarios.clone()).map(|it| prospect(requirement, it, had, to_come));
+            let mean = scenarios.map(|it| it.mean).reduce(worst);
             (prospects.max().unwrap_or(Prospect::Hopeless), mean)
         };
-        let costs_by = |objective: &Objective| -> Vec<f64> {
-            readings
-                .chunks(1)
-                .map(|seed| self.cost(seed, objective))
-                .collect()
-        };
-        let costs = costs_by(self.objective);
+        let by_latency = Objective::default();
+        let each_seed = readings.chunks(1).map(|seed| self.figures(seed));
+        let (costs, latencies): (Vec<_>, _) = each_seed
+            .map(|it| (self.cost(&it, self.objective), self.cost(&it, &by_latency)))
+            .unzip();
         Standing {
             requirements: self.requirements.iter().map(requirement).collect(),
-            cost: Moments::from_iter(costs.iter().copied()).mean,
+            cost: match self.objective.terms.iter().any(Quantity::is_percentile) {
+                true => self.cost(&figures, self.objective),
+                false => Moments::from_iter(costs.iter().copied()).mean,
+            },
+            figures,
             costs,
-            latencies: costs_by(&Objective::default()),
+            latencies,
         }
     }
 
-    fn cost(&self, seed: &[Reading], objective: &Objective) -> f64 {
+    fn cost(&self, figures: &Figures, objective: &Objective) -> f64 {
         /// For a run that has no value, such as a share of no successful reads.
         const WORST: f64 = 1e100;
         let sign = if objective.maximize { -1.0 } else { 1.0 };
-        let term = |quantity| {
-            let scenarios = self.by_scenario(seed, quantity);
-            let all = Moments::from_iter(scenarios.iter().map(|it| it.mean));
-            if all.count == 0 {
-                WORST
-            } else {
-                sign * all.mean
-            }
+        let term = |quantity| match self.by_scenario(figures, quantity) {
+            [] => WORST,
+            scenarios => sign * Moments::from_iter(scenarios.iter().map(|it| it.mean)).mean,
         };
         objective.terms.iter().map(term).sum()
     }
 }
 
-fn prospect(requirement: &Requirement, seen: &Moments, to_come: usize) -> Prospect {
+fn prospect(requirement: &Requirement, seen: &Estimate, seeds: u64, to_come: usize) -> Prospect {
     if requirement.is_met_by(seen.mean) {
         return Prospect::Met;
     }
-    let (had, to_come) = (seen.count as f64, to_come as f64);
-    let at_best = (seen.mean * had + requirement.ideal() * to_come) / (had + to_come);
-    let benefit = if requirement.is_floor {
-        seen.margin()
-    } else {
-        -seen.margin()
+    let (had, to_come) = (seen.seeds.unwrap_or(seeds) as f64, to_come as f64);
+    let at_best = match requirement.quantity.is_percentile() {
+        true => requirement.ideal(),
+        false => (seen.mean * had + requirement.ideal() * to_come) / (had + to_come),
     };
-    let is_unlikely = match seen.count {
-        ..4 => requirement.is_far_from(seen.mean),
-        _ => !requirement.is_met_by(seen.mean + benefit),
+    let is_unlikely = match (had < 4.0, requirement.is_floor) {
+        (true, _) => requirement.is_far_from(seen.mean),
+        (false, true) => !requirement.is_met_by(seen.high),
+        (false, false) => !requirement.is_met_by(seen.low),
     };
     match to_come == 0.0 || !requirement.is_met_by(at_best) || is_unlikely {
         true => Prospect::Hopeless,

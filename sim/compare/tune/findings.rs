@@ -11,7 +11,7 @@ use super::{
     search::Search,
 };
 use crate::{
-    compare::{Estimate, statistics::Moments},
+    compare::Estimate,
     registry::{Check, Gravity, Metric},
     scenario::{Action, Error, FaultKind, Scenario},
     words::listed,
@@ -63,18 +63,13 @@ impl Search<'_> {
         let readings = &self.tried[&candidate].readings;
         let readings: &[Reading] = &readings[seeds.start..readings.len().min(seeds.end)];
         let standing = self.judge.standing(readings, readings.len());
-        let estimate = |quantity: &Quantity| {
-            let (metric, seeds) = (quantity.metric()?, readings.len() as u64);
-            let entry = metric.entry();
-            let scenarios = self.judge.by_scenario(readings, quantity).into_iter();
-            let worse = |a: &Moments, b: &Moments| {
-                entry.shortfall(a.mean).total_cmp(&entry.shortfall(b.mean))
-            };
-            Some((
-                metric.clone(),
-                scenarios.max_by(worse)?.estimate(entry.unit.most(), seeds),
-            ))
+        let worst = |(quantity, scenarios): (&Quantity, &Vec<Estimate>)| {
+            let metric = quantity.metric()?;
+            let shortfall = |it: &Estimate| metric.entry().shortfall(it.mean);
+            let worst = (scenarios.iter()).max_by(|a, b| shortfall(a).total_cmp(&shortfall(b)));
+            Some((metric.clone(), *worst?))
         };
+        let figures = self.judge.watched.iter().zip(&standing.figures);
         let judged = standing.requirements.iter().zip(self.judge.requirements);
         let misses = judged.filter(|((prospect, _), _)| *prospect != Prospect::Met);
         Measured {
@@ -82,7 +77,7 @@ impl Search<'_> {
             seeds: readings.len() as u64,
             first_seed: self.trials.seed(seeds.start),
             objective: Some(standing.cost.abs()).filter(|cost| *cost < 1e50),
-            metrics: self.judge.watched.iter().filter_map(estimate).collect(),
+            metrics: figures.filter_map(worst).collect(),
             misses: misses
                 .map(|(_, requirement)| requirement.text.clone())
                 .collect(),
@@ -107,8 +102,7 @@ impl Search<'_> {
 
     fn rivals(&self, best: usize, wanted: &[usize], least_seeds: usize) -> Vec<usize> {
         // How far each trade-off is from perfect.
-        let costs = |at: usize| {
-            let metrics = self.measure(at, 0..least_seeds).metrics;
+        let costs = |Measured { metrics, .. }: &Measured| {
             TRADE_OFFS.map(|it| {
                 (metrics.get(&it)).map_or(0.0, |figure| it.entry().shortfall(figure.mean))
             })
@@ -118,15 +112,14 @@ impl Search<'_> {
                 .zip(theirs)
                 .any(|(ours, theirs)| *ours < 0.8 * theirs - 1e-3)
         };
-        let mut chosen = vec![(best, costs(best))];
+        let measure = |at: usize| self.measure(at, 0..least_seeds);
+        let mut chosen = vec![(best, costs(&measure(best)))];
         for (at, standing) in self.hopefuls(wanted) {
-            let meets = || self.measure(at, 0..least_seeds).misses.is_empty();
-            if standing.prospect(wanted) == Prospect::Met
-                && standing.costs.len() >= least_seeds
-                && meets()
-            {
-                let ours = costs(at);
-                if chosen.iter().all(|(_, theirs)| gains_on(&ours, theirs)) {
+            if standing.prospect(wanted) == Prospect::Met && standing.costs.len() >= least_seeds {
+                let measured = measure(at);
+                let ours = costs(&measured);
+                let gains = chosen.iter().all(|(_, theirs)| gains_on(&ours, theirs));
+                if measured.misses.is_empty() && gains {
                     chosen.push((at, ours));
                 }
             }

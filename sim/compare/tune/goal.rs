@@ -49,6 +49,10 @@ impl Quantity {
         }
     }
 
+    pub(super) fn is_percentile(&self) -> bool {
+        (self.metric()).is_some_and(|it| matches!(it.entry().pooling, Pooling::Percentile(..)))
+    }
+
     pub(super) fn unit(&self) -> Unit {
         self.metric().map_or(Unit::Share, |it| it.entry().unit)
     }

@@ -9,14 +9,19 @@ mod space;
 use ringsim_store::{Set, props::PropsPatch};
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, FORMAT, plan::overridden, summary::failures};
+use super::{
+    Axis,
+    latencies::{self, Encoded},
+    plan::overridden,
+    summary::failures,
+};
 use crate::{
     registry::{Metric, Traffic},
     scenario::{Error, Profile, Scenario, Seeds, Shard, Step},
     sweep::{Jobs, Packed, Sweep},
     words::listed,
 };
-use evidence::Reading;
+use evidence::{Reading, Row};
 pub use findings::{Conflict, Measured, TRADE_OFFS};
 pub use goal::{Objective, Quantity, Requirement};
 use search::Search;
@@ -77,7 +82,7 @@ pub struct Plan {
 /// The result of a search.
 #[derive(Clone, Debug, Serialize)]
 pub struct Tuning {
-    /// [`FORMAT`].
+    /// The version of its layout in JSON, which is that of its sweep's results.
     pub format: u32,
     /// The version of ringsim that ran it.
     pub version: &'static str,
@@ -133,7 +138,7 @@ impl Plan {
             scope,
             seeds: (seeds.first, seeds.count()),
         };
-        plan.check_measurable(&Trials::new(&plan)?)?;
+        plan.check_measurable(&Trials::new(&plan, &Sweep::default())?)?;
         Ok(plan)
     }
 
@@ -153,7 +158,11 @@ impl Plan {
             let reading = trials.run(Trials::job(first, seed))?;
             let column =
                 |quantity: &Quantity| trials.watched.get_index_of(quantity).unwrap_or_default();
-            unseen.retain(|quantity| reading.iter().all(|row| row[column(quantity)].is_none()));
+            unseen.retain(|quantity| {
+                reading
+                    .iter()
+                    .all(|row| row.value(column(quantity)).is_none())
+            });
             if unseen.is_empty() {
                 return Ok(());
             }
@@ -171,7 +180,7 @@ impl Plan {
 
     /// Searches. A shard races only its own tunings, to record their runs, and concludes nothing.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Option<Tuning>, Error> {
-        let (trials, shard) = (Trials::new(self)?, sweep.shard());
+        let (trials, shard) = (Trials::new(self, sweep)?, sweep.shard());
         let mut search = Search::new(&trials, sweep)?;
         let Scope {
             screen, exhaustive, ..
@@ -222,7 +231,7 @@ impl Plan {
         notes.extend(confirmation.as_ref().and_then(|it| self.refusals(it)));
         let readings = search.tried.values().map(|trial| trial.readings.len());
         Ok(Tuning {
-            format: FORMAT,
+            format: search.trials.format,
             version: env!("CARGO_PKG_VERSION"),
             requirements: self
                 .goal
@@ -288,10 +297,12 @@ struct Trials<'a> {
     space: Vec<Candidate>,
     /// What is kept of each run.
     watched: Set<Quantity>,
+    /// That of the results which these join.
+    format: u32,
 }
 
 impl<'a> Trials<'a> {
-    fn new(plan: &'a Plan) -> Result<Self, Error> {
+    fn new(plan: &'a Plan, sweep: &Sweep) -> Result<Self, Error> {
         let Plan { goal, scope, .. } = plan;
         let space = match scope.axes.as_slice() {
             [] => Self::whole_space(plan),
@@ -303,6 +314,7 @@ impl<'a> Trials<'a> {
             plan,
             space,
             watched,
+            format: sweep.format(),
         })
     }
 
@@ -365,11 +377,11 @@ impl Jobs for Trials<'_> {
         let (candidate, seed) = self.split(job);
         let row = |scenario: &Scenario| {
             let run = crate::run::run(scenario, seed)?;
-            Ok(self
-                .watched
-                .iter()
-                .map(|quantity| quantity.of(&run))
-                .collect())
+            let values = self.watched.iter().map(|it| it.of(&run)).collect();
+            Ok(match latencies::are_kept_in(self.format) {
+                true => Row::WithLatencies(values, Encoded::of(&run.history)),
+                false => Row::Alone(values),
+            })
         };
         self.scenarios(candidate)?.iter().map(row).collect()
     }

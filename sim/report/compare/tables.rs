@@ -227,10 +227,14 @@ pub(super) fn method(comparison: &Comparison) -> String {
              on it may well fail on another."
         );
     }
+    let percentiles = match comparison.is_pooled() {
+        true => ", and percentiles are of all the runs' requests",
+        false => "",
+    };
     format!(
-        "Every profile met the same {} ({first} to {}). Figures are means per run; ± is a 95% \
-         interval across seeds. \"Held\" is a bound, not a guarantee: with 95% confidence, under \
-         {} of a scenario's seeds violate the check.",
+        "Every profile met the same {} ({first} to {}). Figures are means per run{percentiles}; \
+         ± is a 95% interval across seeds. \"Held\" is a bound, not a guarantee: with 95% \
+         confidence, under {} of a scenario's seeds violate the check.",
         counted(count, "seed"),
         first + (count - 1),
         Unit::Share.show(unseen_bound(count)),

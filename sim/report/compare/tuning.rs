@@ -175,7 +175,7 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
                 rows: properties.map(property).collect(),
             },
             Group {
-                heading: "Means, in the worst scenario",
+                heading: "Figures, in the worst scenario",
                 rows: metrics.into_iter().map(metric).chain([seeds]).collect(),
             },
         ],
