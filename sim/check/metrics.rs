@@ -43,6 +43,13 @@ impl Served {
     }
 }
 
+impl std::ops::AddAssign for Served {
+    fn add_assign(&mut self, other: Served) {
+        self.requests += other.requests;
+        self.succeeded += other.succeeded;
+    }
+}
+
 pub(super) fn ratio(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
 }

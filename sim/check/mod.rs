@@ -37,25 +37,8 @@ pub use series::{Bin, Latencies, age_of_bin, freshness_by_age, timeline};
 use tally::Tally;
 pub use verdict::{Checks, Finding, Involved, Role, Verdict, Witness};
 
-/// Every check that applies to a history, and its metrics. This is cheaper than [`evaluate`] and
-/// [`metrics()`] apart, because the metrics need the checks' counts.
+/// Every check that applies to a history, and its metrics.
 pub fn analyse(history: &History) -> (Checks, Metrics) {
-    let (checks, counts) = check_all(history);
-    let metrics = metrics::compute(history, &checks, &counts);
-    (checks, metrics)
-}
-
-/// Every check that applies to a history.
-pub fn evaluate(history: &History) -> Checks {
-    check_all(history).0
-}
-
-/// The metrics of a history.
-pub fn metrics(history: &History) -> Metrics {
-    analyse(history).1
-}
-
-fn check_all(history: &History) -> (Checks, Counts) {
     let (mut checks, mut counts) = (Checks::new(), Counts::default());
     let by_key = group_by_key(history);
     registers::check(history, &by_key, &mut checks, &mut counts);
@@ -90,7 +73,8 @@ fn check_all(history: &History) -> (Checks, Counts) {
     if !history.ops().is_empty() {
         checks.insert(Check::Available, available::check(history));
     }
-    (checks, counts)
+    let metrics = metrics::compute(history, &checks, &counts);
+    (checks, metrics)
 }
 
 /// Each key's operations, in order of invocation.

@@ -37,13 +37,8 @@ impl Bin {
 
 impl std::ops::AddAssign for Bin {
     fn add_assign(&mut self, other: Bin) {
-        for (ours, theirs) in [
-            (&mut self.reads, other.reads),
-            (&mut self.writes, other.writes),
-        ] {
-            ours.requests += theirs.requests;
-            ours.succeeded += theirs.succeeded;
-        }
+        self.reads += other.reads;
+        self.writes += other.writes;
         self.values_read += other.values_read;
         self.stale_reads += other.stale_reads;
     }

@@ -9,6 +9,7 @@ use clap::{Args, value_parser};
 use super::Error;
 use crate::scenario::{LoadOptions, Profile, Scenario, Setting};
 pub use crate::scenario::{Seeds, Shard};
+use crate::sweep::STACK_BYTES;
 
 /// `--variant`, `--set` and `--profile`.
 #[derive(Args, Clone, Debug)]
@@ -77,8 +78,6 @@ pub struct Jobs {
 impl Jobs {
     /// Runs `work` with rayon's parallel iterators on that many threads.
     pub fn install<T: Send>(self, work: impl FnOnce() -> T + Send) -> Result<T, Error> {
-        /// As much as a main thread has, since users' functions recurse on it.
-        const STACK_BYTES: usize = 8 << 20;
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(self.jobs.unwrap_or(0).into())
             .stack_size(STACK_BYTES)

@@ -126,8 +126,7 @@ impl Plotted {
         let bins = self.freshness.len().max(series.freshness.len());
         self.freshness.resize(bins, Served::default());
         for (ours, theirs) in self.freshness.iter_mut().zip(series.freshness) {
-            ours.requests += theirs.requests;
-            ours.succeeded += theirs.succeeded;
+            *ours += theirs;
         }
     }
 

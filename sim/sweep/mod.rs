@@ -19,6 +19,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::scenario::{Error, Shard};
 pub use journal::{Journal, Records};
+#[cfg(feature = "cli")]
+pub use ordered::STACK_BYTES;
 pub use ordered::catch_panic;
 pub use packed::Packed;
 pub use shards::Shards;

@@ -12,7 +12,7 @@ use crate::scenario::Error;
 /// How far each thread may run ahead of the slowest job.
 const LEAD: usize = 256;
 /// As much as a main thread has, since users' functions recurse on it.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 
 struct Queue<I, T, F> {
     jobs: I,

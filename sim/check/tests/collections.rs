@@ -1,7 +1,7 @@
 //! Scans, jobs and counters, each seen to fire and to stay quiet.
 
 use super::script::{counts, history};
-use crate::check::{Check, evaluate, scan_reports};
+use crate::check::{Check, analyse, scan_reports};
 use crate::history::{Action, Call, Context, Data, History, Hit, OpId, Over, Query, Term};
 
 #[test]
@@ -135,7 +135,7 @@ fn key_ranges_and_regular_expressions_narrow_a_scan() {
             })
             .collect();
         history.ok_scan(scan, 0, hits);
-        evaluate(&history)[&Check::ScansComplete].count
+        analyse(&history).0[&Check::ScansComplete].count
     };
     for by_key in [false, true] {
         assert_eq!(offences(by_key, &["bea", "cy"]), 0);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::model_store::{Behaviour, ModelStore};
-use crate::check::{Check, DEFAULT_STEPS, Verdict, check_imported, evaluate};
+use crate::check::{Check, DEFAULT_STEPS, Verdict, analyse, check_imported};
 use crate::history::file::{Format, Imported, Options};
 use crate::history::{Context, Data, History, KeyId, Kind, Op, Outcome, ValueId};
 
@@ -14,7 +14,7 @@ fn no_check_but_available_fires_on_an_ideal_store() {
     for (seed, behaviour) in
         (0..SEEDS).flat_map(|seed| [(seed, Behaviour::Refuses), (seed, Behaviour::KeepsSiblings)])
     {
-        for (check, finding) in evaluate(&ModelStore::run(seed, behaviour)) {
+        for (check, finding) in analyse(&ModelStore::run(seed, behaviour)).0 {
             let excused = check == Check::Available
                 || (check == Check::Linearizable && behaviour == Behaviour::KeepsSiblings);
             assert!(
@@ -31,7 +31,7 @@ fn a_written_history_has_the_verdict_of_its_run() {
         (0..40).flat_map(|seed| [(seed, Behaviour::Refuses), (seed, Behaviour::Faulty)])
     {
         let history = ModelStore::run(seed, behaviour);
-        let expected = &evaluate(&history)[&Check::Linearizable];
+        let expected = &analyse(&history).0[&Check::Linearizable];
         for format in [Format::JsonLines, Format::Edn] {
             let mut file = Vec::new();
             history.write(format, &mut file).unwrap();
@@ -52,7 +52,7 @@ fn counts_match_the_definitions_on_a_faulty_store() {
     let mut fired = ringsim_store::Set::default();
     for seed in 0..SEEDS {
         let history = ModelStore::run(seed, Behaviour::Faulty);
-        for (check, finding) in evaluate(&history) {
+        for (check, finding) in analyse(&history).0 {
             let keys = (0..history.keys().len() as u32)
                 .map(KeyId)
                 .filter(|&key| history[key].data == Data::Register);

@@ -1,12 +1,12 @@
 //! Metrics and series, against figures worked out by hand.
 
 use super::script::history;
-use crate::check::{Latencies, Served, metrics, timeline};
+use crate::check::{Latencies, Served, analyse, timeline};
 use crate::history::{Action, Call, History, OpId, Side};
 
 #[track_caller]
 fn assert_metrics(history: &History, expected: &[(&str, f64)]) {
-    let metrics = metrics(history);
+    let (_, metrics) = analyse(history);
     let got: Vec<_> = expected
         .iter()
         .map(|&(name, _)| (name, metrics[name]))

@@ -8,7 +8,7 @@
 //! - `!ERROR` ends it as info and `?ERROR` as fail. `(` leaves it open until `CLIENT )`.
 //! - `end V,V [| V,V]…` gives the final merge, and then each primary's values.
 
-use crate::check::{Check, Checks, Verdict, evaluate};
+use crate::check::{Check, Checks, Verdict, analyse};
 use crate::history::{
     Action, BucketId, Call, Context, Data, History, Hit, KeyId, OpId, Over, Query, Term, ValueId,
 };
@@ -40,7 +40,7 @@ pub fn history(text: &str) -> History {
 }
 
 pub fn checks(text: &str) -> Checks {
-    evaluate(&history(text))
+    analyse(&history(text)).0
 }
 
 /// Asserts that `check` counts this many offences in each history.

@@ -6,6 +6,7 @@ use super::{Goal, Shrunk, run_with_journal};
 use crate::check::{Role, Witness};
 use crate::run::StepReport;
 use crate::scenario::{Action, Error, Step};
+use crate::words::wrapping;
 
 /// The longest line of a comment, and of an answer in one.
 const WIDTH: usize = 96;
@@ -137,13 +138,13 @@ fn answer(step: &Step, report: &StepReport) -> Option<String> {
 
 /// Adds `text` as comment lines. Nothing in it can end the comment early.
 fn comment(file: &mut String, indent: &str, text: &str) {
-    let is_command = text.starts_with("ringsim ");
-    let mut line = String::new();
-    for word in text.split(|c: char| c == ' ' || c.is_control()) {
-        if !is_command && !line.is_empty() && line.len() + word.len() >= WIDTH {
-            _ = writeln!(file, "{indent}#{}", std::mem::take(&mut line));
-        }
-        _ = write!(line, " {word}");
+    let text = text.replace(char::is_control, " ");
+    let width = if text.starts_with("ringsim ") {
+        usize::MAX
+    } else {
+        WIDTH - 1
+    };
+    for line in textwrap::wrap(&text, wrapping(width)) {
+        _ = writeln!(file, "{indent}# {line}");
     }
-    _ = writeln!(file, "{indent}#{line}");
 }
