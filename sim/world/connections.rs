@@ -127,6 +127,13 @@ impl World {
         }
     }
 
+    /// The nodes to which a partition or a cut blocks the link from `id`.
+    #[cfg(madsim)]
+    pub(crate) fn blocked_from(&self, id: NodeId) -> NodeSet {
+        let peers = self.nodes().iter();
+        peers.filter(|&to| self.link(id, to).is_blocked()).collect()
+    }
+
     /// Whether `from` is making itself heard at `to`.
     fn is_audible(&self, from: NodeId, to: NodeId) -> bool {
         self.state(from) == State::Running && !self.link(from, to).is_blocked()

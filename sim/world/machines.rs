@@ -65,6 +65,12 @@ impl World {
         machine.map_or(State::Absent, |machine| machine.state)
     }
 
+    /// How many times a node's process has ended.
+    #[cfg(madsim)]
+    pub(crate) fn deaths(&self, id: NodeId) -> u32 {
+        self.machines[id.index()].boot
+    }
+
     fn nodes_where(&self, wanted: impl Fn(State) -> bool) -> NodeSet {
         let machines = self.machines.iter().filter(|m| wanted(m.state));
         machines.map(|machine| machine.node.id()).collect()
