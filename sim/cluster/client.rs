@@ -5,17 +5,22 @@ use std::sync::Arc;
 use bytes::Bytes;
 use ringsim_store::props::Params;
 use ringsim_store::ring::NodeId;
-use ringsim_store::{Bucket, Change, Clock, Content, Error, Key, Object, Request, Response};
+use ringsim_store::time::{MILLISECOND, Nanos};
+use ringsim_store::{Bucket, Cause, Change, Clock, Content, Error, Key, Object, Request, Response};
 use send_wrapper::SendWrapper;
 
-use super::Cluster;
+use super::{Cluster, Stage};
 use crate::history::{self, ClientId, OpId};
-use crate::run::Origin;
+use crate::run::{Origin, Sim};
 use crate::world::State;
+
+/// How long it takes to find that a link is blocked, so that time passes in a loop of retries.
+const REFUSAL_TIME: Nanos = MILLISECOND;
 
 /// Sends requests to one node. Cloning is cheap, and a clone is the same client to the checks.
 ///
-/// Dropping a request's future, as a timeout does, does not recall it: a write may still happen.
+/// Dropping a request's future, as a timeout or the death of its task's node does, does not recall
+/// it: a write may still happen.
 #[derive(Clone)]
 pub struct Client {
     cluster: Cluster,
@@ -29,7 +34,7 @@ pub struct Client {
 #[derive(Clone, Debug)]
 pub struct Context {
     clock: Clock,
-    op: OpId,
+    from: history::Context,
 }
 
 /// What a get found.
@@ -54,7 +59,8 @@ impl Client {
         }
     }
 
-    /// The same client, sending to `node`. The default is the lowest node that is running.
+    /// The same client, sending to `node`. The default is the node of the machine on which the
+    /// sending task is [placed](Cluster::place), or else the lowest node that is running.
     #[must_use]
     pub fn via(mut self, node: u16) -> Client {
         self.via = Some(NodeId(node));
@@ -129,16 +135,12 @@ impl Client {
             Request::Write(write) if write.context.is_some() => history::Context::Unknown,
             _ => history::Context::None,
         };
-        match self.send(request, context).await {
-            Some((response, _)) => response,
-            None => Response::Refused(Error::ConnectionRefused),
-        }
+        self.send(request, context).await.0
     }
 
     async fn fetch(&self, request: Request, context: Option<&Context>) -> Result<Fetched, Error> {
-        let from = context.map_or(history::Context::None, |c| history::Context::From(c.op));
-        let sent = self.send(request, from).await;
-        let (response, op) = sent.ok_or(Error::ConnectionRefused)?;
+        let context = context.map_or(history::Context::None, |context| context.from);
+        let (response, from) = self.send(request, context).await;
         if let Some(error) = response.error() {
             return Err(error.clone());
         }
@@ -151,38 +153,72 @@ impl Client {
             values: values.map(|content| content.value.clone()).collect(),
             context: Some(Context {
                 clock: object.clock().clone(),
-                op,
+                from,
             }),
             object: Some(object.clone()),
         })
     }
 
-    /// `None` if there is no node of the client's number.
+    /// Gives the last response, and how the history is to name a context that comes from it.
     fn send(
         &self,
         request: Request,
         context: history::Context,
-    ) -> impl Future<Output = Option<(Response, OpId)>> + Send {
-        SendWrapper::new(async move {
-            let shared = &self.cluster.0;
+    ) -> impl Future<Output = (Response, history::Context)> + Send {
+        let shared = &*self.cluster.0;
+        SendWrapper::new(shared.pump.drive(async move {
             let sim = &shared.pump.sim;
-            let count = {
-                let mut counts = shared.requests.borrow_mut();
-                let count = counts.entry(self.id).or_default();
-                std::mem::replace(count, *count + 1)
-            };
-            let cause = sim.cause("client").with(self.id.0.into()).with(count);
-            let sending = async {
-                let via = self.via.unwrap_or_else(|| sim.lowest_running());
-                if via.0 == 0 || sim.world().state(via) == State::Absent {
-                    return None;
-                }
-                Some(
-                    sim.request(&Origin::new(self.id, via, cause), request, context)
-                        .await,
-                )
-            };
-            shared.pump.drive(sending).await
-        })
+            let is_checked = shared.stage.get() == Stage::Running;
+            if !is_checked {
+                shared.settling.take().await;
+            }
+            let home = shared.pump.placement.machine_of(madsim::plugin::node());
+            let via = self.via.or(home).unwrap_or_else(|| sim.lowest_running());
+            let origin = Origin::new(self.id, via, self.next_cause());
+            if sim.world().state(via) == State::Absent {
+                return (
+                    Response::Refused(Error::ConnectionRefused),
+                    history::Context::None,
+                );
+            }
+            let op = is_checked.then(|| sim.enter(&origin, &request, context));
+            let response = exchange(sim, home, &origin, op.unwrap_or(OpId::NONE), request).await;
+            if let Some(op) = op.filter(|_| shared.stage.get() != Stage::Finished) {
+                sim.complete(op, &response);
+            }
+            (
+                response,
+                op.map_or(history::Context::Unknown, history::Context::From),
+            )
+        }))
+    }
+
+    /// The key of the draws of this client's next request.
+    fn next_cause(&self) -> Cause {
+        let shared = &self.cluster.0;
+        let mut counts = shared.requests.borrow_mut();
+        let count = counts.entry(self.id).or_default();
+        let client = shared.pump.sim.cause("client").with(self.id.0.into());
+        client.with(std::mem::replace(count, *count + 1))
+    }
+}
+
+/// Sends a request from the machine `home`. One from outside the cluster meets no blocked link.
+async fn exchange(
+    sim: &Sim,
+    home: Option<NodeId>,
+    origin: &Origin,
+    op: OpId,
+    request: Request,
+) -> Response {
+    let is_blocked = |from, to| sim.world().blocked_from(from).contains(to);
+    if home.is_some_and(|home| is_blocked(home, origin.via)) {
+        sim.sleep(REFUSAL_TIME).await;
+        return Response::Refused(Error::ConnectionRefused);
+    }
+    let response = sim.send(origin, op, request).last().await;
+    match home.is_some_and(|home| is_blocked(origin.via, home)) {
+        true => Response::Failed(Error::ConnectionClosed),
+        false => response,
     }
 }

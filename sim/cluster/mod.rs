@@ -1,7 +1,7 @@
 //! A simulated cluster for your own async code, inside a `#[madsim::test]`.
 //!
 //! Your tasks, sleeps, timeouts and madsim nodes run beside the store, on one clock and one seed.
-//! The cluster's faults do not touch traffic between your own nodes.
+//! A node that you [place](Cluster::place) on one of the cluster's machines meets its faults.
 //!
 //! ```
 //! use ringsim::{Check, Cluster, Verdict};
@@ -21,6 +21,7 @@
 //! ```
 
 mod client;
+mod placement;
 mod pump;
 
 use std::cell::{Cell, RefCell};
@@ -28,6 +29,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
+use madsim::runtime::{Handle, NodeHandle};
 use ringsim_store::Map;
 use ringsim_store::ring::NodeId;
 use send_wrapper::SendWrapper;
@@ -35,7 +37,7 @@ use send_wrapper::SendWrapper;
 pub use client::{Client, Context, Fetched};
 
 use crate::history::ClientId;
-use crate::run::{Options, Run, Simulation, StepReport};
+use crate::run::{Lock, Options, Run, Simulation, StepReport};
 use crate::scenario::{Action, Error, NodeRef, Scenario, Step, Until, Wait};
 use pump::Pump;
 
@@ -50,6 +52,20 @@ struct Shared {
     steps: Cell<u64>,
     /// How many requests each client has made.
     requests: RefCell<Map<ClientId, u64>>,
+    stage: Cell<Stage>,
+    /// Held while the cluster settles, so that new requests wait and do not keep it busy.
+    settling: Rc<Lock>,
+}
+
+/// How far [`Cluster::finish`] has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// New requests are entered in the history.
+    Running,
+    /// Only the ends of open ones are.
+    Settling,
+    /// The history has been handed over.
+    Finished,
 }
 
 fn refs(nodes: &[u16]) -> Vec<NodeRef> {
@@ -69,9 +85,11 @@ impl Cluster {
     /// [`Cluster::start`], with Rust functions for jobs and hooks, or an observer.
     pub fn start_with(scenario: Scenario, options: Options) -> Result<Cluster, Error> {
         scenario.validate()?;
-        let sim = Simulation::new(scenario, madsim::runtime::Handle::current().seed(), options)?;
+        let sim = Simulation::new(scenario, Handle::current().seed(), options)?;
         sim.start();
         Ok(Cluster(SendWrapper::new(Rc::new(Shared {
+            stage: Cell::new(Stage::Running),
+            settling: sim.lock(),
             pump: Pump::start(sim),
             steps: Cell::new(0),
             requests: Default::default(),
@@ -81,6 +99,20 @@ impl Cluster {
     /// The client of this name. The checks that follow one client go by the name.
     pub fn client(&self, name: &str) -> Client {
         Client::new(self.clone(), self.0.pump.sim.client(name))
+    }
+
+    /// Puts a madsim node on the machine of the cluster's node `machine`, for good. From now on,
+    /// faults in force included:
+    ///
+    /// - it is killed, restarted, paused and resumed with that machine;
+    /// - its traffic to another placed node is blocked while the link between their machines is;
+    /// - a [`Client`] that it uses sends to that machine, and reaches others over the same links.
+    ///
+    /// # Errors
+    /// If there is no such machine, or the node is on another one, or it is madsim's main node.
+    pub fn place(&self, node: &NodeHandle, machine: u16) -> Result<(), Error> {
+        let pump = &self.0.pump;
+        pump.placement.add(&pump.sim, node.id(), NodeId(machine))
     }
 
     /// Runs one step, written as in a scenario: `{ do = "skew", node = 2, by = "-30s" }`.
@@ -148,15 +180,21 @@ impl Cluster {
     }
 
     /// Waits for the scenario's own steps and workloads, lifts every fault, waits for quiet, and
-    /// checks all that clients have done.
+    /// checks all that clients have done. Requests that are sent once the faults have been lifted
+    /// wait until it returns, and are then served but not checked.
     pub fn finish(self) -> impl Future<Output = Result<Run, Error>> + Send {
         SendWrapper::new(async move {
-            let sim = &self.0.pump.sim;
-            self.unless_stalled(async {
-                sim.wait_for(|_| sim.is_done()).await;
-                sim.settle().await;
-            })
-            .await?;
+            let (sim, stage) = (&self.0.pump.sim, &self.0.stage);
+            self.unless_stalled(sim.wait_for(|_| sim.is_done())).await?;
+            if stage.get() != Stage::Running {
+                return Err(Error::new("the cluster has already been finished"));
+            }
+            let _held = self.0.settling.join();
+            stage.set(Stage::Settling);
+            self.unless_stalled(sim.settle()).await?;
+            // Tasks that have just been answered, or thawed, have yet to enter their answers.
+            madsim::time::sleep(Duration::from_millis(1)).await;
+            stage.set(Stage::Finished);
             Ok(sim.finish())
         })
     }

@@ -9,14 +9,17 @@ use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use madsim::runtime::Handle;
 use madsim::time::{Instant, TimeHandle};
 use ringsim_store::time::{Nanos, nanos};
 use send_wrapper::SendWrapper;
 
+use super::placement::Placement;
 use crate::run::Simulation;
 
 pub(super) struct Pump {
     pub sim: Simulation,
+    pub placement: Placement,
     time: TimeHandle,
     began: Instant,
     /// The pump's task, and the time for which it has set its sleep.
@@ -25,17 +28,20 @@ pub(super) struct Pump {
 }
 
 impl Pump {
-    /// Starts a task that moves `sim` on for as long as the pump lives.
+    /// Starts a task that moves `sim` on for as long as the pump lives. It has a madsim node of
+    /// its own, since the caller's may be paused or killed.
     pub fn start(sim: Simulation) -> Rc<Pump> {
         let time = TimeHandle::current();
         let pump = Rc::new(Pump {
             sim,
+            placement: Placement::default(),
             began: time.now_instant(),
             time,
             task: RefCell::new(None),
             wakes_at: Cell::new(0),
         });
-        madsim::task::spawn(SendWrapper::new(Pump::run(Rc::downgrade(&pump))));
+        let node = Handle::current().create_node().name("ringsim").build();
+        node.spawn(SendWrapper::new(Pump::run(Rc::downgrade(&pump))));
         pump
     }
 
@@ -47,6 +53,7 @@ impl Pump {
             };
             pump.task.replace(Some(context.waker().clone()));
             pump.catch_up();
+            pump.placement.follow(&pump.sim);
             let next = pump.sim.world().next_time().unwrap_or(Nanos::MAX);
             if pump.wakes_at.replace(next) != next && next != Nanos::MAX {
                 // A new sleep would last at least 1 ms. One that is reset has no such floor.
@@ -77,17 +84,23 @@ impl Pump {
 
     /// Lets a madsim task wait for something in the world.
     pub async fn drive<T>(&self, future: impl Future<Output = T>) -> T {
-        let mut future = pin!(future);
-        poll_fn(|context| {
+        let (mut future, mut was_struck) = (pin!(future), false);
+        let value = poll_fn(|context| {
             self.catch_up();
             let poll = future.as_mut().poll(context);
             self.sim.run_ready();
+            was_struck = self.placement.follow(&self.sim);
             if self.sim.world().next_time() < Some(self.wakes_at.get()) {
                 self.wake();
             }
             poll
-        })
-        .await
+        });
+        let value = value.await;
+        if was_struck {
+            // A task that has killed or paused its own machine must go no further.
+            madsim::task::yield_now().await;
+        }
+        value
     }
 }
 

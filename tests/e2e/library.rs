@@ -1,5 +1,7 @@
 //! Users' own async code beside the store.
 
+mod placed;
+
 use std::time::Duration;
 
 use madsim::net::Endpoint;
@@ -34,7 +36,7 @@ async fn a_write_that_the_caller_gave_up_on_still_happens() {
 }
 
 #[madsim::test]
-async fn users_own_nodes_call_the_store_and_miss_its_faults() {
+async fn nodes_that_are_not_placed_call_the_store_and_miss_its_faults() {
     let cluster = Cluster::start(Scenario::default()).unwrap();
     let node = |last| {
         Handle::current()
