@@ -32,6 +32,7 @@ impl Sim {
     }
 
     /// Runs everything that is due by `time`, and leaves the clock there.
+    #[cfg(any(madsim, feature = "serve"))]
     pub(crate) fn advance_to(&self, time: Nanos) {
         while self.advance(time) {}
     }
