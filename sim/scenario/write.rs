@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Key, Table};
 
 use super::{
-    Error, FORMAT, Scenario, Step,
+    Error, FORMAT, Scenario,
     source::{NULL, Source, join},
 };
 
@@ -66,13 +66,6 @@ fn to_text(document: Map<String, Value>, as_json: bool) -> String {
 
 fn to_toml(document: &Map<String, Value>) -> String {
     DocumentMut::from(section("", document)).to_string()
-}
-
-impl Step {
-    /// The step as one inline TOML table.
-    pub fn to_toml(&self) -> String {
-        inline(&json!(self)).to_string()
-    }
 }
 
 /// The table at `path`, which has a header of its own.

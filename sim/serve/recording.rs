@@ -15,8 +15,8 @@ pub type Sink = Box<dyn Fn(&Scenario) -> Result<(), Error>>;
 
 /// What a recording's steps may take up, so that its file can be loaded.
 const MAX_BYTES: usize = limits::FILE_BYTES as usize / 4 * 3;
-/// About what `at`, `background`, `save` and `context` add to a step.
-const STEP_OVERHEAD: usize = 60;
+/// About what `at`, `background`, `save` and `context` add to a step's JSON, with TOML's spaces.
+const STEP_OVERHEAD: usize = 75;
 /// While serving, saving takes at most one part in this many of the time.
 const SAVING_SHARE: u32 = 10;
 
@@ -90,12 +90,13 @@ impl Recording {
         cause: Cause,
         giver: Option<Entry>,
     ) -> Option<Entry> {
-        if self.is_full() || !self.fits(step.to_toml().len() + STEP_OVERHEAD) {
+        let json = (!self.is_full()).then(|| serde_json::json!(step))?;
+        if !self.fits(json.to_string().len() + STEP_OVERHEAD) {
             return None;
         }
         // A request so malformed that no step can say it, such as a search for nothing, has no
         // effect, and must not keep the file from loading.
-        Step::from_json(&serde_json::json!(step)).ok()?;
+        Step::from_json(&json).ok()?;
         step.at = Some(Time::from_nanos(now));
         self.steps.push(Some(Taken {
             step,
