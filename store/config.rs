@@ -86,7 +86,7 @@ pub struct Config {
     pub anti_entropy: bool,
     /// Whether clients' reads mend the stale replicas that they find.
     pub read_repair: bool,
-    /// A coordinator refuses a write that would leave more siblings than this.
+    /// A vnode refuses a put that would leave more siblings than this.
     pub max_siblings: usize,
     /// Whether a forwarded put that is not acknowledged is sent to another coordinator.
     pub retry_put_coordinator_failure: bool,

@@ -39,7 +39,7 @@ pub mod search;
 // Puts them together, and dispatches.
 pub mod node;
 
-pub use catalog::Catalog;
+pub use catalog::{Alteration, Catalog, Rumour};
 pub use config::{Backend, Bug, Config, Coordinator, DeleteMode};
 pub use id::{EventId, OpId};
 pub use node::Node;

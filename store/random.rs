@@ -1,5 +1,10 @@
 //! Keyed randomness: each draw is a function of what it is for.
 
+use std::convert::Infallible;
+
+use rand::rand_core::utils::fill_bytes_via_next_word;
+use rand::{RngExt, TryRng};
+
 /// The key of a family of random draws.
 ///
 /// Everything that one operation sets off draws from that operation's key, so removing another
@@ -41,8 +46,27 @@ impl Cause {
 
     /// A uniform draw from `[0, 1)`.
     #[inline]
-    pub fn fraction(self) -> f64 {
-        (self.0 >> 11) as f64 / (1u64 << 53) as f64
+    pub fn fraction(mut self) -> f64 {
+        self.random()
+    }
+}
+
+/// As a generator, a key gives itself and then the keys that follow from it. So each of `rand`'s
+/// distributions is a keyed draw too.
+impl TryRng for Cause {
+    type Error = Infallible;
+
+    #[inline]
+    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+        Ok(std::mem::replace(self, self.with(u64::MAX)).0)
+    }
+
+    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+        self.try_next_u64().map(|word| (word >> 32) as u32)
+    }
+
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
+        fill_bytes_via_next_word(bytes, || self.try_next_u64())
     }
 }
 

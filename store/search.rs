@@ -19,7 +19,7 @@ const TIMEOUT: Nanos = 60 * SECOND;
 
 /// A node's cached coverage plans, by index and `n_val`, each with the time it was made.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Searches(Map<(u32, u16), (Nanos, Vec<Cover>)>);
+pub(crate) struct Searches(Map<(u64, u16), (Nanos, Vec<Cover>)>);
 
 impl Searches {
     /// Reads a query, and sends it to the vnodes as a scan.

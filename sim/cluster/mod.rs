@@ -154,8 +154,8 @@ impl Cluster {
 
     /// Mends every partition and cut.
     pub async fn heal(&self) -> Result<(), Error> {
-        let (from, to) = Default::default();
-        self.act(Action::Heal { from, to }).await
+        let (from, to, silent) = Default::default();
+        self.act(Action::Heal { from, to, silent }).await
     }
 
     /// Kills a node's process. Its disk stays.
@@ -169,6 +169,7 @@ impl Cluster {
     /// Starts a node again.
     pub async fn restart(&self, node: u16) -> Result<(), Error> {
         self.act(Action::Start {
+            silent: false,
             node: refs(&[node]),
         })
         .await

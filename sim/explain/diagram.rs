@@ -133,12 +133,15 @@ fn arrow(case: &Case, flight: &Flight, pivotal: bool) -> Option<Arrow> {
     let arrived = flight.ended.filter(|_| flight.loss.is_none());
     let label = match &flight.message {
         Message::Vnode { task, .. } => match task {
-            Task::Get(_) | Task::Ping => format!("ask {vnode}"),
+            Task::Get(_) | Task::Open | Task::Ping => format!("ask {vnode}"),
             Task::Coordinate(_) => format!("{vnode} coordinates"),
             Task::Put { object, .. } => format!("put {} on {vnode}", case.copy(Some(object))),
-            Task::Repair(object) => format!("repair {vnode} with {}", case.copy(Some(object))),
-            Task::Receive(_) => format!("hand off {vnode}"),
-            Task::Reap(_) => format!("reap {vnode}"),
+            Task::Repair { object, .. } => {
+                format!("repair {vnode} with {}", case.copy(Some(object)))
+            }
+            Task::Fetch(_) => format!("fetch from {vnode}"),
+            Task::Ship(_) | Task::Receive(_) => format!("hand off {vnode}"),
+            Task::Reap(_) | Task::Remove(_) => format!("reap {vnode}"),
             Task::Scan(_) => {
                 let primaries = case.primaries(flight.sent);
                 let holds_key = primaries

@@ -153,7 +153,12 @@ impl Sim {
     pub fn enter(&self, origin: &Origin, request: &Request, context: Context) -> OpId {
         let mut terms = Vec::new();
         let world = self.world();
-        let action = (self.recorder()).action(request, context, world.catalog(), &mut terms);
+        let action = (self.recorder()).action(
+            request,
+            context,
+            world.node(origin.via).catalog(),
+            &mut terms,
+        );
         drop(world);
         self.invoke(origin, action, request)
     }

@@ -58,8 +58,8 @@ impl Sim {
                 false => Did::Cause(list(&nodes), Scope::Down(nodes)),
             })
         };
-        let up = |listed, change: fn(&mut World, NodeId) -> bool, otherwise| {
-            let nodes = self.change_each(step, listed, change)?;
+        let up = |listed, silent, change: fn(&mut World, NodeId, bool) -> bool, otherwise| {
+            let nodes = self.change_each(step, listed, |world, id| change(world, id, silent))?;
             Ok(Did::lift(!nodes.is_empty(), otherwise))
         };
         match &step.action {
@@ -69,10 +69,10 @@ impl Sim {
                 self.world().cut(&from, &to, *silent);
                 Ok(Did::Cause(arrow(&from, &to), Scope::Cut(from, to)))
             }
-            Action::Heal { from, to } => {
+            Action::Heal { from, to, silent } => {
                 let (from, to) = (self.or_all(step, from)?, self.or_all(step, to)?);
                 Ok(Did::lift(
-                    self.world().heal(&from, &to),
+                    self.world().heal(&from, &to, *silent),
                     "no link was blocked",
                 ))
             }
@@ -81,8 +81,12 @@ impl Sim {
             Action::PowerOff { node } => down(node, |world, id| world.end(id, Ending::PowerOff)),
             Action::Lose { node } => down(node, World::destroy),
             Action::Pause { node } => down(node, World::pause),
-            Action::Start { node } => up(node, World::start, "the node was not stopped"),
-            Action::Resume { node } => up(node, World::resume, "the node was not paused"),
+            Action::Start { node, silent } => {
+                up(node, *silent, World::start, "the node was not stopped")
+            }
+            Action::Resume { node, silent } => {
+                up(node, *silent, World::resume, "the node was not paused")
+            }
             Action::Wipe {
                 node,
                 partition,

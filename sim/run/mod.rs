@@ -16,6 +16,7 @@ mod recorder;
 mod requests;
 mod scan;
 mod search;
+mod settings;
 mod shortfall;
 mod sim;
 mod steps;

@@ -174,9 +174,10 @@ impl Recorder {
         for (key, &id) in &self.keys {
             let props = world.catalog().props_of(key.bucket());
             let replicas: SmallVec<[_; 8]> = world.peek(via, key).collect();
-            let copies = replicas.iter().filter_map(|(_, held)| *held);
+            let copies: SmallVec<[_; 8]> = replicas.iter().filter_map(|(_, held)| *held).collect();
             let mut discards = Discards::new();
-            let merged = Object::merge_all(copies, props, &mut discards);
+            let merged = Object::merge_all(&copies, props, &mut discards);
+            let merged = merged.map(|merged| merged.resolved(props, &mut discards));
             for Discard {
                 lost,
                 kept: (to, _),
@@ -186,7 +187,6 @@ impl Recorder {
                 endings.add(lost.0, Ending::GaveWay { to, rule });
             }
             kept.extend(merged.iter().flat_map(Object::siblings).map(|it| it.write));
-            let merged = merged.map(|merged| merged.resolved(props));
             let merged: SmallVec<[_; 2]> = merged.iter().flat_map(values).collect();
             self.history
                 .final_merge(id, merged.iter().map(Option::as_deref));

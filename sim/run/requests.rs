@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use ringsim_store::object::datatype::Op;
-use ringsim_store::props::{Params, PropsPatch};
+use ringsim_store::props::Params;
 use ringsim_store::scan::QueryError;
 use ringsim_store::{
     Cause, Change, Clock, Content, Link, Metadata, Object, Request, Response, Term,
@@ -203,38 +203,6 @@ impl Sim {
             replicas: replicas.collect(),
             ..Answer::default()
         })
-    }
-
-    pub(super) fn set_props(
-        &self,
-        step: &Step,
-        props: &PropsPatch,
-        reset: bool,
-        whole_type: bool,
-    ) -> Answer {
-        let (bucket, mut world) = (self.bucket_of(step), self.world());
-        let updated = world.configure(|catalog| {
-            if reset {
-                catalog.reset(&bucket);
-            }
-            match bucket.bucket_type().cloned() {
-                name if whole_type => catalog.update_type(name.unwrap_or_default(), props),
-                _ if props.is_empty() => Ok(()),
-                _ => catalog.update(&bucket, props),
-            }
-        });
-        self.recorder().props_changed(world.catalog());
-        let Err(problems) = updated else {
-            return Answer::default();
-        };
-        let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
-        let error = problems.join("; ");
-        self.warn(&step.place, format!("the properties were refused: {error}"));
-        Answer {
-            outcome: "invalid_props",
-            error: Some(error),
-            ..Answer::default()
-        }
     }
 }
 

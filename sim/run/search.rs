@@ -39,7 +39,7 @@ impl Sim {
         xml: Option<&str>,
         n_val: Option<NonZeroU16>,
     ) -> Result<(), String> {
-        self.world().configure(|catalog| {
+        self.world().try_configure(|catalog| {
             if let Some(xml) = xml {
                 let schema = Schema::parse(xml.to_owned().into());
                 catalog

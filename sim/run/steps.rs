@@ -206,7 +206,7 @@ impl Sim {
                 let changed = match delete {
                     true => self
                         .world()
-                        .configure(|catalog| catalog.delete_search_index(index))
+                        .try_configure(|catalog| catalog.delete_search_index(index))
                         .map_err(|it| it.to_string()),
                     false => self.make_search_index(index, schema.as_deref(), *n_val),
                 };
@@ -228,7 +228,9 @@ impl Sim {
                 reset,
                 whole_type,
             } => {
-                return Ok(self.set_props(step, props, *reset, *whole_type));
+                return self
+                    .set_props(step, props, *reset, *whole_type, cause)
+                    .await;
             }
             Action::Wait(Wait::For(time)) => {
                 self.sleep(draw_from(*time, cause.named("length"))).await

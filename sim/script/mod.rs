@@ -34,7 +34,7 @@ pub struct ScriptFile {
     pub source: Arc<str>,
 }
 
-/// The script engines of one run. Each starts on first use, so creating this costs nothing.
+/// The script engines of one run. Each node has its own, which starts on first use, so creating this costs nothing.
 ///
 /// ```
 /// use ringsim::script::{Call, Engines, Function, Functions};
@@ -51,12 +51,20 @@ pub struct Engines {
     registry: Registry,
     limits: Limits,
     surroundings: Option<Rc<Surroundings>>,
-    javascript: Option<Box<JavaScript>>,
-    clojure: Option<Box<Clojure>>,
+    /// By node, and the one whose calls these are.
+    contexts: Vec<Context>,
+    node: usize,
     /// Functions that have hit a limit. A job's other vnodes call such a function before they
     /// hear of the failure, and each would otherwise spend the whole allowance again.
     runaways: Set<Function>,
     fatal: Option<FunctionError>,
+}
+
+/// One node's interpreters, with whatever its scripts have left in their globals.
+#[derive(Default)]
+struct Context {
+    javascript: Option<Box<JavaScript>>,
+    clojure: Option<Box<Clojure>>,
 }
 
 impl Engines {
@@ -72,7 +80,7 @@ impl Engines {
     #[must_use]
     pub fn with_javascript(mut self, files: impl IntoIterator<Item = ScriptFile>) -> Self {
         self.files.extend(files);
-        self.javascript = None;
+        self.contexts.clear();
         self
     }
 
@@ -107,8 +115,26 @@ impl Engines {
     /// Starts afresh after a [`fatal`](Self::fatal) error, for a server that must go on.
     pub fn recover(&mut self) {
         if self.fatal.take().is_some() {
-            (self.javascript, self.clojure) = (None, None);
+            self.contexts.clear();
         }
+    }
+
+    /// Makes the calls from now on those of the node with this index.
+    #[inline]
+    pub(crate) fn on(&mut self, node: usize) -> &mut Self {
+        self.node = node;
+        self
+    }
+
+    /// Drops a node's interpreters, as the end of its process does.
+    pub(crate) fn forget(&mut self, node: usize) {
+        *self.on(node).context() = Context::default();
+    }
+
+    fn context(&mut self) -> &mut Context {
+        let count = self.contexts.len().max(self.node + 1);
+        self.contexts.resize_with(count, Context::default);
+        &mut self.contexts[self.node]
     }
 
     fn surroundings(&mut self) -> Rc<Surroundings> {
@@ -117,16 +143,17 @@ impl Engines {
     }
 
     fn javascript(&mut self) -> Result<&mut JavaScript> {
-        let engine = match self.javascript.take() {
+        let engine = match self.context().javascript.take() {
             Some(engine) => engine,
             None => Box::new(JavaScript::start(self.surroundings(), &self.files)?),
         };
-        Ok(self.javascript.insert(engine))
+        Ok(self.context().javascript.insert(engine))
     }
 
     fn clojure(&mut self) -> &mut Clojure {
         let surroundings = self.surroundings();
-        self.clojure
+        self.context()
+            .clojure
             .get_or_insert_with(|| Box::new(Clojure::new(surroundings)))
     }
 
@@ -153,8 +180,8 @@ impl Engines {
                 self.runaways.insert(call.function.clone());
                 // Globals may still hold what the script allocated.
                 match call.function {
-                    Function::ClojureSource(_) => self.clojure = None,
-                    _ => self.javascript = None,
+                    Function::ClojureSource(_) => self.context().clojure = None,
+                    _ => self.context().javascript = None,
                 }
             }
             _ => {}

@@ -97,7 +97,21 @@ impl Session {
         self.client.replace(id.into());
     }
 
-    fn errand(&self, request: Request, source: Option<Bytes>) -> Errand {
+    fn errand(&self, mut request: Request, source: Option<Bytes>) -> Errand {
+        // Riak stores a bucket's `sloppy_quorum`, and reads only a request's.
+        let is_strict = |key: &Key| self.catalog(|it| !it.props_of(key.bucket()).sloppy_quorum);
+        if request.key().is_some_and(is_strict) {
+            match &mut request {
+                Request::Get { params, .. } => _ = params.sloppy_quorum.get_or_insert(true),
+                Request::Write(write) => {
+                    _ = Arc::make_mut(write)
+                        .params
+                        .sloppy_quorum
+                        .get_or_insert(true)
+                }
+                _ => {}
+            }
+        }
         Errand {
             node: self.node,
             client: self.client.borrow().clone(),
@@ -140,7 +154,7 @@ impl Session {
 
     /// Looks at the properties of buckets and types, and at search indexes.
     pub fn catalog<T>(&self, look: impl FnOnce(&Catalog) -> T) -> T {
-        look(self.engine.sim.world().catalog())
+        look(self.engine.sim.world().node(self.node).catalog())
     }
 
     /// A key's preflist as the node sees it, unless its bucket's type does not exist.

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 
 use bytes::Bytes;
 use ringsim_store::{
-    Bucket, Catalog,
+    Alteration, Bucket, Catalog,
     props::{PropError, PropsPatch},
     search::{DEFAULT_SCHEMA, IndexError, Schema},
 };
@@ -16,16 +16,15 @@ use crate::{
 };
 
 impl Session {
-    /// Changes the catalog. If that succeeds, the recording gets `step`, which does the same.
+    /// Changes the search indexes. If that succeeds, the recording gets `step`, which does the same.
     fn change<E>(
         &self,
         step: Step,
-        change: impl FnOnce(&mut Catalog) -> Result<(), E>,
+        change: impl Fn(&mut Catalog) -> Result<(), E>,
     ) -> Result<(), E> {
         let (engine, sim) = (&self.engine, &self.engine.sim);
         let cause = engine.begin(step.action.name());
-        sim.world().configure(change)?;
-        sim.recorder().props_changed(sim.world().catalog());
+        sim.world().try_configure(change)?;
         engine.record(|recording| {
             let entry = recording.begin(step, sim.now(), cause, None)?;
             recording.end(entry, Some(expect(&Answer::default())));
@@ -34,36 +33,32 @@ impl Session {
         Ok(())
     }
 
-    /// Changes some of a bucket's properties.
+    /// Makes a change of properties through this session's node, as a `props` step does.
     ///
     /// # Errors
     /// Riak's objections, in which case nothing changes.
-    pub fn set_props(&self, bucket: &Bucket, patch: PropsPatch) -> Result<(), Vec<PropError>> {
-        self.change(props_step(bucket, &patch, false, false), |catalog| {
-            names_an_index(catalog, &patch)?;
-            catalog.update(bucket, &patch)
-        })
-    }
-
-    /// Gives a bucket its type's properties again.
-    pub fn reset_props(&self, bucket: &Bucket) {
-        let step = props_step(bucket, &PropsPatch::default(), true, false);
-        let Ok(()) = self.change(step, |catalog| {
-            catalog.reset(bucket);
-            Ok::<_, std::convert::Infallible>(())
-        });
-    }
-
-    /// Changes some of an existing bucket type's properties.
-    ///
-    /// # Errors
-    /// Riak's objections, in which case nothing changes.
-    pub fn set_type_props(&self, name: Bytes, patch: PropsPatch) -> Result<(), Vec<PropError>> {
-        let any = Bucket::typed(Some(name.clone()), "");
-        self.change(props_step(&any, &patch, false, true), |catalog| {
-            names_an_index(catalog, &patch)?;
-            catalog.update_type(name, &patch)
-        })
+    pub async fn alter(&self, alteration: Alteration<'_>) -> Result<(), Vec<PropError>> {
+        let (bucket, patch) = match alteration {
+            Alteration::Bucket(bucket, patch) => (bucket.clone(), patch.clone()),
+            Alteration::Reset(bucket) => (bucket.clone(), PropsPatch::default()),
+            Alteration::Type(name, patch) => (Bucket::typed(Some(name.clone()), ""), patch.clone()),
+        };
+        self.catalog(|catalog| names_an_index(catalog, &patch).and(catalog.preview(&alteration)))?;
+        let action = Action::Props {
+            props: Box::new(patch),
+            reset: matches!(alteration, Alteration::Reset(_)),
+            whole_type: matches!(alteration, Alteration::Type(..)),
+        };
+        let step = Step {
+            via: Some(self.node().into()),
+            ..Step::in_bucket(&bucket, action)
+        };
+        let (name, reason) = match self.engine.step(step).await {
+            Ok(Some(report)) if report.answer.error.is_none() => return Ok(()),
+            Ok(Some(report)) => ("props", report.answer.outcome),
+            _ => ("props", "not_applied"),
+        };
+        Err(vec![PropError { name, reason }])
     }
 
     /// Makes a search index, unless there is one of that name.
@@ -113,21 +108,9 @@ impl Session {
         self.engine
             .sim
             .world()
-            .configure(|catalog| catalog.search.put_schema(name, schema));
+            .configure(|catalog| catalog.search.put_schema(name, schema.clone()));
         Ok(())
     }
-}
-
-fn props_step(bucket: &Bucket, patch: &PropsPatch, reset: bool, whole_type: bool) -> Step {
-    let props = Box::new(patch.clone());
-    Step::in_bucket(
-        bucket,
-        Action::Props {
-            props,
-            reset,
-            whole_type,
-        },
-    )
 }
 
 /// A scenario makes an index by naming it, but Riak's clients have to make it first.

@@ -51,6 +51,7 @@ fn noted(note: &Note) -> String {
         }
         .into(),
         Note::SawUp(peer) => format!("finds node {peer} up"),
+        Note::Catalog(_) => "has new bucket properties".into(),
         Note::Covered(plan) => format!("covers the ring with {} vnodes", plan.len()),
         Note::Mapped(it) => format!(
             "p{} maps {} to {} outputs",
@@ -114,6 +115,7 @@ fn discards<'a>(
             Rule::Clock => "the other version's clock dominates",
             Rule::Dot => "the other version's clock covers its dot",
             Rule::Timestamp => "the later timestamp wins, without allow_mult",
+            Rule::EqualClock => "the first of two equal clocks answers a read",
             Rule::Arrival => "the later arrival wins, with last_write_wins",
         };
         let (lost, kept) = (find(discard.lost), find(discard.kept));

@@ -50,10 +50,20 @@ impl World {
         let mut packets = self.queue.packets();
         !self.running_nodes().any(Node::owes_handoff)
             && !is_changing(&Vec::from_iter(self.running_nodes()))
+            && !self.is_spreading()
+            && !self.awaits_announcement()
             && !packets.any(|packet| {
                 packet.message.identity().0 == MessageKind::Announce
                     && !self.node(packet.to).sees_up().contains(packet.from)
             })
+    }
+
+    /// Whether a node will see a peer as up once that next announces itself.
+    fn awaits_announcement(&self) -> bool {
+        let running = self.running();
+        self.pairs(&running, &running).any(|(from, to)| {
+            self.link(from, to).unannounced && self.node(from).membership().members().contains(to)
+        })
     }
 
     /// Whether handoff is done, no request, repair or reap is pending, and anti-entropy, if it is

@@ -21,6 +21,8 @@ pub(super) struct Link {
     /// Counts the connections between the two nodes.
     pub connection: u32,
     pub open: bool,
+    /// It has opened without a word, and the sender has not announced itself since.
+    pub unannounced: bool,
     /// The fault that ended each earlier connection.
     closings: Vec<Option<FaultId>>,
     /// Blocked by a partition, and by a cut.
@@ -98,7 +100,7 @@ impl World {
     }
 
     /// Unblocks the links from any of `from` to any of `to`. Returns whether any was blocked.
-    pub fn heal(&mut self, from: &NodeSet, to: &NodeSet) -> bool {
+    pub fn heal(&mut self, from: &NodeSet, to: &NodeSet, silent: bool) -> bool {
         let mut any = false;
         for (from, to) in self.pairs(from, to) {
             let link = self.link_mut(from, to);
@@ -108,7 +110,7 @@ impl World {
         if !self.links.iter().flatten().any(|link| link.split) {
             self.groups.clear();
         }
-        self.rewire(|_, _, _| false);
+        self.reconnect(silent);
         any
     }
 
@@ -142,6 +144,20 @@ impl World {
     /// Whether two nodes can talk to each other.
     pub fn can_talk(&self, a: NodeId, b: NodeId) -> bool {
         self.is_audible(a, b) && self.is_audible(b, a)
+    }
+
+    /// Opens the connections that have become possible. If `silent`, the nodes on them see each
+    /// other only at their next announcements.
+    pub(super) fn reconnect(&mut self, silent: bool) {
+        let all = self.nodes();
+        for (from, to) in self.pairs(&all, &all).filter(|_| silent) {
+            if !self.link(from, to).open && self.can_talk(from, to) {
+                let unannounced = !self.node(to).sees_up().contains(from);
+                let link = self.link_mut(from, to);
+                (link.open, link.unannounced) = (true, unannounced);
+            }
+        }
+        self.rewire(|_, _, _| false);
     }
 
     /// Brings every connection in line with the links and the nodes' states, after a change.
@@ -219,7 +235,7 @@ impl World {
             let link = self.link_mut(from, to);
             link.closings.extend(link.open.then_some(fault));
             link.connection += u32::from(link.open);
-            (link.open, link.last_arrival) = (false, 0);
+            (link.open, link.unannounced, link.last_arrival) = (false, false, 0);
             for packet in std::mem::take(&mut link.waiting) {
                 self.lose(&packet, Loss::Disconnected);
             }

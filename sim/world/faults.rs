@@ -125,12 +125,12 @@ impl World {
         }
         self.release(&Selector::default());
         self.degrade(&all, &all, &Quality::default());
-        self.heal(&all, &all);
+        self.heal(&all, &all, false);
         for node in all.iter() {
             self.set_disk(node, None, DiskFault::default());
             self.set_skew(node, 0);
-            self.resume(node);
-            self.start(node);
+            self.resume(node, false);
+            self.start(node, false);
         }
     }
 

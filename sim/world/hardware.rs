@@ -2,7 +2,7 @@
 
 use ringsim_store::protocol::{self, Work, WorkClass};
 use ringsim_store::ring::Partition;
-use ringsim_store::time::{MICROSECOND, Nanos};
+use ringsim_store::time::{MICROSECOND, MILLISECOND, Nanos};
 use ringsim_store::{Cause, Map};
 
 use super::latency;
@@ -11,6 +11,9 @@ use crate::scenario::Latency;
 /// The cost of one batch of a fold, and of each entry read for it.
 const SEEK_TIME: Nanos = 20 * MICROSECOND;
 const ENTRY_TIME: Nanos = 2 * MICROSECOND;
+
+/// The longest that a new vnode takes to open its backend.
+const OPEN_TIME: Nanos = 6 * MILLISECOND;
 
 /// What is wrong with a disk. The default is nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,6 +65,9 @@ impl protocol::Hardware for Hardware {
     fn time_for(&mut self, partition: Partition, work: Work, cause: Cause) -> Option<Nanos> {
         match work.class {
             WorkClass::Read => None,
+            WorkClass::Open => {
+                Some((cause.named("open").with(partition.into())).between(0, OPEN_TIME))
+            }
             WorkClass::Fold => Some(SEEK_TIME + work.size as Nanos * ENTRY_TIME),
             WorkClass::Write => {
                 let latency = (self.disk(partition).latency.as_ref()).or(self.usual.as_ref())?;

@@ -1,10 +1,10 @@
 //! Keyed draws from distributions of delay.
 
-use std::f64::consts::TAU;
-
+use rand::RngExt;
+use rand_distr::{Exp1, StandardNormal};
 use ringsim_store::protocol::WorkClass;
 use ringsim_store::ring::Partition;
-use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
+use ringsim_store::time::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 use ringsim_store::{Cause, Message};
 
 use crate::scenario::{Latency, Preset, TimeRange};
@@ -26,6 +26,38 @@ pub(super) fn draw(latency: &Latency, cause: Cause) -> Nanos {
     }
 }
 
+/// How long a message takes within a node.
+///
+/// A vnode's answer to a read comes sooner when it has found nothing, and now and then takes as
+/// long as one from another node. The shares for a node that `misses_peers` are fitted to Riak,
+/// where an empty fallback beat the primary beside it in 66 reads of 100, and one on another node
+/// did too in 10. In a whole cluster the local answer was always the first.
+#[inline]
+pub(super) fn draw_local(
+    message: &Message,
+    network: &Latency,
+    misses_peers: impl Fn() -> bool,
+    cause: Cause,
+) -> Nanos {
+    const LONGEST_STALL: Nanos = 3 * MILLISECOND;
+    const RARELY: f64 = 0.005;
+    let (longest, often) = match message {
+        Message::Held { object: None, .. } => (12 * MICROSECOND, 0.08),
+        Message::Held { .. } => (20 * MICROSECOND, 0.22),
+        _ => return cause.between(2 * MICROSECOND, 20 * MICROSECOND),
+    };
+    let (usual, chance) = (
+        cause.between(2 * MICROSECOND, longest),
+        cause.with(1).fraction(),
+    );
+    match chance < RARELY || chance < often && misses_peers() {
+        true => {
+            usual + (draw(network, cause.with(2)) + draw(network, cause.with(5))).min(LONGEST_STALL)
+        }
+        false => usual,
+    }
+}
+
 fn draw_shaped(latency: &Latency, cause: Cause) -> Nanos {
     let tailed = |nanos: f64| (nanos as Nanos).min(LONGEST_TAIL);
     match latency {
@@ -33,9 +65,7 @@ fn draw_shaped(latency: &Latency, cause: Cause) -> Nanos {
         Latency::Exponential { mean } => tailed(mean.nanos() as f64 * exponential(cause)),
         Latency::Pareto { scale, shape } => tailed(scale.nanos() as f64 * pareto(*shape, cause)),
         Latency::LogNormal { median, sigma } => {
-            // Box and Muller's transform.
-            let angle = TAU * cause.with(1).fraction();
-            let normal = libm::sqrt(2.0 * exponential(cause)) * libm::cos(angle);
+            let normal: f64 = { cause }.sample(StandardNormal);
             tailed(median.nanos() as f64 * libm::exp(sigma * normal))
         }
         Latency::Mixture(parts) => {
@@ -60,8 +90,10 @@ fn draw_shaped(latency: &Latency, cause: Cause) -> Nanos {
     }
 }
 
-fn exponential(cause: Cause) -> f64 {
-    -libm::log(1.0 - cause.fraction())
+/// `rand_distr` gives the standard distributions, and `libm` scales them: the crate's own scaling
+/// uses the platform's mathematics as soon as any other crate turns on `num-traits/std`.
+fn exponential(mut cause: Cause) -> f64 {
+    cause.sample(Exp1)
 }
 
 fn pareto(shape: f64, cause: Cause) -> f64 {

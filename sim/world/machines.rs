@@ -135,14 +135,14 @@ impl World {
     }
 
     /// Starts a stopped node. Returns whether it was stopped.
-    pub fn start(&mut self, id: NodeId) -> bool {
+    pub fn start(&mut self, id: NodeId, silent: bool) -> bool {
         let stopped = self.state(id) == State::Stopped;
         if stopped {
             self.record(&mut Strand::new(self.cause), id, |world| {
                 (What::Started, world.outage(id))
             });
             self.switch_on(id, Node::restart);
-            self.rewire(|_, _, _| false);
+            self.reconnect(silent);
         }
         stopped
     }
@@ -167,6 +167,7 @@ impl World {
         }
         let machine = &mut self.machines[id.index()];
         (machine.state, machine.boot) = (State::Stopped, machine.boot + 1);
+        self.engines.forget(id.index());
         self.empty_inbox(id);
         self.disconnect_clients(id);
         self.rewire(|world, of, by| closes && of == id && !world.link(of, by).is_blocked());
@@ -198,12 +199,12 @@ impl World {
     }
 
     /// Thaws a node. Returns whether it was paused.
-    pub fn resume(&mut self, id: NodeId) -> bool {
+    pub fn resume(&mut self, id: NodeId, silent: bool) -> bool {
         let paused = self.state(id) == State::Paused;
         if paused {
             self.machines[id.index()].state = State::Running;
             self.empty_inbox(id);
-            self.rewire(|_, _, _| false);
+            self.reconnect(silent);
         }
         paused
     }

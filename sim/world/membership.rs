@@ -22,7 +22,7 @@ impl World {
         self.destroy(id);
         self.with_node(id, Strand::new(cause), Node::forget_cluster);
         self.machines[id.index()].state = State::Stopped;
-        self.start(id);
+        self.start(id, false);
     }
 
     /// Whether clients are sent to a node: its process exists, and it has joined the cluster.

@@ -12,6 +12,7 @@ mod idle;
 mod latency;
 mod machines;
 mod membership;
+mod properties;
 mod queue;
 mod trace;
 mod wire;
@@ -19,7 +20,7 @@ mod wire;
 use ringsim_store::protocol::trace::{Strand, Trace};
 use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
-use ringsim_store::{Catalog, Cause, Config, Effect, Io, Node, Response};
+use ringsim_store::{Cause, Config, Effect, Io, Node, Response};
 
 pub use faults::{Fault, Scope};
 pub use filters::{Filter, Selector};
@@ -72,7 +73,7 @@ pub struct World {
     clients: Clients,
     faults: Faults,
     config: Config,
-    /// Runs users' functions for all nodes.
+    /// Runs users' functions, in a context of its own for each node.
     pub engines: Engines,
     effects: Vec<(Strand, Effect)>,
     trace: Trace,
@@ -146,22 +147,6 @@ impl World {
         &self.config
     }
 
-    /// The buckets' properties, which every node has alike.
-    #[inline]
-    pub fn catalog(&self) -> &Catalog {
-        self.machines[0].node.catalog()
-    }
-
-    /// Changes them on every node.
-    pub fn configure<T>(&mut self, change: impl FnOnce(&mut Catalog) -> T) -> T {
-        let mut catalog = self.catalog().clone();
-        let result = change(&mut catalog);
-        for machine in &mut self.machines {
-            machine.node.catalog_mut().clone_from(&catalog);
-        }
-        result
-    }
-
     /// When handoff last moved anything, or anti-entropy last found a difference.
     pub fn last_mended(&self) -> Nanos {
         self.last_mended
@@ -231,7 +216,7 @@ impl World {
             strand,
             config: &self.config,
             hardware: &mut machine.hardware,
-            functions: &mut self.engines,
+            functions: self.engines.on(id.index()),
             effects: &mut self.effects,
             trace: &mut self.trace,
         };

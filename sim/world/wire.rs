@@ -5,7 +5,6 @@ use std::sync::Arc;
 use ringsim_store::protocol::entropy::Body;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet};
-use ringsim_store::time::{MICROSECOND, Nanos};
 use ringsim_store::{Message, MessageKind};
 
 use super::queue::Event;
@@ -13,9 +12,6 @@ use super::{Packet, Selector, State, World, latency};
 use crate::history::FaultId;
 use crate::scenario::{Fraction, Latency};
 use crate::trace::{Loss, What};
-
-/// How long a message takes within a node.
-const LOCAL_DELAY: (Nanos, Nanos) = (2 * MICROSECOND, 20 * MICROSECOND);
 
 /// What differs from the network's own settings.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -101,7 +97,11 @@ impl World {
         let delay = match (terms.latency, self.network.preset) {
             (Some(latency), _) => latency::draw(latency, draw),
             (None, Some(preset)) => latency::draw_preset(preset, &message, from == to, cause, draw),
-            (None, None) if from == to => draw.between(LOCAL_DELAY.0, LOCAL_DELAY.1),
+            (None, None) if from == to => {
+                let node = self.node(from);
+                let misses_peers = || !node.membership().members().is_subset(node.sees_up());
+                latency::draw_local(&message, &self.network.latency, misses_peers, draw)
+            }
             (None, None) => latency::draw(&self.network.latency, draw),
         };
         let happens = |chance: f64, purpose| chance > 0.0 && draw.with(purpose).fraction() < chance;
@@ -124,8 +124,15 @@ impl World {
         let mut arrives = now + delay;
         if ordered && open && !lost {
             arrives = arrives.max(link.last_arrival);
-            link.last_arrival = arrives;
+            // Each vnode answers in its own time, so what is sent later may still come first.
+            if !matches!(
+                packet.message,
+                Message::Held { .. } | Message::Written { .. }
+            ) {
+                link.last_arrival = arrives;
+            }
         }
+        link.unannounced &= kind != MessageKind::Announce;
         if degraded {
             self.touch_link(&packet);
         }

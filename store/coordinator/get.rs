@@ -3,11 +3,12 @@
 use smallvec::SmallVec;
 
 use super::quorum::{self, Demand, unsatisfied};
-use super::{Coordinator, Machine, Waiter, timeout};
+use super::versions::Versions;
+use super::{Coordinator, Machine, Waiter, own_read, timeout};
 use crate::config::Bug;
-use crate::object::{Causality, Discards, Key, Object};
+use crate::object::{Causality, Key, Object};
 use crate::props::{Params, Props};
-use crate::protocol::trace::{Decided, Merged, Note, Sequel};
+use crate::protocol::trace::{Decided, Note, Sequel};
 use crate::protocol::{Caller, Cx, Error, Owner, RequestId, Response, Task, Threshold};
 use crate::ring::{Partition, Replica};
 
@@ -24,7 +25,11 @@ pub(super) struct Get {
     /// `None` once it has been answered.
     caller: Option<Waiter>,
     asked: SmallVec<[Asked; 5]>,
-    merged: Option<Object>,
+    versions: Versions,
+    /// What it answered with, until another replica is heard.
+    answer: Option<Object>,
+    /// How many answers it waits for, even from a shorter preflist.
+    n: u16,
     r: u16,
     pr: u16,
     node_confirms: u16,
@@ -50,7 +55,7 @@ impl Coordinator {
     pub fn repair(&mut self, key: Key, cx: &mut Cx) {
         let cause = cx.cause().named("repair").with(key.position());
         cx.continue_as(cause, Sequel::Epoch);
-        self.get(key, &Params::default(), Caller::Nobody, cx);
+        self.get(key, &own_read(), Caller::Nobody, cx);
     }
 
     #[inline]
@@ -79,16 +84,12 @@ impl Coordinator {
         let n = quorum::n_val(params, props)?;
         let r = params.r.unwrap_or(props.r).resolve(n);
         let pr = params.pr.unwrap_or(props.pr).resolve(n);
-        // The bucket's `node_confirms` is for writes. A read has only its own.
-        let node_confirms = params.node_confirms.map_or(0, |q| q.resolve(n));
+        let node_confirms = params
+            .node_confirms
+            .unwrap_or(props.node_confirms)
+            .resolve(n);
         let preflist = cx.preflist(&key, n, params.sloppy_quorum.unwrap_or(props.sloppy_quorum));
-        let demand = Demand {
-            n,
-            highest: r.max(pr).max(node_confirms),
-            vnodes: r.max(1),
-            primaries: (Threshold::Pr, pr),
-        };
-        demand.check(&preflist)?;
+        let demand = demand(n, r, pr, node_confirms, &preflist)?;
         let mut give_up_at = n - r.max(pr) + 1;
         if params.basic_quorum.unwrap_or(props.basic_quorum) {
             give_up_at = give_up_at.min(n / 2 + 1);
@@ -102,14 +103,16 @@ impl Coordinator {
             key,
             caller: None,
             asked: asked.collect(),
-            merged: None,
+            versions: Versions::default(),
+            answer: None,
+            n,
             r,
             pr: demand.primary_replies(cx),
             node_confirms,
             give_up_at,
             notfound_ok: params.notfound_ok.unwrap_or(props.notfound_ok),
             repairs: cx.config.read_repair,
-            may_reap: params.n_val.is_none()
+            may_reap: n == props.n_val
                 && preflist.len() == usize::from(n)
                 && preflist.iter().all(|replica| replica.primary),
             answers: 0,
@@ -129,12 +132,12 @@ impl Coordinator {
         let Some(Machine::Get(get)) = self.machines.get(id) else {
             return;
         };
-        let props = cx.catalog.props_of(get.key.bucket());
-        get.count(partition, object, props, cx);
-        let complete = usize::from(get.answers) == get.asked.len();
+        get.count(partition, object);
+        let complete = get.answers == get.n;
         let mut reply = None;
         if get.caller.is_some() && (complete || get.has_quorum() || get.has_given_up()) {
-            reply = get.conclude(get.response(props), cx);
+            let response = get.response(cx);
+            reply = get.conclude(response, cx);
         }
         if complete {
             get.mend(cx);
@@ -158,9 +161,38 @@ impl Coordinator {
     }
 }
 
+/// What a read needs of its preflist, if that can give it.
+#[inline]
+fn demand(
+    n: u16,
+    r: u16,
+    pr: u16,
+    node_confirms: u16,
+    preflist: &[Replica],
+) -> Result<Demand, Error> {
+    let demand = Demand {
+        n,
+        highest: r.max(pr),
+        vnodes: r.max(1),
+        primaries: (Threshold::Pr, pr),
+    };
+    demand.check(preflist)?;
+    let nodes = || quorum::distinct_nodes(preflist.iter().copied());
+    match node_confirms {
+        need @ 1.. if nodes() < need => Err(Error::InsufficientNodes { need, got: nodes() }),
+        _ => Ok(demand),
+    }
+}
+
+/// Whether a read with no parameters of its own would be sent to `preflist`, and not refused.
+pub(crate) fn is_readable(props: &Props, preflist: &[Replica]) -> bool {
+    let [r, pr, nodes] = [props.r, props.pr, props.node_confirms].map(|it| it.resolve(props.n_val));
+    demand(props.n_val, r, pr, nodes, preflist).is_ok()
+}
+
 impl Get {
     #[inline]
-    fn count(&mut self, partition: Partition, object: Option<Object>, props: &Props, cx: &mut Cx) {
+    fn count(&mut self, partition: Partition, object: Option<Object>) {
         let awaited = |asked: &&mut Asked| asked.replica.partition == partition && !asked.answered;
         let Some(asked) = self.asked.iter_mut().find(awaited) else {
             return;
@@ -171,12 +203,8 @@ impl Get {
             self.counted += 1;
             self.counted_primaries += u16::from(asked.replica.primary);
         }
-        match (&self.merged, &object) {
-            (Some(merged), Some(new)) if merged.is(new) => {}
-            (Some(merged), Some(new)) => self.merged = Some(merge(merged, new, props, cx)),
-            (None, Some(new)) => self.merged = Some(new.clone()),
-            (_, None) => {}
-        }
+        object.iter().for_each(|it| self.versions.add(it));
+        self.answer = None;
         asked.object = object;
     }
 
@@ -201,9 +229,10 @@ impl Get {
     }
 
     #[inline]
-    fn response(&self, props: &Props) -> Response {
+    fn response(&mut self, cx: &mut Cx) -> Response {
         if self.has_quorum() {
-            return match self.merged.clone().map(|merged| merged.resolved(props)) {
+            self.answer = self.versions.best(cx);
+            return match self.answer.clone() {
                 Some(object) if !object.is_tombstone() => Response::Found(object),
                 tombstone => Response::NotFound(tombstone),
             };
@@ -242,14 +271,21 @@ impl Get {
     /// reaped if every primary holds the key.
     #[inline]
     fn mend(&self, cx: &mut Cx) {
-        let Some(merged) = &self.merged else { return };
+        let Some(merged) = &self.answer.clone().or_else(|| self.versions.merged(cx)) else {
+            return;
+        };
         let behind = |held: &Object| {
             !held.is(merged) && held.clock().compare(merged.clock()) == Causality::Before
         };
         let mut repaired = false;
         for asked in self.asked.iter().filter(|a| a.answered && self.repairs) {
             if asked.object.as_ref().is_none_or(behind) {
-                let task = Task::Repair(merged.clone());
+                let props = cx.catalog.props_of(self.key.bucket());
+                let task = Task::Repair {
+                    object: merged.clone(),
+                    allow_mult: props.allow_mult,
+                    last_write_wins: props.last_write_wins,
+                };
                 cx.ask(
                     asked.replica.node,
                     asked.replica.partition,
@@ -275,17 +311,4 @@ impl Get {
             }
         }
     }
-}
-
-/// The merge of two replicas' answers. What it leaves out is still on their disks.
-pub(super) fn merge(ours: &Object, theirs: &Object, props: &Props, cx: &mut Cx) -> Object {
-    let mut discards = Discards::new();
-    let merged = ours.merge(theirs, props, &mut discards);
-    if !discards.is_empty() {
-        cx.note(|| {
-            let (versions, discards) = ([ours.clone(), theirs.clone()], discards.to_vec());
-            Note::Merged(Merged { versions, discards })
-        });
-    }
-    merged
 }

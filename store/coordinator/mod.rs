@@ -5,16 +5,22 @@ mod get;
 mod hooks;
 mod put;
 mod quorum;
+mod versions;
 mod write;
 
 use std::sync::Arc;
+
+pub(crate) use get::is_readable;
 
 use crate::object::Key;
 use crate::props::Params;
 use crate::protocol::{
     Caller, Cx, DEFAULT_TIMEOUT, Error, Owner, RequestId, Response, Table, Task, Write,
 };
-use crate::time::{Nanos, nanos};
+use crate::time::{MILLISECOND, Nanos, nanos};
+
+/// How much longer than a write's own timeout the node that received it waits.
+const GRACE: Nanos = 100 * MILLISECOND;
 
 /// The gets, puts and deletes that a node is running.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,7 +35,8 @@ enum Machine {
     Get(get::Get),
     Put(put::Put),
     Forward(forward::Forward),
-    Ping(Caller),
+    /// Waits for the outcome of a ping, or of a delete that may outlast its client.
+    Await(Caller),
 }
 
 /// Who waits for a machine's response.
@@ -53,6 +60,15 @@ fn timeout(params: &Params) -> Nanos {
     params.timeout.map_or(DEFAULT_TIMEOUT, nanos)
 }
 
+/// The parameters of a read that the store makes for itself. A bucket's `sloppy_quorum` stands
+/// for what its clients send, so it does not apply.
+pub(crate) fn own_read() -> Params {
+    Params {
+        sloppy_quorum: Some(true),
+        ..Params::default()
+    }
+}
+
 impl Coordinator {
     /// Whether it has nothing to come beside the requests on the agenda.
     pub fn is_idle(&self) -> bool {
@@ -62,6 +78,9 @@ impl Coordinator {
     #[inline]
     fn reply(&mut self, waiter: Waiter, response: Response, cx: &mut Cx) {
         match waiter {
+            Waiter::Caller(Caller::Forwarder(node, id)) if node == cx.id => {
+                self.on_outcome(id, response, cx)
+            }
             Waiter::Caller(caller) => cx.answer(caller, response),
             Waiter::Writer(write, caller) => self.write_after_read(write, caller, response, cx),
             Waiter::Deleter(key, caller) => self.finish_delete(key, caller, response, cx),
@@ -80,7 +99,7 @@ impl Coordinator {
 
     /// Passes on what another node, or a vnode, answered for this one.
     pub fn on_outcome(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
-        let Some(&mut Machine::Ping(caller)) = self.machines.get(id) else {
+        let Some(&mut Machine::Await(caller)) = self.machines.get(id) else {
             return self.forward_ended(id, response, cx);
         };
         self.machines.close(id, cx.agenda);
@@ -92,7 +111,7 @@ impl Coordinator {
             return cx.answer(caller, Response::Refused(Error::AllNodesDown));
         };
         let id = cx.open(Owner::Coordinator, DEFAULT_TIMEOUT);
-        self.machines.insert(id, Machine::Ping(caller));
+        self.machines.insert(id, Machine::Await(caller));
         cx.ask(primary.node, primary.partition, id, Task::Ping);
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::quorum::{self, Demand, unsatisfied};
-use super::{Coordinator, Machine, Waiter, get, hooks, timeout};
+use super::versions::Versions;
+use super::{Coordinator, Machine, Waiter, hooks, timeout};
 use crate::config;
 use crate::object::{Clock, Dot, Object, Sibling, VnodeId};
 use crate::props::{Props, SyncOnWrite};
@@ -33,8 +34,8 @@ pub(super) struct Put {
     need: Tally,
     got: Tally,
     failures: u16,
-    /// The merge of what the replicas hold, for `return_body`.
-    body: Option<Object>,
+    /// What the replicas hold, for `return_body`.
+    bodies: Versions,
     /// Whether the bucket has post-commit hooks.
     postcommit: bool,
 }
@@ -63,6 +64,7 @@ impl Coordinator {
             let refusal = Response::Refused(Error::Precommit(rejection.into()));
             return self.reply(caller, refusal, cx);
         }
+        self.acknowledge(&write, &caller, cx);
         let id = cx.open(Owner::Coordinator, timeout(&write.params));
         let put = Put {
             caller,
@@ -72,7 +74,7 @@ impl Coordinator {
             need,
             got: Tally::default(),
             failures: 0,
-            body: None,
+            bodies: Versions::default(),
             postcommit: !props.postcommit.is_empty(),
         };
         match first {
@@ -102,7 +104,9 @@ impl Coordinator {
             Ok(object) => {
                 put.count(partition, Progress::Stored);
                 put.replicate(id, &object, cx);
-                put.body = put.returns_body().then_some(object);
+                if put.returns_body() {
+                    put.bodies.add(&object);
+                }
                 if let Some(response) = put.response(cx) {
                     self.finish_put(id, response, cx);
                 }
@@ -125,12 +129,7 @@ impl Coordinator {
         };
         put.count(partition, progress);
         if let Some(object) = object {
-            let props = cx.catalog.props_of(object.key().bucket());
-            let merged = put
-                .body
-                .as_ref()
-                .map(|body| get::merge(body, &object, props, cx));
-            put.body = merged.or(Some(object));
+            put.bodies.add(&object);
         }
         if let Some(response) = put.response(cx) {
             self.finish_put(id, response, cx);
@@ -219,7 +218,7 @@ fn thresholds(
     let demand = Demand {
         n,
         highest: w.max(dw).max(pw).max(nodes),
-        vnodes: w.max(dw).max(pw).max(nodes),
+        vnodes: w.max(dw).max(pw),
         primaries: (Threshold::Pw, pw),
     };
     demand.check(preflist)?;
@@ -246,6 +245,8 @@ impl Put {
             let task = Task::Put {
                 object: object.clone(),
                 return_body: self.returns_body(),
+                // The answer may then come before some of the bodies.
+                announce: self.returns_body() && self.need.w > self.need.dw,
                 sync: sync == SyncOnWrite::All,
             };
             cx.ask(replica.node, replica.partition, id, task);
@@ -275,12 +276,11 @@ impl Put {
 
     /// The answer, once the thresholds are met or out of reach.
     #[inline]
-    fn response(&mut self, cx: &Cx) -> Option<Response> {
+    fn response(&self, cx: &mut Cx) -> Option<Response> {
         let (need, got) = (self.need, self.got);
         let written = got.w >= need.w && got.dw >= need.dw;
         if written && got.pw >= need.pw && got.nodes >= need.nodes {
-            let props = || cx.catalog.props_of(self.write.key.bucket());
-            return Some(match self.body.take().map(|body| body.resolved(props())) {
+            return Some(match self.bodies.merged(cx) {
                 Some(body) if !body.is_tombstone() => Response::Found(body),
                 _ => Response::Done,
             });

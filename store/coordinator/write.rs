@@ -2,31 +2,41 @@
 
 use std::sync::Arc;
 
-use super::forward::Route;
-use super::{Coordinator, Waiter};
+use super::{Coordinator, GRACE, Machine, Waiter, own_read};
 use crate::object::Key;
 use crate::object::datatype::Op;
 use crate::props::{Params, Props, Quorum};
 use crate::protocol::trace::Sequel;
-use crate::protocol::{Caller, Change, Cx, Error, Response, Timer, Write};
-use crate::time::{MILLISECOND, Nanos};
+use crate::protocol::{Caller, Change, Cx, Error, Owner, Response, Timer, Write};
+use crate::time::{MILLISECOND, Nanos, nanos};
 
 /// How long after a delete is answered its key is read, so that the tombstone gets reaped.
 const TOMBSTONE_PAUSE: Nanos = 2 * MILLISECOND;
 
 impl Coordinator {
     #[inline]
-    pub fn write(&mut self, mut write: Arc<Write>, caller: Caller, cx: &mut Cx) {
+    pub fn write(&mut self, mut write: Arc<Write>, mut caller: Caller, cx: &mut Cx) {
         let Some(props) = cx.catalog.props(write.key.bucket()) else {
-            return cx.answer(caller, Response::Refused(Error::NoType));
+            return self.reply(Waiter::Caller(caller), Response::Refused(Error::NoType), cx);
         };
         let reads_first = match &write.change {
             Change::Delete => {
-                substitute_rw(&mut Arc::make_mut(&mut write).params, props);
+                let params = &mut Arc::make_mut(&mut write).params;
+                substitute_rw(params, props);
+                // A delete's timeout ends only the wait. Its read and its put have the default.
+                if let Some(timeout) = params.timeout.take() {
+                    let id = cx.open(Owner::Coordinator, nanos(timeout) + GRACE);
+                    self.machines.insert(id, Machine::Await(caller));
+                    caller = Caller::Forwarder(cx.id, id);
+                }
                 write.context.is_none()
             }
             Change::Update(update) if !holds(props, &update.0) => {
-                return cx.answer(caller, Response::Refused(Error::WrongDatatype));
+                return self.reply(
+                    Waiter::Caller(caller),
+                    Response::Refused(Error::WrongDatatype),
+                    cx,
+                );
             }
             _ => [write.params.if_none_match, write.params.if_not_modified].contains(&Some(true)),
         };
@@ -58,7 +68,9 @@ impl Coordinator {
                 context.get_or_insert_with(|| object.clock().clone());
                 None
             }
-            Response::NotFound(_) if deletes => return cx.answer(caller, read),
+            Response::NotFound(_) if deletes => {
+                return self.reply(Waiter::Caller(caller), read, cx);
+            }
             Response::Found(_) if write.params.if_none_match == Some(true) => {
                 Some(Error::MatchFound)
             }
@@ -70,7 +82,7 @@ impl Coordinator {
             other => other.error().filter(|_| deletes || unmodified).cloned(),
         };
         match refusal {
-            Some(error) => cx.answer(caller, Response::Refused(error)),
+            Some(error) => self.reply(Waiter::Caller(caller), Response::Refused(error), cx),
             None => self.dispatch(write, caller, cx),
         }
     }
@@ -83,7 +95,7 @@ impl Coordinator {
             }
             _ => Waiter::Caller(caller),
         };
-        self.route(write, caller, Route::default(), cx);
+        self.route(write, caller, cx);
     }
 
     pub(super) fn finish_delete(&mut self, key: Key, caller: Caller, put: Response, cx: &mut Cx) {
@@ -91,7 +103,7 @@ impl Coordinator {
             self.reap_reads += 1;
             cx.after(TOMBSTONE_PAUSE, Timer::ReapRead(key));
         }
-        cx.answer(caller, put);
+        self.reply(Waiter::Caller(caller), put, cx);
     }
 
     pub fn on_reap_read(&mut self, key: Key, cx: &mut Cx) {
@@ -100,7 +112,7 @@ impl Coordinator {
         cx.continue_as(cause, Sequel::Reap);
         let params = Params {
             r: Some(Quorum::All),
-            ..Params::default()
+            ..own_read()
         };
         self.get(key, &params, Caller::Nobody, cx);
     }

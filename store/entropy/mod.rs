@@ -3,9 +3,8 @@
 use smallvec::SmallVec;
 
 use crate::Map;
-use crate::coordinator::Coordinator;
+use crate::coordinator::{Coordinator, own_read};
 use crate::object::Key;
-use crate::props::{Params, Quorum};
 use crate::protocol::entropy::{Body, Message, Range};
 use crate::protocol::trace::Sequel;
 use crate::protocol::{self, Caller, Cx, Timer, View};
@@ -130,8 +129,12 @@ impl Entropy {
                 self.to_mend = differing.map(|(key, _)| key).collect();
                 self.to_mend.extend(ours.into_keys());
                 self.to_mend.sort_unstable_by(|a, b| b.cmp(a));
+                rehash(stored, asker, &self.to_mend, cx);
+                let body = Body::Rehash(self.to_mend.clone());
+                send(from, Message { body, ..message }, cx);
                 self.mend(coordinator, cx);
             }
+            Body::Rehash(keys) => rehash(stored, asked, &keys, cx),
             _ => {}
         }
     }
@@ -143,12 +146,7 @@ impl Entropy {
         };
         let cause = cx.cause().named("mend").with(key.position());
         cx.continue_as(cause, Sequel::Mend);
-        let params = Params {
-            r: Some(Quorum::One),
-            pr: Some(Quorum::Count(0)),
-            ..Params::default()
-        };
-        coordinator.get(key, &params, Caller::Exchange, cx);
+        coordinator.get(key, &own_read(), Caller::Exchange, cx);
     }
 
     pub fn on_mended(&mut self, coordinator: &mut Coordinator, cx: &mut Cx) {
@@ -171,6 +169,7 @@ pub(crate) fn is_primary(
 
 fn root(stored: &mut Stored, partition: Partition, range: Range, cx: &Cx) -> u64 {
     stored.get_mut(partition).map_or(0, |data| {
+        data.expire_trees(cx.now);
         data.build_trees(cx.ring(), cx.catalog);
         data.root(range)
     })
@@ -179,6 +178,12 @@ fn root(stored: &mut Stored, partition: Partition, range: Range, cx: &Cx) -> u64
 fn leaves(stored: &Stored, partition: Partition, range: Range, cx: &Cx) -> Vec<(Key, u64)> {
     let data = stored.get(partition);
     data.map_or_else(Vec::new, |data| data.leaves(range, cx.ring(), cx.catalog))
+}
+
+fn rehash(stored: &mut Stored, partition: Partition, keys: &[Key], cx: &Cx) {
+    if let Some(data) = stored.get_mut(partition) {
+        keys.iter().for_each(|key| data.rehash(key, cx.catalog));
+    }
 }
 
 fn send(to: NodeId, message: Message, cx: &mut Cx) {

@@ -2,6 +2,9 @@
 //!
 //! A settled cluster has nothing to tell, so it sends nothing.
 
+mod catalog;
+
+use crate::catalog::Catalog;
 use crate::protocol::{Effect, Io, Message};
 use crate::ring::{Change, Membership, NodeId, NodeSet, Partition, Refusal, Status};
 use crate::vnode::{Data, Running, Stored};
@@ -21,6 +24,7 @@ pub enum Command {
 pub(crate) struct Gossip<'a> {
     pub id: NodeId,
     pub cluster: &'a mut Membership,
+    pub catalog: &'a mut Catalog,
     pub up: &'a NodeSet,
     pub stored: &'a Stored,
     pub running: &'a Running,
@@ -49,6 +53,9 @@ impl Gossip<'_> {
         match command {
             Command::Stage(nodes) if !nodes.is_subset(self.up) => Err(Refusal::NotReachable),
             Command::Stage(nodes) => self.cluster.stage_joins(*nodes),
+            Command::Commit(changes) if !self.catalog.is_known_to(&before.witnesses()) => {
+                self.cluster.check(changes).and(Err(Refusal::RingNotReady))
+            }
             Command::Commit(changes) => self.cluster.commit(changes, io.cause()),
             Command::MarkDown(node) if self.up.contains(*node) => Err(Refusal::IsUp),
             Command::MarkDown(node) => self.cluster.mark_down(*node, self.id),
@@ -110,6 +117,7 @@ impl Gossip<'_> {
 
     /// Makes up for gossip that was lost, for as long as something is unsettled.
     pub fn on_tick(&mut self, io: &mut Io) {
+        self.spread_on_tick(io);
         if !self.cluster.has_changed() {
             return;
         }

@@ -6,14 +6,15 @@ use std::collections::BTreeMap;
 
 pub(crate) use ownership::{due_transfers, next_owner};
 
-use crate::protocol::handoff::{BatchId, Body};
-use crate::protocol::{Cx, View};
+use crate::protocol::handoff::{BatchId, Body, Message};
+use crate::protocol::{Cx, RequestId, Task, View};
 use crate::ring::{NodeId, Partition};
 use crate::time::{Nanos, SECOND};
-use crate::vnode::Vnodes;
+use crate::vnode::{Letter, Vnodes};
 
 /// How often a node looks for vnodes to hand off.
 pub(crate) const TICK: Nanos = 10 * SECOND;
+/// Those that a node sends and those that it receives count together.
 const CONCURRENT_TRANSFERS: usize = 2;
 const BATCH_OBJECTS: usize = 500;
 const BATCH_TIMEOUT: Nanos = 120 * SECOND;
@@ -22,6 +23,8 @@ const BATCH_TIMEOUT: Nanos = 120 * SECOND;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Handoff {
     sending: BTreeMap<Partition, Transfer>,
+    /// By sender and partition: the transfer's number, and when it was last heard of.
+    receiving: BTreeMap<(NodeId, Partition), (u32, Nanos)>,
     /// Ownership transfers that have been set off, and wait for one of the node's slots.
     waiting: Vec<Partition>,
     /// Partitions that have just changed owner, and when. Requests for them are still on their way.
@@ -52,26 +55,45 @@ pub(crate) fn hinted_target(
 }
 
 impl Handoff {
-    /// Gives up the transfers whose receivers have been silent for too long.
-    pub fn expire(&mut self, vnodes: &mut Vnodes, now: Nanos) {
-        self.abandon(vnodes, |_, transfer| now >= transfer.sent + BATCH_TIMEOUT);
+    /// Gives up the transfers whose other ends have been silent for too long.
+    pub fn expire(&mut self, vnodes: &mut Vnodes, cx: &mut Cx) {
+        let now = cx.now;
+        (self.receiving).retain(|_, (_, heard)| now < *heard + BATCH_TIMEOUT);
+        self.abandon(vnodes, |_, it| now >= it.sent + BATCH_TIMEOUT, cx);
     }
 
-    pub fn lose(&mut self, peer: NodeId, vnodes: &mut Vnodes) {
-        self.abandon(vnodes, |_, transfer| transfer.to == peer);
+    pub fn lose(&mut self, peer: NodeId, vnodes: &mut Vnodes, cx: &mut Cx) {
+        self.receiving.retain(|(from, _), _| *from != peer);
+        self.abandon(vnodes, |_, transfer| transfer.to == peer, cx);
     }
 
-    fn abandon(&mut self, vnodes: &mut Vnodes, over: impl Fn(Partition, &Transfer) -> bool) {
-        for (partition, _) in self.sending.extract_if(.., |at, it| over(*at, it)) {
+    fn abandon(
+        &mut self,
+        vnodes: &mut Vnodes,
+        over: impl Fn(Partition, &Transfer) -> bool,
+        cx: &mut Cx,
+    ) {
+        for (partition, transfer) in self.sending.extract_if(.., |at, it| over(*at, it)) {
             if let Some(vnode) = vnodes.get(partition) {
                 vnode.activity.unsent = None;
+            }
+            if cx.up.contains(transfer.to) {
+                cx.send(transfer.to, transfer.batch.message(partition, Body::End));
             }
         }
     }
 
+    fn is_full(&self) -> bool {
+        self.sending.len() + self.receiving.len() >= CONCURRENT_TRANSFERS
+    }
+
     /// Sets off the ownership transfers that are due, and those of fallbacks that are inactive.
+    /// A change of properties that some member has not seen holds the fallbacks back.
     pub fn on_tick(&mut self, vnodes: &mut Vnodes, cx: &mut Cx) {
         self.move_partitions(vnodes, cx);
+        if !cx.catalog.is_known_to(&cx.cluster.witnesses()) {
+            return;
+        }
         let mut due = Vec::new();
         vnodes.each(|vnode| {
             let (partition, stays) = (vnode.data.partition, vnode.activity.is_sending(cx.now));
@@ -84,7 +106,7 @@ impl Handoff {
             if !vacant {
                 self.start(partition, to, vnodes, cx);
             } else if !stays {
-                self.sending.remove(&partition);
+                self.abandon(vnodes, |at, _| at == partition, cx);
                 _ = vnodes.remove(partition, cx);
             }
         }
@@ -93,7 +115,7 @@ impl Handoff {
     /// Begins to move a vnode to `to`, unless it is moving or this node has no transfer free.
     fn start(&mut self, partition: Partition, to: NodeId, vnodes: &mut Vnodes, cx: &mut Cx) {
         let vnode = vnodes.start(partition, cx);
-        if self.sending.len() >= CONCURRENT_TRANSFERS || self.sending.contains_key(&partition) {
+        if self.is_full() || self.sending.contains_key(&partition) {
             return;
         }
         let keys = vnode.data.objects().map(|object| object.key().clone());
@@ -107,34 +129,76 @@ impl Handoff {
         cx.send(to, batch.message(partition, Body::Objects(Vec::new())));
     }
 
-    /// Takes the answer to a batch, and sends the next. Returns whether the receiver now has
-    /// everything, so that the vnode is to be deleted.
-    pub fn on_stored(
+    /// Takes one step of a transfer. Returns whether it was the last of one that this node sends,
+    /// so that the vnode is to be deleted.
+    pub fn on_message(
         &mut self,
-        partition: Partition,
-        batch: BatchId,
-        stored: bool,
+        from: NodeId,
+        message: Message,
         vnodes: &mut Vnodes,
         cx: &mut Cx,
     ) -> bool {
-        let transfer = self.sending.get_mut(&partition);
-        let Some(transfer) = transfer.filter(|it| it.batch == batch) else {
-            return false;
-        };
-        let vnode = vnodes.start(partition, cx);
-        let unsent = vnode.activity.unsent.as_mut();
-        let Some(unsent) = unsent.filter(|keys| stored && !keys.is_empty()) else {
+        let Message {
+            partition,
+            batch,
+            body,
+        } = message;
+        let (inbound, outbound) = ((from, partition), self.sending.get(&partition));
+        let is_awaited = outbound.is_some_and(|it| it.batch == batch);
+        match body {
+            Body::Objects(_)
+                if batch.number == 0
+                    && self.is_full()
+                    && !self.receiving.contains_key(&inbound) =>
+            {
+                cx.send(from, batch.message(partition, Body::Full));
+            }
+            Body::Objects(objects) => {
+                self.receiving.insert(inbound, (batch.transfer, cx.now));
+                let task = Task::Receive(Box::new((batch, objects.into())));
+                vnodes.post(
+                    partition,
+                    Letter::new(from, RequestId::none(), task, cx),
+                    cx,
+                );
+            }
+            Body::End
+                if (self.receiving.get(&inbound)).is_some_and(|it| it.0 == batch.transfer) =>
+            {
+                self.receiving.remove(&inbound);
+            }
+            Body::Stored(true) if is_awaited => return self.go_on(partition, vnodes, cx),
+            Body::Stored(_) | Body::Full if is_awaited => {
+                // A fallback tries again only after another spell without work.
+                vnodes.start(partition, cx).activity.last_active = cx.now;
+                self.abandon(vnodes, |at, _| at == partition, cx);
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// Has the next batch sent. Returns whether there is none, and the vnode is not needed.
+    fn go_on(&mut self, partition: Partition, vnodes: &mut Vnodes, cx: &mut Cx) -> bool {
+        let activity = vnodes.start(partition, cx).activity;
+        let unsent = activity.unsent.as_mut().filter(|keys| !keys.is_empty());
+        let (Some(unsent), Some(transfer)) = (unsent, self.sending.get_mut(&partition)) else {
             // A scan must not find the data gone. A later tick sends it all again.
-            let done = stored && !vnode.activity.is_reading(cx);
-            self.abandon(vnodes, |at, _| at == partition);
+            let done = !activity.is_reading(cx);
+            self.abandon(vnodes, |at, _| at == partition, cx);
             return done;
         };
-        let keys = unsent.drain(unsent.len().saturating_sub(BATCH_OBJECTS)..);
-        let objects = keys.filter_map(|key| vnode.data.get(&key).cloned());
+        let keys = unsent
+            .drain(unsent.len().saturating_sub(BATCH_OBJECTS)..)
+            .collect();
         transfer.batch.number += 1;
         transfer.sent = cx.now;
-        let body = Body::Objects(objects.collect());
-        cx.send(transfer.to, transfer.batch.message(partition, body));
+        let task = Task::Ship(Box::new((transfer.batch, keys)));
+        vnodes.post(
+            partition,
+            Letter::new(transfer.to, RequestId::none(), task, cx),
+            cx,
+        );
         false
     }
 }

@@ -49,16 +49,17 @@ impl Handoff {
     }
 
     /// Follows a new version of the cluster, and drops the transfers that it makes wrong.
-    pub fn adopt(&mut self, before: &Membership, vnodes: &mut Vnodes, cx: &Cx) {
+    pub fn adopt(&mut self, before: &Membership, vnodes: &mut Vnodes, cx: &mut Cx) {
         if before.ring() != cx.ring() && !before.is_alone() {
             let owned = before.ring().owned_by(cx.id);
             let lost = owned.filter(|&partition| cx.ring().owner(partition) != cx.id);
             (self.departed).extend(lost.map(|partition| (partition, cx.now)));
         }
-        self.abandon(vnodes, |partition, transfer| {
-            let hinted = hinted_target(cx.view(), partition);
-            Some(transfer.to) != next_owner(cx.view(), partition).or(hinted)
-        });
+        let view = cx.view();
+        let is_wrong = |partition, transfer: &super::Transfer| {
+            Some(transfer.to) != next_owner(view, partition).or(hinted_target(view, partition))
+        };
+        self.abandon(vnodes, is_wrong, cx);
     }
 
     /// The node that now has the data of a partition which requests still expect at `node`.

@@ -1,16 +1,17 @@
-//! JSON as Riak's parser takes it: with raw line breaks in strings, and with trailing commas.
+//! JSON as Riak's parser takes it: with raw line breaks and unknown escapes in strings, and with
+//! trailing commas.
 
 use serde_json::Value;
 
 /// Parses `text`. An error gives the cause and its line and column in `text`.
 pub(super) fn parse(text: &[u8]) -> Result<Value, String> {
     let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
-    let (strict, escapes) = make_strict(text);
+    let (strict, added) = make_strict(text);
     serde_json::from_slice(&strict).map_err(|error| {
         let lines = strict.split_inclusive(|&byte| byte == b'\n');
         let earlier = lines.take(error.line().saturating_sub(1));
         let offset = earlier.map(<[u8]>::len).sum::<usize>() + error.column();
-        let added = escapes.iter().filter(|&&end| end <= offset).count() * (ESCAPE_LENGTH - 1);
+        let added = added.iter().filter(|&&at| at < offset).count();
         let before = &text[..(offset - added).min(text.len())];
         let mut lines = before.rsplit(|&byte| byte == b'\n');
         let column = String::from_utf8_lossy(lines.next().unwrap_or_default());
@@ -21,19 +22,23 @@ pub(super) fn parse(text: &[u8]) -> Result<Value, String> {
     })
 }
 
-/// The length of `\u000a`.
-const ESCAPE_LENGTH: usize = 6;
-
-/// The same document in strict JSON, and where each escape that was added ends.
+/// The same document in strict JSON, and where in it each byte is that was added.
 fn make_strict(text: &[u8]) -> (Vec<u8>, Vec<usize>) {
     let mut strict = Vec::with_capacity(text.len());
-    let mut escapes = Vec::new();
+    let mut added = Vec::new();
     let (mut in_string, mut escaped) = (false, false);
     let mut comma = None;
     for &byte in text {
-        if in_string && !escaped && byte < b' ' {
+        if escaped && !br#""\/bfnrtu"#.contains(&byte) {
+            // Both characters stay, as in a regular expression's `\w`.
+            added.push(strict.len());
+            strict.push(b'\\');
+            escaped = false;
+        }
+        if in_string && byte < b' ' {
+            let start = strict.len();
             strict.extend(format!("\\u{byte:04x}").bytes());
-            escapes.push(strict.len());
+            added.extend(start + 1..strict.len());
             continue;
         }
         if in_string {
@@ -48,7 +53,7 @@ fn make_strict(text: &[u8]) -> (Vec<u8>, Vec<usize>) {
         }
         strict.push(byte);
     }
-    (strict, escapes)
+    (strict, added)
 }
 
 #[cfg(test)]
@@ -62,6 +67,14 @@ mod tests {
         let text = "\u{feff}{\"a\": \"x\r\n\ty\\\\\", \"b\": [\"\\\",]\" , ],\n}";
         let expected = json!({"a": "x\r\n\ty\\", "b": ["\",]"]});
         assert_eq!(parse(text.as_bytes()), Ok(expected));
+    }
+
+    #[test]
+    fn keeps_an_unknown_escape_as_it_is() {
+        let text = "[\"\\w+\\.\\n\\u0041\\\n\"]";
+        assert_eq!(parse(text.as_bytes()), Ok(json!(["\\w+\\.\nA\\\n"])));
+        let error = parse(br#"["\d\d" oops]"#).unwrap_err();
+        assert_eq!(error, "expected `,` or `]` at line 1 column 9");
     }
 
     #[test]

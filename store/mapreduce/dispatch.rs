@@ -13,7 +13,7 @@ use crate::protocol::{Cx, Table};
 use crate::ring::NodeId;
 use crate::scan::Scans;
 use crate::search::Searches;
-use crate::vnode::Stored;
+use crate::vnode::Vnodes;
 
 /// How many ended jobs a node remembers, so that their late messages start no new work.
 const REMEMBERED: usize = 256;
@@ -33,7 +33,7 @@ pub(crate) struct Pipeline<'a> {
     pub coordinator: &'a mut Coordinator,
     pub scans: &'a mut Scans,
     pub searches: &'a mut Searches,
-    pub stored: &'a Stored,
+    pub vnodes: &'a Vnodes<'a>,
 }
 
 impl Jobs {
@@ -49,7 +49,7 @@ impl Jobs {
 
 impl Pipeline<'_> {
     pub fn on_message(&mut self, from: NodeId, message: Message, cx: &mut Cx) {
-        let (Message { job, body }, stored) = (message, self.stored);
+        let (Message { job, body }, vnodes) = (message, self.vnodes);
         match body {
             // A worker cannot start without the job's home.
             Body::Work { token, .. } if from != job.home && !cx.up.contains(job.home) => {
@@ -61,16 +61,10 @@ impl Pipeline<'_> {
                 stage,
                 batch,
             } => self.work_on(job, Some(plan), cx, |worker, cx| {
-                worker.work(stored, (from, token), stage, batch, cx)
+                worker.work(vnodes, (from, token), stage, batch, cx)
             }),
             Body::Taken(token, taken) => {
                 self.work_on(job, None, cx, |worker, cx| worker.taken(token, taken, cx));
-            }
-            Body::Fetch(token, keys) => {
-                let objects = keys
-                    .iter()
-                    .map(|(partition, key)| stored.object(*partition, key).cloned());
-                job.send(from, Body::Fetched(token, objects.collect()), cx);
             }
             Body::Fetched(token, objects) => {
                 self.work_on(job, None, cx, |worker, cx| {

@@ -9,8 +9,8 @@ use super::{Input, JobError};
 use crate::job::excerpt;
 use crate::job::plan::{Plan, Work};
 use crate::object::Key;
-use crate::protocol::Cx;
 use crate::protocol::job::{Batch, Body, JobId, Kept, Token};
+use crate::protocol::{Cx, RequestId, Task};
 use crate::random::Cause;
 use crate::ring::{NodeId, NodeSet, Partition, Preflist};
 
@@ -124,12 +124,18 @@ impl Outbox {
         (open == 0).then_some(takers)
     }
 
-    fn post(&mut self, sent: Sent, body: impl FnOnce(Token) -> Body, cx: &mut Cx) {
+    /// Remembers a message that is about to be sent.
+    fn expect(&mut self, sent: Sent) -> Token {
         self.token += 1;
         self.stages[sent.stage].0 += 1;
         self.in_flight += sent.size;
-        self.job.send(sent.to, body(self.token), cx);
         self.sent.insert(self.token, sent);
+        self.token
+    }
+
+    fn post(&mut self, sent: Sent, body: impl FnOnce(Token) -> Body, cx: &mut Cx) {
+        let (to, token) = (sent.to, self.expect(sent));
+        self.job.send(to, body(token), cx);
     }
 
     /// Forgets a message that has been answered.
@@ -284,25 +290,22 @@ impl Outbox {
 
     /// Asks the next primary of each search for its object. None may have run out of primaries.
     pub fn fetch(&mut self, stage: usize, searches: Vec<Search>, cx: &mut Cx) {
-        let mut batches = BTreeMap::<NodeId, (Vec<_>, Vec<_>)>::new();
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
         for mut search in searches {
             let next = search.rest.remove(0);
-            let (keys, searches) = batches.entry(next.node).or_default();
-            keys.push((next.partition, search.input.key.clone()));
-            searches.push(search);
+            (batches.entry((next.node, next.partition)).or_default()).push(search);
         }
-        for (to, (keys, searches)) in batches {
+        for ((to, partition), searches) in batches {
+            let keys = Vec::from_iter(searches.iter().map(|it| it.input.key.clone()));
             let (what, size) = (Awaited::Objects(searches), keys.len());
-            self.post(
-                Sent {
-                    stage,
-                    to,
-                    what,
-                    size,
-                },
-                |token| Body::Fetch(token, keys),
-                cx,
-            );
+            let token = self.expect(Sent {
+                stage,
+                to,
+                what,
+                size,
+            });
+            let task = Task::Fetch(Box::new((self.job, token, keys)));
+            cx.ask(to, partition, RequestId::none(), task);
         }
     }
 }

@@ -14,8 +14,8 @@ use crate::object::Object;
 use crate::protocol::Cx;
 use crate::protocol::job::{Batch, Body, JobId, Kept, Token};
 use crate::protocol::trace::{Mapped, Note, Reduced};
-use crate::ring::{NodeId, Partition};
-use crate::vnode::Stored;
+use crate::ring::{NodeId, Partition, Replica};
+use crate::vnode::Vnodes;
 
 type Outcome = Result<(), JobError>;
 
@@ -101,7 +101,7 @@ impl Worker {
 
     pub fn work(
         &mut self,
-        stored: &Stored,
+        vnodes: &Vnodes,
         id: (NodeId, Token),
         stage: usize,
         batch: Batch,
@@ -124,11 +124,22 @@ impl Worker {
             }
             (_, Batch::Keys(keys)) => {
                 let read = |(partition, input): (Partition, Input)| {
-                    let object = stored.object(partition, &input.key).cloned();
-                    let mut rest = Default::default();
+                    let read = vnodes.read_at_once(partition, &input.key, cx);
+                    let (mut rest, object) = (Default::default(), read.flatten().cloned());
                     if object.is_none() {
                         rest = primaries(&input.key, cx);
                         rest.retain(|primary| primary.partition != partition);
+                    }
+                    if read.is_none() {
+                        let (node, primary) = (cx.id, true);
+                        rest.insert(
+                            0,
+                            Replica {
+                                partition,
+                                node,
+                                primary,
+                            },
+                        );
                     }
                     (
                         Search {

@@ -63,12 +63,12 @@ impl Node {
             Message::Poll(id) => cx.send(from, Message::Polled(id)),
             Message::Polled(id) => coordinator.on_polled(from, id, cx),
             Message::Forward {
+                origin,
                 id,
                 hops,
                 write,
-                avoid,
-            } => coordinator.on_forward(from, id, hops, write, avoid, cx),
-            Message::Accepted(id) => coordinator.on_accepted(from, id, cx),
+            } => coordinator.on_forward(origin, id, hops, write, cx),
+            Message::Accepted(id) => coordinator.on_accepted(id, cx),
             Message::Outcome(id, response) => coordinator.on_outcome(id, *response, cx),
             Message::Scan(it) => match it.body {
                 scan::Body::Part(_) => parts.scans.on_part(from, *it, cx),
@@ -80,6 +80,9 @@ impl Node {
             }
             Message::Handoff(it) => return self.on_handoff(from, *it, io),
             Message::Announce => return self.on_announce(from, io),
+            Message::Rumour(theirs) => {
+                return self.gossip(io, |gossip, io| gossip.on_rumour(from, &theirs, io));
+            }
             Message::Gossip(theirs) => {
                 return self.gossip(io, |gossip, io| gossip.on_membership(from, &theirs, io));
             }
@@ -95,7 +98,7 @@ impl Node {
             Timer::Exchange => parts.entropy.on_timer(vnodes.stored, cx),
             Timer::Mended => parts.entropy.on_mended(&mut parts.coordinator, cx),
             Timer::ReapRead(key) => parts.coordinator.on_reap_read(key, cx),
-            Timer::Reap(partition, tombstone) => vnodes.on_reap(partition, &tombstone, cx),
+            Timer::Reap(partition, tombstone) => vnodes.on_reap(partition, tombstone, cx),
             Timer::Scan(reply) => vnodes.on_folded(*reply, cx),
             Timer::Worked(partition) => vnodes.on_worked(partition, cx),
             Timer::Announce => return self.on_announce_timer(io),
@@ -128,6 +131,7 @@ impl Node {
         let mut gossip = Gossip {
             id: disk.id,
             cluster: &mut disk.cluster,
+            catalog: &mut disk.catalog,
             up: &process.up,
             stored: &disk.vnodes,
             running: &process.vnodes,
@@ -143,27 +147,16 @@ impl Node {
 
     fn on_tick(&mut self, io: &mut Io) {
         io.repeat(TICK, Timer::Tick);
-        self.turn(io, |parts, vnodes, cx| parts.handoff.expire(vnodes, cx.now));
+        self.turn(io, |parts, vnodes, cx| parts.handoff.expire(vnodes, cx));
         self.gossip(io, |gossip, io| gossip.on_tick(io));
         self.turn(io, |parts, vnodes, cx| parts.handoff.on_tick(vnodes, cx));
     }
 
     fn on_handoff(&mut self, from: NodeId, message: protocol::handoff::Message, io: &mut Io) {
-        let (partition, batch) = (message.partition, message.batch);
-        let left = self.turn(io, |parts, vnodes, cx| match message.body {
-            protocol::handoff::Body::Objects(objects) => {
-                let task = Task::Receive(Box::new((batch, objects)));
-                vnodes.post(
-                    partition,
-                    Letter::new(from, RequestId::none(), task, cx),
-                    cx,
-                );
-                None
-            }
-            protocol::handoff::Body::Stored(stored) => {
-                let done = (parts.handoff).on_stored(partition, batch, stored, vnodes, cx);
-                done.then(|| vnodes.remove(partition, cx))
-            }
+        let partition = message.partition;
+        let left = self.turn(io, |parts, vnodes, cx| {
+            let done = parts.handoff.on_message(from, message, vnodes, cx);
+            done.then(|| vnodes.remove(partition, cx))
         });
         let Some(letters) = left else { return };
         if handoff::next_owner(self.view(), partition).is_some() {
@@ -246,9 +239,7 @@ impl Subsystems {
     #[inline]
     fn run_errands(&mut self, vnodes: &Vnodes, cx: &mut Cx) {
         while !cx.errands.is_empty() {
-            let mut added = 0;
-            for (at, strand, errand) in std::mem::take(cx.errands) {
-                let before = cx.effects.len();
+            for (strand, errand) in std::mem::take(cx.errands) {
                 cx.strand = strand;
                 match errand {
                     Errand::Repair(key) => self.coordinator.repair(key, cx),
@@ -256,10 +247,6 @@ impl Subsystems {
                         self.pipeline(vnodes).on_response(id, response, cx)
                     }
                 }
-                // Its effects go where they would have been, had it been run at once.
-                let count = cx.effects.len() - before;
-                cx.effects[at + added..].rotate_right(count);
-                added += count;
             }
         }
     }

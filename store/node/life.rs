@@ -2,12 +2,14 @@
 
 use super::state::Process;
 use super::{Command, Node};
+use crate::catalog::Alteration;
 use crate::config::Backend;
 use crate::handoff::TICK;
-use crate::object::Key;
+use crate::object::{Key, Object};
+use crate::props::PropError;
 use crate::protocol::trace::{Note, Why};
 use crate::protocol::{Io, Message, Timer};
-use crate::ring::{NodeId, Partition, Refusal};
+use crate::ring::{NodeId, NodeSet, Partition, Refusal};
 use crate::time::{Nanos, SECOND};
 
 const ANNOUNCE_EVERY: Nanos = 60 * SECOND;
@@ -32,8 +34,8 @@ pub struct Wipe {
     pub partition: Option<Partition>,
     /// Only this key.
     pub key: Option<Key>,
-    /// Whether vnodes keep their ids, which they store apart from their data. They always do
-    /// when only one key goes.
+    /// Whether vnodes keep their ids and their hash trees, which they store apart from their data.
+    /// They always do when only one key goes.
     pub keep_id: bool,
 }
 
@@ -50,7 +52,7 @@ impl Node {
         self.turn(io, |_, vnodes, cx| {
             for partition in 0..cx.ring().size() as Partition {
                 let found_after = u64::from(partition) / PARTITIONS_PER_TICK * TICK;
-                vnodes.wake(partition, cx.now + found_after);
+                vnodes.wake(partition, cx.now + found_after, cx);
             }
         });
         self.boot(io);
@@ -80,8 +82,14 @@ impl Node {
         let (partitions, mut erased) = (Vec::from_iter(partitions.filter(chosen)), 0);
         self.turn(io, |_, vnodes, cx| {
             for partition in partitions {
-                erased += (vnodes.start(partition, cx)).erase(wipe.key.as_ref(), Why::Wiped, cx);
-                if !wipe.keep_id && wipe.key.is_none() {
+                let (mut vnode, only) = (vnodes.start(partition, cx), wipe.key.as_ref());
+                let chosen = |object: &&Object| only.is_none_or(|key| key == object.key());
+                let lost = Vec::from_iter(vnode.data.objects().filter(chosen).cloned());
+                erased += vnode.erase(only, Why::Wiped, cx);
+                if wipe.keep_id || only.is_some() {
+                    vnode.data.haunt(lost, cx.now);
+                } else {
+                    vnode.data.expire_trees(Nanos::MAX);
                     vnodes.renew_id(partition, cx.id);
                 }
             }
@@ -100,11 +108,19 @@ impl Node {
         self.gossip(io, |gossip, io| gossip.operate(command, io))
     }
 
+    /// Changes some properties here, and starts to spread that.
+    ///
+    /// # Errors
+    /// If Riak would refuse the change.
+    pub fn alter(&mut self, alteration: &Alteration, io: &mut Io) -> Result<(), Vec<PropError>> {
+        self.gossip(io, |gossip, io| gossip.alter(alteration, io))
+    }
+
     /// The connection to `peer` has been declared dead.
     pub fn disconnected(&mut self, peer: NodeId, io: &mut Io) {
         self.process.up.remove(peer);
         self.turn(io, |parts, vnodes, cx| {
-            parts.handoff.lose(peer, vnodes);
+            parts.handoff.lose(peer, vnodes, cx);
             vnodes.abandon_folds_for(peer, cx);
             parts.pipeline(vnodes).lose(peer, cx);
         });
@@ -121,6 +137,9 @@ impl Node {
             self.gossip(io, |gossip, io| gossip.tell(from, io));
         }
         if is_back {
+            self.gossip(io, |gossip, io| {
+                gossip.spread(NodeSet::from_iter([from]), io)
+            });
             io.note(|| Note::SawUp(from));
             io.strand.cause = io.cause().named("answer");
             io.send(from, Message::Announce);

@@ -10,7 +10,7 @@ mod survey;
 mod tests;
 
 pub use life::{Ending, Wipe};
-pub use survey::{has_entropy, is_changing};
+pub use survey::{has_entropy, is_changing, is_spreading};
 
 use crate::catalog::Catalog;
 pub use crate::gossip::Command;
@@ -69,7 +69,7 @@ impl Node {
         &self.disk.catalog
     }
 
-    /// The same, for an operator to change.
+    /// The same, for the settings that an operator gives each node, and that none gossips.
     pub fn catalog_mut(&mut self) -> &mut Catalog {
         &mut self.disk.catalog
     }

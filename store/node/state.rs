@@ -32,7 +32,7 @@ pub(super) struct Process {
     pub up: NodeSet,
     pub agenda: Agenda,
     /// Empty between inputs.
-    pub errands: Vec<(usize, Strand, Errand)>,
+    pub errands: Vec<(Strand, Errand)>,
     pub vnodes: Running,
     pub parts: Subsystems,
 }
@@ -92,13 +92,13 @@ impl Process {
 }
 
 impl Subsystems {
-    pub fn pipeline<'a>(&'a mut self, vnodes: &'a Vnodes) -> Pipeline<'a> {
+    pub fn pipeline<'a>(&'a mut self, vnodes: &'a Vnodes<'a>) -> Pipeline<'a> {
         Pipeline {
             jobs: &mut self.jobs,
             coordinator: &mut self.coordinator,
             scans: &mut self.scans,
             searches: &mut self.searches,
-            stored: vnodes.stored,
+            vnodes,
         }
     }
 }

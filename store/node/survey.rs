@@ -1,15 +1,33 @@
 //! What can be seen of several nodes at once. This is the view from outside, which no node has.
 
 use super::Node;
+use crate::props::Props;
 use crate::protocol::entropy::Range;
 use crate::ring::{NodeId, Partition};
-use crate::{entropy, gossip, handoff};
+use crate::{Set, coordinator, entropy, gossip, handoff};
 
 impl Node {
     /// Whether this node holds data for an owner that it believes to be up.
     pub fn owes_handoff(&self) -> bool {
         let mut holding = self.disk.vnodes.iter().filter(|data| !data.is_empty());
-        holding.any(|data| handoff::hinted_target(self.view(), data.partition).is_some())
+        self.catalog().is_known_to(&self.membership().witnesses())
+            && holding.any(|data| handoff::hinted_target(self.view(), data.partition).is_some())
+    }
+
+    /// Whether an exchange that this node began would lead to a read that it does not refuse.
+    fn would_mend(&self, own: Partition, peer: &Node, theirs: Partition, range: Range) -> bool {
+        let preflist = self
+            .ring()
+            .preflist(range.first, range.n.into(), self.sees_up(), true);
+        let is_readable = |props: &Props| coordinator::is_readable(props, &preflist);
+        let mut buckets = self.catalog().all_props().filter(|it| it.n_val == range.n);
+        let leaves = |node: &Node, partition| {
+            let data = node.disk.vnodes.get(partition).into_iter();
+            Set::from_iter(data.flat_map(|data| data.leaves(range, node.ring(), node.catalog())))
+        };
+        buckets.all(is_readable)
+            || (leaves(self, own).symmetric_difference(&leaves(peer, theirs)))
+                .any(|(key, _)| is_readable(self.catalog().props_of(key.bucket())))
     }
 
     fn is_in_touch_with(&self, peer: &Node) -> bool {
@@ -36,8 +54,20 @@ pub fn is_changing(running: &[&Node]) -> bool {
     })
 }
 
+/// Whether two of the `running` members see each other as up, and have not heard the same of the
+/// buckets' properties.
+pub fn is_spreading(running: &[&Node]) -> bool {
+    let members = || running.iter().filter(|node| !node.membership().is_alone());
+    let mut informed = members().filter(|node| node.catalog().rumour().has_changed());
+    informed.any(|node| {
+        let witnesses = node.membership().witnesses();
+        let mut peers = members().filter(|peer| node.is_in_touch_with(peer));
+        peers.any(|peer| !peer.catalog().agrees_with(node.catalog(), &witnesses))
+    })
+}
+
 /// Whether two primaries among the `running` nodes, in order of number, see each other as up and
-/// hold different clocks for a key. A vnode whose disk `is_failing` cannot be mended.
+/// have different hashes for a key that can be read. A vnode whose disk `is_failing` cannot be mended.
 pub fn has_entropy(
     running: &mut [&mut Node],
     is_failing: impl Fn(NodeId, Partition) -> bool,
@@ -49,7 +79,7 @@ pub fn has_entropy(
     let can_mend = |node: &Node, partition| {
         entropy::is_primary(node.view(), partition) && !is_failing(node.id(), partition)
     };
-    let differs = |node: &Node, partition: Partition, range: Range, root: u64| {
+    let differs = |node: &Node, own: Partition, partition: Partition, range: Range, root: u64| {
         let holder = node.membership().holder(partition);
         let at = running.binary_search_by_key(&holder, |peer| peer.id());
         at.is_ok_and(|at| {
@@ -58,6 +88,11 @@ pub fn has_entropy(
                 && node.sees_up().contains(node.ring().owner(partition))
                 && node.is_in_touch_with(peer)
                 && can_mend(peer, partition)
+                && if own < partition {
+                    node.would_mend(own, peer, partition, range)
+                } else {
+                    peer.would_mend(partition, node, own, range)
+                }
         })
     };
     running.iter().any(|node| {
@@ -69,8 +104,15 @@ pub fn has_entropy(
                     let n = usize::from(range.n);
                     // A lowered `n_val` leaves copies outside their preflist, which nothing visits.
                     ring.distance(range.first, data.partition) < n
-                        && (0..n)
-                            .any(|step| differs(node, ring.after(range.first, step), range, root))
+                        && (0..n).any(|step| {
+                            differs(
+                                node,
+                                data.partition,
+                                ring.after(range.first, step),
+                                range,
+                                root,
+                            )
+                        })
                 })
             })
     })

@@ -18,6 +18,8 @@ pub enum Rule {
     Timestamp,
     /// The other version came later, and the bucket has `last_write_wins`.
     Arrival,
+    /// A read had been answered first with another version of the same clock.
+    EqualClock,
 }
 
 /// One value that a merge left out. The states of a data type are joined, and so are left out

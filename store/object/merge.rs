@@ -50,24 +50,37 @@ impl Object {
         self.clone()
     }
 
-    /// The merge of any number of versions.
-    pub fn merge_all<'a>(
-        mut versions: impl Iterator<Item = &'a Object>,
+    /// The merge of any number of versions. Those that another dominates go first, so that they
+    /// add no siblings to a third.
+    pub fn merge_all(
+        versions: &[&Object],
         props: &Props,
         discards: &mut Discards,
     ) -> Option<Object> {
-        let first = versions.next()?.clone();
-        Some(versions.fold(first, |merged, next| merged.merge(next, props, discards)))
+        let mut merged: Option<Object> = None;
+        for version in versions {
+            let is_later = |it: &&&Object| {
+                !it.is(version) && it.clock().compare(version.clock()) == Causality::After
+            };
+            match (versions.iter().find(is_later), &merged) {
+                (Some(later), _) => _ = later.in_place_of(version, Rule::Clock, discards),
+                (None, Some(so_far)) => merged = Some(so_far.merge(version, props, discards)),
+                (None, None) => merged = Some(Object::clone(version)),
+            }
+        }
+        merged
     }
 
-    /// The object as a reader of a bucket with `props` gets it: a bucket without `allow_mult`
-    /// shows one value, even of siblings stored while it had it.
+    /// The object as a bucket with `props` has it: one without `allow_mult` keeps one value, even
+    /// of siblings that were stored while it had it, or by a node that believed so.
     #[must_use]
-    pub fn resolved(self, props: &Props) -> Object {
+    #[inline]
+    pub fn resolved(self, props: &Props, discards: &mut Discards) -> Object {
         if props.allow_mult || self.siblings().len() == 1 {
             return self;
         }
         let siblings = newest(self.siblings().iter());
+        Discard::list(self.siblings(), &siblings, |_| Rule::Timestamp, discards);
         Object::new(self.key().clone(), self.clock().clone(), siblings)
     }
 }

@@ -4,6 +4,7 @@
 //! over [`Props::untyped`] or [`Props::typed`].
 
 mod bucket;
+mod conflict;
 mod kind;
 mod params;
 mod quorum;

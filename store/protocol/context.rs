@@ -18,7 +18,7 @@ pub(crate) struct Cx<'a, 'io> {
     pub up: &'a NodeSet,
     pub catalog: &'a Catalog,
     pub agenda: &'a mut Agenda,
-    pub errands: &'a mut Vec<(usize, Strand, Errand)>,
+    pub errands: &'a mut Vec<(Strand, Errand)>,
     /// Gives numbers that the node never gives twice, whatever becomes of its process.
     pub serial: &'a mut u32,
 }
@@ -127,7 +127,6 @@ impl<'a> Cx<'a, '_> {
     }
 
     pub fn pass_on(&mut self, errand: Errand) {
-        self.errands
-            .push((self.io.effects.len(), self.io.strand, errand));
+        self.errands.push((self.io.strand, errand));
     }
 }

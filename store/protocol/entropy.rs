@@ -50,6 +50,8 @@ pub enum Body {
     Root(u64),
     /// Every key that the asked partition has in the range, with its hash.
     Leaves(Vec<(Key, u64)>),
+    /// The keys that differed, which the asked partition is to hash again from its data.
+    Rehash(Vec<Key>),
 }
 
 impl Message {

@@ -30,6 +30,10 @@ pub enum Body {
     Objects(Vec<Object>),
     /// Whether the receiver's disk took them all.
     Stored(bool),
+    /// The receiver has no transfer free.
+    Full,
+    /// The sender is done, or has given up.
+    End,
 }
 
 impl Message {

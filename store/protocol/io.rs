@@ -69,6 +69,8 @@ pub enum WorkClass {
     Write,
     /// Reading on through the data or an index. Workers do it beside the vnode.
     Fold,
+    /// Opening a new fallback's backend.
+    Open,
 }
 
 impl Io<'_> {

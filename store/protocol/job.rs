@@ -7,20 +7,20 @@ use serde_json::Value;
 use super::{Io, RequestId};
 use crate::job::plan::Plan;
 use crate::job::{Input, JobError};
-use crate::object::{Key, Object};
+use crate::object::Object;
 use crate::random::Cause;
 use crate::ring::{NodeId, NodeSet, Partition};
 
 /// Names a job throughout the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct JobId {
+pub struct JobId {
     /// The node that received it.
-    pub home: NodeId,
-    pub request: RequestId,
+    pub(crate) home: NodeId,
+    pub(crate) request: RequestId,
 }
 
 /// Pairs a message with its answer, and exposes a duplicate.
-pub(crate) type Token = u64;
+pub type Token = u64;
 
 /// One step of a job or of a link walk.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,8 +42,7 @@ pub(crate) enum Body {
     Results(Token, usize, Kept),
     /// Whether work or results were taken.
     Taken(Token, bool),
-    /// Asks other primaries for objects that the first did not have.
-    Fetch(Token, Vec<(Partition, Key)>),
+    /// A vnode's answer to a [`Task::Fetch`](super::Task::Fetch).
     Fetched(Token, Vec<Option<Object>>),
     /// A stage will get no more inputs.
     Finish(Arc<Plan>, usize),
@@ -68,7 +67,7 @@ pub(crate) enum Kept {
 }
 
 impl JobId {
-    pub fn send(self, to: NodeId, body: Body, io: &mut Io) {
+    pub(crate) fn send(self, to: NodeId, body: Body, io: &mut Io) {
         let message = Message { job: self, body };
         io.send(to, super::Message::Job(Box::new(message)));
     }
@@ -78,9 +77,7 @@ impl Message {
     /// Tells this message from the job's others on the same link.
     pub(crate) fn salt(&self) -> u32 {
         let (kind, number) = match self.body {
-            Body::Work { token, .. } | Body::Results(token, ..) | Body::Fetch(token, _) => {
-                (0, token)
-            }
+            Body::Work { token, .. } | Body::Results(token, ..) => (0, token),
             Body::Taken(token, _) | Body::Fetched(token, _) => (1, token),
             Body::Finish(_, stage) => (2, stage as u64),
             Body::Finished(stage, _) => (3, stage as u64),
@@ -105,7 +102,6 @@ impl Message {
             Body::Results(_, phase, _) => format!("results of phase {phase}"),
             Body::Taken(_, true) => "taken".into(),
             Body::Taken(_, false) => "not taken".into(),
-            Body::Fetch(_, keys) => format!("ask for missing objects ({})", keys.len()),
             Body::Fetched(_, objects) => {
                 format!("objects found ({})", objects.iter().flatten().count())
             }

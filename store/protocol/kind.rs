@@ -46,7 +46,7 @@ pub enum MessageKind {
     Announce,
     /// Hinted and ownership handoff.
     Handoff,
-    /// The ring, on its way round.
+    /// The ring and the buckets' properties, on their way round.
     Gossip,
     /// Hash tree exchanges.
     #[serde(alias = "aae")]

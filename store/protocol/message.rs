@@ -1,11 +1,13 @@
 //! What nodes send each other, and what they ask to be reminded of.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::{Error, MessageKind, RequestId, Response, Work, WorkClass, Write};
 use super::{entropy, handoff, job, scan};
+use crate::catalog::Rumour;
 use crate::object::{Key, Object};
-use crate::ring::{Membership, NodeId, NodeSet, Partition};
+use crate::ring::{Membership, NodeId, Partition};
 
 /// A message between nodes, or within one. Every event carries one, so it is kept small: box
 /// what is rare.
@@ -55,16 +57,16 @@ pub enum Message {
     Polled(RequestId),
     /// Hands a write to a node of its preflist.
     Forward {
-        /// The forwarder's request.
+        /// The node that first forwarded it, which waits for its outcome.
+        origin: NodeId,
+        /// That node's request.
         id: RequestId,
         /// How often the write has been handed on.
         hops: u8,
         /// The write.
         write: Arc<Write>,
-        /// Nodes that were handed it and did not acknowledge.
-        avoid: Option<Box<NodeSet>>,
     },
-    /// A forwarded write has been taken up.
+    /// A forwarded write has passed validation, and been taken up.
     Accepted(RequestId),
     /// The answer to a forwarded write, or to a ping.
     Outcome(RequestId, Box<Response>),
@@ -76,6 +78,8 @@ pub enum Message {
     Announce,
     /// The sender's view of the cluster.
     Gossip(Box<Membership>),
+    /// The sender's view of the buckets' properties.
+    Rumour(Box<Rumour>),
     /// Work for a vnode, from the node that has just handed it off.
     Relayed(Box<Relayed>),
     /// Part of an anti-entropy exchange.
@@ -99,19 +103,36 @@ pub enum Task {
         object: Object,
         /// Whether to answer with what is then held.
         return_body: bool,
+        /// Whether to say that it has begun even if it takes no time.
+        announce: bool,
         /// Whether to flush it to disk.
         sync: bool,
     },
     /// Stores what a read found, without an answer.
-    Repair(Object),
-    /// Removes a tombstone, as `delete_mode` allows.
+    Repair {
+        /// The object.
+        object: Object,
+        /// The reader's `allow_mult`, which beats the vnode's own.
+        allow_mult: bool,
+        /// The reader's `last_write_wins`, likewise.
+        last_write_wins: bool,
+    },
+    /// Has a tombstone removed, as `delete_mode` allows.
     Reap(Key),
+    /// Removes a tombstone now, unless its key has changed.
+    Remove(Object),
+    /// Opens its backend. A new fallback does this before anything else.
+    Open,
     /// Answers with the partition.
     Ping,
     /// Begins its part of a scan or search.
     Scan(Arc<scan::Order>),
-    /// Merges in a batch that another vnode hands off.
-    Receive(Box<(handoff::BatchId, Vec<Object>)>),
+    /// Reads keys for a job.
+    Fetch(Box<(job::JobId, job::Token, Vec<Key>)>),
+    /// Reads keys, and sends them as a batch of its transfer.
+    Ship(Box<(handoff::BatchId, Vec<Key>)>),
+    /// Merges in the first object of a batch that another vnode hands off, and queues the rest.
+    Receive(Box<(handoff::BatchId, VecDeque<Object>)>),
 }
 
 impl Task {
@@ -121,8 +142,15 @@ impl Task {
         let (class, size) = match self {
             Task::Get(_) | Task::Reap(_) => (WorkClass::Read, 1),
             Task::Ping | Task::Scan(_) => (WorkClass::Read, 0),
-            Task::Coordinate(_) | Task::Put { .. } | Task::Repair(_) => (WorkClass::Write, 1),
-            Task::Receive(batch) => (WorkClass::Write, batch.1.len()),
+            Task::Open => (WorkClass::Open, 0),
+            Task::Fetch(fetch) => (WorkClass::Read, fetch.2.len()),
+            Task::Ship(batch) => (WorkClass::Read, batch.1.len()),
+            Task::Receive(batch) if batch.1.is_empty() => (WorkClass::Read, 0),
+            Task::Coordinate(_)
+            | Task::Put { .. }
+            | Task::Repair { .. }
+            | Task::Remove(_)
+            | Task::Receive(_) => (WorkClass::Write, 1),
         };
         Work { class, size }
     }
@@ -130,13 +158,14 @@ impl Task {
     #[inline]
     fn kind(&self) -> MessageKind {
         match self {
-            Task::Get(_) | Task::Ping => MessageKind::Get,
+            Task::Get(_) | Task::Open | Task::Ping => MessageKind::Get,
             Task::Coordinate(_) => MessageKind::Coordinate,
             Task::Put { .. } => MessageKind::Put,
-            Task::Repair(_) => MessageKind::Repair,
-            Task::Reap(_) => MessageKind::Reap,
+            Task::Repair { .. } => MessageKind::Repair,
+            Task::Reap(_) | Task::Remove(_) => MessageKind::Reap,
             Task::Scan(_) => MessageKind::Scan,
-            Task::Receive(_) => MessageKind::Handoff,
+            Task::Fetch(_) => MessageKind::Mapreduce,
+            Task::Ship(_) | Task::Receive(_) => MessageKind::Handoff,
         }
     }
 }
@@ -148,7 +177,7 @@ pub enum Progress {
     Begun,
     /// Stored: it counts towards `dw`.
     Stored,
-    /// The disk refused it.
+    /// The disk refused it, or it would have left too many siblings.
     Failed,
 }
 
@@ -191,13 +220,21 @@ impl Message {
             } => (task.kind(), partition.into()),
             Message::Held { partition, .. } => (Kind::GetReply, partition.into()),
             Message::Coordinated { .. } => (Kind::Coordinate, u32::MAX),
-            Message::Written { partition, .. } => (Kind::PutReply, partition.into()),
+            Message::Written {
+                partition,
+                progress,
+                ..
+            } => (
+                Kind::PutReply,
+                u32::from(progress == Progress::Begun) << 16 | u32::from(partition),
+            ),
             Message::Poll(_) => (Kind::Poll, 0),
             Message::Polled(_) => (Kind::Poll, 1),
             Message::Forward { hops, .. } => (Kind::Forward, hops.into()),
             Message::Accepted(_) => (Kind::ForwardAck, 0),
             Message::Outcome(..) => (Kind::ForwardReply, 0),
             Message::Gossip(ref cluster) => (Kind::Gossip, cluster.salt()),
+            Message::Rumour(ref rumour) => (Kind::Gossip, rumour.salt()),
             Message::Relayed(ref relayed) => {
                 (relayed.task.kind(), 1 << 16 | u32::from(relayed.partition))
             }

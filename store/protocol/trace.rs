@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::{Request, Response};
+use crate::catalog::Catalog;
 use crate::id::{EventId, OpId};
 use crate::object::{Clock, Discard, Dot, Key, Object, Rule, Sibling};
 use crate::props::Props;
@@ -96,6 +97,8 @@ pub enum Note {
     Continued(Sequel),
     /// It heard from a node that it had believed to be down.
     SawUp(NodeId),
+    /// It changed some bucket's properties, or heard of a change. This is now its view.
+    Catalog(Box<Catalog>),
     /// A scan, or one page of it, was sent to these vnodes.
     Covered(Vec<Cover>),
     /// A map phase took one input.
@@ -106,7 +109,7 @@ pub enum Note {
     Stamped(Stamped),
     /// A vnode's copy of a key changed, or was offered a version and stayed as it was.
     Stored(Stored),
-    /// A coordinator merged a replica's answer with those before it, and left values out.
+    /// A coordinator merged its replicas' answers, and left values out.
     Merged(Merged),
     /// A coordinator stopped waiting for replicas, and answered.
     Decided(Decided),
@@ -175,8 +178,8 @@ pub struct Stored {
 /// See [`Note::Merged`].
 #[derive(Clone, Debug)]
 pub struct Merged {
-    /// The merge of the earlier answers, and the new one.
-    pub versions: [Object; 2],
+    /// The different answers, in order of arrival.
+    pub versions: Vec<Object>,
     /// The values of theirs that were left out.
     pub discards: Vec<Discard>,
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{DEFAULT_SCHEMA, Schema};
-use crate::Map;
 use crate::props::Props;
+use crate::{Cause, Map};
 
 /// A search index.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,8 +17,8 @@ pub struct SearchIndex {
     pub schema_name: String,
     /// The schema as it was when the index was made: Solr does not reload it.
     pub(super) schema: Arc<Schema>,
-    /// Tells it from a deleted index of the same name.
-    pub(crate) id: u32,
+    /// The same on every node. It tells it from a deleted index of the same name.
+    pub(crate) id: u64,
 }
 
 /// The part of the [`Catalog`](crate::Catalog) that search keeps.
@@ -26,7 +26,8 @@ pub struct SearchIndex {
 pub struct SearchIndexes {
     indexes: Map<String, SearchIndex>,
     schemas: Map<String, Arc<Schema>>,
-    made: u32,
+    /// How often each name has been deleted.
+    deletions: Map<String, u64>,
 }
 
 /// Why an index was not made or deleted.
@@ -96,19 +97,21 @@ impl SearchIndexes {
     }
 
     fn add(&mut self, name: &str, schema_name: &str, schema: Arc<Schema>, n_val: u16) {
-        self.made += 1;
+        let deletions = self.deletions.get(name).copied().unwrap_or(0);
         self.indexes.entry(name.into()).or_insert(SearchIndex {
             name: name.into(),
             n_val,
             schema_name: schema_name.into(),
             schema,
-            id: self.made,
+            id: Cause(deletions).named(name).0,
         });
     }
 
     /// Deletes an index, with its documents.
     pub(crate) fn delete(&mut self, name: &str) -> Result<(), IndexError> {
-        let deleted = self.indexes.shift_remove(name).map(drop);
-        deleted.ok_or_else(|| IndexError::NoIndex(name.into()))
+        let deleted = self.indexes.shift_remove(name);
+        deleted.ok_or_else(|| IndexError::NoIndex(name.into()))?;
+        *self.deletions.entry(name.into()).or_default() += 1;
+        Ok(())
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Field {
 }
 
 /// A Solr schema.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schema {
     xml: Bytes,
     fields: Map<String, Field>,

@@ -23,7 +23,7 @@ type Write = (Key, Option<Object>);
 
 /// A vnode's share of every index, by the index's id.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Shards(Map<u32, Shard>);
+pub(crate) struct Shards(Map<u64, Shard>);
 
 impl Shards {
     /// Queues what the vnode now holds under `key`, whose bucket feeds `index`.

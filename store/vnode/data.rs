@@ -24,11 +24,11 @@ pub(crate) struct Data {
     syncs: u32,
     /// When the operating system flushes the writes since the last sync.
     sync_at: Nanos,
-    /// How long a fallback goes without a message before it hands off.
-    pub(super) idle_after: Nanos,
     pub(super) indexes: Indexes,
     pub(super) shards: Shards,
     pub(super) trees: Option<Trees>,
+    /// Objects that are gone and that the trees still have, each with when it is found out.
+    pub(super) ghosts: Map<Key, (Object, Nanos)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +52,7 @@ pub(super) struct Edit<'a> {
 }
 
 impl Data {
-    pub(super) fn new(partition: Partition, id: VnodeId, idle_after: Nanos) -> Data {
+    pub(super) fn new(partition: Partition, id: VnodeId) -> Data {
         Data {
             partition,
             id,
@@ -61,10 +61,10 @@ impl Data {
             on_disk: Vec::new(),
             syncs: 0,
             sync_at: 0,
-            idle_after,
             indexes: Indexes::default(),
             shards: Shards::default(),
             trees: None,
+            ghosts: Map::default(),
         }
     }
 
@@ -164,6 +164,9 @@ impl Vnode<'_> {
             unsent.insert(key.clone());
         }
         let data = &mut *self.data;
+        if !data.ghosts.is_empty() {
+            data.rehash(key, cx.catalog);
+        }
         let old = place.0.map(|at| &data.objects[at].object);
         data.indexes.update(key, old, new.as_ref());
         if let Some(index) = cx.catalog.index_fed_by(key.bucket()) {

@@ -13,7 +13,7 @@ use crate::ring::NodeId;
 use crate::time::Nanos;
 
 /// How many folds a vnode runs at once. Others wait their turn.
-const WORKERS: usize = 10;
+const WORKERS: usize = 5;
 const BATCH_SIZE: usize = 100;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,8 +3,11 @@
 use super::{Vnode, Vnodes};
 use crate::config::DeleteMode;
 use crate::object::{Key, Object};
+use crate::props::Props;
 use crate::protocol::trace::{Strand, Why};
-use crate::protocol::{Cx, Message, Progress, RequestId, Response, Task, Timer, handoff};
+use crate::protocol::{
+    Cx, Message, Progress, RequestId, Response, Task, Timer, Work, WorkClass, handoff, job,
+};
 use crate::ring::{NodeId, Partition};
 use crate::time::Micros;
 
@@ -36,28 +39,61 @@ impl Vnodes<'_> {
     /// Gives the vnode of `partition` a task, which it takes up when it has done those before.
     #[inline]
     pub fn post(&mut self, partition: Partition, letter: Letter, cx: &mut Cx) {
+        if self.stored.get(partition).is_none() && cx.ring().owner(partition) != cx.id {
+            self.take_up(partition, Letter::new(cx.id, letter.id, Task::Open, cx), cx);
+        }
         let vnode = self.start(partition, cx);
         vnode.activity.last_active = cx.now;
-        match vnode.activity.mailbox.is_empty() {
-            _ if matches!(letter.task, Task::Receive(_)) => self.perform(partition, letter, cx),
-            true => _ = self.take_up(partition, letter, cx),
-            false => vnode.activity.mailbox.push_back(letter),
+        if !vnode.activity.mailbox.is_empty() {
+            return vnode.activity.mailbox.push_back(letter);
         }
+        let has_sequel = matches!(letter.task, Task::Receive(_));
+        if self.take_up(partition, letter, cx) && has_sequel {
+            self.work_on(partition, cx);
+        }
+    }
+
+    /// What a vnode holds of `key`, unless a task to read it would have to wait.
+    pub fn read_at_once(
+        &self,
+        partition: Partition,
+        key: &Key,
+        cx: &mut Cx,
+    ) -> Option<Option<&Object>> {
+        let (work, cause) = (
+            Work {
+                class: WorkClass::Read,
+                size: 1,
+            },
+            cx.cause(),
+        );
+        let is_free = self.running.has_no_task(partition)
+            && cx.hardware.time_for(partition, work, cause).is_none();
+        is_free.then(|| self.stored.object(partition, key))
     }
 
     /// Does a task and returns true, or begins one that takes time.
     #[inline]
     fn take_up(&mut self, partition: Partition, letter: Letter, cx: &mut Cx) -> bool {
-        let (work, cause) = (letter.task.work(), letter.strand.cause);
-        let Some(time) = cx.hardware.time_for(partition, work, cause) else {
-            self.perform(partition, letter, cx);
-            return true;
-        };
+        let (mut work, cause) = (letter.task.work(), letter.strand.cause);
+        if let Task::Receive(batch) = &letter.task
+            && let Some(next) = batch.1.front()
+            && (self.stored.object(partition, next.key()))
+                .is_some_and(|held| held.clock().descends(next.clock()))
+        {
+            // So a transfer that starts again gets further each time.
+            work.class = WorkClass::Read;
+        }
+        let time = cx.hardware.time_for(partition, work, cause);
         cx.strand = letter.strand;
-        if let Task::Put { .. } = letter.task {
+        if matches!(letter.task, Task::Put { announce, .. } if announce || time.is_some()) {
             let begun = written(letter.id, partition, Progress::Begun, None);
             cx.send(letter.from, begun);
         }
+        let Some(time) = time else {
+            self.perform(partition, letter, cx);
+            return true;
+        };
         cx.after(time, Timer::Worked(partition));
         (self.start(partition, cx).activity.mailbox).push_front(letter);
         false
@@ -65,11 +101,18 @@ impl Vnodes<'_> {
 
     /// The time for the first task of a mailbox has passed. Goes on to the next that takes any.
     pub fn on_worked(&mut self, partition: Partition, cx: &mut Cx) {
-        let next = |vnodes: &mut Vnodes| vnodes.get(partition)?.activity.mailbox.pop_front();
-        if let Some(letter) = next(self) {
+        if let Some(letter) = self.next_letter(partition) {
             self.perform(partition, letter, cx);
-            while next(self).is_some_and(|letter| self.take_up(partition, letter, cx)) {}
+            self.work_on(partition, cx);
         }
+    }
+
+    fn work_on(&mut self, partition: Partition, cx: &mut Cx) {
+        while (self.next_letter(partition)).is_some_and(|it| self.take_up(partition, it, cx)) {}
+    }
+
+    fn next_letter(&mut self, partition: Partition) -> Option<Letter> {
+        self.get(partition)?.activity.mailbox.pop_front()
     }
 
     #[inline]
@@ -100,8 +143,9 @@ impl Vnodes<'_> {
                 object,
                 return_body,
                 sync,
+                ..
             } => {
-                let progress = match vnode.absorb(&object, Why::Replicated, cx) {
+                let progress = match vnode.absorb(&object, Why::Replicated, None, cx) {
                     true => Progress::Stored,
                     false => Progress::Failed,
                 };
@@ -111,29 +155,60 @@ impl Vnodes<'_> {
                 let body = return_body.then(|| vnode.data.get(object.key()).cloned());
                 written(id, partition, progress, body.flatten())
             }
-            Task::Receive(batch) => {
-                let stored = (batch.1.iter()).all(|it| vnode.absorb(it, Why::Received, cx));
+            Task::Fetch(fetch) => {
+                let objects = fetch.2.iter().map(|key| vnode.data.get(key).cloned());
+                return (fetch.0).send(from, job::Body::Fetched(fetch.1, objects.collect()), cx);
+            }
+            Task::Ship(batch) => {
+                let objects = batch
+                    .1
+                    .iter()
+                    .filter_map(|key| vnode.data.get(key).cloned());
+                (batch.0).message(partition, handoff::Body::Objects(objects.collect()))
+            }
+            Task::Receive(mut batch) => {
+                let next = batch.1.pop_front();
+                let stored = next.is_none_or(|it| vnode.absorb(&it, Why::Received, None, cx));
+                if stored && !batch.1.is_empty() {
+                    let task = Task::Receive(batch);
+                    return vnode.activity.mailbox.push_back(Letter { task, ..letter });
+                }
                 batch.0.message(partition, handoff::Body::Stored(stored))
             }
             Task::Ping => Message::Outcome(id, Response::Pong(partition).into()),
-            Task::Repair(object) => {
-                vnode.absorb(&object, Why::Repaired, cx);
+            Task::Repair {
+                object,
+                allow_mult,
+                last_write_wins,
+            } => {
+                let own = cx.catalog.props_of(object.key().bucket());
+                let readers = ((own.allow_mult, own.last_write_wins)
+                    != (allow_mult, last_write_wins))
+                    .then(|| Props {
+                        allow_mult,
+                        last_write_wins,
+                        ..own.clone()
+                    });
+                vnode.absorb(&object, Why::Repaired, readers.as_ref(), cx);
                 return;
             }
             Task::Reap(key) => {
                 self.running.reaps += usize::from(vnode.start_reap(&key, cx));
                 return;
             }
+            Task::Open => return,
+            Task::Remove(tombstone) => return vnode.reap(&tombstone, cx),
             Task::Scan(order) => return vnode.start_fold(id, order, cx),
         };
         cx.send(from, answer);
     }
 
     /// The time has come to remove a tombstone, if it is unchanged.
-    pub fn on_reap(&mut self, partition: Partition, tombstone: &Object, cx: &mut Cx) {
+    pub fn on_reap(&mut self, partition: Partition, tombstone: Object, cx: &mut Cx) {
         self.running.reaps -= 1;
-        if let Some(mut vnode) = self.get(partition) {
-            vnode.reap(tombstone, cx);
+        if self.stored.get(partition).is_some() {
+            let letter = Letter::new(cx.id, RequestId::none(), Task::Remove(tombstone), cx);
+            self.post(partition, letter, cx);
         }
     }
 }

@@ -32,7 +32,9 @@ pub(crate) struct Activity {
     /// In order of arrival. The first few have workers.
     folds: Vec<fold::Fold>,
     /// When it was last sent a task.
-    last_active: Nanos,
+    pub last_active: Nanos,
+    /// How long a fallback goes without one before it hands off.
+    idle_after: Nanos,
     /// While it is handed off: what has yet to be sent, including keys written since they were.
     pub unsent: Option<Box<Set<Key>>>,
 }
@@ -45,6 +47,6 @@ impl Vnode<'_> {
 
     /// Whether it has gone without a task for long enough to hand off, if it is a fallback.
     pub fn is_inactive(&self, now: Nanos) -> bool {
-        now >= self.activity.last_active + self.data.idle_after
+        now >= self.activity.last_active + self.activity.idle_after
     }
 }

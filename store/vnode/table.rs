@@ -78,6 +78,10 @@ impl Running {
         }
     }
 
+    pub(super) fn has_no_task(&self, partition: Partition) -> bool {
+        (self.by_partition[usize::from(partition)].as_ref()).is_none_or(|it| it.mailbox.is_empty())
+    }
+
     /// Whether every mailbox is empty.
     pub fn has_no_tasks(&self) -> bool {
         (self.by_partition.iter().flatten()).all(|activity| activity.mailbox.is_empty())
@@ -109,20 +113,17 @@ impl Vnodes<'_> {
 
     #[cold]
     fn make(&mut self, partition: Partition, cx: &Cx) {
-        let draw = cx.cause().named("inactivity").with(partition.into());
-        let (id, idle_after) = (
-            self.stored.issue_id(cx.id),
-            INACTIVITY + draw.below(INACTIVITY),
-        );
-        let data = Box::new(Data::new(partition, id, idle_after));
+        let data = Box::new(Data::new(partition, self.stored.issue_id(cx.id)));
         self.stored.by_partition[usize::from(partition)] = Some(data);
-        self.wake(partition, cx.now);
+        self.wake(partition, cx.now, cx);
     }
 
-    /// Counts the vnode of `partition` as active until `time`.
-    pub fn wake(&mut self, partition: Partition, time: Nanos) {
-        if let Some(vnode) = self.get(partition) {
-            vnode.activity.last_active = time;
+    /// Starts the process of the vnode of `partition`, if there is one, as of `time`.
+    pub fn wake(&mut self, partition: Partition, time: Nanos, cx: &Cx) {
+        if let Some(Vnode { activity, .. }) = self.get(partition) {
+            let draw = cx.cause().named("inactivity").with(partition.into());
+            (activity.last_active, activity.idle_after) =
+                (time, INACTIVITY + draw.below(INACTIVITY));
         }
     }
 

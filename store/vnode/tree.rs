@@ -11,6 +11,10 @@ use crate::object::{Key, Object};
 use crate::protocol::entropy::Range;
 use crate::random::Cause;
 use crate::ring::Ring;
+use crate::time::{Nanos, SECOND};
+
+/// A tree is built again from the data after this long.
+const LIFETIME: Nanos = 7 * 86_400 * SECOND;
 
 /// The hash of a key and its clock. As in Riak, it does not cover the value.
 fn leaf(object: &Object) -> u64 {
@@ -45,6 +49,33 @@ impl Trees {
 }
 
 impl Data {
+    fn hashed(&self) -> impl Iterator<Item = &Object> {
+        (self.objects()).chain(self.ghosts.values().map(|(object, _)| object))
+    }
+
+    /// Leaves objects in the trees that have just been lost behind their back.
+    pub fn haunt(&mut self, lost: Vec<Object>, now: Nanos) {
+        let ghosts = lost
+            .into_iter()
+            .map(|it| (it.key().clone(), (it, now + LIFETIME)));
+        self.ghosts.extend(ghosts);
+        self.trees = None;
+    }
+
+    /// Takes out of the trees what was lost before `time`, less their lifetime.
+    pub fn expire_trees(&mut self, time: Nanos) {
+        let before = self.ghosts.len();
+        self.ghosts.retain(|_, (_, found_out)| *found_out > time);
+        self.trees.take_if(|_| self.ghosts.len() < before);
+    }
+
+    /// Makes the trees say what the data does of `key`.
+    pub fn rehash(&mut self, key: &Key, catalog: &Catalog) {
+        if let (Some((ghost, _)), Some(trees)) = (self.ghosts.swap_remove(key), &mut self.trees) {
+            trees.toggle(&ghost, catalog);
+        }
+    }
+
     /// Builds the trees, unless they are up to date.
     pub fn build_trees(&mut self, ring: &Ring, catalog: &Catalog) {
         let revision = catalog.revision();
@@ -58,7 +89,7 @@ impl Data {
                 revision,
                 roots: SmallVec::new(),
             };
-            self.objects()
+            self.hashed()
                 .for_each(|object| trees.toggle(object, catalog));
             self.trees = Some(trees);
         }
@@ -80,7 +111,7 @@ impl Data {
     /// The keys of one tree, with their hashes.
     pub fn leaves(&self, range: Range, ring: &Ring, catalog: &Catalog) -> Vec<(Key, u64)> {
         let within = self
-            .objects()
+            .hashed()
             .filter(|object| Range::of(object.key(), ring, catalog) == range);
         within
             .map(|object| (object.key().clone(), leaf(object)))

@@ -12,7 +12,7 @@ use crate::protocol::trace::{Note, Stamped, Why};
 use crate::protocol::{Change, Cx, Errand, Error, Write};
 use crate::time::Micros;
 
-/// The largest object that a coordinator stores.
+/// The largest object that a put may leave.
 const MAX_OBJECT_BYTES: usize = 50 << 20;
 
 impl Vnode<'_> {
@@ -46,7 +46,10 @@ impl Vnode<'_> {
             seconds,
         };
         let (object, dot) = value.over(stored, props, discards);
-        data.admit(&object, cx)?;
+        admit(&object, cx)?;
+        if cx.hardware.is_failing(data.partition) {
+            return Err(Error::DiskFailed);
+        }
         data.epoch += u32::from(new_epoch);
         if let Some(sibling) = traced {
             let stamped = Stamped {
@@ -77,13 +80,19 @@ impl Vnode<'_> {
         Ok(object)
     }
 
-    /// Merges in another vnode's version. Returns whether the disk took it.
-    pub(super) fn absorb(&mut self, incoming: &Object, why: Why, cx: &mut Cx) -> bool {
+    /// Merges in another vnode's version, by `props` if it came with some. Returns whether it could.
+    pub(super) fn absorb(
+        &mut self,
+        incoming: &Object,
+        why: Why,
+        props: Option<&Props>,
+        cx: &mut Cx,
+    ) -> bool {
         let (data, key, discards) = (&mut *self.data, incoming.key(), &mut Discards::new());
         if cx.hardware.is_failing(data.partition) {
             return false;
         }
-        let props = cx.catalog.props_of(key.bucket());
+        let props = props.unwrap_or_else(|| cx.catalog.props_of(key.bucket()));
         let (place, stored) = data.find(key);
         let overwrite = props.last_write_wins && why != Why::Received;
         let mut object = match stored {
@@ -91,6 +100,13 @@ impl Vnode<'_> {
             Some(stored) => stored.merge(incoming, props, discards),
             None => incoming.clone(),
         };
+        if stored.is_some_and(|stored| !stored.is(&object)) {
+            object = object.resolved(props, discards);
+            // Repair and handoff are exempt, so that replicas can still be made to agree.
+            if why == Why::Replicated && admit(&object, cx).is_err() {
+                return false;
+            }
+        }
         let merges = !overwrite || stored.is_none();
         let new_epoch = merges
             && data.has_forgotten(stored, incoming.clock())
@@ -135,26 +151,26 @@ impl Vnode<'_> {
 }
 
 impl Data {
-    fn admit(&self, object: &Object, cx: &Cx) -> Result<(), Error> {
-        let siblings = object.siblings();
-        let bytes = siblings.iter().map(|s| s.content.value.len()).sum();
-        if siblings.len() > cx.config.max_siblings {
-            Err(Error::TooManySiblings(siblings.len()))
-        } else if bytes > MAX_OBJECT_BYTES {
-            Err(Error::TooLarge(bytes))
-        } else if cx.hardware.is_failing(self.partition) {
-            Err(Error::DiskFailed)
-        } else {
-            Ok(())
-        }
-    }
-
     /// Whether `clock` shows a write of this vnode's that its own copy does not.
     #[inline]
     fn has_forgotten(&self, stored: Option<&Object>, clock: &Clock) -> bool {
         clock.latest_by(self.id).is_some_and(|theirs| {
             Some(theirs) > stored.and_then(|stored| stored.clock().latest_by(self.id))
         })
+    }
+}
+
+/// Refuses an object that is past the limits.
+#[inline]
+fn admit(object: &Object, cx: &Cx) -> Result<(), Error> {
+    let siblings = object.siblings();
+    let bytes = siblings.iter().map(|s| s.content.value.len()).sum();
+    if siblings.len() > cx.config.max_siblings {
+        Err(Error::TooManySiblings(siblings.len()))
+    } else if bytes > MAX_OBJECT_BYTES {
+        Err(Error::TooLarge(bytes))
+    } else {
+        Ok(())
     }
 }
 

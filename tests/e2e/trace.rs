@@ -173,3 +173,29 @@ fn the_log_shows_the_merge_that_discards_a_value_and_its_rule() {
         finished.stderr
     );
 }
+
+#[test]
+fn a_node_sends_and_receives_at_most_two_transfers_at_once() {
+    use ringsim::store::Message;
+    use ringsim::store::protocol::handoff::Body;
+
+    let steps = "stop node = 3\nfill count = 300\nstart node = 3\nlink latency = '4s'\nwait until = 'handoff'";
+    let (_, events) = traced(&scenario(steps, ""));
+    let (mut receiving, mut most, mut refused) = (0, 0, 0);
+    for event in &events {
+        let What::Sent(_, Message::Handoff(message)) = &event.what else {
+            continue;
+        };
+        match (&message.body, message.batch.number) {
+            (Body::Stored(true), 0) => receiving += 1,
+            (Body::End, 1..) => receiving -= 1,
+            (Body::Full, _) => refused += 1,
+            _ => {}
+        }
+        most = most.max(receiving);
+    }
+    assert!(
+        (most, receiving) == (2, 0) && refused > 0,
+        "{most} {receiving} {refused}"
+    );
+}

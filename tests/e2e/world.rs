@@ -214,3 +214,71 @@ fn a_gap_lies_between_steps_and_rounds_once() {
     let run = ringsim::run::run(&scenario.parse().unwrap(), 1).unwrap();
     assert_eq!(run.steps[1].started, 3_000_000_000);
 }
+
+#[test]
+fn after_a_silent_heal_peers_see_each_other_only_when_they_announce_themselves() {
+    for (fault, mend) in [
+        ("partition groups = [[3], 'rest']", "heal"),
+        ("kill node = 3", "start node = 3,"),
+        ("pause node = 3", "resume node = 3,"),
+    ] {
+        for (until, silent, window) in [
+            ("detection", false, 0.0..10.0),
+            ("detection", true, 100.0..62_000.0),
+            ("quiet", true, 100.0..62_000.0),
+        ] {
+            let steps = format!(
+                "{fault}\nwait until = 'detection'\n{mend} silent = {silent}\nwait until = '{until}'\nput via = 4, params.pw = 3, expect.outcome = 'ok'"
+            );
+            let waited = passes(&steps, "").steps[3].elapsed_ms;
+            // A frozen node's own announcement is overdue when it thaws.
+            let is_overdue = mend.starts_with("resume") && waited < window.end;
+            assert!(window.contains(&waited) || is_overdue, "{steps}: {waited}");
+        }
+    }
+}
+
+#[test]
+fn a_replica_refuses_a_put_that_would_leave_too_many_siblings() {
+    let steps = "put via = 5, value = 'a', params.dw = 3
+        drop messages = 'put', from = 5
+        put via = 5, value = 'b', params = { w = 1, dw = 1 }
+        wait for = '1s'
+        release
+        put via = 3, value = 'c', params.dw = 3, expect = { outcome = 'dw_val_unsatisfied', need = 3 }
+        wait for = '1s'
+        peek expect.replicas = [[7, 3, 'primary', ['a', 'c']], [8, 4, 'primary', ['a', 'c']], [9, 5, 'primary', ['a', 'b']]]";
+    passes(
+        steps,
+        "cluster.max_siblings = 2\ndefaults = { allow_mult = true, dvv_enabled = true }",
+    );
+}
+
+#[test]
+fn data_lost_under_a_surviving_tree_comes_back_when_the_tree_expires() {
+    let steps = format!(
+        "put value = 'a', params.dw = 3
+        wipe node = 3, keep_id = true
+        wait until = 'quiet'
+        wait for = '6d'
+        {}
+        wait for = '2d'
+        {}",
+        first_primary_holds("[]"),
+        first_primary_holds("['a']")
+    );
+    passes(&steps, "");
+}
+
+#[test]
+fn handoff_waits_in_the_mailbox_of_a_slow_disk_and_lets_reads_in_between() {
+    let steps = "stop node = 3
+        fill count = 2000
+        start node = 3
+        disk node = 3, latency = '2s'
+        wait for = '150s'
+        get via = 3, params = { r = 3, timeout = '5s' }, expect.outcome = 'notfound'
+        wait until = 'handoff'";
+    let run = passes(steps, "cluster = { ring_size = 8, anti_entropy = false }");
+    assert!(run.steps[6].elapsed_ms > 600_000.0, "{:?}", run.steps[6]);
+}

@@ -126,8 +126,26 @@ fn merged([first, second]: &[Step; 2]) -> Option<Step> {
         | (Action::PowerOff { node }, Action::PowerOff { node: more })
         | (Action::Pause { node }, Action::Pause { node: more })
         | (Action::Lose { node }, Action::Lose { node: more })
-        | (Action::Start { node }, Action::Start { node: more })
-        | (Action::Resume { node }, Action::Resume { node: more }) => {
+        | (
+            Action::Start {
+                node,
+                silent: false,
+            },
+            Action::Start {
+                node: more,
+                silent: false,
+            },
+        )
+        | (
+            Action::Resume {
+                node,
+                silent: false,
+            },
+            Action::Resume {
+                node: more,
+                silent: false,
+            },
+        ) => {
             node.extend(more.iter().cloned());
             node.sort();
             node.dedup();

@@ -175,7 +175,17 @@ impl ChaosSchedule {
             _ => partition(vec![some, rest]),
         };
         let (from, to) = (Vec::new(), Vec::new());
-        Some((action, Some((Slot::Network, Action::Heal { from, to }))))
+        Some((
+            action,
+            Some((
+                Slot::Network,
+                Action::Heal {
+                    from,
+                    to,
+                    silent: false,
+                },
+            )),
+        ))
     }
 
     fn outage(&self, kind: FaultKind, draw: Cause) -> Option<Drawn> {
@@ -187,8 +197,14 @@ impl ChaosSchedule {
         let id = up.pick(draw.named("node"))?;
         let node = vec![NodeRef::from(id)];
         let lift = match kind {
-            FaultKind::Pause => Action::Resume { node: node.clone() },
-            _ => Action::Start { node: node.clone() },
+            FaultKind::Pause => Action::Resume {
+                node: node.clone(),
+                silent: false,
+            },
+            _ => Action::Start {
+                node: node.clone(),
+                silent: false,
+            },
         };
         let action = match kind {
             FaultKind::Stop => Action::Stop { node },

@@ -107,6 +107,9 @@ pub enum Action {
         /// The receivers; by default all.
         #[serde(default, skip_serializing_if = "is_default")]
         to: Vec<NodeRef>,
+        /// Whether peers see each other only at their next announcements, up to a minute later.
+        #[serde(default, skip_serializing_if = "is_default")]
+        silent: bool,
     },
     /// Stops nodes cleanly.
     Stop {
@@ -132,6 +135,9 @@ pub enum Action {
         /// One node or several.
         #[serde(alias = "nodes")]
         node: Vec<NodeRef>,
+        /// Whether peers see each other only at their next announcements, up to a minute later.
+        #[serde(default, skip_serializing_if = "is_default")]
+        silent: bool,
     },
     /// Freezes nodes.
     Pause {
@@ -144,6 +150,9 @@ pub enum Action {
         /// One node or several.
         #[serde(alias = "nodes")]
         node: Vec<NodeRef>,
+        /// Whether peers see each other only at their next announcements, up to a minute later.
+        #[serde(default, skip_serializing_if = "is_default")]
+        silent: bool,
     },
     /// Destroys nodes, with their disks, for good.
     Lose {

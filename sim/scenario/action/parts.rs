@@ -136,7 +136,7 @@ impl Action {
                 groups.iter().map(|group| ("groups", &group[..])).collect()
             }
             Self::Cut { from, to, .. }
-            | Self::Heal { from, to }
+            | Self::Heal { from, to, .. }
             | Self::Hold(Messages { from, to, .. })
             | Self::Release(Messages { from, to, .. })
             | Self::Drop(DropMessages {
@@ -152,9 +152,9 @@ impl Action {
             Self::Stop { node }
             | Self::Kill { node }
             | Self::PowerOff { node }
-            | Self::Start { node }
+            | Self::Start { node, .. }
             | Self::Pause { node }
-            | Self::Resume { node }
+            | Self::Resume { node, .. }
             | Self::Lose { node }
             | Self::Wipe { node, .. }
             | Self::Disk(Disk { node, .. })

@@ -62,10 +62,10 @@ fn check_steps(scenario: &Scenario, mut catalog: Catalog) -> Result<(), Error> {
             let so_far = changes.entry(bucket.clone()).or_default();
             if *reset {
                 *so_far = PropsPatch::default();
-                catalog.reset(&bucket);
+                catalog.define(&bucket, None);
             }
             so_far.merge(props);
-            catalog.define(&bucket, props);
+            catalog.define(&bucket, Some(props));
             let mut layers = bucket_layers(scenario, bucket_type, name);
             layers.push((step.place.key("props"), so_far));
             check_layers(scenario, bucket_type, catalog.props(&bucket), &layers)?;

@@ -80,7 +80,7 @@ fn no_engine_starts_until_a_script_runs() {
         marker,
         [json!({"not_found": {"bucket": "b", "key": "k", "keydata": "undefined"}})]
     );
-    assert!(engines.javascript.is_none() && engines.clojure.is_none());
+    assert!(engines.contexts.is_empty());
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub(super) async fn route(call: &Call, session: &Session) -> Answer {
         ["search", "schema", name] => search::schema(call, session, name),
         ["riak", ref rest @ ..] => old_urls(call, session, rest).await,
         ["buckets", ref rest @ ..] => buckets(call, session, None, rest).await,
-        ["types", name, "props"] => props::of_type(call, session, decode(name)),
+        ["types", name, "props"] => props::of_type(call, session, decode(name)).await,
         ["types", name, "buckets", ref rest @ ..] => {
             buckets(call, session, Some(decode(name)), rest).await
         }
@@ -70,7 +70,7 @@ async fn old_urls(call: &Call, session: &Session, path: &[&str]) -> Answer {
             listing::keys(call, session, bucket, !call.param_is("props", "false")).await
         }
         [] if call.param_is("props", "false") => Err(Reply::not_found()),
-        [] => props::of_bucket(call, session, &bucket, style),
+        [] => props::of_bucket(call, session, &bucket, style).await,
         [key] => object::serve(call, session, bucket.key(decode(key)), style).await,
         [key, steps @ ..] => job::walk(call, session, bucket.key(decode(key)), steps, style).await,
     }
@@ -91,7 +91,7 @@ async fn buckets(call: &Call, session: &Session, kind: Option<Bytes>, path: &[&s
         (_, ["keys"]) => listing::keys(call, session, bucket, false).await,
         (_, ["keys", name, "preflist"]) => node::preflist(call, session, &key(name)),
         (_, ["keys", name, steps @ ..]) => job::walk(call, session, key(name), steps, style).await,
-        (_, ["props"]) => props::of_bucket(call, session, &bucket, style),
+        (_, ["props"]) => props::of_bucket(call, session, &bucket, style).await,
         (_, ["index", name, terms @ ..]) => {
             listing::index(call, session, bucket, name, terms).await
         }

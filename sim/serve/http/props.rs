@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use hyper::{Method, StatusCode};
+use ringsim_store::Alteration;
 use ringsim_store::{
     Bucket,
     props::{PropError, PropsPatch},
@@ -26,7 +27,7 @@ const INERT: &[&str] = &[
     "write_once",
 ];
 
-pub fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: Style) -> Answer {
+pub async fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: Style) -> Answer {
     call.allow(match style {
         Style::Old => "HEAD, GET, PUT",
         Style::Untyped | Style::Typed => "HEAD, GET, PUT, DELETE",
@@ -36,25 +37,34 @@ pub fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: Style) 
     if let Some(sent) = sent {
         let patch = patch(call, &sent)?;
         forms::bucket_props(session, bucket).ok_or_else(|| refusal_of_type("no_type"))?;
-        session.set_props(bucket, patch).map_err(refusal)?;
+        session
+            .alter(Alteration::Bucket(bucket, &patch))
+            .await
+            .map_err(refusal)?;
         return Ok(Reply::done());
     }
     let props = forms::bucket_props(session, bucket).ok_or_else(Reply::not_found)?;
     if call.method() == Method::DELETE {
-        session.reset_props(bucket);
+        session
+            .alter(Alteration::Reset(bucket))
+            .await
+            .map_err(refusal)?;
         return Ok(Reply::done());
     }
     Ok(Reply::json(&json!({ "props": props })))
 }
 
-pub fn of_type(call: &Call, session: &Session, name: Bytes) -> Answer {
+pub async fn of_type(call: &Call, session: &Session, name: Bytes) -> Answer {
     call.allow("HEAD, GET, PUT")?;
     let sent = sent(call, "bucket type")?;
     call.accept(&[JSON])?;
     if let Some(sent) = sent {
         let patch = patch(call, &sent)?;
         forms::type_props(session, &name).ok_or_else(|| refusal_of_type("not_active"))?;
-        session.set_type_props(name, patch).map_err(refusal)?;
+        session
+            .alter(Alteration::Type(&name, &patch))
+            .await
+            .map_err(refusal)?;
         return Ok(Reply::done());
     }
     let props = forms::type_props(session, &name);

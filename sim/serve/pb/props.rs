@@ -1,5 +1,6 @@
 //! The properties of buckets and of bucket types, by way of the JSON in which HTTP has them.
 
+use ringsim_store::Alteration;
 use ringsim_store::{
     Bucket,
     props::{PropError, PropsPatch},
@@ -106,15 +107,14 @@ fn show(props: Option<Value>, bucket: &Bucket) -> Answer {
     Ok(Reply::of(20, &wire::PropsResp { props }))
 }
 
-fn change(
-    props: Option<wire::BucketProps>,
-    apply: impl FnOnce(PropsPatch) -> Result<(), Vec<PropError>>,
-) -> Answer {
+fn patch(props: Option<wire::BucketProps>) -> Result<PropsPatch, Refusal> {
     let patch = PropsPatch::from_json(&to_json(&fields::required(props, "props")?));
-    patch
-        .and_then(apply)
-        .map_err(|problems| refusal(&problems))?;
-    Ok(Reply::empty(22))
+    patch.map_err(|problems| refusal(&problems))
+}
+
+async fn alter(session: &Session, alteration: Alteration<'_>, code: u8) -> Answer {
+    (session.alter(alteration).await).map_err(|problems| refusal(&problems))?;
+    Ok(Reply::empty(code))
 }
 
 fn refusal(problems: &[PropError]) -> Refusal {
@@ -131,15 +131,20 @@ pub fn of_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
     show(forms::bucket_props(session, &bucket), &bucket)
 }
 
-pub fn set_bucket(session: &Session, asked: wire::SetBucketReq) -> Answer {
+pub async fn set_bucket(session: &Session, asked: wire::SetBucketReq) -> Answer {
     let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
-    change(asked.props, |patch| session.set_props(&bucket, patch))
+    alter(
+        session,
+        Alteration::Bucket(&bucket, &patch(asked.props)?),
+        22,
+    )
+    .await
 }
 
-pub fn reset_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
+pub async fn reset_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
     let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
-    session.reset_props(&fields::known_type(session, bucket)?);
-    Ok(Reply::empty(30))
+    let bucket = fields::known_type(session, bucket)?;
+    alter(session, Alteration::Reset(&bucket), 30).await
 }
 
 pub fn of_type(session: &Session, asked: wire::GetTypeReq) -> Answer {
@@ -147,7 +152,7 @@ pub fn of_type(session: &Session, asked: wire::GetTypeReq) -> Answer {
     show(props, &Bucket::typed(Some(asked.bucket_type), ""))
 }
 
-pub fn set_type(session: &Session, asked: wire::SetTypeReq) -> Answer {
+pub async fn set_type(session: &Session, asked: wire::SetTypeReq) -> Answer {
     let name = asked.bucket_type;
-    change(asked.props, |patch| session.set_type_props(name, patch))
+    alter(session, Alteration::Type(&name, &patch(asked.props)?), 22).await
 }

@@ -7,6 +7,36 @@ use super::*;
 use crate::support::{Finished, Sandbox};
 
 #[test]
+fn each_node_has_globals_of_its_own_which_go_with_its_process() {
+    let count = "function count(o) { calls = (typeof calls == 'undefined' ? 0 : calls) + 1; o.values[0].data = '' + calls; return o; }";
+    let put = |via, calls| {
+        format!("put via = {via}, params.return_body = true, expect.values = ['{calls}']\n")
+    };
+    let steps = [
+        put(3, 1),
+        put(3, 2),
+        put(4, 1),
+        "kill node = 3\nstart node = 3\nwait until = 'detection'\n".into(),
+        put(3, 1),
+        put(4, 2),
+    ];
+    let tables = format!("javascript = \"{count}\"\ndefaults.precommit = [{{ name = 'count' }}]");
+    crate::support::passes(&steps.concat(), &tables);
+}
+
+#[test]
+fn a_job_keeps_an_unknown_escape() {
+    let source = r"function(o) { return [o.values[0].data.match(/\w+/)[0]]; }";
+    let job = format!(
+        r#"{{"inputs":"test","query":[{{"map":{{"language":"javascript","source":"{source}"}}}}]}}"#
+    );
+    let steps = format!(
+        "put value = 'red fox', params.dw = 3\nmapred expect.result = ['red'], job = '{job}'"
+    );
+    crate::support::passes(&steps, "");
+}
+
+#[test]
 fn a_bad_script_fails_its_job_and_the_run_goes_on() {
     let cases = [
         ("javascript", "function() { for (;;) {} }", "too many steps"),

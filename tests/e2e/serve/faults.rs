@@ -35,6 +35,26 @@ fn a_partition_makes_siblings() {
 }
 
 #[test]
+fn properties_stay_on_their_side_and_a_buckets_sloppy_quorum_does_nothing() {
+    let served = Served::start(&Sandbox::new(), "");
+    let props = |node| served.get(node, "/buckets/carts/props").json()["props"].clone();
+    let set = |props| {
+        served
+            .send_json("PUT", "/buckets/carts/props", json!({"props": props}))
+            .is(204)
+    };
+    set(json!({"sloppy_quorum": false, "dw": 3}));
+    assert_eq!(props(5)["sloppy_quorum"], false);
+    served.step(json!({"do": "partition", "groups": [[1], "rest"]}));
+    served.put(1, CART, &[], "tea").is(204);
+    set(json!({"r": 1}));
+    assert_eq!(
+        [&props(1)["r"], &props(5)["r"]],
+        [&json!(1), &json!("quorum")]
+    );
+}
+
+#[test]
 fn a_lost_update_is_traced_through_clients_contexts() {
     let served = Served::start(&Sandbox::new(), "");
     let verdict = || {
