@@ -50,7 +50,7 @@ impl Searches {
                 plan
             }
         };
-        if !plan.iter().all(|cover| cx.up.contains(cover.node)) {
+        if cx.pass_over(plan.iter().map(|cover| cover.node).collect()) {
             return Err(Error::SearchFailed);
         }
         let search = Arc::new(search);

@@ -190,6 +190,7 @@ impl Watcher {
             props,
             ring,
             up,
+            ..
         } = note
         else {
             return;

@@ -167,6 +167,12 @@ pub struct FaultPeriod {
     pub start: u64,
     /// When it was lifted, if it was.
     pub end: Option<u64>,
+    /// The number of the top-level step that caused it, unless chaos did.
+    #[serde(skip)]
+    pub step: Option<usize>,
+    /// The key of its step's draws, which finds it again in another run of the seed.
+    #[serde(skip)]
+    pub cause: ringsim_store::Cause,
 }
 
 /// What the run's driver knows about the run as a whole.

@@ -1,5 +1,6 @@
 //! The steps that cause faults and lift them.
 
+use ringsim_store::Cause;
 use ringsim_store::node::{Ending, Wipe};
 use ringsim_store::ring::{NodeId, NodeSet};
 
@@ -34,7 +35,7 @@ pub(super) fn list(nodes: &NodeSet) -> String {
 }
 
 impl Sim {
-    pub(super) fn fault(&self, step: &Step) -> Result<(), Error> {
+    pub(super) fn fault(&self, step: &Step, cause: Cause) -> Result<(), Error> {
         let name = step.action.name();
         self.world().expect_fault(true);
         let did = self.apply(step);
@@ -42,7 +43,7 @@ impl Sim {
         match did? {
             Did::Cause(label, scope) => {
                 self.world()
-                    .note_fault(name, label, step.place.clone(), scope)
+                    .note_fault(name, label, step.place.clone(), cause, scope)
             }
             Did::Lift => {}
             Did::Nothing(why) => self.warn(&step.place, format!("`{name}` touched nothing: {why}")),

@@ -76,6 +76,7 @@ impl Run {
                     place: Place(Some(format!("expect.{list}").into())),
                     check: Some(check),
                     message: format!("`{check}` {complaint}"),
+                    ops: 0..0,
                 });
                 match judgement.status() {
                     Status::Passed => self.warnings.extend(remark),

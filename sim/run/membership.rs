@@ -54,8 +54,13 @@ impl Sim {
 
         let name = step.action.name();
         let Err(refusal) = outcome else {
-            self.world()
-                .note_fault(name, order.label(), step.place.clone(), Scope::Instant);
+            self.world().note_fault(
+                name,
+                order.label(),
+                step.place.clone(),
+                cause,
+                Scope::Instant,
+            );
             return Ok(Answer::default());
         };
         if step.expect.is_none() {

@@ -35,6 +35,8 @@ pub use sim::{Sim, Simulation};
 pub use steps::{StepCauses, StepReport};
 pub use tasks::{Held, Lock};
 
+use ringsim_store::Cause;
+
 use crate::scenario::{Action, Error, Scenario};
 use crate::script::{Limits, Registry, start_watchdog};
 use crate::trace::Observer;
@@ -46,6 +48,8 @@ pub struct Options {
     pub observer: Option<Box<dyn Observer>>,
     /// Whether to keep every request in [`Run::journal`].
     pub journal: bool,
+    /// Steps to pass over, each by the key of its draws: a fault's [`cause`](crate::history::FaultPeriod::cause).
+    pub without: Vec<Cause>,
     /// Rust functions that jobs and hooks can call by module and function name.
     pub functions: Registry,
     /// What one call of a script may use.

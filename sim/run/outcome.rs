@@ -1,5 +1,7 @@
 //! The end of a run: letting the cluster settle, then checking it against what was expected.
 
+use std::ops::Range;
+
 use ringsim_store::time::{Nanos, SECOND};
 
 use super::recorder::Sent;
@@ -18,6 +20,8 @@ pub struct Remark {
     pub check: Option<Check>,
     /// What to say.
     pub message: String,
+    /// For a missed step, the operations that began while it ran.
+    pub(crate) ops: Range<u32>,
 }
 
 impl Remark {
@@ -26,6 +30,7 @@ impl Remark {
             place,
             check: None,
             message,
+            ops: 0..0,
         }
     }
 }
@@ -137,7 +142,7 @@ impl Sim {
             world.faults_in_force().is_empty() && world.is_quiet() && world.has_detected();
         recorder.history.endings = world.endings().clone();
         if settled {
-            recorder.record_final_state(&world);
+            recorder.record_final_state(&mut world);
         }
         recorder.history.totals.messages = world.messages();
         (recorder.history, settled)
@@ -148,7 +153,7 @@ impl Sim {
         let mut world = self.world();
         let mut recorder = std::mem::take(&mut *self.recorder());
         recorder.history.endings = std::mem::take(world.endings());
-        recorder.record_final_state(&world);
+        recorder.record_final_state(&mut world);
         let mut history = recorder.history;
         history.totals.messages = world.messages();
         history.totals.copies_stored = world.copies();

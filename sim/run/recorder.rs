@@ -13,6 +13,7 @@ use crate::history::{
     self, Action, BucketId, Context, Data, Ending, History, KeyId, NameId, OpId, ValueId,
 };
 use crate::scenario::Step;
+use crate::trace::Remains;
 use crate::world::{State, World};
 
 /// A request as it was sent, for writing a run out again as steps.
@@ -162,7 +163,7 @@ impl Recorder {
     }
 
     /// Enters what each key's preflist holds, as the lowest running node would find it.
-    pub(super) fn record_final_state(&mut self, world: &World) {
+    pub(super) fn record_final_state(&mut self, world: &mut World) {
         // With every node lost, any of them shows that nothing is left.
         let all = world.nodes();
         let all_lost = all.iter().all(|node| world.state(node) == State::Lost);
@@ -171,6 +172,7 @@ impl Recorder {
             return;
         };
         let (mut kept, mut endings) = (Vec::new(), std::mem::take(&mut self.history.endings));
+        let mut all_remains = Vec::new();
         for (key, &id) in &self.keys {
             let props = world.catalog().props_of(key.bucket());
             let replicas: SmallVec<[_; 8]> = world.peek(via, key).collect();
@@ -182,10 +184,20 @@ impl Recorder {
                 lost,
                 kept: (to, _),
                 rule,
-            } in discards
+            } in discards.iter().copied()
             {
                 endings.add(lost.0, Ending::GaveWay { to, rule });
             }
+            let remains = world.is_watched().then(|| Remains {
+                key: key.clone(),
+                replicas: replicas
+                    .iter()
+                    .map(|&(at, held)| (at, held.cloned()))
+                    .collect(),
+                merged: merged.clone(),
+                discards: discards.to_vec(),
+            });
+            all_remains.extend(remains);
             kept.extend(merged.iter().flat_map(Object::siblings).map(|it| it.write));
             let merged: SmallVec<[_; 2]> = merged.iter().flat_map(values).collect();
             self.history
@@ -196,6 +208,9 @@ impl Recorder {
                 self.history.final_replica(id, replica.node.0, held);
             }
         }
+        all_remains
+            .into_iter()
+            .for_each(|it| world.record_remains(it));
         endings.set_kept(kept);
         self.history.endings = endings;
     }

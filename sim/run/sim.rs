@@ -72,6 +72,7 @@ impl Simulation {
             failure: RefCell::new(None),
         }));
         let simulation = Simulation(sim);
+        simulation.notebook().without = options.without;
         nodes::add_network_rules(&simulation)?;
         Ok(simulation)
     }

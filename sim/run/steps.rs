@@ -1,5 +1,6 @@
 //! Runs lists of steps, and keeps what one step leaves for the next.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use ringsim_store::ring::NodeId;
@@ -36,6 +37,9 @@ pub struct StepReport {
     /// When it began.
     #[serde(skip)]
     pub started: Nanos,
+    /// The operations that began while it ran. If it is a request, the first is its own.
+    #[serde(skip)]
+    pub(crate) ops: Range<u32>,
     /// The key of its draws: the `timing` that repeats them.
     #[serde(skip)]
     pub cause: Cause,
@@ -78,6 +82,8 @@ pub(super) struct Notebook {
     begun: u64,
     /// By the scenario's top-level steps.
     pub reports: Vec<Option<StepReport>>,
+    /// The keys of the draws of the steps that are passed over.
+    pub without: Vec<Cause>,
     pub misses: Vec<Remark>,
     pub warnings: Vec<Remark>,
     /// The top-level steps within which an expectation was not met.
@@ -162,7 +168,10 @@ impl Sim {
         self.expect_by(started);
         self.notebook().begun += 1;
         self.notebook().under_way.insert(number, step.place.clone());
+        let op_count = || self.recorder().history.ops().len() as u32;
+        let first = op_count();
         let answer = self.perform(step, cause).await;
+        let ops = first..op_count();
         self.notebook().under_way.remove(&number);
         let (answer, elapsed) = (answer?, self.now() - started);
         let unmet = match &step.expect {
@@ -170,7 +179,7 @@ impl Sim {
             None => None,
         };
         if let Some(message) = &unmet {
-            self.miss(step, message);
+            self.miss(step, message, ops.clone());
         }
         Ok(StepReport {
             action: step.action.name(),
@@ -179,12 +188,14 @@ impl Sim {
             met: unmet.is_none(),
             unmet,
             started,
+            ops,
             cause,
         })
     }
 
     pub(super) async fn perform(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
         match &step.action {
+            _ if self.notebook().without.contains(&cause) => {}
             Action::Put(_)
             | Action::Get { .. }
             | Action::Delete { .. }
@@ -244,7 +255,7 @@ impl Sim {
                     Box::pin(self.run_steps(steps, cause.with(round))).await?;
                 }
             }
-            _ => self.fault(step)?,
+            _ => self.fault(step, cause)?,
         }
         Ok(Answer::default())
     }
@@ -286,17 +297,13 @@ impl Sim {
         }
     }
 
-    fn miss(&self, step: &Step, message: &str) {
+    fn miss(&self, step: &Step, message: &str, ops: Range<u32>) {
         let mut notebook = self.notebook();
-        let top_level = step.place.as_ref().split('.').nth(1);
-        notebook
-            .spoilt
-            .extend(top_level.and_then(|number| number.parse::<usize>().ok()));
+        notebook.spoilt.extend(step.place.top_level());
         if notebook.misses.len() < REMARKS {
             let message = format!("`{}`: {message}", step.action.name());
-            notebook
-                .misses
-                .push(Remark::new(step.place.clone(), message));
+            let remark = Remark::new(step.place.clone(), message);
+            notebook.misses.push(Remark { ops, ..remark });
         }
     }
 

@@ -16,6 +16,11 @@ use super::{
 pub struct Place(pub Option<Arc<str>>);
 
 impl Place {
+    /// The number of the top-level step that this is, or is inside.
+    pub fn top_level(&self) -> Option<usize> {
+        self.as_ref().split('.').nth(1)?.parse().ok()
+    }
+
     /// The path of one of the step's keys.
     pub fn key(&self, key: &str) -> String {
         join(self.as_ref(), key)

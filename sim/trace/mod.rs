@@ -2,13 +2,14 @@
 //!
 //! Whatever interprets a run reads this, and infers nothing that the world or a node already knew.
 
-mod words;
+pub(crate) mod words;
 
+use ringsim_store::object::Discard;
 use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::trace::Note;
-use ringsim_store::ring::NodeId;
+use ringsim_store::ring::{NodeId, Partition, Replica};
 use ringsim_store::time::Nanos;
-use ringsim_store::{EventId, Message, MessageKind, OpId, Request, Response};
+use ringsim_store::{Cause, EventId, Key, Message, MessageKind, Object, OpId, Request, Response};
 
 use crate::history::{FaultId, FaultPeriod};
 
@@ -46,8 +47,8 @@ pub struct Event {
 /// The kinds of [`Event`].
 #[derive(Clone, Debug)]
 pub enum What {
-    /// A client sent a request.
-    Requested(Request),
+    /// A client sent a request. The key of its draws finds it again in another run of the seed.
+    Requested(Request, Cause),
     /// A node sent its client a response.
     Responded(Response),
     /// A client stopped waiting.
@@ -60,18 +61,45 @@ pub enum What {
     Held(NodeId, MessageKind),
     /// It will never arrive.
     Lost(NodeId, MessageKind, Loss),
+    /// It will arrive twice.
+    Doubled(NodeId, MessageKind),
+    /// The fault keeps this vnode's disk busy with one write until this time.
+    Slowed(Partition, Nanos),
     /// A timer fired.
     Woke(Timer),
     /// A node decided or stored something.
     Noted(Note),
     /// A node declared its connection to this one dead.
     Noticed(NodeId),
+    /// A node's process ended.
+    Ended,
+    /// A node's process was frozen.
+    Paused,
+    /// It was thawed.
+    Resumed,
+    /// An operator took the node out of the cluster. It may have data still to hand off.
+    Retired,
     /// A node's process started again after the fault, and sees no other node as up yet.
     Started,
     /// The fault was caused. Its immediate consequences come just before this.
     FaultBegan(FaultPeriod),
     /// The fault was lifted.
     FaultEnded,
+    /// The run is over, and this is left of a key.
+    Remained(Box<Remains>),
+}
+
+/// See [`What::Remained`].
+#[derive(Clone, Debug)]
+pub struct Remains {
+    /// The key.
+    pub key: Key,
+    /// Its preflist, and what each vnode holds.
+    pub replicas: Vec<(Replica, Option<Object>)>,
+    /// The merge of those: the key's final state.
+    pub merged: Option<Object>,
+    /// The values that the merge leaves out.
+    pub discards: Vec<Discard>,
 }
 
 /// Why a message was lost.

@@ -7,12 +7,12 @@ use ringsim_store::protocol::trace::{Note, Sequel, Stored, Why};
 use ringsim_store::{Change, Object, OpId, Request, Response, Sibling};
 
 use super::{Event, Loss, What};
-use crate::words::{listed, quoted, shortened};
+use crate::words::{listed, quoted, seconds, shortened};
 
 impl Display for Event {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match &self.what {
-            What::Requested(asked) => write!(f, "is sent {}", request(asked)),
+            What::Requested(asked, _) => write!(f, "is sent {}", request(asked)),
             What::Responded(answer) => write!(f, "answers {}", response(answer)),
             What::GaveUp => write!(f, "its client gives up"),
             What::Sent(to, message) => {
@@ -29,12 +29,29 @@ impl Display for Event {
                 };
                 write!(f, "`{kind}` from node {from} is {how}")
             }
+            What::Doubled(from, kind) => write!(f, "`{kind}` from node {from} is doubled"),
+            What::Slowed(partition, until) => {
+                write!(f, "p{partition} is busy until {}", seconds(*until))
+            }
             What::Woke(timer) => write!(f, "wakes for {timer:?}"),
             What::Noted(note) => f.write_str(&noted(note)),
             What::Noticed(peer) => write!(f, "finds node {peer} down"),
+            What::Ended => write!(f, "goes down"),
+            What::Paused => write!(f, "freezes"),
+            What::Resumed => write!(f, "thaws"),
+            What::Retired => write!(f, "is taken out of the cluster"),
             What::Started => write!(f, "starts"),
             What::FaultBegan(fault) => write!(f, "`{} {}` begins", fault.kind, fault.label),
             What::FaultEnded => write!(f, "the fault ends"),
+            What::Remained(it) => {
+                let discarded = discards(&it.discards, it.replicas.iter().flat_map(|it| &it.1));
+                write!(
+                    f,
+                    "{} ends as {}{discarded}",
+                    it.key,
+                    values(it.merged.as_ref())
+                )
+            }
         }
     }
 }
@@ -52,6 +69,11 @@ fn noted(note: &Note) -> String {
         .into(),
         Note::SawUp(peer) => format!("finds node {peer} up"),
         Note::Catalog(_) => "has new bucket properties".into(),
+        Note::Placed(it) => format!("chooses {} vnodes for {}", it.replicas.len(), it.key),
+        Note::PassedOver(peer) => format!("does without node {peer}, which looks down"),
+        Note::Uncovered(_) => "has no primary for some keys of a scan".into(),
+        Note::Folded(partition) => format!("p{partition} reads its keys for a scan"),
+        Note::Refused(partition, error) => format!("p{partition} refuses with `{error}`"),
         Note::Covered(plan) => format!("covers the ring with {} vnodes", plan.len()),
         Note::Mapped(it) => format!(
             "p{} maps {} to {} outputs",

@@ -80,6 +80,7 @@ impl World {
         token: Token,
     ) -> Ticket {
         self.touch_request(node, &request);
+        let cause = strand.cause;
         if let (Some(Preset::Wan), Some(key)) = (self.network.preset, request.key()) {
             let mut primaries = self.node(node).primaries(key);
             let rank = (strand.cause.named("home")).below(primaries.clone().count() as u64);
@@ -87,7 +88,7 @@ impl World {
             strand.cause = latency::at_home(strand.cause, home);
         }
         self.record(&mut strand, node, |_| {
-            (What::Requested(request.clone()), None)
+            (What::Requested(request.clone(), cause), None)
         });
         let arrives = self.now + self.hop(node, MessageKind::Request, strand.cause);
         let slot = self.clients.open.insert(Open {

@@ -221,9 +221,7 @@ impl World {
         self.link_mut(of, by).noticed_at = None;
         let mut strand = Strand::new(self.cause);
         self.record(&mut strand, by, |world| {
-            let link = world.link(of, by);
-            let fault = world.obstacle(of, by).or(link.closed_by(link.connection));
-            (What::Noticed(of), fault)
+            (What::Noticed(of), world.fault_between(of, by))
         });
         self.with_node(by, strand, |node, io| node.disconnected(of, io));
     }

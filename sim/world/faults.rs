@@ -1,8 +1,8 @@
 //! The ledger of faults: when each was in force, and whether it touched anything.
 
-use ringsim_store::Request;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::{Cause, Request};
 
 use super::{DiskFault, Packet, Quality, Selector, State, World};
 use crate::history::{FaultId, FaultPeriod};
@@ -78,11 +78,23 @@ impl Faults {
 impl World {
     /// Puts whatever happens from now on down to the next fault to be noted, or stops doing so.
     pub fn expect_fault(&mut self, expected: bool) {
-        self.faults.being_caused = expected.then(|| FaultId::at(self.faults.all.len()));
+        self.faults.being_caused = expected.then(|| self.next_fault());
+    }
+
+    /// The number that the next fault to be noted will have.
+    pub(super) fn next_fault(&self) -> FaultId {
+        FaultId::at(self.faults.all.len())
     }
 
     /// Enters a fault that has just been caused in the ledger.
-    pub fn note_fault(&mut self, kind: &str, label: String, place: Place, scope: Scope) {
+    pub fn note_fault(
+        &mut self,
+        kind: &str,
+        label: String,
+        place: Place,
+        cause: Cause,
+        scope: Scope,
+    ) {
         let faults = &mut self.faults;
         let harmed = std::mem::take(&mut faults.harmed);
         let touched = match &scope {
@@ -98,6 +110,8 @@ impl World {
             label,
             start: self.now,
             end: None,
+            step: place.top_level(),
+            cause,
         };
         let id = FaultId::at(faults.all.len());
         self.record(&mut Strand::new(self.cause), None, |_| {
@@ -174,9 +188,15 @@ impl World {
         })
     }
 
-    /// The fault that makes a link slow or lossy.
-    pub(super) fn degradation(&self, from: NodeId, to: NodeId) -> Option<FaultId> {
-        self.link(from, to).degraded.as_ref()?.1
+    /// The fault that has degraded a link, if it did so in this `way`.
+    pub(super) fn degradation(
+        &self,
+        from: NodeId,
+        to: NodeId,
+        way: fn(&Quality) -> bool,
+    ) -> Option<FaultId> {
+        let (quality, fault) = self.link(from, to).degraded.as_deref()?;
+        fault.filter(|_| way(quality))
     }
 
     /// The first of the faults that keep two nodes from talking.

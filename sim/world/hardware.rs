@@ -55,6 +55,10 @@ impl Hardware {
         (self.apart.values().chain([&self.whole])).any(|it| *it != DiskFault::default())
     }
 
+    pub fn is_slow(&self, partition: Partition) -> bool {
+        self.disk(partition).latency.is_some()
+    }
+
     #[inline]
     fn disk(&self, partition: Partition) -> &DiskFault {
         self.apart.get(&partition).unwrap_or(&self.whole)

@@ -138,9 +138,7 @@ impl World {
     pub fn start(&mut self, id: NodeId, silent: bool) -> bool {
         let stopped = self.state(id) == State::Stopped;
         if stopped {
-            self.record(&mut Strand::new(self.cause), id, |world| {
-                (What::Started, world.outage(id))
-            });
+            self.record_change(id, What::Started, self.outage(id));
             self.switch_on(id, Node::restart);
             self.reconnect(silent);
         }
@@ -153,6 +151,7 @@ impl World {
         if !self.state(id).is_alive() {
             return false;
         }
+        self.record_change(id, What::Ended, self.faults.being_caused);
         let closes = ending != Ending::PowerOff;
         for peer in self.nodes().iter() {
             let link = self.link_mut(id, peer);
@@ -191,6 +190,7 @@ impl World {
     pub fn pause(&mut self, id: NodeId) -> bool {
         let running = self.state(id) == State::Running;
         if running {
+            self.record_change(id, What::Paused, self.faults.being_caused);
             self.machines[id.index()].state = State::Paused;
             self.limit_patience_at(id);
             self.rewire(|_, _, _| false);
@@ -202,6 +202,7 @@ impl World {
     pub fn resume(&mut self, id: NodeId, silent: bool) -> bool {
         let paused = self.state(id) == State::Paused;
         if paused {
+            self.record_change(id, What::Resumed, self.outage(id));
             self.machines[id.index()].state = State::Running;
             self.empty_inbox(id);
             self.reconnect(silent);
@@ -239,6 +240,9 @@ impl World {
     }
 
     pub(super) fn set_timer(&mut self, node: NodeId, at: Nanos, strand: Strand, timer: Timer) {
+        if self.trace.is_full() {
+            self.record_slowness(node, at, strand, &timer);
+        }
         let event = Event::Timer {
             node,
             boot: self.machines[node.index()].boot,
@@ -259,9 +263,7 @@ impl World {
                 timer,
             }),
             _ => {
-                self.record(&mut strand, node, |world| {
-                    (What::Woke(timer.clone()), world.fault_awaited(node, &timer))
-                });
+                self.record(&mut strand, node, |_| (What::Woke(timer.clone()), None));
                 self.with_node(node, strand, |node, io| node.wake(timer, io));
             }
         }

@@ -6,6 +6,8 @@ use ringsim_store::{Cause, Node};
 use ringsim_store::protocol::trace::Strand;
 
 use super::{State, World};
+use crate::history::FaultId;
+use crate::trace::What;
 
 impl World {
     /// Starts an empty node that belongs to no cluster, in place of any of that number.
@@ -36,9 +38,23 @@ impl World {
         self.retired.swap_remove(&id);
     }
 
-    /// Records that a node is on its way out of the cluster, and which one replaces it.
+    /// Records that the next fault to be noted takes a node out of the cluster, and which one
+    /// replaces it.
     pub fn retire(&mut self, id: NodeId, replacement: Option<NodeId>) {
-        self.retired.insert(id, replacement);
+        self.retired.insert(id, (replacement, self.next_fault()));
+        self.record_change(id, What::Retired, self.retirement(id));
+    }
+
+    /// The fault that takes a node out of the cluster.
+    pub(super) fn retirement(&self, id: NodeId) -> Option<FaultId> {
+        self.retired.get(&id).map(|it| it.1)
+    }
+
+    /// Stops a node that is out of the cluster, and destroys its disk.
+    pub(super) fn exit(&mut self, id: NodeId) {
+        self.faults.being_caused = self.retirement(id);
+        self.destroy(id);
+        self.faults.being_caused = None;
     }
 
     /// Where the clients of `id` connect: to it, until it has been taken out of the cluster and
@@ -48,7 +64,7 @@ impl World {
         if self.retired.is_empty() || self.is_serving(id) {
             return id;
         }
-        let Some(&replacement) = self.retired.get(&id) else {
+        let Some(&(replacement, _)) = self.retired.get(&id) else {
             return id;
         };
         let onward = self

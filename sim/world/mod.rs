@@ -29,7 +29,7 @@ pub use latency::draw_from;
 pub use machines::State;
 pub use wire::{Quality, Rule};
 
-use crate::history::Endings;
+use crate::history::{Endings, FaultId};
 use crate::scenario::{self, Network, Scenario, TimeRange};
 use crate::script::Engines;
 use crate::trace::Observer;
@@ -63,8 +63,9 @@ pub struct World {
     links: Vec<Vec<Link>>,
     /// The groups of the current partition.
     groups: Vec<NodeSet>,
-    /// The nodes that are being taken out of the cluster, or have been, and their replacements.
-    retired: ringsim_store::Map<NodeId, Option<NodeId>>,
+    /// The nodes that are being taken out of the cluster, or have been, each with its
+    /// replacement and the fault that does it.
+    retired: ringsim_store::Map<NodeId, (Option<NodeId>, FaultId)>,
     network: Network,
     rules: Vec<Rule>,
     filters: Vec<Filter>,
@@ -193,7 +194,7 @@ impl World {
                     }
                 }
                 Event::Notice { of, by } => self.on_notice(of, by),
-                Event::Exit(node) => _ = self.destroy(node),
+                Event::Exit(node) => self.exit(node),
                 Event::Alarm(token) => return Some(Notice::Alarm(token)),
             }
         }

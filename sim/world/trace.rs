@@ -2,20 +2,21 @@
 
 use std::time::Duration;
 
+use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::trace::{End, Note, Strand};
-use ringsim_store::protocol::{Progress, Timer};
 use ringsim_store::ring::NodeId;
-use ringsim_store::{Error, EventId, Message};
+use ringsim_store::time::Nanos;
+use ringsim_store::{Error, EventId};
 use tracing::Level;
 
 use super::{Scope, World};
 use crate::history::{Ending, Endings, FaultId};
-use crate::trace::{Event, Observer, What};
+use crate::trace::{Event, Observer, Remains, What};
 
 /// Shows an event to `RUST_LOG`. What nodes do while nothing is going on is at the lowest level.
 pub(super) fn log(event: &Event) {
     let routine = match &event.what {
-        What::Sent(..) | What::Woke(_) => true,
+        What::Sent(..) | What::Woke(_) | What::Noted(Note::Placed(_)) => true,
         What::Arrived(_, kind) | What::Held(_, kind) | What::Lost(_, kind, _) => kind.is_routine(),
         _ => false,
     };
@@ -92,6 +93,8 @@ impl World {
                 Note::Stamped(it) if it.skew != 0 => {
                     self.fault_where(|scope| matches!(scope, Scope::Skew(on) if on.contains(node)))
                 }
+                Note::PassedOver(peer) => self.fault_between(*peer, node),
+                Note::Refused(_, Error::DiskFailed) => self.disk_fault(node),
                 _ => self.faults.being_caused,
             };
             self.show(id, strand, Some(node), What::Noted(note), fault);
@@ -119,29 +122,45 @@ impl World {
         self.observers.iter_mut().for_each(|it| it.see(&event));
     }
 
-    /// The fault that a message reports, or that is on its link.
-    pub(super) fn fault_behind(
-        &self,
-        from: NodeId,
-        to: NodeId,
-        message: &Message,
-    ) -> Option<FaultId> {
-        match message {
-            Message::Written {
-                progress: Progress::Failed,
-                ..
-            } => self.disk_fault(from),
-            Message::Coordinated {
-                result: Err(error), ..
-            } if **error == Error::DiskFailed => self.disk_fault(from),
-            _ => self.degradation(from, to),
+    /// Tells the trace what is left of a key at the end.
+    pub fn record_remains(&mut self, remains: Remains) {
+        let what = What::Remained(Box::new(remains));
+        self.record(&mut Strand::new(self.cause), None, |_| (what, None));
+    }
+
+    /// Whether the trace is kept in full.
+    pub fn is_watched(&self) -> bool {
+        self.trace.is_full()
+    }
+
+    /// Tells the trace of a change to a node's process or standing.
+    pub(super) fn record_change(&mut self, node: NodeId, what: What, fault: Option<FaultId>) {
+        self.record(&mut Strand::new(self.cause), node, |_| (what, fault));
+    }
+
+    /// Tells the trace of a timer that is set for a faulty disk's work.
+    #[cold]
+    pub(super) fn record_slowness(
+        &mut self,
+        node: NodeId,
+        at: Nanos,
+        mut strand: Strand,
+        timer: &Timer,
+    ) {
+        if let (&Timer::Worked(partition), Some(fault)) = (timer, self.disk_fault(node))
+            && self.machines[node.index()].hardware.is_slow(partition)
+        {
+            self.record(&mut strand, node, |_| {
+                (What::Slowed(partition, at), Some(fault))
+            });
         }
     }
 
-    /// The fault that a timer waited for.
-    pub(super) fn fault_awaited(&self, node: NodeId, timer: &Timer) -> Option<FaultId> {
-        self.disk_fault(node)
-            .filter(|_| matches!(timer, Timer::Worked(_)))
+    /// The fault for which `by` sees `of` as down.
+    pub(super) fn fault_between(&self, of: NodeId, by: NodeId) -> Option<FaultId> {
+        let link = self.link(of, by);
+        let closing = self.obstacle(of, by).or(link.closed_by(link.connection));
+        closing.or(self.retirement(of))
     }
 
     fn disk_fault(&self, node: NodeId) -> Option<FaultId> {

@@ -87,7 +87,7 @@ impl World {
         self.record(&mut strand, from, |world| {
             (
                 What::Sent(to, message.clone()),
-                world.fault_behind(from, to, &message),
+                world.degradation(from, to, |it| it.latency.is_some()),
             )
         });
         let ((kind, salt), cause) = (message.identity(), strand.cause);
@@ -144,6 +144,10 @@ impl World {
         }
         // Riak counts on its transport to deliver once, and a second forward would be a second write.
         if doubled && kind != MessageKind::Forward {
+            self.record(&mut strand, to, |world| {
+                let fault = world.degradation(from, to, |it| it.duplicate.is_some());
+                (What::Doubled(from, kind), fault)
+            });
             let again = Event::Deliver(packet.clone());
             self.queue.push_message(arrives + delay, again);
         }
@@ -212,7 +216,7 @@ impl World {
         self.record(&mut { packet.strand }, to, |world| {
             let fault = match loss {
                 Loss::Disconnected => world.link(from, to).closed_by(packet.connection),
-                _ => world.degradation(from, to),
+                _ => world.degradation(from, to, |it| it.loss.is_some()),
             };
             (What::Lost(from, packet.message.identity().0, loss), fault)
         });

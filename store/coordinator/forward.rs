@@ -238,11 +238,11 @@ impl Coordinator {
 
 /// Where a write that has been forwarded `hops` times belongs, when the nodes of `up` look up.
 #[inline]
-fn place(write: &Write, up: &NodeSet, hops: u8, cx: &Cx) -> Result<Place, Error> {
+fn place(write: &Write, up: &NodeSet, hops: u8, cx: &mut Cx) -> Result<Place, Error> {
     let props = cx.catalog.props_of(write.key.bucket());
     let n = quorum::n_val(&write.params, props)?;
     let sloppy = write.params.sloppy_quorum.unwrap_or(props.sloppy_quorum);
-    let preflist = cx.ring().preflist_at(write.key.position(), n, up, sloppy);
+    let preflist = cx.preflist_among(up, &write.key, n, sloppy);
     let needs_vnode = match write.change {
         Change::Update(_) => true,
         Change::Restore(_) => false,

@@ -79,7 +79,7 @@ impl Coordinator {
     }
 
     #[inline]
-    fn plan_get(key: Key, params: &Params, cx: &Cx) -> Result<Get, Error> {
+    fn plan_get(key: Key, params: &Params, cx: &mut Cx) -> Result<Get, Error> {
         let props = cx.catalog.props(key.bucket()).ok_or(Error::NoType)?;
         let n = quorum::n_val(params, props)?;
         let r = params.r.unwrap_or(props.r).resolve(n);
@@ -261,6 +261,7 @@ impl Get {
                 key: self.key.clone(),
                 write: false,
                 replicas: self.asked.iter().map(|a| (a.replica, a.answered)).collect(),
+                need: self.r.max(self.pr),
                 response: response.clone(),
             })
         });

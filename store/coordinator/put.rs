@@ -148,6 +148,7 @@ impl Coordinator {
                 replicas: (put.replicas.iter())
                     .map(|&(replica, progress)| (replica, progress == Some(Progress::Stored)))
                     .collect(),
+                need: put.need.w.max(put.need.dw).max(put.need.pw),
                 response: response.clone(),
             })
         });

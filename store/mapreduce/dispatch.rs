@@ -53,6 +53,7 @@ impl Pipeline<'_> {
         match body {
             // A worker cannot start without the job's home.
             Body::Work { token, .. } if from != job.home && !cx.up.contains(job.home) => {
+                cx.pass_over([job.home].into_iter().collect());
                 job.send(from, Body::Taken(token, false), cx);
             }
             Body::Work {

@@ -64,7 +64,7 @@ pub(super) struct Outbox {
 }
 
 /// The live primaries of `key`, in order. Jobs never use fallbacks.
-pub(super) fn primaries(key: &Key, cx: &Cx) -> Preflist {
+pub(super) fn primaries(key: &Key, cx: &mut Cx) -> Preflist {
     cx.preflist(key, cx.catalog.props_of(key.bucket()).n_val, false)
 }
 
@@ -204,7 +204,7 @@ impl Outbox {
             _ => return self.route(stage, items.into_keys(phase)?, NodeSet::new(), cx),
         };
         let (to, what) = (cx.ring().owner(reducer), Awaited::Reducer);
-        if !cx.up.contains(to) {
+        if cx.pass_over(NodeSet::from_iter([to])) {
             return Err(self.exhausted(stage));
         }
         self.post_work(

@@ -16,9 +16,11 @@ impl Node {
     /// Takes a client's request.
     #[inline]
     pub fn request(&mut self, ticket: Ticket, request: Request, io: &mut Io) {
+        let config = io.config;
         io.strand.after = io.note(|| Note::Asked {
             request: request.clone(),
             props: (request.key()).map(|key| self.catalog().props_of(key.bucket()).clone().into()),
+            config: config.clone().into(),
             ring: self.ring().clone(),
             up: *self.sees_up(),
         });

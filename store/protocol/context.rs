@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::trace::Strand;
+use super::trace::{Note, Placed, Strand};
 use super::{Agenda, Effect, Io, Message, Owner, RequestId, Response, Task, Ticket, Timer};
 use crate::catalog::Catalog;
 use crate::object::Key;
@@ -87,8 +87,42 @@ impl<'a> Cx<'a, '_> {
 
     /// The vnodes that this node would send a request for `key` to.
     #[inline]
-    pub fn preflist(&self, key: &Key, n: u16, sloppy: bool) -> Preflist {
-        (self.ring()).preflist_at(key.position(), n, self.up, sloppy)
+    pub fn preflist(&mut self, key: &Key, n: u16, sloppy: bool) -> Preflist {
+        self.preflist_among(self.up, key, n, sloppy)
+    }
+
+    /// The same, using only the nodes of `up`.
+    #[inline]
+    pub fn preflist_among(&mut self, up: &NodeSet, key: &Key, n: u16, sloppy: bool) -> Preflist {
+        let replicas = (self.ring()).preflist_at(key.position(), n, up, sloppy);
+        if self.trace.is_full() {
+            self.note_placed(key, n, replicas.clone());
+        }
+        replicas
+    }
+
+    #[cold]
+    fn note_placed(&mut self, key: &Key, n: u16, replicas: Preflist) {
+        let primaries: Preflist = self.ring().primaries(key.position(), n).collect();
+        let owners = primaries.iter().map(|it| it.node).collect();
+        let key = key.clone();
+        self.strand.after = self.note(|| {
+            Note::Placed(Placed {
+                key,
+                primaries,
+                replicas,
+            })
+        });
+        self.pass_over(owners);
+    }
+
+    /// Tells the trace which of the `wanted` nodes look down. Returns whether any does.
+    pub fn pass_over(&mut self, wanted: NodeSet) -> bool {
+        let down = wanted.difference(self.up);
+        for node in down {
+            self.note(|| Note::PassedOver(node));
+        }
+        !down.is_empty()
     }
 
     pub fn next_serial(&mut self) -> u32 {

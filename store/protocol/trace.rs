@@ -3,13 +3,14 @@
 
 use serde_json::Value;
 
-use super::{Request, Response};
+use super::{Error, Request, Response};
 use crate::catalog::Catalog;
+use crate::config::Config;
 use crate::id::{EventId, OpId};
 use crate::object::{Clock, Discard, Dot, Key, Object, Rule, Sibling};
 use crate::props::Props;
 use crate::random::Cause;
-use crate::ring::{Cover, NodeId, NodeSet, Partition, Replica, Ring};
+use crate::ring::{Cover, NodeId, NodeSet, Partition, Preflist, Replica, Ring};
 
 /// A thread of work. Messages, timers and queued tasks carry it, so that whatever they lead to
 /// has its draws, its operation and its place in the trace.
@@ -88,6 +89,8 @@ pub enum Note {
         request: Request,
         /// Its key's properties, if it has a key.
         props: Option<Box<Props>>,
+        /// The cluster's settings.
+        config: Box<Config>,
         /// The ring, as the node had last heard it.
         ring: Ring,
         /// The nodes that it believed to be up.
@@ -99,8 +102,18 @@ pub enum Note {
     SawUp(NodeId),
     /// It changed some bucket's properties, or heard of a change. This is now its view.
     Catalog(Box<Catalog>),
+    /// It chose the vnodes for a request on one key.
+    Placed(Placed),
+    /// The event before did without this node, which looked down.
+    PassedOver(NodeId),
     /// A scan, or one page of it, was sent to these vnodes.
     Covered(Vec<Cover>),
+    /// Some keys had no primary for a scan. These of their nodes take no part in coverage.
+    Uncovered(NodeSet),
+    /// A vnode began to read its keys for a scan.
+    Folded(Partition),
+    /// A vnode would not store or remove something.
+    Refused(Partition, Error),
     /// A map phase took one input.
     Mapped(Mapped),
     /// A reduce function was called.
@@ -113,6 +126,17 @@ pub enum Note {
     Merged(Merged),
     /// A coordinator stopped waiting for replicas, and answered.
     Decided(Decided),
+}
+
+/// See [`Note::Placed`].
+#[derive(Clone, Debug)]
+pub struct Placed {
+    /// The key.
+    pub key: Key,
+    /// Its primaries, as the node knew them, whether they looked up or not.
+    pub primaries: Preflist,
+    /// The vnodes that it chose.
+    pub replicas: Preflist,
 }
 
 /// See [`Note::Mapped`].
@@ -193,6 +217,8 @@ pub struct Decided {
     pub write: bool,
     /// The preflist, and whether each replica had answered a read or stored a write.
     pub replicas: Vec<(Replica, bool)>,
+    /// How many of them it needed.
+    pub need: u16,
     /// The answer.
     pub response: Response,
 }

@@ -113,8 +113,8 @@ impl Scans {
         caller: Caller,
         cx: &mut Cx,
     ) -> RequestId {
+        cx.strand.after = cx.note(|| Note::Covered(plan.clone()));
         let (id, query) = (cx.open(Owner::Scans, timeout), Arc::new(query));
-        cx.note(|| Note::Covered(plan.clone()));
         let order = |Cover {
                          partition,
                          node,
@@ -237,7 +237,7 @@ impl Scans {
     }
 }
 
-fn prepare(scan: &Scan, cx: &Cx) -> Result<(Vec<Cover>, Query, Sink), Error> {
+fn prepare(scan: &Scan, cx: &mut Cx) -> Result<(Vec<Cover>, Query, Sink), Error> {
     let (props, selection, query) = match &scan.over {
         Over::Index(query) => {
             let selection = query.selection().map_err(|why| Error::Query(why.into()))?;
@@ -275,10 +275,16 @@ fn prepare(scan: &Scan, cx: &Cx) -> Result<(Vec<Cover>, Query, Sink), Error> {
 }
 
 /// A new coverage plan, over the nodes that look up and take part in coverage.
-pub(crate) fn plan(n: u16, cx: &Cx) -> Result<Vec<Cover>, Error> {
+pub(crate) fn plan(n: u16, cx: &mut Cx) -> Result<Vec<Cover>, Error> {
     let usable = cx.up.difference(&cx.catalog.not_in_coverage);
     let plan = cx
         .ring()
         .coverage(n.into(), &usable, cx.cause().named("coverage").0);
+    if plan.is_none() && cx.trace.is_full() {
+        let gap = cx.ring().uncovered(n.into(), &usable);
+        let excluded = gap.intersection(&cx.catalog.not_in_coverage);
+        cx.strand.after = cx.note(|| Note::Uncovered(excluded));
+        cx.pass_over(gap.difference(&excluded));
+    }
     plan.ok_or(Error::InsufficientVnodesAvailable)
 }

@@ -7,7 +7,7 @@ use super::{Activity, Vnode, Vnodes};
 use crate::config::Backend;
 use crate::index::{Batch, Cursor, Hit, Selection};
 use crate::protocol::scan::{Body, Message, Order, Part, Query, Reply};
-use crate::protocol::trace::Strand;
+use crate::protocol::trace::{Note, Strand};
 use crate::protocol::{Cx, RequestId, Timer, Work, WorkClass};
 use crate::ring::NodeId;
 use crate::time::Nanos;
@@ -98,6 +98,9 @@ impl Vnode<'_> {
         };
         let time = (cx.hardware).time_for(self.data.partition, work, fold.strand.cause);
         let strand = std::mem::replace(&mut cx.strand, fold.strand);
+        if fold.sent == 1 {
+            cx.note(|| Note::Folded(self.data.partition));
+        }
         cx.after(time.unwrap_or(0), Timer::Scan(reply));
         cx.strand = strand;
     }

@@ -4,7 +4,7 @@ use super::{Vnode, Vnodes};
 use crate::config::DeleteMode;
 use crate::object::{Key, Object};
 use crate::props::Props;
-use crate::protocol::trace::{Strand, Why};
+use crate::protocol::trace::{Note, Strand, Why};
 use crate::protocol::{
     Cx, Message, Progress, RequestId, Response, Task, Timer, Work, WorkClass, handoff, job,
 };
@@ -132,6 +132,7 @@ impl Vnodes<'_> {
             Task::Coordinate(write) => {
                 let result = vnode
                     .coordinate(&write, letter.arrived, cx)
+                    .inspect_err(|it| _ = cx.note(|| Note::Refused(partition, it.clone())))
                     .map_err(Box::new);
                 Message::Coordinated {
                     id,

@@ -90,6 +90,7 @@ impl Vnode<'_> {
     ) -> bool {
         let (data, key, discards) = (&mut *self.data, incoming.key(), &mut Discards::new());
         if cx.hardware.is_failing(data.partition) {
+            cx.note(|| Note::Refused(data.partition, Error::DiskFailed));
             return false;
         }
         let props = props.unwrap_or_else(|| cx.catalog.props_of(key.bucket()));
@@ -103,7 +104,10 @@ impl Vnode<'_> {
         if stored.is_some_and(|stored| !stored.is(&object)) {
             object = object.resolved(props, discards);
             // Repair and handoff are exempt, so that replicas can still be made to agree.
-            if why == Why::Replicated && admit(&object, cx).is_err() {
+            if why == Why::Replicated
+                && let Err(error) = admit(&object, cx)
+            {
+                cx.note(|| Note::Refused(data.partition, error));
                 return false;
             }
         }
@@ -143,7 +147,12 @@ impl Vnode<'_> {
     pub(super) fn reap(&mut self, tombstone: &Object, cx: &mut Cx) {
         let key = tombstone.key();
         let (place, stored) = self.data.find(key);
-        if stored == Some(tombstone) && !cx.hardware.is_failing(self.data.partition) {
+        if stored != Some(tombstone) {
+            return;
+        }
+        if cx.hardware.is_failing(self.data.partition) {
+            cx.note(|| Note::Refused(self.data.partition, Error::DiskFailed));
+        } else {
             self.data.record_removal(key, Why::Reaped, None, cx);
             self.write(key, place, None, cx);
         }

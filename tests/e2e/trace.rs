@@ -40,7 +40,7 @@ fn watching_changes_nothing_and_every_event_leads_back_to_its_request() {
     for (at, event) in events.iter().enumerate() {
         assert_eq!(event.id.0 as usize, at + 1);
         let before = event.after.map(|id| &events[..at][id.0 as usize - 1]);
-        if event.op.is_some() && !matches!(event.what, What::Requested(_)) {
+        if event.op.is_some() && !matches!(event.what, What::Requested(..)) {
             assert_eq!(before.unwrap().op, event.op, "{event:?}");
         }
         if matches!(event.what, What::Held(..) | What::Lost(..)) {
@@ -94,6 +94,63 @@ fn a_node_that_finds_a_peer_down_names_the_fault() {
     assert_eq!(
         Vec::from_iter(noticed),
         [(1, 1), (2, 1), (5, 2), (5, 2), (5, 2), (5, 2)]
+    );
+}
+
+#[test]
+fn whatever_else_a_fault_does_names_it() {
+    type IsIt = fn(&What) -> bool;
+    let cases: [(&str, IsIt); 7] = [
+        ("stop node = 5", |it| {
+            matches!(it, What::Noted(Note::PassedOver(_)))
+        }),
+        ("kill node = 5", |it| matches!(it, What::Ended)),
+        ("pause node = 5", |it| matches!(it, What::Paused)),
+        ("force_remove node = 5", |it| {
+            matches!(it, What::Retired | What::Ended)
+        }),
+        ("disk node = 5, fail = true", |it| {
+            matches!(it, What::Noted(Note::Refused(..)))
+        }),
+        ("disk node = 5, latency = '1s'", |it| {
+            matches!(it, What::Slowed(..))
+        }),
+        ("link from = 4, to = 5, duplicate = 1.0", |it| {
+            matches!(it, What::Doubled(..))
+        }),
+    ];
+    for (fault, is_it) in cases {
+        let steps = format!(
+            "cut from = 1, to = 2\nheal\nwait for = '1s'\n{fault}\nput via = 4\nwait for = '5s'"
+        );
+        let (run, events) = traced(&scenario(&steps, ""));
+        let faults = Vec::from_iter(
+            events
+                .iter()
+                .filter(|it| is_it(&it.what))
+                .map(|it| it.fault),
+        );
+        assert!(!faults.is_empty(), "{fault}");
+        assert!(
+            faults.iter().all(|it| *it == Some(FaultId::at(1))),
+            "{fault}"
+        );
+        assert_eq!(run.history.faults[1].step, Some(4));
+    }
+}
+
+#[test]
+fn a_run_can_go_without_one_of_its_faults() {
+    let scenario = scenario("drop messages = 'put'\nskew node = 1, by = '1s'\nput", "");
+    let faulty = run(&scenario, 1).unwrap();
+    let options = Options {
+        without: vec![faulty.history.faults[0].cause],
+        ..Options::default()
+    };
+    let spared = run_with(&scenario, 1, options).unwrap();
+    assert_eq!(
+        [faulty, spared].map(|it| (it.steps[2].answer.outcome, it.history.faults.len())),
+        [("timeout", 2), ("ok", 1)]
     );
 }
 

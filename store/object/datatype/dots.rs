@@ -115,6 +115,11 @@ pub struct Context(pub(super) Dots);
 const TAG: u8 = 0x83;
 
 impl Context {
+    /// Whether this has seen all that `other` has.
+    pub fn descends(&self, other: &Context) -> bool {
+        self.0.descends(&other.0)
+    }
+
     /// The opaque form that clients get.
     pub fn to_bytes(&self) -> Vec<u8> {
         let numbers = self.0.0.iter().flat_map(|&(actor, count)| [actor.0, count]);
