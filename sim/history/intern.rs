@@ -14,14 +14,21 @@ pub(crate) struct Interner {
     table: HashTable<(u32, u32)>,
 }
 
+/// Strings that differ only in their last byte get neighbouring places. Workloads number their
+/// values, so the table is then mostly written where the cache already has it.
+fn hash_of(text: &[u8]) -> u32 {
+    let (last, rest) = text.split_last().unwrap_or((&0, text));
+    (FxBuildHasher.hash_one(rest) as u32).wrapping_add((*last).into())
+}
+
 fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+    u64::from(hash.wrapping_mul(0x9e37_79b9)) << 32 | u64::from(hash)
 }
 
 impl Interner {
     /// The number of `text`, which is [`Self::len`] if it is new.
     pub fn intern(&mut self, text: &[u8]) -> u32 {
-        let hash = FxBuildHasher.hash_one(text) as u32;
+        let hash = hash_of(text);
         if let Some(id) = self.lookup(hash, text) {
             return id;
         }
@@ -35,7 +42,7 @@ impl Interner {
 
     /// The number of `text`, if it has one.
     pub fn find(&self, text: &[u8]) -> Option<u32> {
-        self.lookup(FxBuildHasher.hash_one(text) as u32, text)
+        self.lookup(hash_of(text), text)
     }
 
     fn lookup(&self, hash: u32, text: &[u8]) -> Option<u32> {

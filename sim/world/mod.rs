@@ -17,6 +17,8 @@ mod queue;
 mod trace;
 mod wire;
 
+use std::collections::VecDeque;
+
 use ringsim_store::protocol::trace::{Strand, Trace};
 use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
@@ -76,7 +78,7 @@ pub struct World {
     config: Config,
     /// Runs users' functions, in a context of its own for each node.
     pub engines: Engines,
-    effects: Vec<(Strand, Effect)>,
+    effects: VecDeque<(Strand, Effect)>,
     trace: Trace,
     observers: Vec<Box<dyn Observer>>,
     endings: Endings,
@@ -107,7 +109,7 @@ impl World {
             faults: Faults::default(),
             config: cluster.config(),
             engines,
-            effects: Vec::new(),
+            effects: VecDeque::new(),
             trace: Trace::default(),
             observers: Vec::new(),
             endings: Endings::default(),
@@ -222,7 +224,9 @@ impl World {
             trace: &mut self.trace,
         };
         let result = input(&mut machine.node, &mut io);
-        self.take_report(id);
+        if !self.trace.ends.is_empty() || self.trace.is_full() {
+            self.take_report(id);
+        }
         if !self.effects.is_empty() {
             self.carry_out(id);
         }
@@ -230,8 +234,7 @@ impl World {
     }
 
     fn carry_out(&mut self, node: NodeId) {
-        let mut effects = std::mem::take(&mut self.effects);
-        for (strand, effect) in effects.drain(..) {
+        while let Some((strand, effect)) = self.effects.pop_front() {
             match effect {
                 Effect::Send(to, message) => self.send(node, to, strand, message),
                 Effect::Respond(ticket, response) => self.respond(ticket, strand.after, response),
@@ -239,6 +242,5 @@ impl World {
                 Effect::Exit => self.queue.push_message(self.now, Event::Exit(node)),
             }
         }
-        self.effects = effects;
     }
 }

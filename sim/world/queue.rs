@@ -12,6 +12,9 @@ use slab::Slab;
 
 use super::Token;
 
+/// The most messages that are kept beside the heap.
+const IMMINENT: usize = 8;
+
 /// A message on its way.
 #[derive(Clone, Debug)]
 pub(super) struct Packet {
@@ -76,17 +79,20 @@ impl Due {
 /// Events leave in order of time, then of arrival.
 ///
 /// Timers are many and far off, and messages few and near. Keeping them in two heaps leaves the
-/// busy one shallow.
+/// busy one shallow. A third of all messages stay within a node, and come before all the others:
+/// those never enter a heap.
 #[derive(Debug, Default)]
 pub(super) struct Queue {
     events: Slab<Event>,
+    /// Messages that are due before all of `messages`, the last first.
+    imminent: Vec<Due>,
     messages: BinaryHeap<Reverse<Due>>,
     timers: BinaryHeap<Reverse<Due>>,
     pushed: u64,
 }
 
 impl Queue {
-    #[inline]
+    #[inline(always)]
     fn keep(&mut self, at: Nanos, event: Event) -> Reverse<Due> {
         let slot = self.events.insert(event) as u64;
         assert!(slot < 1 << Due::SLOT_BITS, "too many events are pending");
@@ -97,8 +103,16 @@ impl Queue {
 
     #[inline]
     pub fn push_message(&mut self, at: Nanos, event: Event) {
-        let due = self.keep(at, event);
-        self.messages.push(due);
+        let Reverse(mut due) = self.keep(at, event);
+        if self.messages.peek().is_none_or(|first| due < first.0) {
+            let place = self.imminent.iter().rposition(|&other| other > due);
+            self.imminent.insert(place.map_or(0, |at| at + 1), due);
+            if self.imminent.len() <= IMMINENT {
+                return;
+            }
+            due = self.imminent.remove(0);
+        }
+        self.messages.push(Reverse(due));
     }
 
     pub fn push_timer(&mut self, at: Nanos, event: Event) {
@@ -109,7 +123,11 @@ impl Queue {
     #[inline]
     fn heads(&self) -> (Due, Due) {
         let head = |heap: &BinaryHeap<Reverse<Due>>| heap.peek().map_or(Due::NEVER, |due| due.0);
-        (head(&self.messages), head(&self.timers))
+        let message = self.imminent.last().copied();
+        (
+            message.unwrap_or_else(|| head(&self.messages)),
+            head(&self.timers),
+        )
     }
 
     pub fn next_time(&self) -> Option<Nanos> {
@@ -124,16 +142,16 @@ impl Queue {
         if message.min(timer).time() > limit {
             return None;
         }
-        let Reverse(due) = match message < timer {
-            true => self.messages.pop()?,
-            false => self.timers.pop()?,
+        let due = match message < timer {
+            true => (self.imminent.pop()).or_else(|| Some(self.messages.pop()?.0))?,
+            false => self.timers.pop()?.0,
         };
         Some((due.time(), self.events.remove(due.slot())))
     }
 
     /// Whether anything but timers is pending.
     pub fn has_messages(&self) -> bool {
-        !self.messages.is_empty()
+        !self.imminent.is_empty() || !self.messages.is_empty()
     }
 
     /// When the first timer is due that is not one of a node's periodic ones.
@@ -156,7 +174,8 @@ impl Queue {
 
     /// The messages in flight, in no order.
     pub fn packets(&self) -> impl Iterator<Item = &Packet> {
-        let events = self.messages.iter().map(|due| &self.events[due.0.slot()]);
+        let dues = self.messages.iter().map(|due| &due.0).chain(&self.imminent);
+        let events = dues.map(|due| &self.events[due.slot()]);
         events.filter_map(|event| match event {
             Event::Deliver(packet) => Some(packet),
             _ => None,

@@ -69,7 +69,6 @@ impl World {
     }
 
     /// Takes what a node has reported during one input.
-    #[inline]
     pub(super) fn take_report(&mut self, node: NodeId) {
         for (write, end) in self.trace.ends.drain(..) {
             let ending = match end {

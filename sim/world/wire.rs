@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ringsim_store::protocol::entropy::Body;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet};
-use ringsim_store::{Message, MessageKind};
+use ringsim_store::{Cause, Message, MessageKind};
 
 use super::queue::Event;
 use super::{Packet, Selector, State, World, latency};
@@ -65,21 +65,35 @@ impl World {
         self.review_faults();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn terms(&self, from: NodeId, to: NodeId, kind: MessageKind) -> Terms<'_> {
         let mut terms = Terms::default();
         if from != to {
             (terms.loss, terms.duplicate) = (self.network.loss.0, self.network.duplicate.0);
         }
-        for rule in &self.rules {
-            if rule.selector.matches(from, to, kind) {
-                terms.apply(&rule.quality);
-            }
+        if !self.rules.is_empty() || self.link(from, to).degraded.is_some() {
+            self.make_exceptions(&mut terms, from, to, kind);
+        }
+        terms
+    }
+
+    fn make_exceptions<'a>(
+        &'a self,
+        terms: &mut Terms<'a>,
+        from: NodeId,
+        to: NodeId,
+        kind: MessageKind,
+    ) {
+        for rule in self
+            .rules
+            .iter()
+            .filter(|it| it.selector.matches(from, to, kind))
+        {
+            terms.apply(&rule.quality);
         }
         if let Some((quality, _)) = self.link(from, to).degraded.as_deref() {
             terms.apply(quality);
         }
-        terms
     }
 
     #[inline]
@@ -104,8 +118,10 @@ impl World {
             }
             (None, None) => latency::draw(&self.network.latency, draw),
         };
-        let happens = |chance: f64, purpose| chance > 0.0 && draw.with(purpose).fraction() < chance;
-        let (lost, doubled) = (happens(terms.loss, 3), happens(terms.duplicate, 4));
+        let (lost, doubled) = match terms.loss + terms.duplicate > 0.0 {
+            true => mishaps(&terms, draw),
+            false => (false, false),
+        };
 
         self.messages += u64::from(from != to);
         if mends(&message) {
@@ -231,4 +247,11 @@ fn mends(message: &Message) -> bool {
         Message::Exchange(exchange) => matches!(exchange.body, Body::Leaves(_)),
         _ => false,
     }
+}
+
+/// Whether a message is lost, and whether it arrives twice.
+#[cold]
+fn mishaps(terms: &Terms, draw: Cause) -> (bool, bool) {
+    let happens = |chance: f64, purpose| draw.with(purpose).fraction() < chance;
+    (happens(terms.loss, 3), happens(terms.duplicate, 4))
 }

@@ -92,15 +92,18 @@ impl Catalog {
     }
 
     /// A bucket's properties, or `None` if its type does not exist.
-    #[inline]
+    #[inline(always)]
     pub fn props(&self, bucket: &Bucket) -> Option<&Props> {
-        let own = self.rumour.entries.buckets.get(bucket);
-        let of_type = || self.type_props(bucket.bucket_type().map(|name| &name[..]));
-        own.and_then(|entry| entry.props.as_ref()).or_else(of_type)
+        let entries = &self.rumour.entries;
+        if entries.buckets.is_empty() && bucket.bucket_type().is_none() {
+            return Some(&self.defaults);
+        }
+        let own = entries.buckets.get(bucket).and_then(|it| it.props.as_ref());
+        own.or_else(|| self.type_props(bucket.bucket_type().map(|name| &name[..])))
     }
 
     /// The properties of a bucket that a request has already been accepted for.
-    #[inline]
+    #[inline(always)]
     pub fn props_of(&self, bucket: &Bucket) -> &Props {
         self.props(bucket).unwrap_or(&self.defaults)
     }

@@ -241,14 +241,17 @@ impl Subsystems {
     #[inline]
     fn run_errands(&mut self, vnodes: &Vnodes, cx: &mut Cx) {
         while !cx.errands.is_empty() {
-            for (strand, errand) in std::mem::take(cx.errands) {
-                cx.strand = strand;
-                match errand {
-                    Errand::Repair(key) => self.coordinator.repair(key, cx),
-                    Errand::Answer(id, response) => {
-                        self.pipeline(vnodes).on_response(id, response, cx)
-                    }
-                }
+            self.run_errands_so_far(vnodes, cx);
+        }
+    }
+
+    #[cold]
+    fn run_errands_so_far(&mut self, vnodes: &Vnodes, cx: &mut Cx) {
+        for (strand, errand) in std::mem::take(cx.errands) {
+            cx.strand = strand;
+            match errand {
+                Errand::Repair(key) => self.coordinator.repair(key, cx),
+                Errand::Answer(id, response) => self.pipeline(vnodes).on_response(id, response, cx),
             }
         }
     }

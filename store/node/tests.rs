@@ -32,7 +32,7 @@ fn input(node: &mut Node, input: impl FnOnce(&mut Node, &mut Io)) -> Vec<Message
         sync_every: 0,
         bugs: Vec::new(),
     };
-    let mut effects = Vec::new();
+    let mut effects = std::collections::VecDeque::new();
     let mut io = Io {
         now: 0,
         skew: 0,

@@ -41,6 +41,7 @@ impl Bucket {
     }
 
     /// The bucket's type, unless it is the default one.
+    #[inline]
     pub fn bucket_type(&self) -> Option<&Bytes> {
         self.0.bucket_type.as_ref()
     }

@@ -1,5 +1,7 @@
 //! All that a node is given beside its input, and all that it can do.
 
+use std::collections::VecDeque;
+
 use super::trace::{Note, Sequel, Strand, Trace};
 use super::{Message, Response, Ticket, Timer};
 use crate::config::Config;
@@ -24,7 +26,7 @@ pub struct Io<'a> {
     /// The machine under this node.
     pub hardware: &'a mut dyn Hardware,
     /// Where effects go, each with its strand.
-    pub effects: &'a mut Vec<(Strand, Effect)>,
+    pub effects: &'a mut VecDeque<(Strand, Effect)>,
     /// Where the node says what it did, and why.
     pub trace: &'a mut Trace,
 }
@@ -94,7 +96,7 @@ impl Io<'_> {
 
     #[inline]
     pub(crate) fn emit(&mut self, effect: Effect) {
-        self.effects.push((self.strand, effect));
+        self.effects.push_back((self.strand, effect));
     }
 
     #[inline]
@@ -109,7 +111,7 @@ impl Io<'_> {
     /// Sets a timer that begins a strand of its own, which draws from `cause`.
     pub(crate) fn start_timer(&mut self, delay: Nanos, timer: Timer, cause: Cause) {
         let effect = Effect::Timer(self.now + delay, timer);
-        self.effects.push((Strand::new(cause), effect));
+        self.effects.push_back((Strand::new(cause), effect));
     }
 
     /// Starts a periodic timer at a random point of its period.

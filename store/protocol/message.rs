@@ -209,7 +209,7 @@ impl Message {
 
     /// The message's kind, and a number that tells it from the other messages of that kind which
     /// one operation sends over one link. The host keys its draws with both.
-    #[inline]
+    #[inline(always)]
     pub fn identity(&self) -> (MessageKind, u32) {
         use MessageKind as Kind;
         match *self {

@@ -173,7 +173,7 @@ impl Vnode<'_> {
             data.shards.write(index, cx.now, key, new.as_ref());
         }
         if let Some(trees) = &mut data.trees {
-            (old.into_iter().chain(&new)).for_each(|object| trees.toggle(object, cx.catalog));
+            trees.toggle(key, old.into_iter().chain(&new), cx.catalog);
         }
         let written_in = data.syncs;
         match (place.0, new.map(|object| Entry { object, written_in })) {

@@ -39,17 +39,26 @@ impl Vnodes<'_> {
     /// Gives the vnode of `partition` a task, which it takes up when it has done those before.
     #[inline]
     pub fn post(&mut self, partition: Partition, letter: Letter, cx: &mut Cx) {
-        if self.stored.get(partition).is_none() && cx.ring().owner(partition) != cx.id {
-            self.take_up(partition, Letter::new(cx.id, letter.id, Task::Open, cx), cx);
+        if self.stored.get(partition).is_none() {
+            self.open(partition, cx);
         }
-        let vnode = self.start(partition, cx);
+        let Some(mut vnode) = self.get(partition) else {
+            return;
+        };
         vnode.activity.last_active = cx.now;
         if !vnode.activity.mailbox.is_empty() {
-            return vnode.activity.mailbox.push_back(letter);
+            vnode.activity.mailbox.push_back(letter);
+        } else if vnode.take_up(letter, cx) && !vnode.activity.mailbox.is_empty() {
+            vnode.work_on(cx);
         }
-        let has_sequel = matches!(letter.task, Task::Receive(_));
-        if self.take_up(partition, letter, cx) && has_sequel {
-            self.work_on(partition, cx);
+    }
+
+    /// Starts a vnode for a task. An owner's has been running all along, with nothing to do.
+    #[cold]
+    fn open(&mut self, partition: Partition, cx: &mut Cx) {
+        let mut vnode = self.start(partition, cx);
+        if cx.ring().owner(partition) != cx.id {
+            vnode.take_up(Letter::new(cx.id, RequestId::none(), Task::Open, cx), cx);
         }
     }
 
@@ -72,14 +81,35 @@ impl Vnodes<'_> {
         is_free.then(|| self.stored.object(partition, key))
     }
 
+    /// The time for the first task of a mailbox has passed. Goes on to the next that takes any.
+    pub fn on_worked(&mut self, partition: Partition, cx: &mut Cx) {
+        if let Some(mut vnode) = self.get(partition)
+            && let Some(letter) = vnode.activity.mailbox.pop_front()
+        {
+            vnode.perform(letter, cx);
+            vnode.work_on(cx);
+        }
+    }
+
+    /// The time has come to remove a tombstone, if it is unchanged.
+    pub fn on_reap(&mut self, partition: Partition, tombstone: Object, cx: &mut Cx) {
+        self.running.reaps -= 1;
+        if self.stored.get(partition).is_some() {
+            let letter = Letter::new(cx.id, RequestId::none(), Task::Remove(tombstone), cx);
+            self.post(partition, letter, cx);
+        }
+    }
+}
+
+impl Vnode<'_> {
     /// Does a task and returns true, or begins one that takes time.
     #[inline]
-    fn take_up(&mut self, partition: Partition, letter: Letter, cx: &mut Cx) -> bool {
+    fn take_up(&mut self, letter: Letter, cx: &mut Cx) -> bool {
+        let partition = self.data.partition;
         let (mut work, cause) = (letter.task.work(), letter.strand.cause);
         if let Task::Receive(batch) = &letter.task
             && let Some(next) = batch.1.front()
-            && (self.stored.object(partition, next.key()))
-                .is_some_and(|held| held.clock().descends(next.clock()))
+            && (self.data.get(next.key())).is_some_and(|held| held.clock().descends(next.clock()))
         {
             // So a transfer that starts again gets further each time.
             work.class = WorkClass::Read;
@@ -91,38 +121,26 @@ impl Vnodes<'_> {
             cx.send(letter.from, begun);
         }
         let Some(time) = time else {
-            self.perform(partition, letter, cx);
+            self.perform(letter, cx);
             return true;
         };
         cx.after(time, Timer::Worked(partition));
-        (self.start(partition, cx).activity.mailbox).push_front(letter);
+        self.activity.mailbox.push_front(letter);
         false
     }
 
-    /// The time for the first task of a mailbox has passed. Goes on to the next that takes any.
-    pub fn on_worked(&mut self, partition: Partition, cx: &mut Cx) {
-        if let Some(letter) = self.next_letter(partition) {
-            self.perform(partition, letter, cx);
-            self.work_on(partition, cx);
-        }
-    }
-
-    fn work_on(&mut self, partition: Partition, cx: &mut Cx) {
-        while (self.next_letter(partition)).is_some_and(|it| self.take_up(partition, it, cx)) {}
-    }
-
-    fn next_letter(&mut self, partition: Partition) -> Option<Letter> {
-        self.get(partition)?.activity.mailbox.pop_front()
+    fn work_on(&mut self, cx: &mut Cx) {
+        while (self.activity.mailbox.pop_front()).is_some_and(|it| self.take_up(it, cx)) {}
     }
 
     #[inline]
-    fn perform(&mut self, partition: Partition, letter: Letter, cx: &mut Cx) {
+    fn perform(&mut self, letter: Letter, cx: &mut Cx) {
+        let partition = self.data.partition;
         let Letter { from, id, .. } = letter;
         cx.strand = letter.strand;
-        let mut vnode = self.start(partition, cx);
         let answer = match letter.task {
             Task::Get(key) => {
-                let object = vnode.data.get(&key).cloned();
+                let object = self.data.get(&key).cloned();
                 Message::Held {
                     id,
                     partition,
@@ -130,7 +148,7 @@ impl Vnodes<'_> {
                 }
             }
             Task::Coordinate(write) => {
-                let result = vnode
+                let result = self
                     .coordinate(&write, letter.arrived, cx)
                     .inspect_err(|it| _ = cx.note(|| Note::Refused(partition, it.clone())))
                     .map_err(Box::new);
@@ -146,33 +164,30 @@ impl Vnodes<'_> {
                 sync,
                 ..
             } => {
-                let progress = match vnode.absorb(&object, Why::Replicated, None, cx) {
+                let progress = match self.absorb(&object, Why::Replicated, None, cx) {
                     true => Progress::Stored,
                     false => Progress::Failed,
                 };
                 if sync {
-                    vnode.data.sync();
+                    self.data.sync();
                 }
-                let body = return_body.then(|| vnode.data.get(object.key()).cloned());
+                let body = return_body.then(|| self.data.get(object.key()).cloned());
                 written(id, partition, progress, body.flatten())
             }
             Task::Fetch(fetch) => {
-                let objects = fetch.2.iter().map(|key| vnode.data.get(key).cloned());
+                let objects = fetch.2.iter().map(|key| self.data.get(key).cloned());
                 return (fetch.0).send(from, job::Body::Fetched(fetch.1, objects.collect()), cx);
             }
             Task::Ship(batch) => {
-                let objects = batch
-                    .1
-                    .iter()
-                    .filter_map(|key| vnode.data.get(key).cloned());
+                let objects = batch.1.iter().filter_map(|key| self.data.get(key).cloned());
                 (batch.0).message(partition, handoff::Body::Objects(objects.collect()))
             }
             Task::Receive(mut batch) => {
                 let next = batch.1.pop_front();
-                let stored = next.is_none_or(|it| vnode.absorb(&it, Why::Received, None, cx));
+                let stored = next.is_none_or(|it| self.absorb(&it, Why::Received, None, cx));
                 if stored && !batch.1.is_empty() {
                     let task = Task::Receive(batch);
-                    return vnode.activity.mailbox.push_back(Letter { task, ..letter });
+                    return self.activity.mailbox.push_back(Letter { task, ..letter });
                 }
                 batch.0.message(partition, handoff::Body::Stored(stored))
             }
@@ -190,43 +205,28 @@ impl Vnodes<'_> {
                         last_write_wins,
                         ..own.clone()
                     });
-                vnode.absorb(&object, Why::Repaired, readers.as_ref(), cx);
+                self.absorb(&object, Why::Repaired, readers.as_ref(), cx);
                 return;
             }
-            Task::Reap(key) => {
-                self.running.reaps += usize::from(vnode.start_reap(&key, cx));
-                return;
-            }
+            Task::Reap(key) => return self.start_reap(&key, cx),
             Task::Open => return,
-            Task::Remove(tombstone) => return vnode.reap(&tombstone, cx),
-            Task::Scan(order) => return vnode.start_fold(id, order, cx),
+            Task::Remove(tombstone) => return self.reap(&tombstone, cx),
+            Task::Scan(order) => return self.start_fold(id, order, cx),
         };
         cx.send(from, answer);
     }
 
-    /// The time has come to remove a tombstone, if it is unchanged.
-    pub fn on_reap(&mut self, partition: Partition, tombstone: Object, cx: &mut Cx) {
-        self.running.reaps -= 1;
-        if self.stored.get(partition).is_some() {
-            let letter = Letter::new(cx.id, RequestId::none(), Task::Remove(tombstone), cx);
-            self.post(partition, letter, cx);
-        }
-    }
-}
-
-impl Vnode<'_> {
-    /// Has a tombstone removed, as `delete_mode` says. Returns whether that set a timer.
-    fn start_reap(&mut self, key: &Key, cx: &mut Cx) -> bool {
+    /// Has a tombstone removed, as `delete_mode` says.
+    fn start_reap(&mut self, key: &Key, cx: &mut Cx) {
         let tombstone = self.data.get(key).filter(|it| it.is_tombstone()).cloned();
         match (tombstone, cx.config.delete_mode) {
             (Some(tombstone), DeleteMode::Immediate) => self.reap(&tombstone, cx),
             (Some(tombstone), DeleteMode::After(delay)) => {
                 cx.after(delay, Timer::Reap(self.data.partition, tombstone));
-                return true;
+                *self.reaps += 1;
             }
             (None, _) | (_, DeleteMode::Keep) => {}
         }
-        false
     }
 }
 

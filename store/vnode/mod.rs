@@ -22,6 +22,8 @@ use crate::time::Nanos;
 pub(crate) struct Vnode<'a> {
     pub data: &'a mut Data,
     pub activity: &'a mut Activity,
+    /// Counts the node's timers that remove a tombstone.
+    reaps: &'a mut usize,
 }
 
 /// What a vnode is doing. It goes with the node's process.

@@ -99,7 +99,12 @@ impl Vnodes<'_> {
     pub fn get(&mut self, partition: Partition) -> Option<Vnode<'_>> {
         let data = self.stored.get_mut(partition)?;
         let activity = self.running.by_partition[usize::from(partition)].get_or_insert_default();
-        Some(Vnode { data, activity })
+        let reaps = &mut self.running.reaps;
+        Some(Vnode {
+            data,
+            activity,
+            reaps,
+        })
     }
 
     /// The vnode of `partition`, which is made if there is none.

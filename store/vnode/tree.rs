@@ -18,13 +18,13 @@ const LIFETIME: Nanos = 7 * 86_400 * SECOND;
 
 /// The hash of a key and its clock. As in Riak, it does not cover the value.
 fn leaf(object: &Object) -> u64 {
+    let key = Cause(object.key().position());
     let entries = object.clock().entries().iter();
-    let start = Cause(object.key().position()).with(0);
-    entries
-        .fold(start, |hash, entry| {
-            hash.with(entry.actor.0).with(entry.counter.into())
-        })
-        .0
+    let each = entries.map(|it| {
+        key.with(it.actor.0 ^ u64::from(it.counter).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+            .0
+    });
+    each.fold(key.0, u64::wrapping_add)
 }
 
 /// For each range, the exclusive or of its leaves.
@@ -38,12 +38,18 @@ pub(super) struct Trees {
 }
 
 impl Trees {
-    /// Adds an object that is not in its tree, or removes one that is.
-    pub fn toggle(&mut self, object: &Object, catalog: &Catalog) {
-        let range = Range::of(object.key(), &self.ring, catalog);
+    /// Adds those of a key's `versions` that are not in its tree, and removes those that are.
+    pub fn toggle<'a>(
+        &mut self,
+        key: &Key,
+        versions: impl IntoIterator<Item = &'a Object>,
+        catalog: &Catalog,
+    ) {
+        let range = Range::of(key, &self.ring, catalog);
+        let change = versions.into_iter().fold(0, |all, it| all ^ leaf(it));
         match self.roots.iter_mut().find(|(other, _)| *other == range) {
-            Some((_, root)) => *root ^= leaf(object),
-            None => self.roots.push((range, leaf(object))),
+            Some((_, root)) => *root ^= change,
+            None => self.roots.push((range, change)),
         }
     }
 }
@@ -72,7 +78,7 @@ impl Data {
     /// Makes the trees say what the data does of `key`.
     pub fn rehash(&mut self, key: &Key, catalog: &Catalog) {
         if let (Some((ghost, _)), Some(trees)) = (self.ghosts.swap_remove(key), &mut self.trees) {
-            trees.toggle(&ghost, catalog);
+            trees.toggle(key, [&ghost], catalog);
         }
     }
 
@@ -90,7 +96,7 @@ impl Data {
                 roots: SmallVec::new(),
             };
             self.hashed()
-                .for_each(|object| trees.toggle(object, catalog));
+                .for_each(|object| trees.toggle(object.key(), [object], catalog));
             self.trees = Some(trees);
         }
     }
