@@ -14,6 +14,7 @@ impl Gossip<'_> {
     /// Makes a change on this node. No other has to agree.
     pub fn alter(&mut self, alteration: &Alteration, io: &mut Io) -> Result<(), Vec<PropError>> {
         if self.catalog.alter(alteration, self.id, io.clock())? {
+            self.answered.catalog = NodeSet::new();
             io.strand.after = io.note(|| Note::Catalog(Box::new(self.catalog.clone())));
             self.spread(self.cluster.members(), io);
         }
@@ -23,7 +24,11 @@ impl Gossip<'_> {
     pub fn on_rumour(&mut self, from: NodeId, theirs: &Rumour, io: &mut Io) {
         let witnesses = self.cluster.witnesses();
         let was_known = self.catalog.is_known_to(&witnesses) || theirs.is_known_to(&witnesses);
+        let before = self.catalog.rumour().clone();
         let is_news = self.catalog.hear(theirs, self.id, from);
+        if *self.catalog.rumour() != before {
+            self.answered.catalog = NodeSet::new();
+        }
         if is_news {
             io.strand.after = io.note(|| Note::Catalog(Box::new(self.catalog.clone())));
         }
@@ -33,7 +38,8 @@ impl Gossip<'_> {
         let members = Vec::from_iter(witnesses);
         let place = members.binary_search(&self.id).ok().filter(|_| is_news);
         let children = place.into_iter().flat_map(|at| [2 * at + 1, 2 * at + 2]);
-        let sender = (self.catalog.rumour() != theirs).then_some(from);
+        let sender =
+            (self.catalog.rumour() != theirs && self.answered.catalog.insert(from)).then_some(from);
         self.spread(
             children
                 .map(|at| members[at % members.len()])

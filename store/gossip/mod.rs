@@ -20,11 +20,21 @@ pub enum Command {
     MarkDown(NodeId),
 }
 
+/// The peers that have been sent each of a node's views in answer to theirs, since it last changed
+/// or the node ticked. While views change quickly every answer is stale when it comes, and to
+/// answer each of those would never end.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Answered {
+    membership: NodeSet,
+    catalog: NodeSet,
+}
+
 /// A node's view of its cluster, lent for one input so that it can be changed.
 pub(crate) struct Gossip<'a> {
     pub id: NodeId,
     pub cluster: &'a mut Membership,
     pub catalog: &'a mut Catalog,
+    pub answered: &'a mut Answered,
     pub up: &'a NodeSet,
     pub stored: &'a Stored,
     pub running: &'a Running,
@@ -80,13 +90,14 @@ impl Gossip<'_> {
         if self.cluster.reconcile(self.id, theirs) {
             self.react(&before, io);
         }
-        if self.cluster != theirs {
+        if self.cluster != theirs && self.answered.membership.insert(from) {
             self.tell(from, io);
         }
     }
 
     /// Acts on whatever has changed since `before`, and tells those who need to know.
     fn react(&mut self, before: &Membership, io: &mut Io) {
+        self.answered.membership = NodeSet::new();
         if self.can_exit() {
             self.cluster.exit(self.id);
         }
@@ -117,6 +128,7 @@ impl Gossip<'_> {
 
     /// Makes up for gossip that was lost, for as long as something is unsettled.
     pub fn on_tick(&mut self, io: &mut Io) {
+        *self.answered = Answered::default();
         self.spread_on_tick(io);
         if !self.cluster.has_changed() {
             return;

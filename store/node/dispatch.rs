@@ -134,6 +134,7 @@ impl Node {
             id: disk.id,
             cluster: &mut disk.cluster,
             catalog: &mut disk.catalog,
+            answered: &mut process.parts.gossip,
             up: &process.up,
             stored: &disk.vnodes,
             running: &process.vnodes,

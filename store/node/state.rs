@@ -3,6 +3,7 @@
 use crate::catalog::Catalog;
 use crate::coordinator::Coordinator;
 use crate::entropy::Entropy;
+use crate::gossip::Answered;
 use crate::handoff::Handoff;
 use crate::mapreduce::{Jobs, Pipeline};
 use crate::protocol::trace::Strand;
@@ -45,6 +46,7 @@ pub(super) struct Subsystems {
     pub jobs: Jobs,
     pub handoff: Handoff,
     pub entropy: Entropy,
+    pub gossip: Answered,
 }
 
 impl Process {

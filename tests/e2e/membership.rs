@@ -287,3 +287,14 @@ fn duplicated_messages_make_no_second_write() {
          expect.holds = ['counters-exact', 'converges']",
     );
 }
+
+#[test]
+fn gossip_does_not_echo_on_a_network_that_doubles_messages() {
+    let text = r#"network.duplicate = 0.5
+        chaos.faults = ["partition", "leave", "force_remove", "replace", "cut", "drop"]
+        workloads = [{ operations = 10 }]"#;
+    for seed in 1..=20 {
+        let run = ringsim::run::run(&text.parse().unwrap(), seed).unwrap();
+        assert!(run.history.totals.messages < 100_000, "{seed}");
+    }
+}
