@@ -1,23 +1,26 @@
-//! `available`: every request to a running node succeeds.
+//! `available`: every request succeeds.
 
 use super::tally::Tally;
-use super::{Finding, Role, Witness};
-use crate::history::{History, Op, Outcome};
+use super::{Role, Witness};
+use crate::history::{History, Op, OpId};
 
-/// Whether an operation counts towards availability and latency: it ended, on a running node.
-pub(super) fn counts(op: &Op) -> bool {
-    op.node_running && op.outcome != Outcome::Open
-}
-
-pub(super) fn check(history: &History) -> Finding {
-    let mut tally = Tally::default();
-    for (id, op) in history.iter().filter(|(_, op)| counts(op) && !op.is_ok()) {
+pub(super) fn check<'h>(
+    history: &History,
+    ops: impl Iterator<Item = (OpId, &'h Op)>,
+    tally: &mut Tally,
+) {
+    for (id, op) in ops {
+        tally.apply(op.has_ended());
+        if op.is_ok() || !op.has_ended() {
+            continue;
+        }
         tally.offence(op.completed, || {
             let error = history.error(op).unwrap_or_default();
-            let clause = format!(
-                "{} failed with {error}, although the node was running",
-                history.describe(id)
-            );
+            let node = match op.node_running {
+                true => "although the node was running",
+                false => "as the node was down or frozen",
+            };
+            let clause = format!("{} failed with {error}, {node}", history.describe(id));
             let witness = op.key().map_or_else(
                 || Witness::new(&clause),
                 |key| Witness::on(history, key, &clause),
@@ -25,5 +28,4 @@ pub(super) fn check(history: &History) -> Finding {
             witness.with(Role::Failed, [id])
         });
     }
-    tally.finish()
 }

@@ -20,6 +20,7 @@ fn same(a: &[ValueId], b: &[ValueId]) -> bool {
 }
 
 pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tally) {
+    tally.apply(true);
     let mut replicas = history.final_replicas(key);
     let Some((node, values)) = replicas.next() else {
         return;

@@ -45,87 +45,75 @@ impl Bounds {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Counters {
-    pub tally: Tally,
-    pub reads: u64,
-    /// Reads that lack an increment acknowledged before they began.
-    pub stale_reads: u64,
-}
+pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tally) {
+    tally.apply(false);
+    let of = |kind| {
+        ops.iter()
+            .map(|&id| (id, &history[id]))
+            .filter(move |(_, op)| op.kind == kind && op.outcome != Outcome::Fail)
+    };
+    if of(Kind::Write).next().is_some() {
+        // A put can store a counter of any value.
+        return;
+    }
+    let increments = || of(Kind::Increment).filter_map(|(_, op)| Some((op, history.number(op)?)));
+    // A delete may take any increment with it, unless the delete is the older.
+    let last_delete = of(Kind::Delete)
+        .map(|(_, op)| op.acknowledged())
+        .max()
+        .unwrap_or(0);
+    let lasting = increments().filter(|(op, _)| op.invoked > last_delete);
+    let bounds = Bounds {
+        possible: Sums::new(increments().map(|(op, by)| (op.invoked, by))),
+        certain: Sums::new(lasting.map(|(op, by)| (op.acknowledged(), by))),
+    };
+    let widest = bounds.between(0, u32::MAX);
+    if *widest.start() <= i64::MIN.into() || *widest.end() >= i64::MAX.into() {
+        // A history's numbers stop at 64 bits, and the counter's do not.
+        return;
+    }
+    tally.apply(ops.iter().any(|&op| history[op].is_ok()));
+    let allowed = |range: RangeInclusive<i128>| match range.into_inner() {
+        (low, high) if low == high => format!("its increments allow only {low}"),
+        (low, high) => format!("its increments allow {low} to {high}"),
+    };
 
-impl Counters {
-    pub fn check(&mut self, history: &History, key: KeyId, ops: &[OpId]) {
-        let of = |kind| {
-            ops.iter()
-                .map(|&id| (id, &history[id]))
-                .filter(move |(_, op)| op.kind == kind && op.outcome != Outcome::Fail)
+    for (id, op) in of(Kind::ReadCounter) {
+        let Some(count) = history.number(op).map(i128::from) else {
+            continue;
         };
-        if of(Kind::Write).next().is_some() {
-            // A put can store a counter of any value.
-            return;
-        }
-        let increments =
-            || of(Kind::Increment).filter_map(|(_, op)| Some((op, history.number(op)?)));
-        // A delete may take any increment with it, unless the delete is the older.
-        let last_delete = of(Kind::Delete)
-            .map(|(_, op)| op.acknowledged())
-            .max()
-            .unwrap_or(0);
-        let lasting = increments().filter(|(op, _)| op.invoked > last_delete);
-        let bounds = Bounds {
-            possible: Sums::new(increments().map(|(op, by)| (op.invoked, by))),
-            certain: Sums::new(lasting.map(|(op, by)| (op.acknowledged(), by))),
-        };
-        let widest = bounds.between(0, u32::MAX);
-        if *widest.start() <= i64::MIN.into() || *widest.end() >= i64::MAX.into() {
-            // A history's numbers stop at 64 bits, and the counter's do not.
-            return;
-        }
-        let allowed = |range: RangeInclusive<i128>| match range.into_inner() {
-            (low, high) if low == high => format!("its increments allow only {low}"),
-            (low, high) => format!("its increments allow {low} to {high}"),
-        };
-
-        for (id, op) in of(Kind::ReadCounter) {
-            let Some(count) = history.number(op).map(i128::from) else {
-                continue;
-            };
-            let range = bounds.between(0, op.completed);
-            self.reads += 1;
-            if !range.contains(&count) {
-                self.tally.offence(op.completed, || {
-                    let clause = format!(
-                        "{} returned {count}, but {}",
-                        history.describe(id),
-                        allowed(range)
-                    );
-                    Witness::on(history, key, &clause).with(Role::Read, [id])
-                });
-            } else if !bounds.between(op.invoked, op.completed).contains(&count) {
-                self.stale_reads += 1;
-            }
-        }
-
-        let range = bounds.between(u32::MAX, u32::MAX);
-        let Some(remaining) = history.final_values(key) else {
-            return;
-        };
-        let mut counts = remaining
-            .iter()
-            .filter_map(|&value| history.value_number(value));
-        let count = counts.next_back().map_or(0, i128::from);
+        let range = bounds.between(0, op.completed);
         if !range.contains(&count) {
-            self.tally.offence(u32::MAX, || {
-                let last = of(Kind::Increment)
-                    .rfind(|(_, op)| op.is_ok())
-                    .map(|(id, _)| id);
-                Witness::on(
-                    history,
-                    key,
-                    &format!("the counter ends at {count}, but {}", allowed(range)),
-                )
-                .with(Role::Related, last)
+            tally.offence(op.completed, || {
+                let clause = format!(
+                    "{} returned {count}, but {}",
+                    history.describe(id),
+                    allowed(range)
+                );
+                Witness::on(history, key, &clause).with(Role::Read, [id])
             });
         }
+    }
+
+    let range = bounds.between(u32::MAX, u32::MAX);
+    let Some(remaining) = history.final_values(key) else {
+        return;
+    };
+    let mut counts = remaining
+        .iter()
+        .filter_map(|&value| history.value_number(value));
+    let count = counts.next_back().map_or(0, i128::from);
+    if !range.contains(&count) {
+        tally.offence(u32::MAX, || {
+            let last = of(Kind::Increment)
+                .rfind(|(_, op)| op.is_ok())
+                .map(|(id, _)| id);
+            Witness::on(
+                history,
+                key,
+                &format!("the counter ends at {count}, but {}", allowed(range)),
+            )
+            .with(Role::Related, last)
+        });
     }
 }

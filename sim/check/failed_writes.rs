@@ -16,6 +16,9 @@ fn refused(history: &History, write: OpId) -> bool {
 
 pub(super) fn check(log: &KeyLog<'_>, tally: &mut Tally) {
     let history = log.history;
+    if log.was_asked {
+        tally.apply(!log.reads.is_empty());
+    }
     // For each value that was refused: the first such write, and when the first other write of it began.
     let mut suspects: Map<ValueId, (OpId, u32)> = Map::default();
     for &write in log.failed.iter().filter(|&&write| refused(history, write)) {

@@ -1,5 +1,21 @@
 //! Linear-time grouping, which keeps the checks' cost in proportion to the history.
 
+use crate::history::{History, KeyId, OpId};
+
+/// Each key's operations, in order of invocation.
+pub(super) fn group_by_key(history: &History) -> Groups<OpId> {
+    let keyed = (history.iter()).filter_map(|(id, op)| Some((op.key()?.index(), id)));
+    Groups::new(history.keys().len(), keyed)
+}
+
+/// Every key, with its operations.
+pub(super) fn each_key<'a>(
+    history: &History,
+    by_key: &'a Groups<OpId>,
+) -> impl Iterator<Item = (KeyId, &'a [OpId])> + use<'a> {
+    (0..history.keys().len() as u32).map(|key| (KeyId(key), by_key.get(key as usize)))
+}
+
 /// Items sorted into numbered groups, each in its original order.
 #[derive(Debug)]
 pub(super) struct Groups<T> {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use ringsim_store::Map;
 
+use super::evidence::ByBucket;
 use super::lifetimes::{Lifetimes, Version};
-use super::tally::Tally;
-use super::{Finding, Role, Witness};
+use super::{Check, Role, Witness};
 use crate::history::{History, KeyId, OpId, ValueId};
 
 /// A key that a job got wrong.
@@ -18,12 +18,16 @@ struct Mistake {
     missed: Option<OpId>,
 }
 
-pub(super) fn check<'h>(history: &'h History, mut lifetimes: Lifetimes<'h>) -> Finding {
-    let mut tally = Tally::default();
+pub(super) fn check<'h>(
+    history: &'h History,
+    mut lifetimes: Lifetimes<'h>,
+    evidence: &mut ByBucket,
+) {
     for (id, op) in history.iter() {
-        let Some((job, Some(answer))) = history.job(op).map(|job| (job, &job.answer)) else {
-            continue;
-        };
+        let Some(job) = history.job(op) else { continue };
+        let tally = &mut evidence.of(job.bucket)[Check::JobsExact];
+        tally.apply(job.answer.is_some());
+        let Some(answer) = &job.answer else { continue };
         let inputs = job
             .inputs
             .clone()
@@ -47,7 +51,6 @@ pub(super) fn check<'h>(history: &'h History, mut lifetimes: Lifetimes<'h>) -> F
             });
         }
     }
-    tally.finish()
 }
 
 /// Compares the `siblings` that a job gave for a key with its `versions` during the job.
@@ -65,7 +68,12 @@ fn judge_input(
     let repeated = |wanted: &ValueId| {
         values.iter().filter(|&other| other == wanted).count() > copies(*wanted).max(1)
     };
-    let may_be_absent = (versions.iter()).any(|it| !it.exists && it.latest_until > instants.start);
+    let latest = || {
+        versions
+            .iter()
+            .filter(|it| it.latest_until > instants.start)
+    };
+    let may_be_absent = latest().any(|it| !it.exists);
     // Without dots, a store keeps replaced values as siblings of the current one.
     let allow_mult = history[history[key].bucket].ever_allow_mult;
     let excused = allow_mult && siblings.iter().any(|&value| copies(value) > 0);
@@ -78,12 +86,15 @@ fn judge_input(
             history.describe_values(&[wrong]),
             name()
         )
+    } else if !may_be_absent && !latest().any(|it| values.contains(&value(it))) {
+        let given = history.describe_values(&values);
+        format!("gave only {given} for {}, which had a newer value", name())
     } else if values.len() > 1 && (!allow_mult || values.iter().any(repeated)) {
         format!("counted {} {} times", name(), values.len())
     } else {
         return None;
     };
-    let missed = versions.iter().find_map(|version| version.op);
+    let missed = latest().find_map(|version| version.op);
     Some(Mistake { key, what, missed })
 }
 

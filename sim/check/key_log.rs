@@ -1,7 +1,7 @@
 //! One key's reads and writes, arranged once for all the checks on plain values.
 
 use super::grouping::{Groups, Numbering};
-use crate::history::{Access, Context, Effect, History, KeyId, Kind, OpId, Outcome, ValueId};
+use crate::history::{Access, Effect, History, KeyId, Kind, OpId, Outcome, ValueId};
 
 /// The position of an event that never happens.
 pub(super) const NEVER: u32 = u32::MAX;
@@ -12,18 +12,13 @@ pub(super) struct Write {
     /// `None` for the initial state.
     pub op: Option<OpId>,
     pub invoked: u32,
-    /// [`NEVER`] if it was not, so that it is older than nothing.
-    pub acknowledged: u32,
+    /// When it was acknowledged, or a reply returned a value that only it can explain. It is older
+    /// than the writes that begin later, and so than all that follow it.
+    pub done: u32,
     /// Its value's number in this log; 0 is not-found.
     pub value: u32,
-    /// Of this write and the earlier ones of its value, the one acknowledged last.
+    /// Of this write and the earlier ones of its value, the one done last.
     pub newest_alike: u32,
-}
-
-impl Write {
-    pub fn is_delete(&self) -> bool {
-        self.value == 0 && self.op.is_some()
-    }
 }
 
 /// A successful read.
@@ -34,33 +29,6 @@ pub(super) struct Read {
     pub completed: u32,
 }
 
-/// The earlier writes that a write's context names.
-pub(super) enum Follows<'h> {
-    /// It had no context.
-    Nothing,
-    /// Those that wrote these values, in a reply that arrived at this event.
-    Reply(&'h [ValueId], u32),
-    /// Its context cannot be traced.
-    Anything,
-}
-
-/// What the context of `write` names.
-pub(super) fn follows(history: &History, write: OpId) -> Follows<'_> {
-    let source = match history[write].context() {
-        Context::None => return Follows::Nothing,
-        Context::Unknown => return Follows::Anything,
-        Context::From(source) => &history[source],
-    };
-    if source.key() != history[write].key() || source.acknowledged() > history[write].invoked {
-        return Follows::Anything;
-    }
-    match history.returned(source) {
-        // A put's reply with no body still stands for that put.
-        [] => Follows::Reply(std::slice::from_ref(&source.value), source.completed),
-        values => Follows::Reply(values, source.completed),
-    }
-}
-
 /// The log of one key at a time. Loading another reuses its memory.
 pub(super) struct KeyLog<'h> {
     pub history: &'h History,
@@ -69,6 +37,10 @@ pub(super) struct KeyLog<'h> {
     pub writes: Vec<Write>,
     /// In order of invocation.
     pub reads: Vec<Read>,
+    /// Whether there was any read, successful or not.
+    pub was_asked: bool,
+    /// Successful writes whose replies had a body.
+    answered: Vec<OpId>,
     /// Writes that ended in an error, whether or not they may have taken effect.
     pub failed: Vec<OpId>,
     /// The reads and writes together, in order of invocation. A read with siblings is left out.
@@ -88,6 +60,8 @@ impl<'h> KeyLog<'h> {
             key: KeyId(0),
             writes: Vec::new(),
             reads: Vec::new(),
+            was_asked: false,
+            answered: Vec::new(),
             failed: Vec::new(),
             accesses: Vec::new(),
             read_with_siblings: None,
@@ -99,16 +73,17 @@ impl<'h> KeyLog<'h> {
 
     /// Turns to `key`, whose operations are `ops`.
     pub fn load(&mut self, key: KeyId, ops: &[OpId]) {
-        (self.key, self.read_with_siblings) = (key, None);
+        (self.key, self.read_with_siblings, self.was_asked) = (key, None, false);
         self.numbering.clear();
         self.reads.clear();
+        self.answered.clear();
         self.failed.clear();
         self.accesses.clear();
         self.writes.clear();
         self.writes.push(Write {
             op: None,
             invoked: 0,
-            acknowledged: 0,
+            done: 0,
             value: 0,
             newest_alike: 0,
         });
@@ -122,19 +97,21 @@ impl<'h> KeyLog<'h> {
                 .zip(0..)
                 .map(|(write, at)| (write.value as usize, at)),
         );
+        for at in 0..self.reads.len() {
+            self.note_reply(self.reads[at].op);
+        }
+        for at in 0..self.answered.len() {
+            self.note_reply(self.answered[at]);
+        }
         self.newest.clear();
         self.newest.resize(values, NEVER);
         for at in 0..self.writes.len() {
-            let Write {
-                value,
-                acknowledged,
-                ..
-            } = self.writes[at];
+            let Write { value, done, .. } = self.writes[at];
             let newest = &mut self.newest[value as usize];
             if self
                 .writes
                 .get(*newest as usize)
-                .is_none_or(|newest| newest.acknowledged <= acknowledged)
+                .is_none_or(|newest| newest.done <= done)
             {
                 *newest = at as u32;
             }
@@ -142,8 +119,19 @@ impl<'h> KeyLog<'h> {
         }
     }
 
+    fn note_reply(&mut self, id: OpId) {
+        let reply = &self.history[id];
+        for &value in self.history.returned(reply) {
+            if let &[only] = self.explanations(value, reply.completed) {
+                let write = &mut self.writes[only as usize];
+                write.done = write.done.min(reply.completed);
+            }
+        }
+    }
+
     fn add(&mut self, id: OpId) {
         let op = &self.history[id];
+        self.was_asked |= op.kind == Kind::Read;
         let (invoked, completed) = (op.invoked, op.acknowledged());
         let effect = match op.kind {
             Kind::Read if op.is_ok() => {
@@ -169,11 +157,17 @@ impl<'h> KeyLog<'h> {
                 self.writes.push(Write {
                     op: Some(id),
                     invoked,
-                    acknowledged: completed,
+                    done: completed,
                     value,
                     newest_alike: 0,
                 });
-                Effect::Write(value)
+                if !self.history.returned(op).is_empty() {
+                    self.answered.push(id);
+                }
+                match self.history.condition(id) {
+                    Some(expected) => Effect::Swap(self.numbering.number(expected.0), value),
+                    None => Effect::Write(value),
+                }
             }
             _ => return,
         };
@@ -195,6 +189,14 @@ impl<'h> KeyLog<'h> {
         self.numbering.find(value.0).map(|number| number as usize)
     }
 
+    /// When a write was [done](Write::done).
+    pub fn done(&self, write: OpId) -> u32 {
+        let at = self.writes.binary_search_by_key(&Some(write), |it| it.op);
+        at.map_or(self.history[write].acknowledged(), |at| {
+            self.writes[at].done
+        })
+    }
+
     /// The values that a read returned.
     pub fn returned(&self, read: &Read) -> &'h [ValueId] {
         self.history.returned(&self.history[read.op])
@@ -208,14 +210,14 @@ impl<'h> KeyLog<'h> {
         &alike[..alike.partition_point(|&at| self.writes[at as usize].invoked < by)]
     }
 
-    /// Of all the writes that could explain any of `values`, the one acknowledged last. The values
+    /// Of all the writes that could explain any of `values`, the one done last. The values
     /// are older than another write just when this one is. `None` if one of them has no explanation.
     pub fn newest_explanation(&self, values: &[ValueId], by: u32) -> Option<&Write> {
         let mut newest = &self.writes[0];
         for &value in values {
             let last = &self.writes[*self.explanations(value, by).last()? as usize];
             let write = &self.writes[last.newest_alike as usize];
-            if write.acknowledged > newest.acknowledged {
+            if write.done > newest.done {
                 newest = write;
             }
         }

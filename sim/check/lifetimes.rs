@@ -7,8 +7,8 @@ use std::ops::Range;
 use ringsim_store::Map;
 
 use super::grouping::Groups;
-use super::key_log::{Follows, NEVER, follows};
-use crate::history::{BucketId, History, KeyId, Kind, OpId, Outcome, ValueId};
+use super::key_log::{KeyLog, NEVER};
+use crate::history::{BucketId, Context, History, KeyId, Kind, OpId, Outcome, ValueId};
 
 /// One state that a key may have been in.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,8 @@ pub(super) struct Version {
     pub exists: bool,
     /// The first instant at which it could be there.
     pub from: u32,
+    /// The first instant at which it had certainly been made.
+    done: u32,
     /// The first instant at which a newer write had certainly taken effect.
     pub latest_until: u32,
     /// The first instant at which it was certainly not even a sibling.
@@ -41,6 +43,7 @@ impl Version {
 pub(super) struct Lifetimes<'h> {
     history: &'h History,
     by_key: &'h Groups<OpId>,
+    log: KeyLog<'h>,
     keys_by_bucket: Groups<KeyId>,
     versions: Vec<Version>,
     /// For each key that has been asked about, those of its versions that may still matter.
@@ -58,6 +61,7 @@ impl<'h> Lifetimes<'h> {
         Lifetimes {
             history,
             by_key,
+            log: KeyLog::new(history),
             keys_by_bucket: Groups::new(history.buckets().len(), keys),
             versions: Vec::new(),
             open: vec![0..0; history.keys().len()],
@@ -96,10 +100,12 @@ impl<'h> Lifetimes<'h> {
 
     fn trace(&mut self, key: KeyId) -> Range<u32> {
         let (history, start) = (self.history, self.versions.len());
-        let version = |op, exists, from| Version {
+        self.log.load(key, self.by_key.get(key.index()));
+        let version = |op: Option<OpId>, exists, from| Version {
             op,
             exists,
             from,
+            done: op.map_or(0, |op| self.log.done(op)),
             latest_until: NEVER,
             sibling_until: NEVER,
         };
@@ -145,17 +151,24 @@ fn first_newer(
     }
     // Each entry is computed from a later one, so they can be overwritten in order.
     for (at, version) in versions.iter().enumerate() {
-        let acknowledged = acknowledged(history, version);
-        first[at] = first[versions.partition_point(|other| other.from <= acknowledged)];
+        first[at] = first[versions.partition_point(|other| other.from <= version.done)];
     }
     first
 }
 
+/// The reply that gave `write` its context, with the values in it.
+fn followed(history: &History, write: OpId) -> Option<(OpId, &[ValueId])> {
+    let source = history[write].context_source()?;
+    let (reply, write) = (&history[source], &history[write]);
+    let is_its_own = reply.key() == write.key() && reply.acknowledged() < write.invoked;
+    is_its_own.then(|| (source, history.returned(reply)))
+}
+
 /// With siblings, a write stays until one that follows it, or a newer delete that read for itself.
 fn extend_siblings(history: &History, versions: &mut [Version]) {
-    let context = |version: &Version| version.op.map(|op| follows(history, op));
+    let context = |version: &Version| version.op.map(|op| history[op].context());
     let deleted = first_newer(history, versions, |version| {
-        !version.exists && matches!(context(version), Some(Follows::Nothing))
+        !version.exists && context(version) == Some(Context::None)
     });
     let mut by_value: Map<ValueId, (usize, Vec<usize>)> = Map::default();
     for (at, version) in versions.iter_mut().enumerate() {
@@ -173,10 +186,7 @@ fn extend_siblings(history: &History, versions: &mut [Version]) {
         .collect();
     followers.sort_unstable_by_key(|&op| history[op].completed);
     for follower in followers {
-        let (Follows::Reply(values, _), Some(source)) = (
-            follows(history, follower),
-            history[follower].context_source(),
-        ) else {
+        let Some((source, values)) = followed(history, follower) else {
             continue;
         };
         for value in values {
@@ -187,9 +197,7 @@ fn extend_siblings(history: &History, versions: &mut [Version]) {
             let only = *writers == 1 && *value != ValueId::ABSENT;
             let begun =
                 waiting.partition_point(|&at| versions[at].from < history[source].completed);
-            let covered = |at: &mut usize| {
-                only || acknowledged(history, &versions[*at]) < history[source].invoked
-            };
+            let covered = |at: &mut usize| only || versions[*at].done < history[source].invoked;
             for at in waiting.extract_if(..begun, covered).collect::<Vec<_>>() {
                 versions[at].sibling_until =
                     versions[at].sibling_until.min(history[follower].completed);

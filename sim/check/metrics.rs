@@ -2,57 +2,16 @@
 
 use ringsim_store::Map;
 
-use super::freshness::StaleRead;
-use super::{Check, Checks, available};
-use crate::history::{History, KeyId, Kind, Op, Side, ValueId};
+use super::evidence::{ByBucket, Evidence};
+use super::served::{Served, ratio, worst_share};
+use super::{Analysis, Check};
+use crate::history::{History, Kind, Op, Side, ValueId};
 use crate::registry::{Metric, Pooling, Traffic};
 use crate::words::milliseconds;
 
 /// Figures in a fixed order, which can be indexed by name. `docs/checks.md` defines them, and says
 /// which are always present.
 pub type Metrics = Map<Metric, f64>;
-
-/// What the checks count on their way.
-#[derive(Default)]
-pub(super) struct Counts {
-    /// Successful reads of plain values.
-    pub reads: u64,
-    pub stale: Vec<StaleRead>,
-    pub counter_reads: u64,
-    pub stale_counter_reads: u64,
-}
-
-/// How many requests there were, and how many succeeded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Served {
-    /// Requests to running nodes.
-    pub requests: u64,
-    /// Those that succeeded.
-    pub succeeded: u64,
-}
-
-impl Served {
-    pub(super) fn add(&mut self, succeeded: bool) {
-        self.requests += 1;
-        self.succeeded += u64::from(succeeded);
-    }
-
-    /// The share that succeeded, if there were any.
-    pub fn share(self) -> Option<f64> {
-        ratio(self.succeeded, self.requests)
-    }
-}
-
-impl std::ops::AddAssign for Served {
-    fn add_assign(&mut self, other: Served) {
-        self.requests += other.requests;
-        self.succeeded += other.succeeded;
-    }
-}
-
-pub(super) fn ratio(part: u64, whole: u64) -> Option<f64> {
-    (whole > 0).then(|| part as f64 / whole as f64)
-}
 
 /// Nanoseconds from when a request was due until it ended, however it ended.
 pub(super) fn latency(op: &Op) -> u64 {
@@ -63,14 +22,18 @@ pub(super) fn latency(op: &Op) -> u64 {
 #[derive(Default)]
 struct Requests {
     all: Served,
+    in_fault: Served,
     majority: Served,
     minority: Served,
     latencies: Vec<u64>,
 }
 
 impl Requests {
-    fn add(&mut self, op: &Op) {
+    fn add(&mut self, op: &Op, in_fault: bool) {
         self.all.add(op.is_ok());
+        if in_fault {
+            self.in_fault.add(op.is_ok());
+        }
         match op.side {
             Side::Whole => {}
             Side::Majority => self.majority.add(op.is_ok()),
@@ -100,7 +63,7 @@ impl Requests {
     }
 }
 
-fn siblings(values: &[ValueId]) -> usize {
+pub(super) fn siblings(values: &[ValueId]) -> usize {
     if values == [ValueId::ABSENT] {
         0
     } else {
@@ -111,80 +74,99 @@ fn siblings(values: &[ValueId]) -> usize {
 /// Everything that one pass over the operations gives.
 #[derive(Default)]
 struct Totals {
+    operations: u64,
     reads: Requests,
     writes: Requests,
-    acknowledged_writes: u64,
     unreachable: u64,
+    counter_reads: u64,
     scans: u64,
     jobs: u64,
     max_siblings: usize,
 }
 
 impl Totals {
-    fn of(history: &History) -> Totals {
+    fn of<'h>(history: &History, ops: impl Iterator<Item = &'h Op>) -> Totals {
         let mut totals = Totals::default();
-        for op in history.ops() {
-            if available::counts(op) {
-                (if op.kind.writes() {
-                    &mut totals.writes
-                } else {
-                    &mut totals.reads
-                })
-                .add(op);
+        // Both the operations and the faults are in order of their start.
+        let (mut faults, mut faulty_until) = (history.faults.iter().peekable(), 0);
+        for op in ops {
+            while let Some(fault) = faults.next_if(|fault| fault.start <= op.start) {
+                faulty_until = fault.end.unwrap_or(u64::MAX).max(faulty_until);
             }
+            if op.has_ended() {
+                let requests = match op.kind.writes() {
+                    true => &mut totals.writes,
+                    false => &mut totals.reads,
+                };
+                requests.add(op, op.start < faulty_until);
+            }
+            totals.operations += 1;
             totals.unreachable += u64::from(!op.node_running);
             if op.is_ok() {
-                totals.acknowledged_writes += u64::from(op.kind.writes());
+                totals.counter_reads += u64::from(op.kind == Kind::ReadCounter);
                 totals.scans += u64::from(op.kind == Kind::Scan);
                 totals.jobs += u64::from(op.kind == Kind::Job);
                 totals.max_siblings = totals.max_siblings.max(siblings(history.returned(op)));
             }
         }
-        let finals =
-            (0..history.keys().len() as u32).filter_map(|key| history.final_values(KeyId(key)));
-        totals.max_siblings = finals.map(siblings).fold(totals.max_siblings, usize::max);
         totals
     }
 }
 
-pub(super) fn compute(history: &History, checks: &Checks, counts: &Counts) -> Metrics {
+/// The metrics of `ops`, which are all of a run's or those of one bucket.
+pub(super) fn compute<'h>(
+    history: &History,
+    ops: impl Iterator<Item = &'h Op> + Clone,
+    evidence: &Evidence,
+) -> Metrics {
     use Metric::*;
 
-    let mut totals = Totals::of(history);
+    let mut totals = Totals::of(history, ops.clone());
     let (reads, writes) = (&mut totals.reads, &mut totals.writes);
-    let offences = |check| checks.get(&check).map(|finding| finding.count as f64);
-    let stale = counts.stale.len() as u64;
+    let worst = |all: Served, writes: bool| {
+        if all.succeeded == all.requests {
+            return 1.0;
+        }
+        let alike = ops
+            .clone()
+            .filter(|op| op.has_ended() && op.kind.writes() == writes);
+        worst_share(&Vec::from_iter(alike.map(|op| (op.start, op.is_ok()))))
+    };
+    let offences = |check| evidence[check].offences() as f64;
+    let stale = evidence.stale.len() as u64;
     let mut metrics = Metrics::with_capacity_and_hasher(Metric::FIXED.len(), Default::default());
     metrics.extend([
-        (Operations, history.ops().len() as f64),
-        (Messages, history.totals.messages as f64),
+        (Operations, totals.operations as f64),
         (ReadAvailability, reads.all.share().unwrap_or(1.0)),
         (WriteAvailability, writes.all.share().unwrap_or(1.0)),
+        (WorstReadAvailability, worst(reads.all, false)),
+        (WorstWriteAvailability, worst(writes.all, true)),
     ]);
     metrics.extend(reads.percentiles(Traffic::Reads));
     metrics.extend(writes.percentiles(Traffic::Writes));
     metrics.extend([
-        (StaleReads, ratio(stale, counts.reads).unwrap_or(0.0)),
-        (AcknowledgedWrites, totals.acknowledged_writes as f64),
-        (LostWrites, offences(Check::NoLostWrites).unwrap_or(0.0)),
-        (LostUpdates, offences(Check::NoLostUpdates).unwrap_or(0.0)),
-        (MaxSiblings, totals.max_siblings as f64),
+        (StaleReads, ratio(stale, evidence.reads).unwrap_or(0.0)),
+        (AcknowledgedWrites, writes.all.succeeded as f64),
+        (LostWrites, offences(Check::NoLostWrites)),
+        (LostUpdates, offences(Check::NoLostUpdates)),
+        (
+            MaxSiblings,
+            totals.max_siblings.max(evidence.siblings) as f64,
+        ),
         (Reads, reads.all.requests as f64),
         (Writes, writes.all.requests as f64),
         (UnreachableRequests, totals.unreachable as f64),
-        (CopiesStored, history.totals.copies_stored as f64),
     ]);
 
-    let ages = || counts.stale.iter().map(|read| milliseconds(read.age));
-    let versions = || counts.stale.iter().map(|read| f64::from(read.versions));
+    let ages = || evidence.stale.iter().map(|read| milliseconds(read.age));
+    let versions = || evidence.stale.iter().map(|read| f64::from(read.versions));
     let mean = |sum: f64| (stale > 0).then(|| sum / stale as f64);
-    let stale_counts = ratio(counts.stale_counter_reads, counts.counter_reads);
-    let (wrong_scans, wrong_jobs) = (offences(Check::ScansComplete), offences(Check::JobsExact));
-    let settling = (history.totals.quiet.zip(history.totals.faults_ended))
-        // Replicas that still differ have come to rest without converging.
-        .filter(|_| offences(Check::Converges).unwrap_or(0.0) == 0.0)
-        .map(|(quiet, ended)| quiet.saturating_sub(ended));
+    let of_counters = (evidence.stale.iter()).filter(|it| history[it.op].kind == Kind::ReadCounter);
+    let stale_counts = ratio(of_counters.count() as u64, totals.counter_reads);
+    let with = |check, figure| evidence[check].applies().then_some(figure);
     let where_they_apply = [
+        (FaultReadAvailability, reads.in_fault.share()),
+        (FaultWriteAvailability, writes.in_fault.share()),
         (MajorityReadAvailability, reads.majority.share()),
         (MajorityWriteAvailability, writes.majority.share()),
         (MinorityReadAvailability, reads.minority.share()),
@@ -194,34 +176,59 @@ pub(super) fn compute(history: &History, checks: &Checks, counts: &Counts) -> Me
         (StaleVersionsMean, mean(versions().sum())),
         (StaleVersionsMax, versions().reduce(f64::max)),
         (StaleCounterReads, stale_counts),
-        (Scans, wrong_scans.map(|_| totals.scans as f64)),
-        (WrongScans, wrong_scans),
-        (TornScans, offences(Check::ScansSnapshot)),
-        (Jobs, wrong_jobs.map(|_| totals.jobs as f64)),
-        (WrongJobs, wrong_jobs),
-        (Convergence, settling.map(milliseconds)),
+        (Scans, with(Check::ScansComplete, totals.scans as f64)),
+        (
+            WrongScans,
+            with(Check::ScansComplete, offences(Check::ScansComplete)),
+        ),
+        (
+            TornScans,
+            with(Check::ScansComplete, offences(Check::ScansSnapshot)),
+        ),
+        (Jobs, with(Check::JobsExact, totals.jobs as f64)),
+        (
+            WrongJobs,
+            with(Check::JobsExact, offences(Check::JobsExact)),
+        ),
     ];
     let applying = where_they_apply.into_iter();
     metrics.extend(applying.filter_map(|(metric, value)| Some((metric, value?))));
-    metrics.extend(visibility(history));
+
+    let mut delays = Vec::from_iter(&evidence.trials);
+    delays.sort_by_key(|(_, (delay, _))| delay);
+    metrics.extend(delays.into_iter().filter_map(|(&label, (_, fresh))| {
+        let delay = String::from_utf8_lossy(history.name_bytes(label));
+        Some((Metric::fresh_after(&delay), fresh.share()?))
+    }));
     metrics
 }
 
-/// For each delay, shortest first: of the trials whose write and read succeeded, the share that saw the write.
-fn visibility(history: &History) -> impl Iterator<Item = (Metric, f64)> {
-    let mut delays: Map<_, (u64, Served)> = Map::default();
+/// Adds the figures that belong to no bucket.
+pub(super) fn add_those_of_the_cluster(history: &History, whole: &mut Analysis) {
+    let (totals, metrics) = (history.totals, &mut whole.metrics);
+    metrics.insert(Metric::Messages, totals.messages as f64);
+    metrics.insert(Metric::CopiesStored, totals.copies_stored as f64);
+    // Replicas that still differ have come to rest without converging.
+    let converged = (whole.checks.get(&Check::Converges)).is_none_or(|it| it.count == 0);
+    if let (Some(quiet), Some(ended), true) = (totals.quiet, totals.faults_ended, converged) {
+        metrics.insert(
+            Metric::Convergence,
+            milliseconds(quiet.saturating_sub(ended)),
+        );
+    }
+}
+
+/// Counts, of the trials whose write and read succeeded, those that saw the write.
+pub(super) fn count_trials(history: &History, evidence: &mut ByBucket) {
     for trial in history.trials() {
         let (write, read) = (&history[trial.write], &history[trial.read]);
-        if write.is_ok() && read.is_ok() {
-            let (_, fresh) = delays
-                .entry(trial.label)
+        if let Some(bucket) = history
+            .bucket_of(write)
+            .filter(|_| write.is_ok() && read.is_ok())
+        {
+            let (_, fresh) = (evidence.of(bucket).trials.entry(trial.label))
                 .or_insert((read.start.saturating_sub(write.end), Served::default()));
             fresh.add(history.returned(read).contains(&write.value));
         }
     }
-    delays.sort_by_key(|_, delay| delay.0);
-    delays.into_iter().filter_map(|(label, (_, fresh))| {
-        let delay = String::from_utf8_lossy(history.name_bytes(label));
-        Some((Metric::fresh_after(&delay), fresh.share()?))
-    })
 }

@@ -1,95 +1,99 @@
 //! The properties and metrics of a run, computed from its [`History`] alone.
 //!
 //! `docs/checks.md` defines each of them. To add a check, enter it in the registry, write a file
-//! here that counts its offences in a `Tally`, and call that from [`analyse`].
+//! here that counts its offences in the `Evidence`, and call that from [`analyse`] or `keys.rs`.
 
 mod available;
 mod converges;
 mod counters;
+mod evidence;
 mod failed_writes;
+mod fates;
 mod freshness;
 mod grouping;
 mod jobs;
 mod key_log;
+mod keys;
 mod lifetimes;
 mod linearizable;
 mod lost;
 mod metrics;
-mod registers;
 mod resurrection;
 mod scans;
 mod series;
+mod served;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
-use crate::history::{Data, History, KeyId, Kind, OpId};
+use std::collections::BTreeMap;
+
+use crate::history::{History, Kind, Op, OpId};
 pub use crate::registry::Check;
-use counters::Counters;
-use grouping::Groups;
+use evidence::{ByBucket, Evidence};
+pub use fates::{Fate, Loss, fates};
+use grouping::{Groups, group_by_key};
 use lifetimes::Lifetimes;
 pub use linearizable::{DEFAULT_STEPS, check_imported};
-use metrics::Counts;
-pub use metrics::{Metrics, Served};
+pub use metrics::Metrics;
 pub use scans::{KeyList, ScanReport, scan_reports};
 pub use series::{Bin, Latencies, age_of_bin, freshness_by_age, timeline};
-use tally::Tally;
+pub use served::Served;
 pub use verdict::{Checks, Finding, Involved, Role, Verdict, Witness};
+
+/// The checks and metrics of some of a run's requests.
+#[derive(Clone, Debug, Default)]
+pub struct Analysis {
+    /// The finding of each check that applies.
+    pub checks: Checks,
+    /// The figures.
+    pub metrics: Metrics,
+}
 
 /// Every check that applies to a history, and its metrics.
 pub fn analyse(history: &History) -> (Checks, Metrics) {
-    let (mut checks, mut counts) = (Checks::new(), Counts::default());
-    let by_key = group_by_key(history);
-    registers::check(history, &by_key, &mut checks, &mut counts);
-
-    let (mut converges, mut counters) = (None::<Tally>, None::<Counters>);
-    for (key, ops) in keys(history, &by_key) {
-        if history.final_values(key).is_some() {
-            converges::check(history, key, ops, converges.get_or_insert_default());
-        }
-        if history[key].data == Data::Counter {
-            counters.get_or_insert_default().check(history, key, ops);
-        }
-    }
-    checks.extend(converges.map(|tally| (Check::Converges, tally.finish())));
-    if let Some(counters) = counters {
-        (counts.counter_reads, counts.stale_counter_reads) = (counters.reads, counters.stale_reads);
-        checks.insert(Check::CountersExact, counters.tally.finish());
-    }
-    if history.has(Kind::Scan) {
-        let (complete, snapshot) = scans::check(history, Lifetimes::new(history, &by_key));
-        checks.extend([
-            (Check::ScansComplete, complete),
-            (Check::ScansSnapshot, snapshot),
-        ]);
-    }
-    if history.has(Kind::Job) {
-        checks.insert(
-            Check::JobsExact,
-            jobs::check(history, Lifetimes::new(history, &by_key)),
-        );
-    }
-    if !history.ops().is_empty() {
-        checks.insert(Check::Available, available::check(history));
-    }
-    let metrics = metrics::compute(history, &checks, &counts);
+    let (Analysis { checks, metrics }, _) = analyse_with_buckets(history);
     (checks, metrics)
 }
 
-/// Each key's operations, in order of invocation.
-fn group_by_key(history: &History) -> Groups<OpId> {
-    let keyed = history
-        .ops()
-        .iter()
-        .zip(0..)
-        .filter_map(|(op, id)| Some((op.key()?.index(), OpId(id))));
-    Groups::new(history.keys().len(), keyed)
+/// The analysis of the whole history and, if it uses several buckets, of each by its name.
+pub(crate) fn analyse_with_buckets(history: &History) -> (Analysis, BTreeMap<String, Analysis>) {
+    let (by_key, mut evidence) = (group_by_key(history), ByBucket::new(history));
+    keys::check(history, &by_key, &mut evidence);
+    if history.has(Kind::Scan) {
+        scans::check(history, Lifetimes::new(history, &by_key), &mut evidence);
+    }
+    if history.has(Kind::Job) {
+        jobs::check(history, Lifetimes::new(history, &by_key), &mut evidence);
+    }
+    metrics::count_trials(history, &mut evidence);
+
+    let mut buckets = BTreeMap::new();
+    if evidence.parts.len() > 1 {
+        let placed = history
+            .iter()
+            .filter_map(|(id, op)| Some((evidence.part_of(history.bucket_of(op)?), id)));
+        let ops = Groups::new(evidence.parts.len(), placed);
+        for (at, (name, part)) in evidence.parts.iter().enumerate() {
+            let ops = ops.get(at).iter().map(|&id| (id, &history[id]));
+            buckets.insert(name.clone(), conclude(history, ops, part.clone()));
+        }
+    }
+    let mut whole = conclude(history, history.iter(), evidence.into_whole());
+    metrics::add_those_of_the_cluster(history, &mut whole);
+    (whole, buckets)
 }
 
-fn keys<'a>(
-    history: &History,
-    by_key: &'a Groups<OpId>,
-) -> impl Iterator<Item = (KeyId, &'a [OpId])> + use<'a> {
-    (0..history.keys().len() as u32).map(|key| (KeyId(key), by_key.get(key as usize)))
+/// Adds what needs only the `ops` themselves to the `evidence` about them.
+fn conclude<'h>(
+    history: &'h History,
+    ops: impl Iterator<Item = (OpId, &'h Op)> + Clone,
+    mut evidence: Evidence,
+) -> Analysis {
+    available::check(history, ops.clone(), &mut evidence[Check::Available]);
+    Analysis {
+        metrics: metrics::compute(history, ops.map(|(_, op)| op), &evidence),
+        checks: evidence.into_checks(),
+    }
 }

@@ -3,9 +3,11 @@
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use super::metrics::{Served, latency, ratio};
-use super::{available, group_by_key, keys, registers};
-use crate::history::{Data, History, KeyId, Kind, Op};
+use super::grouping::{each_key, group_by_key};
+use super::keys::stale_reads;
+use super::metrics::latency;
+use super::served::{Served, ratio};
+use crate::history::{Data, History, Op};
 use crate::registry::Traffic;
 use crate::words::milliseconds;
 
@@ -22,7 +24,7 @@ pub struct Bin {
     pub reads: Served,
     /// Puts, deletes and updates.
     pub writes: Served,
-    /// Successful reads of plain values.
+    /// Successful reads of keys.
     pub values_read: u64,
     /// Those of them that were stale.
     pub stale_reads: u64,
@@ -54,7 +56,7 @@ pub fn timeline(history: &History, width: u64) -> Vec<Bin> {
         .max()
         .map_or(0, |last| last + 1);
     let mut bins = vec![Bin::default(); count];
-    for op in history.ops().iter().filter(|op| available::counts(op)) {
+    for op in history.ops().iter().filter(|op| op.has_ended()) {
         let bin = &mut bins[position(op)];
         (if op.kind.writes() {
             &mut bin.writes
@@ -64,7 +66,7 @@ pub fn timeline(history: &History, width: u64) -> Vec<Bin> {
         .add(op.is_ok());
         bin.values_read += u64::from(reads_a_value(history, op));
     }
-    for read in registers::stale_reads(history, &group_by_key(history)) {
+    for read in stale_reads(history) {
         bins[position(&history[read.op])].stale_reads += 1;
     }
     bins.truncate(MOST_BINS as usize);
@@ -72,8 +74,8 @@ pub fn timeline(history: &History, width: u64) -> Vec<Bin> {
 }
 
 fn reads_a_value(history: &History, op: &Op) -> bool {
-    let is_plain = |key: KeyId| history[key].data <= Data::Set;
-    op.kind == Kind::Read && op.is_ok() && op.key().is_some_and(is_plain)
+    let is_judged = op.key().is_some_and(|key| history[key].data != Data::Other);
+    op.kind.reads_a_key() && op.is_ok() && is_judged
 }
 
 /// The successful reads, and those of them that were fresh, by how long before the read its key's
@@ -81,11 +83,11 @@ fn reads_a_value(history: &History, op: &Op) -> bool {
 pub fn freshness_by_age(history: &History) -> Vec<Served> {
     let by_key = group_by_key(history);
     let mut is_stale = vec![false; history.ops().len()];
-    for read in registers::stale_reads(history, &by_key) {
+    for read in stale_reads(history) {
         is_stale[read.op.index()] = true;
     }
     let (mut bins, mut acknowledged) = (Vec::<Served>::new(), Vec::new());
-    for (_, ops) in keys(history, &by_key) {
+    for (_, ops) in each_key(history, &by_key) {
         let writes = ops.iter().map(|&op| &history[op]);
         let writes = writes.filter(|op| op.kind.writes() && op.is_ok());
         acknowledged.clear();
@@ -136,7 +138,7 @@ impl Default for Latencies {
 impl Latencies {
     /// Adds a run's requests.
     pub fn record(&mut self, history: &History) {
-        for op in history.ops().iter().filter(|op| available::counts(op)) {
+        for op in history.ops().iter().filter(|op| op.has_ended()) {
             let histogram = if op.kind.writes() {
                 &mut self.writes
             } else {

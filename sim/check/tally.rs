@@ -5,14 +5,30 @@ use crate::history::{History, KeyId, OpId};
 use crate::words::capital;
 
 /// A [`Finding`] in the making.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Tally {
     finding: Finding,
+    /// `None` while the check does not apply, and then whether it has had anything to judge.
+    judged: Option<bool>,
     /// The event at which the witness's offence showed.
     earliest: u32,
 }
 
 impl Tally {
+    /// Notes that there was a request for the check, and whether that gave it something to judge.
+    #[inline]
+    pub fn apply(&mut self, judged: bool) {
+        self.judged = self.judged.max(Some(judged));
+    }
+
+    pub fn applies(&self) -> bool {
+        self.judged.is_some()
+    }
+
+    pub fn offences(&self) -> u64 {
+        self.finding.count
+    }
+
     /// Counts an offence that showed at event `at`. The witness is built only if it is the earliest so far.
     pub fn offence(&mut self, at: u32, witness: impl FnOnce() -> Witness) {
         self.finding.count += 1;
@@ -32,8 +48,20 @@ impl Tally {
         }
     }
 
+    /// Adds the tally of other keys.
+    pub fn absorb(&mut self, other: Tally) {
+        self.judged = self.judged.max(other.judged);
+        self.finding.count += other.finding.count;
+        if let Some(witness) = other.finding.witness {
+            self.note(other.finding.verdict, other.earliest, || witness);
+        }
+    }
+
     pub fn finish(self) -> Finding {
-        self.finding
+        match self.judged {
+            Some(false) if self.finding.verdict == Verdict::Holds => Finding::idle(),
+            _ => self.finding,
+        }
     }
 }
 
@@ -75,9 +103,7 @@ impl Witness {
 
 /// A read and its result, as in `the read (…) returned "tea"`.
 pub(super) fn read_returned(history: &History, read: OpId) -> String {
-    format!(
-        "{} returned {}",
-        history.describe(read),
-        history.describe_values(history.returned(&history[read]))
-    )
+    let values = || history.describe_values(history.returned(&history[read]));
+    let result = (history.number(&history[read])).map_or_else(values, |count| count.to_string());
+    format!("{} returned {result}", history.describe(read))
 }

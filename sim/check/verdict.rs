@@ -19,7 +19,7 @@ pub enum Verdict {
     /// Nothing in the history breaks it.
     #[default]
     Holds,
-    /// The check's budget of steps ran out. This never passes for `Holds`.
+    /// The check had nothing to judge, or its budget of steps ran out. This never passes for `Holds`.
     Unknown,
     /// The history breaks it.
     Violated,
@@ -44,6 +44,25 @@ pub struct Finding {
     pub count: u64,
     /// The earliest offence; for an unknown verdict, where the budget ran out.
     pub witness: Option<Witness>,
+    /// Whether the verdict is unknown because no request gave the check anything to judge.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nothing_to_judge: bool,
+}
+
+impl Finding {
+    /// That of a check with nothing to judge.
+    pub(crate) fn idle() -> Finding {
+        Finding {
+            verdict: Verdict::Unknown,
+            nothing_to_judge: true,
+            ..Finding::default()
+        }
+    }
+
+    /// The verdict, unless there was nothing to judge.
+    pub(crate) fn judged(&self) -> Option<Verdict> {
+        (!self.nothing_to_judge).then_some(self.verdict)
+    }
 }
 
 /// The evidence for a violation.
@@ -98,9 +117,9 @@ pub enum Role {
     Missed,
     /// An earlier read that had already seen the missed write.
     EarlierRead,
-    /// The acknowledged write that is gone at the end.
+    /// The acknowledged write that was lost.
     Lost,
-    /// A write whose value remains at the end.
+    /// The write that it gave way to, or one whose value remains at the end.
     Survivor,
     /// The request that failed.
     Failed,

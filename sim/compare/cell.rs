@@ -144,15 +144,7 @@ impl Cell {
 
     /// The share of successful reads that were not stale.
     pub fn freshness(&self) -> f64 {
-        1.0 - self.mean(self.staleness_metric())
-    }
-
-    /// Of the shares of stale reads of plain values and of counters, the greater.
-    pub fn staleness_metric(&self) -> Metric {
-        match self.mean(Metric::StaleCounterReads) > self.mean(Metric::StaleReads) {
-            true => Metric::StaleCounterReads,
-            false => Metric::StaleReads,
-        }
+        1.0 - self.mean(Metric::StaleReads)
     }
 
     /// Whether none of `rivals` is as good in availability and freshness, and better in one.

@@ -51,23 +51,23 @@ impl Summary {
 /// Something that gets a sentence of its own.
 struct Loss {
     /// The check that it stands for.
-    check: Option<Check>,
+    check: Check,
     /// The share of requests that it affects.
     share: fn(Figures) -> f64,
     /// What happens, given that share as text.
     clause: fn(&str, Figures) -> String,
 }
 
-const LOSSES: [Loss; 5] = [
+const LOSSES: [Loss; 4] = [
     Loss {
-        check: Some(Check::Available),
+        check: Check::Available,
         share: failed_share,
         clause: |_, figures| {
             failures([Traffic::Writes, Traffic::Reads], figures, 0.0).unwrap_or_default()
         },
     },
     Loss {
-        check: Some(Check::NoStaleReads),
+        check: Check::NoStaleReads,
         share: |figures| figures(Metric::StaleReads),
         clause: |share, figures| match figures(Metric::StalenessMean) {
             0.0 => format!("{share} of reads are stale"),
@@ -78,17 +78,12 @@ const LOSSES: [Loss; 5] = [
         },
     },
     Loss {
-        check: None,
-        share: |figures| figures(Metric::StaleCounterReads),
-        clause: |share, _| format!("{share} of counter reads are stale"),
-    },
-    Loss {
-        check: Some(Check::NoLostWrites),
+        check: Check::NoLostWrites,
         share: |figures| of_acknowledged(figures, Metric::LostWrites),
         clause: |share, _| format!("{share} of acknowledged writes are lost"),
     },
     Loss {
-        check: Some(Check::NoLostUpdates),
+        check: Check::NoLostUpdates,
         share: |figures| of_acknowledged(figures, Metric::LostUpdates),
         clause: |share, _| format!("{share} of acknowledged writes are overwritten unseen"),
     },
@@ -104,10 +99,7 @@ impl Loss {
         let share = |cell: &Cell| (self.share)(&|metric| cell.mean(metric));
         let clause =
             |figures: Figures| (self.clause)(&Unit::Share.show((self.share)(figures)), figures);
-        let hit = || {
-            (cells.iter().rev())
-                .filter(|cell| self.check.map_or(share(cell) > 0.0, |it| cell.violates(it)))
-        };
+        let hit = || (cells.iter().rev()).filter(|cell| cell.violates(self.check));
         let worst = hit().max_by(|a, b| share(a).total_cmp(&share(b)))?;
         let name = (cells.len() > 1).then_some(worst.scenario.as_str());
         let control = |metric| worst.control.get(&metric).copied().unwrap_or(0.0);
@@ -194,8 +186,7 @@ fn gives_up(cells: &[&Cell]) -> Vec<String> {
         .map(|(circumstances, clauses)| format!("{circumstances}, {}.", clauses.join("; ")))
         .collect();
     let others = names(cells, |check| {
-        LOSSES.iter().all(|loss| loss.check != Some(check))
-            && cells.iter().any(|it| it.violates(check))
+        LOSSES.iter().all(|loss| loss.check != check) && cells.iter().any(|it| it.violates(check))
     });
     if !others.is_empty() {
         let also = if sentences.is_empty() { "" } else { "also " };

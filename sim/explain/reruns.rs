@@ -164,7 +164,7 @@ fn cluster_changes(scenario: &Scenario) -> Vec<(String, Scenario)> {
 fn judge(base: &Run, changed: &Run, subject: &Subject) -> (Effect, String) {
     if let Some(check) = subject.check {
         let before = base.checks[&check].count;
-        return match changed.checks.get(&check).map(|it| (it.verdict, it.count)) {
+        return match (changed.checks.get(&check)).and_then(|it| Some((it.judged()?, it.count))) {
             None | Some((Verdict::Holds, _)) => (Effect::Prevents, String::new()),
             Some((Verdict::Unknown, _)) => (
                 Effect::Unknown,

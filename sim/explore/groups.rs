@@ -179,7 +179,8 @@ impl Exploration {
     pub fn status(&self) -> Status {
         let whole = match (self.interrupted, self.never_violated.is_empty()) {
             (true, _) => Status::Unknown,
-            (false, true) => Status::Passed,
+            (false, true) if self.never_applied.is_empty() => Status::Passed,
+            (false, true) => Status::Unknown,
             (false, false) => Status::Failed,
         };
         self.failures

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cause::{Family, suspect, symptom, without_numbers};
 use super::{Exploration, Group};
-use crate::check::Verdict;
+use crate::check::{Finding, Verdict};
 use crate::run::{Failure, Judgement, Run, run};
 use crate::scenario::{Check, Error, Scenario, Seeds};
 use crate::sweep::{Jobs, Packed, Sweep, catch_panic};
@@ -154,7 +154,7 @@ impl Search {
             })
         };
         let of_other_verdict = |&check: &Check| {
-            let verdict = run.verdict(check);
+            let verdict = run.checks.get(&check).and_then(Finding::judged);
             let undecided = || plain(Trouble::Unknown(check), "the check ran out of its budget");
             match Judgement::of(expect, check, verdict) {
                 Judgement::Undecided => Some(undecided()),
@@ -251,6 +251,6 @@ mod tests {
         let search = search(&[Check::Converges, Check::CountersExact]);
         let found = search.run(&mut Sweep::default()).unwrap();
         assert_eq!(found.never_applied, [Check::CountersExact]);
-        assert_eq!(found.status(), Status::Passed);
+        assert_eq!(found.status(), Status::Unknown);
     }
 }

@@ -79,7 +79,7 @@ pub struct FailedSeed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FailureKind {
-    /// An expected check ran out of its budget.
+    /// An expected check had nothing to judge, or ran out of its budget.
     Unknown,
     /// An expectation was not met.
     Unmet,

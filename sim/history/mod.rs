@@ -44,6 +44,7 @@ pub use tables::{
     Totals, Trial,
 };
 use tables::{Detail, Final};
+use writes::{Collections, Sightings};
 pub use writes::{Ending, Endings};
 
 /// The record of one run: all that the checks and metrics read.
@@ -74,7 +75,12 @@ pub struct History {
     finals: Vec<Option<Final>>,
     replicas: Vec<Replica>,
     final_elements: Map<KeyId, Vec<i64>>,
+    /// The value that each conditional put expects to replace.
+    conditions: Map<OpId, ValueId>,
     scratch: Vec<u8>,
+    /// The writes that each reply had, tombstones included.
+    pub(crate) shown: Sightings,
+    pub(crate) collections: Collections,
     /// The faults, in the order in which they began.
     pub faults: Vec<FaultPeriod>,
     /// What became of each write.
@@ -94,7 +100,7 @@ impl History {
     }
 
     /// Every operation with its id.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (OpId, &Op)> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (OpId, &Op)> + Clone {
         self.ops
             .iter()
             .enumerate()
@@ -200,6 +206,18 @@ impl History {
             Detail::Number(number) => Some(*number),
             _ => None,
         }
+    }
+
+    /// The value that a conditional put expects to replace.
+    pub fn condition(&self, put: OpId) -> Option<ValueId> {
+        self.conditions.get(&put).copied()
+    }
+
+    /// The bucket that an operation is about, if it is about one.
+    pub fn bucket_of(&self, op: &Op) -> Option<BucketId> {
+        (op.key().map(|key| self[key].bucket))
+            .or_else(|| Some(self.scan(op)?.query.bucket))
+            .or_else(|| Some(self.job(op)?.bucket))
     }
 
     /// The query and results of a scan.

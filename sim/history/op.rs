@@ -75,6 +75,16 @@ impl Kind {
             Kind::Write | Kind::Delete | Kind::Increment | Kind::Update
         )
     }
+
+    /// Whether it changes a data type.
+    pub(crate) const fn updates(self) -> bool {
+        matches!(self, Kind::Increment | Kind::Update)
+    }
+
+    /// Whether it is a get.
+    pub(crate) const fn reads_a_key(self) -> bool {
+        matches!(self, Kind::Read | Kind::ReadCounter)
+    }
 }
 
 /// How an operation ended, in Jepsen's terms.
@@ -184,6 +194,11 @@ impl Op {
     /// The operation whose reply gave its context, if that is known.
     pub fn context_source(&self) -> Option<OpId> {
         (self.context < UNKNOWN).then_some(OpId(self.context))
+    }
+
+    /// Whether it ended, and so counts towards availability and latency.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.outcome != Outcome::Open
     }
 
     /// Whether it succeeded.

@@ -178,6 +178,11 @@ impl History {
         OpId(self.ops.len() as u32 - 1)
     }
 
+    /// Records that a put is to be made only if its key holds `expected`.
+    pub fn make_conditional(&mut self, put: OpId, expected: ValueId) {
+        self.conditions.insert(put, expected);
+    }
+
     /// Moves the bulky parts of an action to the side tables.
     fn file_action(&mut self, action: Action<'_>) -> (Kind, Option<KeyId>, Option<Detail>) {
         match action {
@@ -201,7 +206,7 @@ impl History {
             Action::ReadCounter { key } => {
                 (Kind::ReadCounter, self.holds(key, Data::Counter), None)
             }
-            Action::Update { key } => (Kind::Update, self.holds(key, Data::Other), None),
+            Action::Update { key } => (Kind::Update, self.holds(key, Data::Collection), None),
             Action::Scan(query) => {
                 self.scans.push(Scan {
                     query,
@@ -311,7 +316,7 @@ impl History {
     }
 
     /// Records that the node went down with the request open. The request may have had an effect,
-    /// but nobody refused it, and it does not count against availability.
+    /// but nobody refused it.
     pub fn disconnected(&mut self, op: OpId, now: u64, error: &str) {
         if self[op].outcome == Outcome::Open {
             self.ops[op.index()].node_running = false;

@@ -15,8 +15,22 @@ pub enum Data {
     Set,
     /// A counter. Its final values are decimal numbers.
     Counter,
-    /// Another data type, or values that a hook rewrites. Only presence and convergence are checked.
+    /// A set or a map.
+    Collection,
+    /// Values that a hook rewrites.
     Other,
+}
+
+impl Data {
+    /// Whether a read returns what some put wrote.
+    pub(crate) fn is_plain(self) -> bool {
+        self <= Data::Set
+    }
+
+    /// Whether it is one of Riak's data types, whose states are joined.
+    pub(crate) fn is_joined(self) -> bool {
+        matches!(self, Data::Counter | Data::Collection)
+    }
 }
 
 /// A bucket.
@@ -30,6 +44,13 @@ pub struct Bucket {
     pub always_allow_mult: bool,
     /// Whether `allow_mult` was on at any time.
     pub ever_allow_mult: bool,
+}
+
+impl Bucket {
+    /// Its name, as results have it.
+    pub(crate) fn label(&self) -> String {
+        String::from_utf8_lossy(&self.name).into_owned()
+    }
 }
 
 /// A key. [`History::key_name`](super::History::key_name) has its name.

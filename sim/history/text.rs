@@ -36,7 +36,13 @@ impl History {
         let op = &self[id];
         match (op.kind, self.number(op)) {
             (Kind::Write, Some(element)) => format!("put that added {element}"),
-            (Kind::Write, None) => format!("put of {}", self.describe_values(&[op.value])),
+            (Kind::Write, None) => {
+                let value = |value| self.describe_values(&[value]);
+                match self.condition(id) {
+                    Some(old) => format!("put of {} in place of {}", value(op.value), value(old)),
+                    None => format!("put of {}", value(op.value)),
+                }
+            }
             (Kind::Increment, by) => format!("increment by {}", by.unwrap_or_default()),
             (Kind::Read | Kind::ReadCounter, _) => "read".to_owned(),
             (Kind::Delete, _) => "delete".to_owned(),

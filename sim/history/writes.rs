@@ -1,11 +1,15 @@
-//! What became of each write: how its copies ended, and whether the cluster has it at the end.
+//! What the simulator knows of each write, and clients do not: which replies had it, how its copies
+//! ended, and whether the cluster has it at the end.
+
+use std::ops::Range;
 
 use ringsim_store::Map;
 use ringsim_store::object::Rule;
+use ringsim_store::object::datatype::{self, Applied};
 use ringsim_store::protocol::trace::Why;
 use smallvec::SmallVec;
 
-use super::{FaultId, OpId};
+use super::{FaultId, KeyId, OpId, span};
 
 /// How a copy of a write came to an end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,27 +42,34 @@ impl Ending {
     }
 }
 
-/// The endings of every write's copies. The states of a data type are joined, and do not end by it.
+/// The endings of every write's copies. The state of a data type stands for the latest update of
+/// each of its actors, and those for the updates that they built on.
 #[derive(Clone, Debug, Default)]
 pub struct Endings {
-    /// By operation. Most writes have no other.
-    first: Vec<Option<Ending>>,
+    /// By operation: its first ending, and the time of its last. Most writes have only the one.
+    first: Vec<Option<(Ending, u64)>>,
     later: Map<OpId, SmallVec<[Ending; 2]>>,
-    /// The writes whose values a read of the final state finds, in order.
-    kept: Vec<OpId>,
+    /// The writes that a read of the final state finds, in order, once that has been looked at.
+    kept: Option<Vec<OpId>>,
+    /// The updates of data types, in the order in which they were applied.
+    pub(crate) applied: Vec<Applied>,
+    /// Writes, each with a delete that came without a context and found it.
+    pub(crate) read_by_deletes: Vec<(OpId, OpId)>,
 }
 
 impl Endings {
     /// Enters the end of a copy.
     #[inline]
-    pub fn add(&mut self, write: OpId, ending: Ending) {
+    pub(crate) fn add(&mut self, write: OpId, ending: Ending, now: u64) {
         let Some(at) = write.known().map(OpId::index) else {
             return;
         };
         if self.first.len() <= at {
             self.first.resize(at + 1, None);
         }
-        if !ending.repeats(*self.first[at].get_or_insert(ending)) {
+        let (first, last) = self.first[at].get_or_insert((ending, now));
+        *last = now;
+        if !ending.repeats(*first) {
             let later = self.later.entry(write).or_default();
             if !later.iter().any(|&earlier| ending.repeats(earlier)) {
                 later.push(ending);
@@ -67,20 +78,61 @@ impl Endings {
     }
 
     /// Enters which writes the final state has.
-    pub fn set_kept(&mut self, mut writes: Vec<OpId>) {
+    pub(crate) fn set_kept(&mut self, mut writes: Vec<OpId>) {
         writes.sort_unstable();
-        self.kept = writes;
+        self.kept = Some(writes);
+    }
+
+    /// Whether the final state has been entered.
+    pub(crate) fn are_final(&self) -> bool {
+        self.kept.is_some()
     }
 
     /// The different ways in which copies of `write` ended, in the order in which they first did.
     pub fn of(&self, write: OpId) -> impl Iterator<Item = Ending> + Clone {
         let first = self.first.get(write.index()).copied().flatten();
         let later = self.later.get(&write).into_iter().flatten();
-        first.into_iter().chain(later.copied())
+        first.map(|it| it.0).into_iter().chain(later.copied())
+    }
+
+    /// When a copy of `write` last ended.
+    pub(crate) fn last_time(&self, write: OpId) -> Option<u64> {
+        Some(self.first.get(write.index()).copied()??.1)
     }
 
     /// Whether a read of the final state finds the value of `write`.
     pub fn is_kept(&self, write: OpId) -> bool {
-        self.kept.binary_search(&write).is_ok()
+        (self.kept.as_ref()).is_some_and(|kept| kept.binary_search(&write).is_ok())
     }
+}
+
+/// For some operations, a list of writes that each saw.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sightings {
+    by_op: Vec<Range<u32>>,
+    writes: Vec<OpId>,
+}
+
+impl Sightings {
+    #[inline]
+    pub fn set(&mut self, op: OpId, writes: impl Iterator<Item = OpId>) {
+        let start = self.writes.len() as u32;
+        writes.for_each(|write| self.writes.push(write));
+        if self.by_op.len() <= op.index() {
+            self.by_op.resize(op.index() + 1, 0..0);
+        }
+        self.by_op[op.index()] = start..self.writes.len() as u32;
+    }
+
+    #[inline]
+    pub fn of(&self, op: OpId) -> &[OpId] {
+        (self.by_op.get(op.index())).map_or(&[], |range| span(&self.writes, range))
+    }
+}
+
+/// What the updates of sets and maps asked for, and what came of them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Collections {
+    pub updates: Map<OpId, datatype::Op>,
+    pub finals: Map<KeyId, datatype::Value>,
 }

@@ -56,7 +56,7 @@ checks! {
     MonotonicReads: "monotonic-reads", StaleAnswer;
     /// No acknowledged write gives way to an older one, or to nothing.
     NoLostWrites: "no-lost-writes", LostData;
-    /// No acknowledged put is replaced by a write that never saw it.
+    /// No acknowledged write gives way to another that had not seen it.
     NoLostUpdates: "no-lost-updates", LostData;
     /// Refused writes are never read.
     NoFailedWritesRead: "no-failed-writes-read", FalseRefusal;
@@ -72,7 +72,7 @@ checks! {
     JobsExact: "jobs-exact", WrongAnswer;
     /// Counters add up.
     CountersExact: "counters-exact", WrongData;
-    /// Running nodes answer every request.
+    /// Every request succeeds.
     Available: "available", NoAnswer;
 }
 

@@ -88,16 +88,20 @@ impl Traffic {
         }
     }
 
-    /// The shares that succeed: of all, on the majority's side, and on the minority's.
-    pub fn availabilities(self) -> [Metric; 3] {
+    /// The shares that succeed: of all, during faults, at worst, and on either side of a partition.
+    pub fn availabilities(self) -> [Metric; 5] {
         match self {
             Traffic::Reads => [
                 Metric::ReadAvailability,
+                Metric::FaultReadAvailability,
+                Metric::WorstReadAvailability,
                 Metric::MajorityReadAvailability,
                 Metric::MinorityReadAvailability,
             ],
             Traffic::Writes => [
                 Metric::WriteAvailability,
+                Metric::FaultWriteAvailability,
+                Metric::WorstWriteAvailability,
                 Metric::MajorityWriteAvailability,
                 Metric::MinorityWriteAvailability,
             ],

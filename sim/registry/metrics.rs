@@ -72,12 +72,20 @@ metrics! {
     "Availability" {
         /// The share of reads that succeed.
         ReadAvailability: "read_availability", successes(NoAnswer), Main("reads answered");
+        /// The share of reads that succeed, of those sent while a fault is in force.
+        FaultReadAvailability: "fault_read_availability", successes(NoAnswer), IN_FAULT;
+        /// The share of reads that succeed in the worst 10 seconds.
+        WorstReadAvailability: "worst_read_availability", successes(NoAnswer), WORST;
         /// The share of reads that succeed on a partition's majority side.
         MajorityReadAvailability: "majority_read_availability", successes(NoAnswer), MAJORITY;
         /// The share of reads that succeed on its other sides.
         MinorityReadAvailability: "minority_read_availability", successes(NoAnswer), MINORITY;
         /// The share of writes that succeed.
         WriteAvailability: "write_availability", successes(NoAnswer), Main("writes acknowledged");
+        /// The share of writes that succeed, of those sent while a fault is in force.
+        FaultWriteAvailability: "fault_write_availability", successes(NoAnswer), IN_FAULT;
+        /// The share of writes that succeed in the worst 10 seconds.
+        WorstWriteAvailability: "worst_write_availability", successes(NoAnswer), WORST;
         /// The share of writes that succeed on a partition's majority side.
         MajorityWriteAvailability: "majority_write_availability", successes(NoAnswer), MAJORITY;
         /// The share of writes that succeed on its other sides.
@@ -100,7 +108,7 @@ metrics! {
         WriteP999: "write_p999_ms", latency(Writes, 999), Main("write p99.9");
     }
     "Consistency" {
-        /// The share of successful reads of plain values that are stale.
+        /// The share of successful reads of keys that are stale.
         StaleReads: "stale_reads", harm(Share, StaleAnswer), Main("stale reads");
         /// How long a stale read is behind, on average.
         StalenessMean: "staleness_mean_ms", lag(Milliseconds), Detail("time behind, mean");
@@ -117,7 +125,7 @@ metrics! {
         AcknowledgedWrites: "acknowledged_writes", work(Better::More), Main("acknowledged writes");
         /// Acknowledged writes that gave way to older ones, or to nothing.
         LostWrites: "lost_writes", harm(Count, LostData), Detail("lost writes");
-        /// Acknowledged puts that gave way to writes that never saw them.
+        /// Acknowledged writes that gave way to others that had not seen them.
         LostUpdates: "lost_updates", harm(Count, LostData), Detail("lost updates");
         /// The most values in one reply or final state.
         MaxSiblings: "max_siblings", cost(Count), Main("most siblings");
@@ -137,9 +145,9 @@ metrics! {
     "Cost" {
         /// All requests.
         Operations: "operations", work(Better::Neither), Main("operations");
-        /// Requests to running nodes that change nothing.
+        /// Requests that change nothing.
         Reads: "reads", work(Better::Neither), Hidden;
-        /// Puts, deletes and updates sent to running nodes.
+        /// Puts, deletes and updates.
         Writes: "writes", work(Better::Neither), Hidden;
         /// Messages between nodes.
         Messages: "messages", cost(Count), Main("messages");
@@ -148,8 +156,10 @@ metrics! {
     }
 }
 
-const MAJORITY: Row = Detail("on the majority side");
-const MINORITY: Row = Detail("on the minority side");
+const IN_FAULT: Row = Detail("during faults");
+const WORST: Row = Detail("in the worst 10 s");
+const MAJORITY: Row = Detail("while split, majority");
+const MINORITY: Row = Detail("while split, minority");
 
 /// Something of which less is better, and some is no failure.
 fn cost(unit: Unit) -> Entry {

@@ -42,7 +42,7 @@ pub fn terminal(exploration: &Exploration) -> String {
         );
     }
     for check in &exploration.never_applied {
-        _ = writeln!(text, "\n{check} had nothing to check in any seed");
+        _ = writeln!(text, "\n{check} had nothing to judge in any seed");
     }
     text
 }

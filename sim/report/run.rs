@@ -1,6 +1,6 @@
 //! One run, for a terminal and as JSON.
 
-use std::{fmt::Write, time::Duration};
+use std::{collections::BTreeMap, fmt::Write, time::Duration};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use crate::scenario::{Check, Scenario, Step};
 use crate::words::{milliseconds, wrapping};
 
 /// The version of the JSON that `run` prints.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// A run, ready to show. It serialises as the document of `run --json`.
 #[derive(Serialize)]
@@ -35,6 +35,8 @@ pub struct RunReport<'a> {
     steps: &'a [StepReport],
     checks: &'a Checks,
     metrics: serde_json::Map<String, Value>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    buckets: BTreeMap<&'a str, Value>,
     unmet: Vec<Note>,
     warnings: Vec<Note>,
     replay: String,
@@ -46,13 +48,6 @@ impl<'a> RunReport<'a> {
     /// The report of `run`, which was of `scenario`.
     pub fn new(scenario: &'a Scenario, run: &'a Run) -> Self {
         let fingerprint = run.history.fingerprint();
-        let number = |value: f64| {
-            if is_count(value) {
-                json!(value as i64)
-            } else {
-                json!(value)
-            }
-        };
         RunReport {
             format: FORMAT,
             scenario: scenario.name(),
@@ -68,10 +63,15 @@ impl<'a> RunReport<'a> {
             simulated_seconds: run.elapsed as f64 / 1e9,
             steps: &run.steps,
             checks: &run.checks,
-            metrics: run
-                .metrics
-                .iter()
-                .map(|(name, value)| (name.to_string(), number(*value)))
+            metrics: numbers(&run.metrics),
+            buckets: (run.buckets.iter())
+                .map(|(name, it)| {
+                    let (checks, metrics) = (&it.checks, numbers(&it.metrics));
+                    (
+                        name.as_str(),
+                        json!({ "checks": checks, "metrics": metrics }),
+                    )
+                })
                 .collect(),
             unmet: Note::all(scenario, &run.misses),
             warnings: Note::all(scenario, &run.warnings),
@@ -93,7 +93,10 @@ impl<'a> RunReport<'a> {
                     .map(|(name, found)| check(scenario, *name, found))
                     .collect(),
             ),
-            ("Metrics", metrics(&run.metrics)),
+            (
+                "Metrics, of the whole run unless a name says otherwise",
+                metrics(&run.metrics),
+            ),
             ("Warnings", notes(&self.warnings, Paint::Yellow, 2)),
             ("Not met", notes(&self.unmet, Paint::Red, 2)),
         ];
@@ -125,13 +128,23 @@ impl<'a> RunReport<'a> {
         let verdict = match run.status {
             Status::Passed if expects => Paint::Green.on("Passed: every expectation was met."),
             Status::Passed => "Done: nothing was expected of a single run.".to_owned(),
-            Status::Unknown => {
-                Paint::Yellow.on("Unknown: an expected check ran out of its budget.")
-            }
+            Status::Unknown => Paint::Yellow.on("Unknown: an expected check was not decided."),
             Status::Failed => Paint::Red.on("Failed: not every expectation was met."),
         };
         format!("\n{verdict}\nReplay: {}\n", Paint::Plain.on(&self.replay))
     }
+}
+
+/// Counts are written as whole numbers.
+fn numbers(metrics: &Metrics) -> serde_json::Map<String, Value> {
+    let number = |value: f64| match is_count(value) {
+        true => json!(value as i64),
+        false => json!(value),
+    };
+    (metrics
+        .iter()
+        .map(|(name, value)| (name.to_string(), number(*value))))
+    .collect()
 }
 
 fn is_count(value: f64) -> bool {
@@ -265,7 +278,7 @@ fn answer(step: &Step, answer: &Answer) -> String {
 }
 
 fn check(scenario: &Scenario, name: Check, found: &Finding) -> String {
-    let judgement = Judgement::of(&scenario.expect, name, Some(found.verdict));
+    let judgement = Judgement::of(&scenario.expect, name, found.judged());
     let (mark, paint) = match judgement.status() {
         Status::Failed => ('✗', Paint::Red),
         Status::Unknown => ('?', Paint::Yellow),
@@ -273,10 +286,10 @@ fn check(scenario: &Scenario, name: Check, found: &Finding) -> String {
         Status::Passed if found.verdict == Verdict::Holds => (' ', Paint::Plain),
         Status::Passed => (' ', Paint::Yellow),
     };
-    let count = if found.count > 0 {
-        format!(" ({})", found.count)
-    } else {
-        String::new()
+    let count = match found.count {
+        _ if found.nothing_to_judge => " (nothing to judge)".to_owned(),
+        0 => String::new(),
+        count => format!(" ({count})"),
     };
     let mut text = format!(
         "  {}\n",

@@ -138,6 +138,9 @@ impl Sim {
             due: origin.due,
         };
         let op = recorder.history.invoke(world.now(), call, action);
+        if let Request::Write(write) = request {
+            recorder.detail(op, write);
+        }
         if let Some(journal) = &mut recorder.journal {
             journal.push(Sent {
                 op,
@@ -167,15 +170,19 @@ impl Sim {
     /// it returned, so a scan's or a job's results have to be entered first.
     #[inline]
     pub fn complete(&self, op: OpId, response: &Response) {
-        let (world, mut recorder) = (self.world(), self.recorder());
+        let (mut world, mut recorder) = (self.world(), self.recorder());
+        let (now, client) = (world.now(), recorder.history[op].client);
+        let node = NodeId(recorder.history[op].node);
         let Some(error) = response.error() else {
-            return recorder.succeed(op, world.now(), response);
+            self.failover().note(client, node, true, now);
+            return recorder.succeed(op, now, response);
         };
-        let (now, history) = (world.now(), &mut recorder.history);
-        // A node that went down or froze is no measure of the store's availability.
-        let went_down = history[op].node_running
-            && (matches!(error, Error::ConnectionRefused | Error::ConnectionClosed)
-                || world.state(NodeId(history[op].node)) == State::Paused);
+        let is_cut_off = matches!(error, Error::ConnectionRefused | Error::ConnectionClosed);
+        let answered = !is_cut_off && !world.was_given_up(op);
+        self.failover().note(client, node, answered, now);
+        let history = &mut recorder.history;
+        let went_down =
+            history[op].node_running && (is_cut_off || world.state(node) == State::Paused);
         match response {
             _ if went_down => history.disconnected(op, now, error.name()),
             Response::Refused(_) => history.fail(op, now, error.name()),

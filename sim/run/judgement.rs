@@ -1,7 +1,7 @@
 //! Judges the checks' verdicts against what a scenario expects of them.
 
 use super::{Remark, Run, Status};
-use crate::check::Verdict;
+use crate::check::{Finding, Verdict};
 use crate::scenario::{Check, Expect, Place};
 
 /// How one check's verdict in one run stands with a scenario's expectations.
@@ -11,7 +11,7 @@ pub(crate) enum Judgement {
     Free,
     /// It is as expected.
     Met,
-    /// It should hold, and had nothing to check.
+    /// It should hold, and had nothing to judge.
     Idle,
     /// Something is expected of it, and it ran out of its budget.
     Undecided,
@@ -19,12 +19,12 @@ pub(crate) enum Judgement {
     Violated,
     /// It should be violated, and holds.
     Held,
-    /// It should be violated, and had nothing to check.
+    /// It should be violated, and had nothing to judge.
     Untested,
 }
 
 impl Judgement {
-    /// `verdict` is `None` if the check does not apply to the run.
+    /// `verdict` is `None` if the check had nothing to judge.
     pub fn of(expect: &Expect, check: Check, verdict: Option<Verdict>) -> Judgement {
         let should_hold = expect.holds.contains(&check);
         match (verdict, should_hold) {
@@ -41,8 +41,8 @@ impl Judgement {
     /// What it makes of the run.
     pub fn status(self) -> Status {
         match self {
-            Judgement::Free | Judgement::Met | Judgement::Idle => Status::Passed,
-            Judgement::Undecided => Status::Unknown,
+            Judgement::Free | Judgement::Met => Status::Passed,
+            Judgement::Idle | Judgement::Undecided => Status::Unknown,
             Judgement::Violated | Judgement::Held | Judgement::Untested => Status::Failed,
         }
     }
@@ -51,11 +51,11 @@ impl Judgement {
     fn complaint(self) -> Option<&'static str> {
         Some(match self {
             Judgement::Free | Judgement::Met => return None,
-            Judgement::Idle => "had nothing to check in this run",
+            Judgement::Idle => "had nothing to judge in this run",
             Judgement::Undecided => "ran out of its budget of steps",
             Judgement::Violated => "should hold, but is violated",
             Judgement::Held => "should be violated, but holds",
-            Judgement::Untested => "should be violated, but had nothing to check",
+            Judgement::Untested => "should be violated, but had nothing to judge",
         })
     }
 }
@@ -71,17 +71,18 @@ impl Run {
     pub(super) fn judge(&mut self, expect: &Expect) {
         for (list, checks) in [("holds", &expect.holds), ("violated", &expect.violated)] {
             for &check in checks {
-                let judgement = Judgement::of(expect, check, self.verdict(check));
+                let verdict = self.checks.get(&check).and_then(Finding::judged);
+                let judgement = Judgement::of(expect, check, verdict);
+                if judgement == Judgement::Idle {
+                    self.checks.insert(check, Finding::idle());
+                }
                 let remark = judgement.complaint().map(|complaint| Remark {
                     place: Place(Some(format!("expect.{list}").into())),
                     check: Some(check),
                     message: format!("`{check}` {complaint}"),
                     ops: 0..0,
                 });
-                match judgement.status() {
-                    Status::Passed => self.warnings.extend(remark),
-                    _ => self.misses.extend(remark),
-                }
+                self.misses.extend(remark);
                 self.status = self.status.max(judgement.status());
             }
         }

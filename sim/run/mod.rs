@@ -5,6 +5,7 @@ mod backup;
 mod chaos;
 mod client;
 mod drive;
+mod failover;
 mod failure;
 mod faults;
 mod judgement;

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use std::collections::BTreeMap;
+
 use ringsim_store::time::{Nanos, SECOND};
 
 use super::recorder::Sent;
 use super::sim::STALL;
 use super::{Sim, StepReport};
-use crate::check::{self, Checks, Metrics, Verdict};
+use crate::check::{self, Analysis, Checks, Metrics, Verdict};
 use crate::history::History;
 use crate::scenario::{Check, Place, Step};
 
@@ -40,7 +42,7 @@ impl Remark {
 pub enum Status {
     /// Every expectation was met.
     Passed,
-    /// None was missed, but an expected check ran out of its budget.
+    /// None was missed, but an expected check had nothing to judge, or ran out of its budget.
     Unknown,
     /// One was not met.
     Failed,
@@ -61,6 +63,8 @@ pub struct Run {
     pub checks: Checks,
     /// Its figures.
     pub metrics: Metrics,
+    /// The checks and figures of each bucket by its name, if it used several.
+    pub buckets: BTreeMap<String, Analysis>,
     /// The expectations, of steps and of checks, that were not met.
     pub misses: Vec<Remark>,
     /// Faults that touched nothing, and the like.
@@ -145,6 +149,7 @@ impl Sim {
             recorder.record_final_state(&mut world);
         }
         recorder.history.totals.messages = world.messages();
+        recorder.history.faults = world.faults().iter().map(|it| it.period.clone()).collect();
         (recorder.history, settled)
     }
 
@@ -167,7 +172,7 @@ impl Sim {
                 );
             }
         }
-        let (checks, metrics) = check::analyse(&history);
+        let (Analysis { checks, metrics }, buckets) = check::analyse_with_buckets(&history);
         let notebook = std::mem::take(&mut *self.notebook());
         let mut steps: Vec<_> = notebook.reports.into_iter().flatten().collect();
         for (number, step) in (1..).zip(&mut steps) {
@@ -185,6 +190,7 @@ impl Sim {
             steps,
             checks,
             metrics,
+            buckets,
             misses: notebook.misses,
             warnings: notebook.warnings,
             history,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use ringsim_store::object::datatype::{Kind, Op, Value};
-use ringsim_store::{Bucket, Catalog, Change, Key, Map, Object, Request, Response, Term};
+use ringsim_store::{Bucket, Catalog, Change, Key, Map, Object, Request, Response, Term, Write};
 use smallvec::SmallVec;
 
 use super::Origin;
@@ -79,9 +79,10 @@ impl Recorder {
         let props = catalog.props_of(key.bucket());
         let data = match props.datatype {
             Some(Kind::Counter) => Data::Counter,
+            Some(_) => Data::Collection,
             // A pre-commit hook may store something other than what was written.
             None if props.precommit.is_empty() => Data::Register,
-            _ => Data::Other,
+            None => Data::Other,
         };
         let bucket = self.bucket(key.bucket(), catalog);
         let id = self.history.key(bucket, key.name(), data);
@@ -142,9 +143,34 @@ impl Recorder {
         }
     }
 
+    /// Enters what the operation of a write does not hold: a put's condition, or what an update
+    /// does to a set or map.
+    #[inline]
+    pub(super) fn detail(&mut self, op: OpId, write: &Write) {
+        let (history, params) = (&mut self.history, &write.params);
+        match &write.change {
+            Change::Put(_) if params.if_none_match == Some(true) => {
+                history.make_conditional(op, ValueId::ABSENT);
+            }
+            Change::Put(_) if params.if_not_modified == Some(true) => {
+                let read = history[op].context_source().map(|read| &history[read]);
+                if let Some(&[value]) = read.map(|read| history.returned(read)) {
+                    history.make_conditional(op, value);
+                }
+            }
+            Change::Update(update) if !matches!(update.0, Op::Counter(_)) => {
+                history.collections.updates.insert(op, update.0.clone());
+            }
+            _ => {}
+        }
+    }
+
     #[inline]
     pub(super) fn succeed(&mut self, op: OpId, now: u64, response: &Response) {
         let history = &mut self.history;
+        if let Some(object) = response.object() {
+            history.shown.set(op, object.writes());
+        }
         let found = match response {
             Response::Found(object) => Some(object),
             _ => None,
@@ -186,7 +212,11 @@ impl Recorder {
                 rule,
             } in discards.iter().copied()
             {
-                endings.add(lost.0, Ending::GaveWay { to, rule });
+                endings.add(lost.0, Ending::GaveWay { to, rule }, world.now());
+            }
+            kept.extend(merged.iter().flat_map(Object::writes));
+            if let Some(state) = merged.as_ref().and_then(Object::crdt) {
+                self.history.collections.finals.insert(id, state.value());
             }
             let remains = world.is_watched().then(|| Remains {
                 key: key.clone(),
@@ -198,7 +228,6 @@ impl Recorder {
                 discards: discards.to_vec(),
             });
             all_remains.extend(remains);
-            kept.extend(merged.iter().flat_map(Object::siblings).map(|it| it.write));
             let merged: SmallVec<[_; 2]> = merged.iter().flat_map(values).collect();
             self.history
                 .final_merge(id, merged.iter().map(Option::as_deref));

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use ringsim_store::Cause;
 use ringsim_store::time::{Nanos, SECOND};
 
+use super::failover::Failover;
 use super::recorder::Recorder;
 use super::steps::Notebook;
 use super::tasks::{Lock, Mailbox, Tasks};
@@ -31,6 +32,7 @@ struct Shared {
     world: RefCell<World>,
     recorder: RefCell<Recorder>,
     notebook: RefCell<Notebook>,
+    failover: RefCell<Failover>,
     tasks: Rc<Tasks>,
     /// The latest time at which something has happened, or is due to.
     horizon: Cell<Nanos>,
@@ -67,6 +69,7 @@ impl Simulation {
             world: RefCell::new(world),
             recorder: RefCell::new(Recorder::new(options.journal)),
             notebook: RefCell::default(),
+            failover: RefCell::default(),
             tasks: Rc::default(),
             horizon: Cell::new(0),
             failure: RefCell::new(None),
@@ -120,6 +123,11 @@ impl Sim {
     #[inline]
     pub fn recorder(&self) -> RefMut<'_, Recorder> {
         self.0.recorder.borrow_mut()
+    }
+
+    #[inline]
+    pub(super) fn failover(&self) -> RefMut<'_, Failover> {
+        self.0.failover.borrow_mut()
     }
 
     pub(super) fn notebook(&self) -> RefMut<'_, Notebook> {

@@ -76,6 +76,7 @@ impl Scenario {
         for setting in &options.settings {
             apply_setting(&mut document, &mut origin, setting)?;
         }
+        migrate(&mut document);
         let mut scenario = Self::read(&document, origin)?;
         scenario.load_scripts(is_builtin)?;
         if let Some(profile) = &options.profile {
@@ -142,7 +143,10 @@ impl<'de> Deserialize<'de> for Scenario {
 /// Comes before all else, because a newer file's unknown keys are no misspellings.
 fn check_format(document: &Value) -> Result<(), Problem> {
     match read::<Option<u64>>(&document["format"]).map_err(|problem| problem.within("format"))? {
-        Some(0) => Err(Problem::new("format", "there is no format 0").help("write format = 1")),
+        Some(0) => {
+            Err(Problem::new("format", "there is no format 0")
+                .help(format!("write format = {FORMAT}")))
+        }
         Some(format) if format > FORMAT.into() => {
             let version = env!("CARGO_PKG_VERSION");
             let message = format!(
@@ -151,6 +155,23 @@ fn check_format(document: &Value) -> Result<(), Problem> {
             Err(Problem::new("format", message).help("install a newer ringsim"))
         }
         _ => Ok(()),
+    }
+}
+
+/// Gives a document of an earlier format the meaning that it had, in the present one.
+fn migrate(document: &mut Value) {
+    if !read::<u64>(&document["format"]).is_ok_and(|format| format == 1) {
+        return;
+    }
+    document["format"] = FORMAT.into();
+    let workloads = match document.get_mut("workloads") {
+        Some(Value::Array(all)) => &mut all[..],
+        one => one.map_or(&mut [][..], std::slice::from_mut),
+    };
+    for workload in workloads.iter_mut().filter_map(Value::as_object_mut) {
+        if workload.contains_key("rate") {
+            workload.entry("arrivals").or_insert("even".into());
+        }
     }
 }
 

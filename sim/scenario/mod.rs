@@ -65,10 +65,10 @@ pub use time::{Delay, Offset, Time, TimeRange};
 pub(crate) use transcribe::timing_of;
 pub use value::{Blob, Fraction};
 pub use wait::{Until, Wait};
-pub use workload::{Chaos, FaultKind, Routing, Workload, WorkloadKind};
+pub use workload::{Arrivals, Chaos, FaultKind, Routing, Workload, WorkloadKind};
 
 /// The newest version of the scenario format, which this build reads and writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 table! {
     /// A cluster, what happens to it, and what is expected. An empty one is a cluster at rest.

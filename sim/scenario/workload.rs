@@ -18,8 +18,10 @@ table! {
         clients: u32 = 5,
         /// How many keys they share.
         keys: u32 = 100,
-        /// The share of operations that read.
-        reads: Fraction = Fraction(0.5),
+        /// What each key's name starts with. `{seed}` stands for the run's seed.
+        prefix: String,
+        /// The share of operations that only read: 0.5, or for `update` none.
+        reads: Option<Fraction>,
         /// The share of operations that delete.
         deletes: Fraction,
         /// When the clients begin.
@@ -31,6 +33,8 @@ table! {
         operations: Option<u64>,
         /// Operations a second over all clients. Without it, each sends when it is answered.
         rate: Option<f64>,
+        /// How the operations of a `rate` are spread over time.
+        arrivals: Arrivals,
         /// When a client gives up on a request.
         #[serde(alias = "client_timeout")]
         timeout: Option<Time>,
@@ -46,6 +50,16 @@ table! {
 }
 
 impl Workload {
+    /// The share of operations that only read.
+    #[inline]
+    pub(crate) fn read_share(&self) -> f64 {
+        match (self.reads, self.kind) {
+            (Some(share), _) => share.0,
+            (None, WorkloadKind::Update) => 0.0,
+            (None, _) => 0.5,
+        }
+    }
+
     /// The number of operations after which it ends, unless only `duration` ends it.
     pub fn operation_limit(&self) -> Option<u64> {
         self.operations.or(self.duration.is_none().then_some(1000))
@@ -59,6 +73,8 @@ pub enum WorkloadKind {
     /// Read, and write unique values with their last context.
     #[default]
     Register,
+    /// Read a key, and write it back with that context.
+    Update,
     /// Read a set, add an element and write it back, taking the union of siblings.
     Set,
     /// Increment and read Riak's old counters.
@@ -79,8 +95,21 @@ pub enum Routing {
     /// Client i uses node i, wrapping.
     #[default]
     Sticky,
+    /// The same, but a client that gets no answer moves to the next node, and back later.
+    Failover,
     /// Any node, anew for each request.
     Random,
+}
+
+/// How the operations of a `rate` are spread over time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Arrivals {
+    /// At random, as independent users send them.
+    #[default]
+    Poisson,
+    /// At equal intervals.
+    Even,
 }
 
 table! {

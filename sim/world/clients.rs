@@ -3,7 +3,7 @@
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::{Nanos, SECOND};
-use ringsim_store::{Cause, Error, EventId, MessageKind, Request, Response, Ticket};
+use ringsim_store::{Cause, Error, EventId, MessageKind, OpId, Request, Response, Set, Ticket};
 use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 
 use super::queue::Event;
@@ -33,6 +33,8 @@ struct Open {
 #[derive(Debug, Default)]
 pub(super) struct Clients {
     open: SlotMap<DefaultKey, Open>,
+    /// The operations whose clients have given up, until that has been asked.
+    given_up: Set<OpId>,
 }
 
 #[inline]
@@ -233,7 +235,13 @@ impl World {
         self.record(&mut strand, node, |world| {
             (What::GaveUp, world.outage(node))
         });
+        self.clients.given_up.insert(strand.op);
         Some(Notice::Response(token, Response::Failed(Error::Timeout)))
+    }
+
+    /// Whether the timeout that has just ended `op` was its client's, and no answer of its node.
+    pub(crate) fn was_given_up(&mut self, op: OpId) -> bool {
+        self.clients.given_up.swap_remove(&op)
     }
 
     fn limit_patience(&mut self, ticket: Ticket) {

@@ -50,6 +50,8 @@ impl World {
 
     /// How the copies of writes have ended.
     pub fn endings(&mut self) -> &mut Endings {
+        self.endings.applied.append(&mut self.trace.applied);
+        (self.endings.read_by_deletes).append(&mut self.trace.read_by_deletes);
         &mut self.endings
     }
 
@@ -78,7 +80,7 @@ impl World {
                     fault: self.faults.being_caused,
                 },
             };
-            self.endings.add(write, ending);
+            self.endings.add(write, ending, self.now);
         }
         if self.trace.is_full() {
             self.show_notes(node);

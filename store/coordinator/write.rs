@@ -64,8 +64,11 @@ impl Coordinator {
         let unmodified = write.params.if_not_modified == Some(true);
         let refusal = match read {
             Response::Found(object) if deletes => {
-                let context = &mut Arc::make_mut(&mut write).context;
-                context.get_or_insert_with(|| object.clock().clone());
+                if write.context.is_none() {
+                    let delete = cx.strand.op;
+                    (cx.trace.read_by_deletes).extend(object.writes().map(|it| (it, delete)));
+                    Arc::make_mut(&mut write).context = Some(object.clock().clone());
+                }
                 None
             }
             Response::NotFound(_) if deletes => {

@@ -23,7 +23,7 @@ pub enum Rule {
 }
 
 /// One value that a merge left out. The states of a data type are joined, and so are left out
-/// only for what is no state.
+/// only for what is no state, once for each of their [writes](Sibling::writes).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Discard {
     /// The write that made the value, and the value's vtag.
@@ -51,11 +51,10 @@ impl Discard {
             let kept = result.iter().rfind(|it| !it.is_among(side));
             let joined = is_state(lost) && result.iter().any(is_state);
             if let Some(kept) = kept.or(result.last()).filter(|_| !joined) {
-                let [lost_id, kept] = [lost, kept].map(|it| (it.write, it.vtag));
-                discards.push(Discard {
-                    lost: lost_id,
-                    kept,
-                    rule: rule(lost),
+                let (kept, rule) = ((kept.write, kept.vtag), rule(lost));
+                lost.writes().for_each(|write| {
+                    let lost = (write, lost.vtag);
+                    discards.push(Discard { lost, kept, rule });
                 });
             }
         }

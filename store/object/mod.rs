@@ -68,6 +68,15 @@ impl Sibling {
         }
     }
 
+    /// The writes that it stands for: its own or, for a data type, each actor's latest update.
+    #[inline]
+    pub fn writes(&self) -> impl Iterator<Item = OpId> {
+        let state = self.content.crdt.as_deref();
+        let own = state.is_none().then_some(self.write);
+        own.into_iter()
+            .chain(state.into_iter().flat_map(Crdt::tips))
+    }
+
     /// The vtag as clients and scripts see it.
     pub fn etag(&self) -> String {
         format!("{:x}", self.vtag)
@@ -111,6 +120,12 @@ impl Object {
     #[inline]
     pub fn siblings(&self) -> &[Sibling] {
         &self.0.siblings
+    }
+
+    /// The [writes](Sibling::writes) of all its values.
+    #[inline]
+    pub fn writes(&self) -> impl Iterator<Item = OpId> {
+        self.siblings().iter().flat_map(Sibling::writes)
     }
 
     /// Whether every sibling is a tombstone.

@@ -7,6 +7,7 @@ use super::{Error, Request, Response};
 use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::id::{EventId, OpId};
+use crate::object::datatype::Applied;
 use crate::object::{Clock, Discard, Dot, Key, Object, Rule, Sibling};
 use crate::props::Props;
 use crate::random::Cause;
@@ -40,8 +41,12 @@ pub struct Trace {
     latest: Option<EventId>,
     /// The events, each with its id and its strand.
     pub notes: Vec<(EventId, Strand, Note)>,
-    /// The ends of copies of writes. These are always kept.
+    /// The ends of copies of writes. These, and the two lists below, are always kept.
     pub ends: Vec<(OpId, End)>,
+    /// The updates of data types.
+    pub applied: Vec<Applied>,
+    /// Writes, each with a delete that came without a context and found it.
+    pub read_by_deletes: Vec<(OpId, OpId)>,
 }
 
 impl Trace {

@@ -4,7 +4,7 @@ use super::Vnode;
 use super::tree::Trees;
 use crate::Map;
 use crate::index::Indexes;
-use crate::object::{Discards, Key, Object, VnodeId};
+use crate::object::{Discards, Key, Object, Sibling, VnodeId};
 use crate::protocol::Cx;
 use crate::protocol::trace::{self, End, Note, Why};
 use crate::ring::Partition;
@@ -127,7 +127,8 @@ impl Data {
         let held = self.get(key).into_iter().flat_map(Object::siblings);
         // What a vnode has handed off lives on at the receiver.
         let ended = held.filter(|it| why != Why::HandedOff && !it.is_among(left));
-        (cx.trace.ends).extend(ended.map(|it| (it.write, End::Removed(why))));
+        let ended = ended.flat_map(Sibling::writes);
+        (cx.trace.ends).extend(ended.map(|write| (write, End::Removed(why))));
         let (incoming, discards) = (None, &Discards::new());
         self.record(
             Edit {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::data::Edit;
 use super::{Data, Vnode};
 use crate::config::Bug;
-use crate::object::datatype::{Actor, Crdt};
+use crate::id::OpId;
+use crate::object::datatype::{Actor, Applied, Crdt};
 use crate::object::{Clock, Content, Discards, NewValue, Object, Rule, Sibling};
 use crate::props::{Props, SyncOnWrite};
 use crate::protocol::trace::{Note, Stamped, Why};
@@ -34,8 +35,9 @@ impl Vnode<'_> {
             Some(latest) => latest.actor,
             None => data.id.actor(0),
         };
-        let content = new_content(&write.change, stored, props, actor, modified)?;
-        let sibling = Sibling::new(content, modified, cx.strand.op, cx.cause().with(actor.0));
+        let op = cx.strand.op;
+        let (content, applied) = new_content(&write.change, op, stored, props, actor, modified)?;
+        let sibling = Sibling::new(content, modified, op, cx.cause().with(actor.0));
         let traced = cx.trace.is_full().then(|| sibling.clone());
         let (seconds, discards) = (cx.seconds(), &mut Discards::new());
         let value = NewValue {
@@ -51,6 +53,9 @@ impl Vnode<'_> {
             return Err(Error::DiskFailed);
         }
         data.epoch += u32::from(new_epoch);
+        if let Some(applied) = applied {
+            cx.trace.applied.push(applied);
+        }
         if let Some(sibling) = traced {
             let stamped = Stamped {
                 partition: Some(data.partition),
@@ -183,21 +188,24 @@ fn admit(object: &Object, cx: &Cx) -> Result<(), Error> {
     }
 }
 
+/// What the operation `write` stores, and for a data type what that builds on.
 #[inline]
 fn new_content(
     change: &Change,
+    write: OpId,
     stored: Option<&Object>,
     props: &Props,
     actor: Actor,
     now: Micros,
-) -> Result<Arc<Content>, Error> {
+) -> Result<(Arc<Content>, Option<Applied>), Error> {
     let Change::Update(update) = change else {
-        return Ok(change.content());
+        return Ok((change.content(), None));
     };
     let (op, context) = &**update;
     let state = stored.and_then(Object::crdt).cloned();
     let mut state = state.unwrap_or_else(|| Crdt::new(props.data_kind()));
     let applied = state.apply(op, actor, context.as_ref(), now);
     applied.map_err(|error| Error::Datatype(Box::new(error)))?;
-    Ok(Arc::new(state.into()))
+    let applied = write.known().map(|write| state.credit(write, op, actor));
+    Ok((Arc::new(state.into()), applied))
 }

@@ -27,7 +27,7 @@ fn ring_shows_fallbacks() {
 #[test]
 fn list_says_how_to_read_the_checks_and_metrics() {
     let listing = Sandbox::new().run("list availab --json").exits(0).json();
-    let title = "Running nodes answer every request.";
+    let title = "Every request succeeds.";
     assert_eq!(
         listing["checks"],
         json!([{ "name": "available", "title": title }])

@@ -138,7 +138,7 @@ fn chaos_is_not_named_after_its_first_seed() {
 fn stale_counters_are_in_the_sentences_and_the_main_figures() {
     let line = "compare split.toml --profile ap --set workloads.1.kind=counter --seeds 1";
     let text = with_split().run(line).exits(0).stdout;
-    let (before, _) = text.split_once(" of counter reads are stale").expect(&text);
+    let (before, _) = text.split_once(" of reads are stale").expect(&text);
     let share = before.rsplit(' ').next().unwrap();
     let row = text.lines().rfind(|line| line.starts_with("ap ")).unwrap();
     assert_eq!(row.split_whitespace().nth(3), Some(share), "{text}");

@@ -22,4 +22,5 @@ mod structure;
 mod support;
 mod trace;
 mod tune;
+mod verdicts;
 mod world;

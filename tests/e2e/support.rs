@@ -1,9 +1,10 @@
 //! Runs the built binary in a scratch folder, and short scenarios in the test itself.
 
-use std::{fs, path::Path, process::Command};
+use std::{cell::RefCell, fs, path::Path, process::Command, rc::Rc};
 
-use ringsim::run::{Run, run};
+use ringsim::run::{Options, Run, run, run_with};
 use ringsim::scenario::Scenario;
+use ringsim::trace::Event;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -111,4 +112,17 @@ pub fn passes(steps: &str, tables: &str) -> Run {
     let scenario = scenario(steps, tables);
     assert_eq!(misses_on_seeds(&scenario, 1..=5), None, "{steps}");
     run(&scenario, 1).unwrap()
+}
+
+/// A run, and every event of it.
+pub fn traced(scenario: &Scenario, seed: u64) -> (Run, Vec<Event>) {
+    let events = Rc::new(RefCell::new(Vec::new()));
+    let seen = events.clone();
+    let options = Options {
+        observer: Some(Box::new(move |it: &Event| {
+            seen.borrow_mut().push(it.clone())
+        })),
+        ..Options::default()
+    };
+    (run_with(scenario, seed, options).unwrap(), events.take())
 }

@@ -2,35 +2,20 @@
 //!
 //! The default key's primaries are on nodes 3, 4 and 5.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use ringsim::Scenario;
 use ringsim::history::{Ending, FaultId, Kind, OpId};
-use ringsim::run::{Options, Run, run, run_with};
+use ringsim::run::{Options, run, run_with};
 use ringsim::store::MessageKind;
 use ringsim::store::object::Rule;
 use ringsim::store::protocol::trace::{Note, Why};
-use ringsim::trace::{Event, Loss, What};
+use ringsim::trace::{Loss, What};
 
-use crate::support::{Finished, Sandbox, passes, scenario};
-
-fn traced(scenario: &Scenario) -> (Run, Vec<Event>) {
-    let events = Rc::new(RefCell::new(Vec::new()));
-    let seen = events.clone();
-    let options = Options {
-        observer: Some(Box::new(move |it: &Event| {
-            seen.borrow_mut().push(it.clone())
-        })),
-        ..Options::default()
-    };
-    (run_with(scenario, 1, options).unwrap(), events.take())
-}
+use crate::support::{Finished, Sandbox, passes, scenario, traced};
 
 #[test]
 fn watching_changes_nothing_and_every_event_leads_back_to_its_request() {
     let scenario = Scenario::load("cap/chaos").unwrap();
-    let (watched, events) = traced(&scenario);
+    let (watched, events) = traced(&scenario, 1);
     let unwatched = run(&scenario, 1).unwrap();
     assert_eq!(
         watched.history.fingerprint(),
@@ -69,7 +54,7 @@ fn a_lost_or_held_message_names_its_fault_and_no_other() {
     ] {
         let steps =
             format!("{decoys}\n{fault}\nskew node = 1, by = '1s'\nput via = 4\nwait for = '1s'");
-        let (_, events) = traced(&scenario(&steps, ""));
+        let (_, events) = traced(&scenario(&steps, ""), 1);
         let mishaps = events.iter().filter_map(|event| match event.what {
             What::Held(_, MessageKind::Put) => Some((None, event.fault)),
             What::Lost(_, MessageKind::Put, loss) => Some((Some(loss), event.fault)),
@@ -86,7 +71,7 @@ fn a_lost_or_held_message_names_its_fault_and_no_other() {
 #[test]
 fn a_node_that_finds_a_peer_down_names_the_fault() {
     let steps = "cut from = 1, to = 2\npause node = 5\nwait until = 'detection'";
-    let (_, events) = traced(&scenario(steps, ""));
+    let (_, events) = traced(&scenario(steps, ""), 1);
     let noticed = events.iter().filter_map(|event| match event.what {
         What::Noticed(of) if event.node?.0 < 5 => Some((of.0, event.fault?.number())),
         _ => None,
@@ -123,7 +108,7 @@ fn whatever_else_a_fault_does_names_it() {
         let steps = format!(
             "cut from = 1, to = 2\nheal\nwait for = '1s'\n{fault}\nput via = 4\nwait for = '5s'"
         );
-        let (run, events) = traced(&scenario(&steps, ""));
+        let (run, events) = traced(&scenario(&steps, ""), 1);
         let faults = Vec::from_iter(
             events
                 .iter()
@@ -195,7 +180,7 @@ fn the_history_says_what_became_of_each_write() {
 
 #[test]
 fn every_write_that_was_stored_is_kept_or_has_ended() {
-    let (run, events) = traced(&Scenario::load("cap/chaos").unwrap());
+    let (run, events) = traced(&Scenario::load("cap/chaos").unwrap(), 1);
     let stamped = events
         .iter()
         .filter(|it| matches!(it.what, What::Noted(Note::Stamped(_))));
@@ -237,7 +222,7 @@ fn a_node_sends_and_receives_at_most_two_transfers_at_once() {
     use ringsim::store::protocol::handoff::Body;
 
     let steps = "stop node = 3\nfill count = 300\nstart node = 3\nlink latency = '4s'\nwait until = 'handoff'";
-    let (_, events) = traced(&scenario(steps, ""));
+    let (_, events) = traced(&scenario(steps, ""), 1);
     let (mut receiving, mut most, mut refused) = (0, 0, 0);
     for event in &events {
         let What::Sent(_, Message::Handoff(message)) = &event.what else {

@@ -89,8 +89,8 @@ fn what_survives_depends_on_the_backend_and_the_ending() {
 }
 
 #[test]
-fn requests_to_nodes_that_are_down_do_not_count_against_availability() {
-    passes(
+fn requests_to_nodes_that_are_down_or_frozen_fail() {
+    let run = passes(
         "stop node = 1
         get via = 1, expect.outcome = 'connection_refused'
         pause node = 2
@@ -100,8 +100,9 @@ fn requests_to_nodes_that_are_down_do_not_count_against_availability() {
         wait for = '1s'
         kill node = 3
         wait until = 'open'",
-        "expect.holds = ['available']",
+        "expect.violated = ['available']",
     );
+    assert_eq!(run.metrics["unreachable_requests"], 3.0);
 }
 
 #[test]

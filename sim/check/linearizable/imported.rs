@@ -2,6 +2,7 @@
 
 use super::{Failure, Linearizable, out_of_steps};
 use crate::check::grouping::{Groups, Numbering};
+use crate::check::tally::Tally;
 use crate::check::{Finding, Witness};
 use crate::history::file::Imported;
 use crate::history::{Access, OpId};
@@ -19,7 +20,7 @@ pub fn check_imported(history: &Imported, steps: u64) -> Finding {
         .map(|((key, _), position)| (*key as usize, position));
     let by_key = Groups::new(history.key_count(), keyed);
     let original = |position: u32| &history.accesses[position as usize].1;
-    let mut checker = Linearizable::default();
+    let (mut checker, mut tally) = (Linearizable::default(), Tally::default());
     let mut numbering = Numbering::new(history.value_count());
     let (mut accesses, mut texts) = (Vec::new(), Vec::new());
     for key in 0..history.key_count() as u32 {
@@ -50,24 +51,20 @@ pub fn check_imported(history: &Imported, steps: u64) -> Finding {
         };
         match checker.decide(&accesses, texts.len(), &texts, steps) {
             Ok(()) => {}
-            Err(Failure::OutOfSteps(_)) => checker
-                .tally
-                .undecided(key, || witness(out_of_steps(steps))),
+            Err(Failure::OutOfSteps(_)) => tally.undecided(key, || witness(out_of_steps(steps))),
             Err(Failure::Conflict(conflict)) => {
-                checker
-                    .tally
-                    .offence(original(conflict.offender()).completed, || {
-                        let mut witness = conflict.cast(witness(
-                            conflict.clause(|op| history.describe(original(op))),
-                        ));
-                        witness
-                            .operations
-                            .iter_mut()
-                            .for_each(|involved| involved.op = OpId(original(involved.op.0).op));
-                        witness
-                    })
+                tally.offence(original(conflict.offender()).completed, || {
+                    let mut witness = conflict.cast(witness(
+                        conflict.clause(|op| history.describe(original(op))),
+                    ));
+                    witness
+                        .operations
+                        .iter_mut()
+                        .for_each(|involved| involved.op = OpId(original(involved.op.0).op));
+                    witness
+                })
             }
         }
     }
-    checker.tally.finish()
+    tally.finish()
 }

@@ -10,11 +10,13 @@ mod tests;
 mod window;
 mod zones;
 
+use ringsim_store::Map;
+
 use super::freshness::StaleRead;
 use super::key_log::KeyLog;
 use super::tally::{Tally, read_returned};
 use super::{Role, Witness};
-use crate::history::{Access, Kind, OpId};
+use crate::history::{Access, Effect, Kind, OpId};
 pub use imported::{DEFAULT_STEPS, check_imported};
 use zones::Zones;
 
@@ -37,6 +39,8 @@ enum Conflict {
         other_begins: u32,
         other_ends: u32,
     },
+    /// Two compare-and-sets succeeded in replacing a value that was written only once.
+    ReplacedTwice { first: u32, second: u32 },
     /// No order of the operations so far can include this one.
     Stuck { op: u32 },
 }
@@ -49,10 +53,29 @@ enum Failure {
 }
 
 impl Conflict {
+    /// The first [`Conflict::ReplacedTwice`] among `accesses`.
+    fn of_swaps(accesses: &[Access]) -> Option<Conflict> {
+        let mut writes = Map::from_iter([(0, 1)]);
+        for access in accesses {
+            if let Effect::Write(value) | Effect::Swap(_, value) = access.effect {
+                *writes.entry(value).or_default() += 1;
+            }
+        }
+        let mut replaced = Map::default();
+        accesses.iter().find_map(|access| match access.effect {
+            Effect::Swap(old, _) if access.is_certain() && writes.get(&old) == Some(&1) => {
+                let (first, second) = (replaced.insert(old, access.op)?, access.op);
+                Some(Conflict::ReplacedTwice { first, second })
+            }
+            _ => None,
+        })
+    }
+
     fn offender(self) -> u32 {
         match self {
             Conflict::Unwritten { read: op }
             | Conflict::Interrupted { read: op, .. }
+            | Conflict::ReplacedTwice { second: op, .. }
             | Conflict::Stuck { op } => op,
         }
     }
@@ -62,6 +85,13 @@ impl Conflict {
         match self {
             Conflict::Unwritten { read } => {
                 format!("nothing had written the result of {}", describe(read))
+            }
+            Conflict::ReplacedTwice { first, second } => {
+                format!(
+                    "both {} and {} succeeded",
+                    describe(first),
+                    describe(second)
+                )
             }
             Conflict::Stuck { op } => format!(
                 "no order of the operations before and around it allows {}",
@@ -93,6 +123,9 @@ impl Conflict {
     /// Adds the conflict's operations to a witness.
     fn cast(self, witness: Witness) -> Witness {
         let witness = witness.with(Role::Read, [OpId(self.offender())]);
+        if let Conflict::ReplacedTwice { first, .. } = self {
+            return witness.with(Role::Missed, [OpId(first)]);
+        }
         let Conflict::Interrupted {
             write,
             established,
@@ -117,7 +150,6 @@ impl Conflict {
 
 #[derive(Default)]
 pub(super) struct Linearizable {
-    pub tally: Tally,
     zones: Zones,
 }
 
@@ -145,13 +177,15 @@ impl Linearizable {
     }
 
     /// Checks one key of a run. A stale read of it, if one is known, spares the search.
-    pub fn check(&mut self, log: &KeyLog<'_>, stale: Option<&StaleRead>) {
-        if log.reads.is_empty() {
+    pub fn check(&mut self, log: &KeyLog<'_>, stale: Option<StaleRead>, tally: &mut Tally) {
+        tally.apply(!log.reads.is_empty() || log.accesses.iter().any(Access::is_certain));
+        let swaps = |access: &Access| matches!(access.effect, Effect::Swap(..));
+        if log.reads.is_empty() && !log.accesses.iter().any(swaps) {
             return;
         }
         let history = log.history;
         if let Some(read) = log.read_with_siblings {
-            return self.tally.offence(history[read].completed, || {
+            return tally.offence(history[read].completed, || {
                 let explanations = history.returned(&history[read]).iter().take(2);
                 let writes = explanations.filter_map(|&value| {
                     log.newest_explanation(&[value], history[read].completed)?
@@ -179,28 +213,30 @@ impl Linearizable {
             stale,
         ) {
             (Ok(()), _) => return,
+            (Err(Failure::Conflict(Conflict::Stuck { op })), _) => {
+                Conflict::of_swaps(&log.accesses).unwrap_or(Conflict::Stuck { op })
+            }
             (Err(Failure::Conflict(conflict)), _) => conflict,
             (Err(Failure::OutOfSteps(_)), Some(stale)) => Conflict::Stuck { op: stale.op.0 },
             (Err(Failure::OutOfSteps(_)), None) => {
-                return self.tally.undecided(log.key.0, || {
+                return tally.undecided(log.key.0, || {
                     Witness::on(history, log.key, &out_of_steps(budget))
                 });
             }
         };
-        self.tally
-            .offence(history[OpId(conflict.offender())].completed, || {
-                let describe = |op| match &history[OpId(op)] {
-                    read if read.kind == Kind::Read => {
-                        format!(
-                            "{} of {}",
-                            history.describe(OpId(op)),
-                            history.describe_values(history.returned(read))
-                        )
-                    }
-                    _ => history.describe(OpId(op)),
-                };
-                conflict.cast(Witness::on(history, log.key, &conflict.clause(describe)))
-            });
+        tally.offence(history[OpId(conflict.offender())].completed, || {
+            let describe = |op| match &history[OpId(op)] {
+                read if read.kind == Kind::Read => {
+                    format!(
+                        "{} of {}",
+                        history.describe(OpId(op)),
+                        history.describe_values(history.returned(read))
+                    )
+                }
+                _ => history.describe(OpId(op)),
+            };
+            conflict.cast(Witness::on(history, log.key, &conflict.clause(describe)))
+        });
     }
 }
 

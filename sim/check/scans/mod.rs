@@ -6,9 +6,10 @@ mod report;
 
 use std::ops::Range;
 
+use super::evidence::ByBucket;
+use super::grouping::group_by_key;
 use super::lifetimes::Lifetimes;
-use super::tally::Tally;
-use super::{Finding, Role, Witness, group_by_key};
+use super::{Check, Role, Witness};
 use crate::history::{Data, History, KeyId, OpId, Over, Scan};
 use entries::{Entry, EverWritten};
 use key::KeyInScan;
@@ -38,17 +39,21 @@ fn successful(history: &History, op: OpId) -> Option<&Scan> {
     history.scan(&history[op]).filter(|_| history[op].is_ok())
 }
 
-/// The findings of `scans-complete` and of `scans-snapshot`.
-pub(super) fn check<'h>(history: &'h History, lifetimes: Lifetimes<'h>) -> (Finding, Finding) {
+pub(super) fn check<'h>(history: &'h History, lifetimes: Lifetimes<'h>, evidence: &mut ByBucket) {
     let mut judge = Judge::new(history, lifetimes);
-    let (mut complete, mut snapshot) = (Tally::default(), Tally::default());
     for (id, op) in history.iter() {
-        let Some(scan) = successful(history, id) else {
+        let Some(scan) = history.scan(op) else {
             continue;
         };
+        let evidence = evidence.of(scan.query.bucket);
+        evidence.apply(&[Check::ScansComplete, Check::ScansSnapshot], op.is_ok());
+        if !op.is_ok() {
+            continue;
+        }
         judge.load(id, scan);
         if let Some((key, mistake)) = judge.first_mistake(scan) {
-            complete.offence(op.completed, || judge.witness(id, &[key], mistake));
+            evidence[Check::ScansComplete]
+                .offence(op.completed, || judge.witness(id, &[key], mistake));
         }
         if let Some(keys) = judge.keys_of_no_instant(id) {
             let what = match keys.len() {
@@ -58,10 +63,9 @@ pub(super) fn check<'h>(history: &'h History, lifetimes: Lifetimes<'h>) -> (Find
                     " all as it returned them",
                 ),
             };
-            snapshot.offence(op.completed, || judge.witness(id, &keys, what));
+            evidence[Check::ScansSnapshot].offence(op.completed, || judge.witness(id, &keys, what));
         }
     }
-    (complete.finish(), snapshot.finish())
 }
 
 /// The words before and after the names of the keys in a witness.
@@ -128,7 +132,7 @@ impl<'h> Judge<'h> {
             let hits;
             (hits, later_hits) =
                 later_hits.split_at(later_hits.iter().take_while(|hit| hit.0 == key).count());
-            if history[key].data == Data::Other && matches!(query.over, Over::Index { .. }) {
+            if history[key].data >= Data::Collection && matches!(query.over, Over::Index { .. }) {
                 continue;
             }
             self.key.load_versions(

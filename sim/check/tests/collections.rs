@@ -27,7 +27,8 @@ fn scans_complete() {
             ),
             (1, "a put x @p #2; a put x @q #1; a scan p,q sorted"),
             (1, "a put x @p #1; a put x @q #1; a scan q=1,p=1 sorted"),
-            (0, "a put x @p #1; a scan - ?timeout"),
+            (0, "a put x @p #1; a scan - ?timeout; a scan p"),
+            (1, "a put x @p #1 !timeout; a get x @p; a del @p; a scan p"),
             (
                 0,
                 "allow_mult; a put x @p #1; a put y @p #2; a scan p=1,p=2",
@@ -164,6 +165,7 @@ fn jobs_exact() {
             (1, &around("values p=1,p=3")),
             (1, "a put 1 @p; a put 2 @p; b values p=1"),
             (0, "allow_mult; a put 1 @p; a put 2 @p; b values p=1,p=2"),
+            (1, "allow_mult; a put 1 @p; a put 2 @p; b values p=1"),
         ],
     );
 }

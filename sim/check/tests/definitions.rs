@@ -5,7 +5,7 @@ use std::path::Path;
 use super::model_store::{Behaviour, ModelStore};
 use crate::check::{Check, DEFAULT_STEPS, Verdict, analyse, check_imported};
 use crate::history::file::{Format, Imported, Options};
-use crate::history::{Context, Data, History, KeyId, Kind, Op, Outcome, ValueId};
+use crate::history::{Data, History, KeyId, Kind, Op, Outcome, ValueId};
 
 const SEEDS: u64 = 500;
 
@@ -18,7 +18,7 @@ fn no_check_but_available_fires_on_an_ideal_store() {
             let excused = check == Check::Available
                 || (check == Check::Linearizable && behaviour == Behaviour::KeepsSiblings);
             assert!(
-                excused || finding.verdict == Verdict::Holds,
+                excused || finding.judged().is_none_or(|it| it == Verdict::Holds),
                 "{check}, {behaviour:?}, seed {seed}: {finding:?}"
             );
         }
@@ -85,11 +85,6 @@ struct Plainly<'a> {
     key: KeyId,
 }
 
-/// `None` is the initial state.
-fn older(write: Option<&Op>, other: &Op) -> bool {
-    write.is_none_or(|write| write.acknowledged() < other.invoked)
-}
-
 impl<'a> Plainly<'a> {
     fn ops(&self) -> impl Iterator<Item = &'a Op> {
         self.history
@@ -119,10 +114,25 @@ impl<'a> Plainly<'a> {
         !all.is_empty() && all.into_iter().all(test)
     }
 
+    /// `None` is the initial state.
+    fn is_older(&self, write: Option<&Op>, than: &Op) -> bool {
+        write.is_none_or(|write| {
+            let is_it = |other: Option<&Op>| other.is_some_and(|it| it.invoked == write.invoked);
+            let shows = |read: &Op| {
+                self.history.returned(read).contains(&write.value)
+                    && self.explained_by(write.value, read.completed, is_it)
+            };
+            write.acknowledged() < than.invoked
+                || self
+                    .reads()
+                    .any(|read| read.completed < than.invoked && shows(read))
+        })
+    }
+
     fn all_older(&self, values: &[ValueId], by: u32, than: &Op) -> bool {
         values
             .iter()
-            .all(|&value| self.explained_by(value, by, |write| older(write, than)))
+            .all(|&value| self.explained_by(value, by, |write| self.is_older(write, than)))
     }
 
     fn behind(&self, read: &Op, write: &Op) -> bool {
@@ -130,17 +140,9 @@ impl<'a> Plainly<'a> {
     }
 
     fn offences(&self, check: Check) -> Option<usize> {
-        let (history, remaining) = (self.history, self.history.final_values(self.key)?);
+        let history = self.history;
         let missed =
             |read: &Op, write: &Op| write.acknowledged() < read.invoked && self.behind(read, write);
-        let gone = || {
-            self.writes()
-                .filter(|write| write.is_ok() && !remaining.contains(&write.value))
-        };
-        let deletes_older = |write: &Op| {
-            self.writes()
-                .all(|other| other.kind != Kind::Delete || older(Some(other), write))
-        };
         let reads_where =
             |offends: &dyn Fn(&Op) -> bool| self.reads().filter(|read| offends(read)).count();
         Some(match check {
@@ -158,15 +160,6 @@ impl<'a> Plainly<'a> {
                     .iter()
                     .any(|&value| self.only_refused(value, read))
             }),
-            Check::NoLostWrites => gone()
-                .filter(|write| {
-                    self.all_older(remaining, u32::MAX, write)
-                        && (write.kind == Kind::Delete || deletes_older(write))
-                })
-                .count(),
-            Check::NoLostUpdates => gone()
-                .filter(|put| put.kind == Kind::Write && deletes_older(put) && self.unseen(put))
-                .count(),
             _ => return None,
         })
     }
@@ -194,20 +187,6 @@ impl<'a> Plainly<'a> {
                 self.history
                     .error(write)
                     .is_some_and(|error| error != "timeout")
-            })
-    }
-
-    /// Nothing follows the put, and every other write without a context is older.
-    fn unseen(&self, put: &Op) -> bool {
-        self.writes()
-            .filter(|other| other.invoked != put.invoked)
-            .all(|other| match other.context() {
-                Context::From(read) => {
-                    let read = &self.history[read];
-                    !(self.history.returned(read).contains(&put.value)
-                        && put.invoked < read.completed)
-                }
-                Context::None | Context::Unknown => older(Some(other), put),
             })
     }
 }

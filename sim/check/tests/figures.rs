@@ -17,19 +17,18 @@ fn assert_metrics(history: &History, expected: &[(&str, f64)]) {
 const STALE: &str = "a put x; a put y; a put z; a put w !timeout; b get x; b get y,z; b get - ?node_down down; end y";
 
 #[test]
-fn staleness_losses_and_availability() {
+fn staleness_and_availability() {
     assert_metrics(
         &history(STALE),
         &[
             ("operations", 7.0),
-            ("read_availability", 1.0),
+            ("read_availability", 2.0 / 3.0),
             ("write_availability", 0.75),
             ("unreachable_requests", 1.0),
             ("stale_reads", 0.5),
             ("staleness_max_ms", 2.0),
             ("stale_versions_max", 2.0),
             ("acknowledged_writes", 3.0),
-            ("lost_writes", 1.0),
             ("max_siblings", 2.0),
         ],
     );
@@ -109,7 +108,7 @@ fn a_timeline_bins_requests_by_when_they_were_due() {
         (bins[1].reads, bins[1].stale_share()),
         (
             Served {
-                requests: 2,
+                requests: 3,
                 succeeded: 2
             },
             Some(0.5)

@@ -1,10 +1,12 @@
 //! A store in which every operation takes effect at one instant, and clients that use it at random.
 
+use ringsim_store::object::Rule;
+use ringsim_store::object::datatype::{self, Actor, Crdt};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::history::{
-    Action, Answer, BucketId, Call, Context, Data, History, Hit, KeyId, Kind, NameId, OpId, Over,
-    Query, Term, ValueId,
+    Action, Answer, BucketId, Call, Context, Data, Ending, History, Hit, KeyId, Kind, NameId, OpId,
+    Over, Query, Term, ValueId,
 };
 
 /// What the store does with a write whose context misses the current value.
@@ -28,6 +30,8 @@ pub struct ModelStore {
     bucket: BucketId,
     index: NameId,
     counter: (KeyId, i64),
+    /// Knows which increments the counter has.
+    state: Crdt,
     /// For each key, the writes that it holds now, last, and those that it held before.
     states: Vec<Vec<Vec<OpId>>>,
     /// For each key, the finished reads.
@@ -43,7 +47,7 @@ enum Reply {
     Done,
     Refused,
     Writes(Vec<OpId>),
-    Count(i64),
+    Count(i64, Vec<OpId>),
     Hits(Vec<Hit>),
     Answer(Answer),
 }
@@ -60,6 +64,7 @@ impl ModelStore {
         let mut store = ModelStore {
             index: history.name(b"n_int"),
             counter: (history.key(counters, b"c", Data::Counter), 0),
+            state: Crdt::new(datatype::Kind::Counter),
             history,
             behaviour,
             seed,
@@ -179,10 +184,13 @@ impl ModelStore {
             (Kind::Read, Some(key)) => Reply::Writes(self.held(key).to_vec()),
             (Kind::Write | Kind::Delete, Some(key)) => self.write(id, key),
             (Kind::Increment, _) => {
-                self.counter.1 += self.history.number(&op).unwrap();
+                let by = self.history.number(&op).unwrap();
+                let applied = (self.state).credit(id, &datatype::Op::Counter(by.into()), Actor(0));
+                self.history.endings.applied.push(applied);
+                self.counter.1 += by;
                 Reply::Done
             }
-            (Kind::ReadCounter, _) => Reply::Count(self.counter.1),
+            (Kind::ReadCounter, _) => Reply::Count(self.counter.1, self.state.tips().collect()),
             (Kind::Scan, _) => Reply::Hits(self.scan(id)),
             _ => Reply::Answer(self.job()),
         });
@@ -211,6 +219,15 @@ impl ModelStore {
                 };
             }
             _ => {}
+        }
+        for gone in self
+            .held(key)
+            .to_vec()
+            .into_iter()
+            .filter(|it| !unseen.contains(it))
+        {
+            let (to, rule) = (id, Rule::Context);
+            (self.history.endings).add(gone, Ending::GaveWay { to, rule }, self.draws / 100);
         }
         unseen.push(id);
         self.states[key.index()].push(unseen);
@@ -283,9 +300,13 @@ impl ModelStore {
             Some(Reply::Refused) => self.history.info(op, now, "modified"),
             Some(Reply::Writes(writes)) => {
                 self.history.ok(op, now, &self.values(&writes));
+                self.history.shown.set(op, writes.into_iter());
                 self.contexts[self.history[op].key().unwrap().index()].push(op);
             }
-            Some(Reply::Count(count)) => self.history.ok_counter(op, now, count),
+            Some(Reply::Count(count, tips)) => {
+                self.history.ok_counter(op, now, count);
+                self.history.shown.set(op, tips.into_iter());
+            }
             Some(Reply::Hits(hits)) => self.history.ok_scan(op, now, hits),
             Some(Reply::Answer(answer)) => self.history.ok_job(op, now, answer),
         }
@@ -309,6 +330,9 @@ impl ModelStore {
             self.counter.0,
             [Some(self.counter.1.to_string().as_bytes())],
         );
+        let held = (0..KEYS as u32).flat_map(|key| self.held(KeyId(key)));
+        let kept = held.copied().chain(self.state.tips()).collect();
+        self.history.endings.set_kept(kept);
         self.history
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Statements are separated by `;`. Each is `CLIENT VERB ARGUMENTS`, and takes a millisecond.
 //!
-//! - `put V`, `add ELEMENT`, `del`, `inc N`; `get V,V`, `count N`; `scan K,K`, `list K,K`;
+//! - `put V`, `del`, `inc N`; `get V,V`, `count N`; `scan K,K`, `list K,K`;
 //!   `values K=V,K=V`. `-` is not-found, or an empty list.
 //! - `@K` names the key, `^N` takes the context of operation N, `#T` adds an index term.
 //! - `!ERROR` ends it as info and `?ERROR` as fail. `(` leaves it open until `CLIENT )`.
@@ -108,7 +108,7 @@ impl<'a> Script<'a> {
         let key = self.key(marked(words, '@').next().unwrap_or("k"));
         let siblings = |list: &str| -> Vec<Option<Vec<u8>>> {
             list.split(',')
-                .map(|text| (text != "-").then(|| text.replace('+', ",").into_bytes()))
+                .map(|text| (text != "-").then(|| text.into()))
                 .collect()
         };
         self.history
@@ -146,12 +146,6 @@ impl<'a> Script<'a> {
                 value: self.value(words[2]),
                 context,
                 terms: &terms,
-            },
-            "add" => Action::Add {
-                key: key(),
-                value: self.value(words[2]),
-                context,
-                element: words[2].parse().unwrap(),
             },
             "del" => Action::Delete {
                 key: key(),

@@ -33,6 +33,9 @@ fn no_stale_reads() {
             (0, "a put x; a put y (; b get x; a )"),
             (0, "a put x (; b put y; a ); c get x"),
             (0, "a put x !timeout; a put y; b get x"),
+            (1, "a put x !timeout; b get x; a put y; b get x"),
+            (1, "a put x (; b get x; b put y ^1; b get x; a )"),
+            (0, "a put x; a put y !timeout; b get y; c get x"),
             (0, "a put x; a put y; b get x,y"),
             (1, "a put x; a put y; a put z; b get x,y"),
             (1, "a put x; a del; b get x"),
@@ -65,52 +68,6 @@ fn monotonic_reads() {
             (0, "a put x; a put y; b get y; c get x"),
             (0, "a put x; a put y; b get y (; b get x; b )"),
             (0, "a put y; a put x; a put y; b get y; b get x"),
-        ],
-    );
-}
-
-#[test]
-fn no_lost_writes() {
-    counts(
-        Check::NoLostWrites,
-        &[
-            (1, "a put x; a put y; end x"),
-            (2, "a put x; a put y; end -"),
-            (0, "a put x; a put y; end y"),
-            (0, "a put x; a put y !timeout; end x"),
-            (0, "a put x (; b put y; a ); end x"),
-            (0, "a put x; a del !timeout; end -"),
-            (1, "a put x; a del ?overload; end -"),
-            (1, "a del; a put x; end -"),
-            (1, "a put x; a del; end x"),
-            (1, "a add 1 (; b add 2; a ); end [1]"),
-            (0, "a add 1 (; b add 2; a ); end [1],[2+3]"),
-            (0, "a add 1; b add 2 !timeout; end [1]"),
-        ],
-    );
-}
-
-#[test]
-fn no_lost_updates() {
-    counts(
-        Check::NoLostUpdates,
-        &[
-            (
-                1,
-                "a put x; a get x; a put y ^1; b put z ^1 !timeout; end z",
-            ),
-            (0, "a put x; a get x; a put y ^1; b put z ^1; end y,z"),
-            (
-                0,
-                "a put x; a get x; a put y ^1; b get y; b put z ^3; end z",
-            ),
-            (0, "a put x; a put y ^0; end y"),
-            (0, "a put x; a put y; end y"),
-            (1, "allow_mult; a put x; a put y; end y"),
-            (0, "allow_mult; a put x; a del; a put y; end y"),
-            (0, "allow_mult; a put x; a put y ^unknown; end y"),
-            (1, "a put x; a get x; b put y; a put z ^1; end z"),
-            (1, "a put x; a get x; a put y ^1 ?overload; end -"),
         ],
     );
 }
@@ -171,7 +128,8 @@ fn available() {
     counts(
         Check::Available,
         &[
-            (0, "a get -; a put x ?node_down down; a get x ("),
+            (0, "a get -; a get x ("),
+            (1, "a get -; a put x ?connection_refused down"),
             (2, "a put x !timeout; a get x ?r_val_unsatisfied"),
         ],
     );
@@ -181,10 +139,8 @@ fn available() {
 fn only_the_checks_that_apply_are_given() {
     let names = |text| checks(text).into_keys().collect::<Vec<_>>();
     assert_eq!(names("a inc 1"), [Check::CountersExact, Check::Available]);
-    assert_eq!(
-        names("a put x; a list k; a values k=x; a inc 1 @c; end x"),
-        Check::ALL
-    );
+    assert_eq!(names("a put x"), [Check::Linearizable, Check::Available]);
+    assert!(checks("a put x; a get - ?timeout")[&Check::NoStaleReads].nothing_to_judge);
 }
 
 #[test]

@@ -21,6 +21,9 @@ pub(super) struct Event<'a> {
     /// `None` if the field is not there at all.
     #[serde(deserialize_with = "present")]
     pub value: Option<Datum<'a>>,
+    /// What a conditional put of a run expects to replace.
+    #[serde(rename = "if", deserialize_with = "present")]
+    pub condition: Option<Datum<'a>>,
     pub key: Datum<'a>,
     pub bucket: Datum<'a>,
     pub bucket_type: Datum<'a>,
@@ -43,6 +46,7 @@ impl<'a> Event<'a> {
             "type" => &mut self.kind,
             "f" => &mut self.f,
             "value" => return self.value.replace(datum).is_some(),
+            "if" => return self.condition.replace(datum).is_some(),
             "key" => &mut self.key,
             "bucket" => &mut self.bucket,
             "bucket_type" => &mut self.bucket_type,

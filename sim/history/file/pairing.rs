@@ -214,7 +214,10 @@ impl Importer {
             (Function::Read, _) => Effect::Read(0),
             (Function::Delete, _) => Effect::Write(self.value(&Datum::Nil)),
             (_, None) => return Err(format!("this {} has no `value`", event.f)),
-            (Function::Write, Some(value)) => Effect::Write(self.value(&value)),
+            (Function::Write, Some(value)) => match &event.condition {
+                Some(old) => Effect::Swap(self.value(old), self.value(&value)),
+                None => Effect::Write(self.value(&value)),
+            },
             (Function::Append, Some(value)) => Effect::Append(self.value(&value)),
             (Function::Cas, value) => {
                 let (old, new) = pair(value, "[expected new]")?;

@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use super::datum::{Datum, write_map};
 use super::{FORMAT_VERSION, Format};
 use crate::history::{
-    Answer, BucketId, Context, Data, History, KeyId, Kind, Op, OpId, Outcome, Over, Query, Term,
-    ValueId,
+    Answer, Context, Data, History, KeyId, Kind, Op, OpId, Outcome, Over, Query, Term, ValueId,
 };
 
 /// How much is gathered before each write.
@@ -37,7 +36,7 @@ pub(crate) fn write(history: &History, format: Format, mut out: impl Write) -> i
         } else {
             processes.end(id, &history[id])
         };
-        line.event(index, process, &history[id], invokes);
+        line.event(index, process, id, invokes);
         write_map(&line.fields, format, &mut buffer);
         buffer.push(b'\n');
         if buffer.len() >= BUFFER {
@@ -99,8 +98,8 @@ impl<'h> Line<'h> {
             .extend(datum.into().map(|datum| (Datum::Keyword(name), datum)));
     }
 
-    fn event(&mut self, index: u32, process: u32, op: &'h Op, invokes: bool) {
-        let history = self.history;
+    fn event(&mut self, index: u32, process: u32, id: OpId, invokes: bool) {
+        let (history, op) = (self.history, &self.history[id]);
         let kind = match op.outcome {
             _ if invokes => "invoke",
             Outcome::Ok => "ok",
@@ -125,6 +124,7 @@ impl<'h> Line<'h> {
             Context::From(_) | Context::Unknown => Some(Datum::Keyword("unknown")),
         };
         self.add("context", context);
+        self.add("if", history.condition(id).map(|it| self.values(&[it])));
         if invokes {
             self.request(op)
         } else {
@@ -135,11 +135,7 @@ impl<'h> Line<'h> {
 
     fn place(&mut self, op: &Op) {
         let history = self.history;
-        let of_key = op.key().map(|key| history[key].bucket);
-        let bucket: Option<BucketId> = of_key
-            .or(history.scan(op).map(|scan| scan.query.bucket))
-            .or(history.job(op).map(|job| job.bucket));
-        if let Some(bucket) = bucket.map(|bucket| &history[bucket]) {
+        if let Some(bucket) = history.bucket_of(op).map(|bucket| &history[bucket]) {
             self.add(
                 "bucket_type",
                 (*bucket.bucket_type != *b"default").then(|| Datum::bytes(&bucket.bucket_type)),
@@ -151,7 +147,7 @@ impl<'h> Line<'h> {
             Data::Register => None,
             Data::Set => Some("set"),
             Data::Counter => Some("counter"),
-            Data::Other => Some("other"),
+            Data::Collection | Data::Other => Some("other"),
         });
         self.add("data", data.map(Datum::Keyword));
     }

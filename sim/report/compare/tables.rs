@@ -146,31 +146,19 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
         ("read p99", Metric::ReadP99),
         ("write p99", Metric::WriteP99),
     ];
-    let row = |cell: &Cell| {
-        let means = COLUMNS.into_iter().map(|(_, metric)| match metric {
-            Metric::StaleReads => cell.staleness_metric(),
-            other => other,
-        });
-        let means = means.map(|metric| Figure {
+    let row = |cell: &Cell| Row {
+        label: plain(&cell.profile),
+        is_detail: false,
+        figures: Vec::from(COLUMNS.map(|(_, metric)| Figure {
             aside: String::new(),
             ..Figure::metric(cell, &metric)
-        });
-        let held = cell
-            .checks
-            .values()
-            .filter(|tally| tally.violation_rate_below.is_some());
-        let held = Figure::text(format!("{} of {}", held.count(), cell.checks.len()));
-        Row {
-            label: plain(&cell.profile),
-            is_detail: false,
-            figures: means.chain([held]).collect(),
-        }
+        })),
     };
     let header = ["profile"]
         .into_iter()
         .chain(COLUMNS.map(|column| column.0));
     Table {
-        header: header.chain(["checks ok"]).map(String::from).collect(),
+        header: header.map(String::from).collect(),
         groups: vec![Group {
             heading: "",
             rows: cells.iter().map(row).collect(),

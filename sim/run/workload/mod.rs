@@ -6,6 +6,7 @@ mod index;
 mod mapreduce;
 mod register;
 mod set;
+mod update;
 mod visibility;
 
 use std::cell::{Cell, RefCell};
@@ -19,7 +20,7 @@ use ringsim_store::{Bucket, Cause, Key, Map};
 
 use super::{Origin, Sim};
 use crate::history::ClientId;
-use crate::scenario::{Error, Routing, Workload, WorkloadKind, bucket_named, limits};
+use crate::scenario::{Arrivals, Error, Routing, Workload, WorkloadKind, bucket_named, limits};
 
 /// How long a client that sends as soon as it is answered waits after its node was down.
 const RECONNECT: Nanos = 100 * MILLISECOND;
@@ -41,6 +42,8 @@ struct Shared {
     bucket: Bucket,
     /// The parameters of every request.
     params: Params,
+    /// The start of each key's name.
+    prefix: String,
     keys: RefCell<Map<u32, Key>>,
     /// When the current lap began, and how many turns it has had.
     lap: Cell<(Nanos, u64)>,
@@ -81,11 +84,13 @@ pub(super) fn start(sim: &Sim, number: usize) {
         spec: spec.clone(),
         bucket: bucket_named(bucket_type, bucket.0.clone()),
         params: spec.params.store,
+        prefix: spec.prefix.replace("{seed}", &sim.seed().to_string()),
         keys: RefCell::default(),
         lap: Cell::new((spec.start.nanos(), 0)),
     };
     match spec.kind {
         WorkloadKind::Register => launch(register::Register::default(), shared),
+        WorkloadKind::Update => launch(update::Update, shared),
         WorkloadKind::Set => launch(set::Set::new(&shared), shared),
         WorkloadKind::Counter => launch(counter::Counter::new(&shared), shared),
         WorkloadKind::Visibility => launch(visibility::Visibility, shared),
@@ -145,15 +150,24 @@ async fn closed_loop<W: Work>(both: Rc<(W, Shared)>, client: Client) -> Result<(
     Ok(())
 }
 
-/// Begins turns at a fixed rate, however long they take.
+/// Begins turns at its share of a rate, however long they take.
 async fn open_loop<W: Work>(
     both: Rc<(W, Shared)>,
     client: Rc<Client>,
     rate: f64,
 ) -> Result<(), Error> {
     let shared = &both.1;
+    // How many turns of all the clients are expected before this one.
+    let mut turns = 0.0;
     for count in 0.. {
-        let after = shared.serial(&client, count) as f64 * SECOND as f64 / rate;
+        turns = match shared.spec.arrivals {
+            Arrivals::Even => shared.serial(&client, count) as f64,
+            Arrivals::Poisson => {
+                let draw = client.cause.with(count).named("arrival").fraction();
+                turns - libm::log1p(-draw) * f64::from(shared.spec.clients)
+            }
+        };
+        let after = turns * SECOND as f64 / rate;
         let due = shared.spec.start.nanos().saturating_add(after as Nanos);
         if due >= shared.end() || client.left.get() == 0 {
             break;
@@ -254,12 +268,17 @@ impl Shared {
     /// balancer, which passes over nodes that refuse connections.
     #[inline]
     fn route(&self, client: &Client, cause: Cause) -> NodeId {
-        if self.spec.routing == Routing::Sticky {
-            let nodes = u32::from(self.sim.scenario().cluster.nodes);
-            let own = NodeId::from_index((client.number % nodes) as usize);
-            return self.sim.world().address_of(own);
-        }
         let world = self.sim.world();
+        if self.spec.routing != Routing::Random {
+            let nodes = u32::from(self.sim.scenario().cluster.nodes);
+            let next = |by| NodeId::from_index(((client.number + by) % nodes) as usize);
+            let mut order = (0..nodes).map(|by| world.address_of(next(by)));
+            let node = match self.spec.routing {
+                Routing::Failover => self.sim.failover().choose(client.id, order, world.now()),
+                _ => order.next(),
+            };
+            return node.unwrap_or(NodeId(1));
+        }
         let (nodes, draw) = (world.highest_node().0.into(), cause.named("node"));
         let pick = |attempt| NodeId::from_index(draw.with(attempt).below(nodes) as usize);
         let alive = |node: &NodeId| world.is_serving(*node);
@@ -272,8 +291,8 @@ impl Shared {
     #[inline]
     fn verb(&self, turn: Turn<'_>) -> Verb {
         match turn.origin.cause.named("verb").fraction() {
-            draw if draw < self.spec.reads.0 => Verb::Read,
-            draw if draw < self.spec.reads.0 + self.spec.deletes.0 => Verb::Delete,
+            draw if draw < self.spec.read_share() => Verb::Read,
+            draw if draw < self.spec.read_share() + self.spec.deletes.0 => Verb::Delete,
             _ => Verb::Write,
         }
     }
@@ -284,12 +303,12 @@ impl Shared {
         (turn.origin.cause.named("key")).below(self.spec.keys.into()) as u32
     }
 
-    /// Keys are named by numbers from 1, as `fill` names them.
+    /// Keys are named by the prefix and a number from 1, as `fill` names them.
     #[inline]
     fn key(&self, number: u32) -> Key {
         let mut keys = self.keys.borrow_mut();
         let key = keys.entry(number);
-        key.or_insert_with(|| self.bucket.key((number + 1).to_string()))
+        key.or_insert_with(|| self.bucket.key(format!("{}{}", self.prefix, number + 1)))
             .clone()
     }
 

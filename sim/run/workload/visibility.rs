@@ -16,7 +16,9 @@ impl Work for Visibility {
             return;
         };
         let (delay, value) = (&delays[at as usize], shared.unique_value(turn));
-        let key = shared.bucket.key(value.clone());
+        let key = shared
+            .bucket
+            .key([shared.prefix.as_bytes(), &value].concat());
         let put = Change::Put(Arc::new(Content::new(value)));
         let put = Request::write(key.clone(), put, None, shared.params);
         let (written, write) = sim.request(&turn.origin, put, Context::None).await;

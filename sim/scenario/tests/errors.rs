@@ -27,7 +27,7 @@ fn bad_tables() {
         ("cluster.zones = { a = [1], b = [1] }", "already in a zone"),
         ("cluster.detect_after = '9s..1s'", "runs backwards"),
         ("gap = 30", "needs a unit"),
-        ("format = 2\nnovelty = 1", "install a newer ringsim"),
+        ("format = 3\nnovelty = 1", "install a newer ringsim"),
         ("defaults.r = 4", "above n_val = 3"),
         ("defaults = { r = 1, r_val = 2 }", "given twice"),
         ("defaults.datatype = 'set'", "only a bucket type"),

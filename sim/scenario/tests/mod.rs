@@ -22,7 +22,21 @@ fn parse(text: &str) -> Scenario {
 #[test]
 fn an_empty_file_is_the_default_scenario() {
     assert_eq!(parse(""), Scenario::default());
-    assert_eq!(parse("").to_toml(), "format = 1\n");
+    assert_eq!(parse("").to_toml(), "format = 2\n");
+}
+
+#[test]
+fn a_rate_of_format_1_stays_even() {
+    let arrivals = |text: &str| parse(text).workloads[0].arrivals;
+    let old = "format = 1\n[[workloads]]\nrate = 5";
+    assert_eq!(arrivals(old), super::Arrivals::Even);
+    assert_eq!(arrivals(&parse(old).to_toml()), super::Arrivals::Even);
+    for random in [
+        &format!("{old}\narrivals = 'poisson'"),
+        "[[workloads]]\nrate = 5",
+    ] {
+        assert_eq!(arrivals(random), super::Arrivals::Poisson);
+    }
 }
 
 #[test]

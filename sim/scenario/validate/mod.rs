@@ -251,10 +251,11 @@ fn workload(load: &Workload) -> Checked {
             },
         )?;
     }
-    require(load.reads.0 + load.deletes.0 <= 1.0 + 1e-9, || {
+    require(load.read_share() + load.deletes.0 <= 1.0 + 1e-9, || {
         let message = format!(
             "reads ({}) and deletes ({}) add up to more than 1",
-            load.reads, load.deletes
+            load.read_share(),
+            load.deletes
         );
         Problem::new("deletes", message).help("both are shares of all operations; lower one")
     })?;

@@ -3,6 +3,7 @@
 mod counter;
 mod dots;
 mod json;
+mod lineage;
 mod map;
 mod op;
 mod set;
@@ -12,10 +13,13 @@ mod tests;
 use counter::PlainCounter;
 pub use dots::{Actor, Context};
 pub use json::ParseError;
+use lineage::Lineage;
+pub use lineage::{Applied, Line};
 use map::{Event, OrMap};
 pub use op::{Error, Field, FieldKind, MapOp, Op, SetOp, Value};
 use set::OrSet;
 
+use crate::id::OpId;
 pub use crate::props::Kind;
 
 impl From<Kind> for FieldKind {
@@ -30,7 +34,10 @@ impl From<Kind> for FieldKind {
 
 /// One replica's state of a data type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Crdt(State);
+pub struct Crdt {
+    state: State,
+    lineage: Lineage,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum State {
@@ -42,16 +49,18 @@ enum State {
 impl Crdt {
     /// Zero, the empty set or the empty map.
     pub fn new(kind: Kind) -> Crdt {
-        Crdt(match kind {
+        let state = match kind {
             Kind::Counter => State::Counter(PlainCounter::default()),
             Kind::Set => State::Set(OrSet::default()),
             Kind::Map => State::Map(OrMap::default()),
-        })
+        };
+        let lineage = Lineage::default();
+        Crdt { state, lineage }
     }
 
     /// Which data type this is.
     pub fn kind(&self) -> Kind {
-        match self.0 {
+        match self.state {
             State::Counter(_) => Kind::Counter,
             State::Set(_) => Kind::Set,
             State::Map(_) => Kind::Map,
@@ -76,7 +85,7 @@ impl Crdt {
             _ => matches!(op, Op::Map(_)),
         };
         let before = can_fail.then(|| self.clone());
-        let result = match (&mut self.0, op) {
+        let result = match (&mut self.state, op) {
             (State::Counter(counter), Op::Counter(amount)) => {
                 counter.add(actor, *amount);
                 Ok(())
@@ -101,17 +110,28 @@ impl Crdt {
     /// Takes in another replica's state. One of another kind is ignored: as in Riak,
     /// the two can only be siblings.
     pub fn merge(&mut self, other: &Crdt) {
-        match (&mut self.0, &other.0) {
+        match (&mut self.state, &other.state) {
             (State::Counter(ours), State::Counter(theirs)) => ours.merge(theirs),
             (State::Set(ours), State::Set(theirs)) => ours.merge(theirs),
             (State::Map(ours), State::Map(theirs)) => ours.merge(theirs),
-            _ => {}
+            _ => return,
         }
+        self.lineage.merge(&other.lineage);
+    }
+
+    /// Notes that `op`, which `actor` has just applied, was the operation `write`.
+    pub fn credit(&mut self, write: OpId, op: &Op, actor: Actor) -> Applied {
+        self.lineage.extend(write, op, actor)
+    }
+
+    /// The latest update of each actor that this state has.
+    pub fn tips(&self) -> impl Iterator<Item = OpId> {
+        self.lineage.tips()
     }
 
     /// What a fetch returns.
     pub fn value(&self) -> Value {
-        match &self.0 {
+        match &self.state {
             State::Counter(counter) => Value::Counter(counter.value()),
             State::Set(set) => Value::Set(set.members().cloned().collect()),
             State::Map(map) => map.value(),
@@ -120,7 +140,7 @@ impl Crdt {
 
     /// What this state has seen. A counter's is empty, and Riak does not send it.
     pub fn context(&self) -> Context {
-        match &self.0 {
+        match &self.state {
             State::Counter(_) => Context::default(),
             State::Set(set) => Context(set.clock.clone()),
             State::Map(map) => Context(map.clock.clone()),

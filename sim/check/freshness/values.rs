@@ -1,22 +1,9 @@
-//! `no-stale-reads`, `read-your-writes` and `monotonic-reads`.
-//!
-//! All three ask whether a read's values are older than some write that it should have seen. They
-//! differ in which writes those are, so one sweep through a key's events serves them all.
+//! The freshness of plain values, from what clients saw alone.
 
-use super::key_log::{KeyLog, Read, Write};
-use super::tally::{Tally, read_returned};
-use super::{Role, Witness};
+use super::{CHECKS, Misses, sort_completions};
+use crate::check::evidence::Evidence;
+use crate::check::key_log::{KeyLog, Read, Write};
 use crate::history::{History, KeyId, Kind, OpId};
-
-/// A read that missed an acknowledged write.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct StaleRead {
-    pub op: OpId,
-    /// Nanoseconds from the first acknowledgement of a newer write to the start of the read.
-    pub age: u64,
-    /// The writes acknowledged in that time.
-    pub versions: u32,
-}
 
 /// Of some writes that a read must not go behind, the one that began last.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +28,7 @@ impl Floor {
 
     /// The write, if `returned` is older than it.
     fn above(&self, returned: &Write) -> Option<OpId> {
-        self.write.filter(|_| returned.acknowledged < self.invoked)
+        self.write.filter(|_| returned.done < self.invoked)
     }
 }
 
@@ -63,11 +50,7 @@ impl Session {
     };
 }
 
-pub(super) struct Freshness {
-    pub stale: Tally,
-    pub own_writes: Tally,
-    pub monotonic: Tally,
-    pub stale_reads: Vec<StaleRead>,
+pub(in crate::check) struct Freshness {
     sessions: Vec<Session>,
     /// The key's successful operations, in order of completion.
     completions: Vec<(u32, OpId)>,
@@ -78,26 +61,22 @@ pub(super) struct Freshness {
 impl Freshness {
     pub fn new(history: &History) -> Self {
         Freshness {
-            stale: Tally::default(),
-            own_writes: Tally::default(),
-            monotonic: Tally::default(),
-            stale_reads: Vec::new(),
             sessions: vec![Session::NEW; history.client_count()],
             completions: Vec::new(),
             floors: Vec::new(),
         }
     }
 
-    pub fn check(&mut self, log: &KeyLog<'_>, ops: &[OpId]) {
+    pub fn check(&mut self, log: &KeyLog<'_>, ops: &[OpId], evidence: &mut Evidence) {
+        if log.was_asked {
+            evidence.apply(&CHECKS, !log.reads.is_empty());
+        }
+        evidence.reads += log.reads.len() as u64;
         if log.reads.is_empty() || log.writes.len() == 1 {
             return;
         }
         self.floors.clear();
-        self.completions.clear();
-        self.completions
-            .extend(ops.iter().map(|&op| (log.history[op].acknowledged(), op)));
-        self.completions
-            .sort_unstable_by_key(|completion| completion.0);
+        sort_completions(log.history, ops, &mut self.completions);
         let mut next = 0;
         for read in &log.reads {
             // The read's own completion is still to come, so this stays in bounds.
@@ -106,7 +85,7 @@ impl Freshness {
                 next += 1;
             }
             if let Some(returned) = log.newest_explanation(log.returned(read), read.completed) {
-                self.judge(log, read, returned);
+                (self.misses(log, read, returned)).report(log.history, log.key, evidence);
             }
         }
     }
@@ -148,53 +127,16 @@ impl Freshness {
         }
     }
 
-    fn judge(&mut self, log: &KeyLog<'_>, read: &Read, returned: &Write) {
-        let history = log.history;
-        let witness = |missed: OpId, why: &str| {
-            let clause = format!(
-                "{}, which is older than {}, {why}",
-                read_returned(history, read.op),
-                history.describe(missed)
-            );
-            Witness::on(history, log.key, &clause)
-                .with(Role::Read, [read.op])
-                .with(Role::Returned, returned.op)
-                .with(Role::Missed, [missed])
-        };
-        if self
-            .floors
-            .last()
-            .is_some_and(|floor| floor.above(returned).is_some())
-        {
-            let first = self
-                .floors
-                .partition_point(|floor| floor.above(returned).is_none());
-            if let Some(missed) = self.floors[first].write {
-                let age = history[read.op].start.saturating_sub(history[missed].end);
-                self.stale_reads.push(StaleRead {
-                    op: read.op,
-                    age,
-                    versions: (self.floors.len() - first) as u32,
-                });
-                self.stale.offence(read.completed, || {
-                    witness(missed, "acknowledged before the read began")
-                });
-            }
-        }
-        let session = *self.session(log, read.op);
-        if let Some(missed) = session.wrote.above(returned) {
-            let why = "the same client's own, acknowledged before the read began";
-            self.own_writes
-                .offence(read.completed, || witness(missed, why));
-        }
-        if let (Some(missed), Some(earlier)) = (session.saw.above(returned), session.saw_in) {
-            self.monotonic.offence(read.completed, || {
-                witness(
-                    missed,
-                    &format!("already seen by {}", history.describe(earlier)),
-                )
-                .with(Role::EarlierRead, [earlier])
-            });
+    fn misses(&mut self, log: &KeyLog<'_>, read: &Read, returned: &Write) -> Misses {
+        let (session, floors) = (*self.session(log, read.op), &self.floors);
+        let is_stale = floors.last().and_then(|it| it.above(returned)).is_some();
+        let first = is_stale.then(|| floors.partition_point(|it| it.above(returned).is_none()));
+        Misses {
+            read: read.op,
+            returned: returned.op,
+            acknowledged: first.and_then(|at| Some((floors[at].write?, floors.len() - at))),
+            own: session.wrote.above(returned),
+            seen: session.saw.above(returned).zip(session.saw_in),
         }
     }
 }
