@@ -31,14 +31,27 @@ impl Sums {
     }
 }
 
-struct Bounds {
+/// The totals that a counter's increments allow at any time.
+pub(super) struct Bounds {
     possible: Sums,
     certain: Sums,
 }
 
 impl Bounds {
+    /// Each increment is an event and an amount: its invocation for all that may have taken effect,
+    /// and its acknowledgement for those that must be counted.
+    pub fn new(
+        possible: impl Iterator<Item = (u32, i64)>,
+        certain: impl Iterator<Item = (u32, i64)>,
+    ) -> Bounds {
+        Bounds {
+            possible: Sums::new(possible),
+            certain: Sums::new(certain),
+        }
+    }
+
     /// The totals that hold all increments acknowledged before `from`, and any begun before `to`.
-    fn between(&self, from: u32, to: u32) -> RangeInclusive<i128> {
+    pub fn between(&self, from: u32, to: u32) -> RangeInclusive<i128> {
         let ((certain_up, certain_down), (up, down)) =
             (self.certain.before(from), self.possible.before(to));
         certain_up + down..=up + certain_down
@@ -63,20 +76,16 @@ pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tal
         .max()
         .unwrap_or(0);
     let lasting = increments().filter(|(op, _)| op.invoked > last_delete);
-    let bounds = Bounds {
-        possible: Sums::new(increments().map(|(op, by)| (op.invoked, by))),
-        certain: Sums::new(lasting.map(|(op, by)| (op.acknowledged(), by))),
-    };
+    let bounds = Bounds::new(
+        increments().map(|(op, by)| (op.invoked, by)),
+        lasting.map(|(op, by)| (op.acknowledged(), by)),
+    );
     let widest = bounds.between(0, u32::MAX);
     if *widest.start() <= i64::MIN.into() || *widest.end() >= i64::MAX.into() {
         // A history's numbers stop at 64 bits, and the counter's do not.
         return;
     }
     tally.apply(ops.iter().any(|&op| history[op].is_ok()));
-    let allowed = |range: RangeInclusive<i128>| match range.into_inner() {
-        (low, high) if low == high => format!("its increments allow only {low}"),
-        (low, high) => format!("its increments allow {low} to {high}"),
-    };
 
     for (id, op) in of(Kind::ReadCounter) {
         let Some(count) = history.number(op).map(i128::from) else {
@@ -115,5 +124,13 @@ pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tal
             )
             .with(Role::Related, last)
         });
+    }
+}
+
+/// A range of totals, as in `its increments allow 3 to 5`.
+pub(super) fn allowed(range: RangeInclusive<i128>) -> String {
+    match range.into_inner() {
+        (low, high) if low == high => format!("its increments allow only {low}"),
+        (low, high) => format!("its increments allow {low} to {high}"),
     }
 }

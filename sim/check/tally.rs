@@ -1,6 +1,7 @@
 //! Counting a check's offences, and keeping the earliest as its witness.
 
 use super::{Finding, Involved, Role, Verdict, Witness};
+use crate::history::file::Imported;
 use crate::history::{History, KeyId, OpId};
 use crate::words::capital;
 
@@ -77,6 +78,22 @@ impl Witness {
     /// A witness about one key.
     pub(super) fn on(history: &History, key: KeyId, clause: &str) -> Witness {
         Witness::new(&format!("on {}, {clause}", history.describe_key(key))).about(history, key)
+    }
+
+    /// A witness about one key of a file.
+    pub(super) fn in_file(history: &Imported, key: u32, clause: &str) -> Witness {
+        match history.describe_key(key) {
+            Some(name) => Witness {
+                key: Some(name.clone()),
+                ..Witness::new(&format!("on key {name}, {clause}"))
+            },
+            None => Witness::new(clause),
+        }
+    }
+
+    /// Adds the operation that was invoked on `line`.
+    pub(super) fn with_line(self, role: Role, line: u32) -> Witness {
+        self.with(role, [OpId(line)])
     }
 
     pub(super) fn about(self, history: &History, key: KeyId) -> Witness {

@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Error, Outcome, Status, args::Format, output};
-use crate::check::{DEFAULT_STEPS, Finding, Verdict, check_imported};
-use crate::history::file::{Dialect, FailedCas, Imported, Model, NilRead, Options};
+use crate::check::{Assessment, DEFAULT_STEPS, Verdict, check_imported};
+use crate::history::file::{Dialect, FailedCas, Imported, Model, NilRead, Options, StaleReads};
 use crate::words::counted;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ringsim run cap/split --history h.jsonl; ringsim check h.jsonl
-  ringsim check history.edn --model cas-register --independent
-  ringsim check etcd.log --model cas-register --failed-cas ignored
+  ringsim check store/latest/jepsen.log --model cas-register
+  ringsim check history.edn --model set
 
-Exit status: 0, linearizable; 1, not; 2, bad input; 3, the search ran out of steps.")]
+Exit status: 0, it holds; 1, it is violated; 2, bad input; 3, there was nothing to judge, or the search ran out of steps.")]
 pub(super) struct Args {
-    /// Jepsen histories: JSON Lines, EDN or log lines
+    /// Jepsen histories: history.edn, history.txt, jepsen.log or JSON
     #[arg(required = true, value_name = "HISTORY")]
     histories: Vec<PathBuf>,
     /// What the operations act on
@@ -35,7 +35,10 @@ pub(super) struct Args {
     /// What a failed cas tells
     #[arg(long, value_name = "MEANING")]
     failed_cas: Option<FailedCas>,
-    /// Each value is a pair [key value], as jepsen.independent writes it
+    /// Whether a set's or counter's read may lack an earlier add [default: as its test's checker has it]
+    #[arg(long, value_name = "RULE")]
+    stale_reads: Option<StaleReads>,
+    /// Each value is a pair [key value], even if no read is invoked with [key nil]
     #[arg(long)]
     independent: bool,
     /// The search's budget for each key
@@ -49,7 +52,7 @@ pub(super) struct Args {
 struct Report {
     file: String,
     #[serde(flatten)]
-    finding: Finding,
+    assessment: Assessment,
     operations: usize,
     keys: usize,
     dialect: &'static str,
@@ -69,6 +72,7 @@ pub(super) fn run(args: Args) -> Outcome {
         initial: args.initial,
         nil_read: args.nil_read,
         failed_cas: args.failed_cas,
+        stale_reads: args.stale_reads,
         independent: args.independent,
     };
     let reports = args.histories.iter().map(|path| {
@@ -76,7 +80,7 @@ pub(super) fn run(args: Args) -> Outcome {
             Imported::read(path, &options).map_err(|error| Error::new(error.to_string()))?;
         Ok(Report {
             file: path.display().to_string(),
-            finding: check_imported(&history, args.steps),
+            assessment: check_imported(&history, args.steps),
             operations: history.operations,
             keys: history.key_count(),
             dialect: history.dialect.name(),
@@ -85,13 +89,18 @@ pub(super) fn run(args: Args) -> Outcome {
     let reports = reports.collect::<Result<Vec<_>, Error>>()?;
     let verdict = reports
         .iter()
-        .map(|report| report.finding.verdict)
+        .map(|report| report.assessment.finding.verdict)
         .max()
         .unwrap_or_default();
     match (&reports[..], args.format.json) {
         ([report], true) => output::print_json(report)?,
         (files, true) => output::print_json(&Several { verdict, files })?,
-        (files, false) => output::print(files.iter().map(text).collect::<String>())?,
+        (files, false) => output::print(
+            files
+                .iter()
+                .map(|file| text(file, args.model))
+                .collect::<String>(),
+        )?,
     }
     Ok(match verdict {
         Verdict::Holds => Status::Passed,
@@ -100,30 +109,31 @@ pub(super) fn run(args: Args) -> Outcome {
     })
 }
 
-fn text(report: &Report) -> String {
-    let Report {
-        file,
-        finding,
-        dialect,
-        ..
-    } = report;
-    let verdict = match finding.verdict {
-        Verdict::Holds => "linearizable".to_owned(),
-        Verdict::Violated if report.keys == 1 => "not linearizable".to_owned(),
-        Verdict::Violated => format!("not linearizable on {}", counted(finding.count, "key")),
-        Verdict::Unknown => "unknown; a larger --steps may settle it".to_owned(),
-    };
-    let size = format!(
+fn text(report: &Report, model: Model) -> String {
+    let Assessment { finding, notes } = &report.assessment;
+    let mut size = format!(
         "{} on {}",
         counted(report.operations as u64, "operation"),
         counted(report.keys as u64, "key")
     );
-    let witness = finding
-        .witness
-        .as_ref()
-        .map(|witness| format!("  {}\n", witness.text));
-    format!(
-        "{file}: {verdict} ({size}, {dialect} dialect)\n{}",
-        witness.unwrap_or_default()
-    )
+    let verdict = if matches!(model, Model::Set | Model::Counter) {
+        match finding.verdict {
+            Verdict::Violated => format!("violated {}", counted(finding.count, "time")),
+            verdict => verdict.to_string(),
+        }
+    } else {
+        size += &format!(", {} dialect", report.dialect);
+        match finding.verdict {
+            Verdict::Holds => "linearizable".to_owned(),
+            Verdict::Violated if report.keys == 1 => "not linearizable".to_owned(),
+            Verdict::Violated => format!("not linearizable on {}", counted(finding.count, "key")),
+            Verdict::Unknown => "unknown".to_owned(),
+        }
+    };
+    let witness = finding.witness.iter().map(|witness| &witness.text);
+    let sentences: String = witness
+        .chain(notes)
+        .map(|text| format!("  {text}\n"))
+        .collect();
+    format!("{}: {verdict} ({size})\n{sentences}", report.file)
 }

@@ -27,6 +27,22 @@ impl Effect {
         }
     }
 
+    /// The value that it compared the register with, if any.
+    pub(crate) fn looks_for(self) -> Option<u32> {
+        match self {
+            Effect::Read(value) | Effect::Differs(value) | Effect::Swap(value, _) => Some(value),
+            Effect::Write(_) | Effect::Append(_) => None,
+        }
+    }
+
+    /// The value that the register held just after it, if that is known.
+    pub(crate) fn leaves(self) -> Option<u32> {
+        match self {
+            Effect::Read(value) | Effect::Write(value) | Effect::Swap(_, value) => Some(value),
+            Effect::Differs(_) | Effect::Append(_) => None,
+        }
+    }
+
     /// Whether it leaves the register as it was.
     pub fn only_observes(self) -> bool {
         matches!(self, Effect::Read(_) | Effect::Differs(_))

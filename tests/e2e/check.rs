@@ -18,11 +18,11 @@ fn options_override_the_dialect_and_the_status_is_the_verdict() {
     sandbox.write("h.log", LOG);
     let cases = [
         ("", 1, "violated"),
-        ("--nil-read any", 1, "violated"),
-        ("--failed-cas ignored", 1, "violated"),
-        ("--nil-read any --failed-cas ignored", 0, "holds"),
+        ("--nil-read any", 0, "holds"),
+        ("--nil-read any --failed-cas mismatch", 1, "violated"),
+        ("--nil-read any --dialect etcd", 1, "violated"),
         ("--dialect knossos", 0, "holds"),
-        ("--nil-read any --steps 0", 3, "unknown"),
+        ("--nil-read any --dialect etcd --steps 0", 3, "unknown"),
     ];
     for (options, status, verdict) in cases {
         let report = sandbox
@@ -42,7 +42,7 @@ fn a_violation_names_its_key_and_lines() {
         "h.txt",
         "0 :invoke :write [7 1]\n0 :ok :write [7 1]\n1 :invoke :read [7 nil]\n1 :ok :read [7 5]\n",
     );
-    let finished = sandbox.run("check h.txt --independent").exits(1);
+    let finished = sandbox.run("check h.txt").exits(1);
     assert!(
         finished.stdout.contains(
             "On key 7, nothing had written the result of the read of 5 invoked on line 3."
@@ -88,5 +88,24 @@ fn several_files_give_the_worst_verdict() {
         .json();
     let verdicts =
         [&report, &report["files"][0], &report["files"][1]].map(|report| &report["verdict"]);
-    assert_eq!(verdicts, ["violated", "holds", "violated"]);
+    assert_eq!(verdicts, ["violated", "unknown", "violated"]);
+}
+
+#[test]
+fn sets_and_counters_have_models_of_their_own() {
+    let sandbox = Sandbox::new();
+    let history =
+        |read| format!("0 :invoke :add 2\n0 :ok :add 2\n0 :invoke :read nil\n0 :ok :read {read}\n");
+    sandbox
+        .write("counter.txt", history("2"))
+        .write("set.txt", history("#{}"));
+    let counter = sandbox.run("check counter.txt --model counter").exits(0);
+    assert_eq!(
+        counter.stdout,
+        "counter.txt: holds (2 operations on 1 key)\n"
+    );
+    let set = sandbox.run("check set.txt --model set --json").exits(1);
+    assert_eq!(set.json()["count"], 1);
+    let confused = sandbox.run("check set.txt --model counter").exits(2);
+    assert!(confused.stderr.contains("set.txt, line 4: the value is []"));
 }

@@ -1,32 +1,29 @@
 //! Linearizability of a history from a file.
 
-use super::{Failure, Linearizable, out_of_steps};
+use super::{Conflict, Failure, Linearizable, out_of_steps};
 use crate::check::grouping::{Groups, Numbering};
 use crate::check::tally::Tally;
-use crate::check::{Finding, Witness};
+use crate::check::{Finding, Role, Witness};
 use crate::history::file::Imported;
-use crate::history::{Access, OpId};
+use crate::history::{Access, Effect};
 
-/// The search's usual budget for each key: a few seconds, and under a gigabyte.
-pub const DEFAULT_STEPS: u64 = 100_000_000;
-
-/// Whether each key's operations fit some order, searching at most `steps` steps for each.
-/// The count is of keys that fit none, and the witness names operations by their lines.
-pub fn check_imported(history: &Imported, steps: u64) -> Finding {
-    let keyed = history
-        .accesses
-        .iter()
-        .zip(0u32..)
-        .map(|((key, _), position)| (*key as usize, position));
-    let by_key = Groups::new(history.key_count(), keyed);
-    let original = |position: u32| &history.accesses[position as usize].1;
+/// Whether each key's operations among `keyed` fit some order, searching at most `steps` steps for
+/// each. The count is of keys that fit none, and the witness names operations by their lines.
+pub fn check_registers(history: &Imported, keyed: &[(u32, Access)], steps: u64) -> Finding {
+    let positions = keyed.iter().zip(0u32..);
+    let by_key = Groups::new(
+        history.key_count(),
+        positions.map(|((key, _), position)| (*key as usize, position)),
+    );
+    let original = |position: u32| &keyed[position as usize].1;
     let (mut checker, mut tally) = (Linearizable::default(), Tally::default());
     let mut numbering = Numbering::new(history.value_count());
     let (mut accesses, mut texts) = (Vec::new(), Vec::new());
     for key in 0..history.key_count() as u32 {
+        let ops = by_key.get(key as usize);
         numbering.clear();
         accesses.clear();
-        accesses.extend(by_key.get(key as usize).iter().map(|&op| {
+        accesses.extend(ops.iter().map(|&op| {
             Access {
                 op,
                 effect: original(op)
@@ -42,29 +39,67 @@ pub fn check_imported(history: &Imported, steps: u64) -> Finding {
                 .iter()
                 .map(|&value| history.value_bytes(value)),
         );
-        let witness = |clause: String| match history.describe_key(key) {
-            Some(name) => Witness {
-                key: Some(name.clone()),
-                ..Witness::new(&format!("on key {name}, {clause}"))
-            },
-            None => Witness::new(&clause),
-        };
         match checker.decide(&accesses, texts.len(), &texts, steps) {
             Ok(()) => {}
-            Err(Failure::OutOfSteps(_)) => tally.undecided(key, || witness(out_of_steps(steps))),
+            Err(Failure::OutOfSteps(_)) => tally.undecided(key, || {
+                let clause = out_of_steps(steps) + "; a larger --steps may settle it";
+                Witness::in_file(history, key, &clause)
+            }),
             Err(Failure::Conflict(conflict)) => {
-                tally.offence(original(conflict.offender()).completed, || {
-                    let mut witness = conflict.cast(witness(
-                        conflict.clause(|op| history.describe(original(op))),
-                    ));
-                    witness
-                        .operations
-                        .iter_mut()
-                        .for_each(|involved| involved.op = OpId(original(involved.op.0).op));
-                    witness
+                let offender = original(conflict.offender());
+                tally.offence(offender.completed, || {
+                    let mut clause = conflict.clause(|op| history.describe(original(op)));
+                    let around = match conflict {
+                        Conflict::Stuck { .. } => {
+                            rivals(offender, ops.iter().map(|&op| original(op)))
+                        }
+                        _ => [None; 2],
+                    };
+                    let roles = [
+                        (Role::Returned, "that value was last offered by"),
+                        (Role::Missed, "it began after"),
+                    ];
+                    let cast = around
+                        .into_iter()
+                        .zip(roles)
+                        .filter_map(|(access, role)| Some((access?, role)));
+                    for (access, (_, relation)) in cast.clone() {
+                        clause += &format!("; {relation} {}", history.describe(access));
+                    }
+                    let mut witness = conflict.cast(Witness::in_file(history, key, &clause));
+                    for involved in &mut witness.operations {
+                        involved.op.0 = original(involved.op.0).op;
+                    }
+                    cast.fold(witness, |witness, (access, (role, _))| {
+                        witness.with_line(role, access.op)
+                    })
                 })
             }
         }
     }
     tally.finish()
+}
+
+/// Of a key's operations: the last that could have written the value which `stuck` needs, and the
+/// last before `stuck` that left a value which it cannot follow.
+fn rivals<'a>(
+    stuck: &Access,
+    accesses: impl DoubleEndedIterator<Item = &'a Access> + Clone,
+) -> [Option<&'a Access>; 2] {
+    let Some(value) = stuck.effect.looks_for() else {
+        return [None; 2];
+    };
+    let needs = !matches!(stuck.effect, Effect::Differs(_));
+    let others = accesses.rev().filter(|access| access.op != stuck.op);
+    let source = others.clone().find(|access| {
+        let writes =
+            access.effect.leaves() == Some(value) && access.effect.looks_for() != Some(value);
+        needs && writes && access.invoked < stuck.completed
+    });
+    let mut earlier = others.filter(|access| access.completed < stuck.invoked);
+    let obstacle = earlier.find(|access| match access.effect {
+        Effect::Append(_) => true,
+        effect => effect.leaves().is_some_and(|left| (left == value) != needs),
+    });
+    [source, obstacle]
 }

@@ -17,7 +17,7 @@ use super::key_log::KeyLog;
 use super::tally::{Tally, read_returned};
 use super::{Role, Witness};
 use crate::history::{Access, Effect, Kind, OpId};
-pub use imported::{DEFAULT_STEPS, check_imported};
+pub(super) use imported::check_registers;
 use zones::Zones;
 
 /// The search's budget for one key of a run, and what each of the key's operations adds to it.

@@ -35,12 +35,9 @@ impl<'a> Model<'a> {
         {
             return Model::Register;
         }
-        let read = accesses.iter().filter_map(|access| match access.effect {
-            Effect::Read(value) | Effect::Differs(value) | Effect::Swap(value, _) => {
-                Some(texts[value as usize])
-            }
-            Effect::Write(_) | Effect::Append(_) => None,
-        });
+        let read = accesses
+            .iter()
+            .filter_map(|access| Some(texts[access.effect.looks_for()? as usize]));
         let mut read: Vec<_> = read.chain([&b""[..]]).collect();
         read.sort_unstable();
         read.dedup();

@@ -28,7 +28,7 @@ pub(super) fn refutes(accesses: &[Access], values: usize, end: u32, budget: u64)
             // Values that nothing looks for are all alike, so one new value stands for them.
             let mut starts: Vec<_> = window
                 .iter()
-                .filter_map(|access| looks_for(access.effect))
+                .filter_map(|access| access.effect.looks_for())
                 .chain([values as u32])
                 .collect();
             starts.sort_unstable();
@@ -46,13 +46,6 @@ pub(super) fn refutes(accesses: &[Access], values: usize, end: u32, budget: u64)
                 )
             })
         })
-}
-
-fn looks_for(effect: Effect) -> Option<u32> {
-    match effect {
-        Effect::Read(value) | Effect::Differs(value) | Effect::Swap(value, _) => Some(value),
-        Effect::Write(_) | Effect::Append(_) => None,
-    }
 }
 
 /// A first write, to set the starting value, and then what may happen between events `start` and

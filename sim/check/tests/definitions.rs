@@ -36,7 +36,7 @@ fn a_written_history_has_the_verdict_of_its_run() {
             let mut file = Vec::new();
             history.write(format, &mut file).unwrap();
             let imported = Imported::parse(Path::new("h"), &file, &Options::default()).unwrap();
-            let finding = check_imported(&imported, DEFAULT_STEPS);
+            let finding = check_imported(&imported, DEFAULT_STEPS).finding;
             assert_eq!(
                 (finding.verdict, finding.count),
                 (expected.verdict, expected.count),

@@ -11,7 +11,7 @@ use super::Format;
 pub const NESTING_LIMIT: usize = 128;
 
 /// A value in a history file.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Datum<'a> {
     #[default]
     Nil,
@@ -49,6 +49,16 @@ impl<'a> Datum<'a> {
             Datum::Keyword(name) => Some(name),
             Datum::Text(name) => Some(name.strip_prefix(':').unwrap_or(name)),
             _ => None,
+        }
+    }
+
+    /// The two items of a list of two. An error names the `shape` that was expected.
+    pub fn into_pair(self, shape: &str) -> Result<(Self, Self), String> {
+        match self {
+            Datum::List(mut items) if items.len() == 2 => {
+                Ok((std::mem::take(&mut items[0]), std::mem::take(&mut items[1])))
+            }
+            other => Err(format!("the value is {other}, and must be a pair: {shape}")),
         }
     }
 

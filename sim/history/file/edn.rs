@@ -195,11 +195,14 @@ impl<'a> Reader<'a> {
         if !escaped {
             return Ok(self.text[start + 1..end].into());
         }
-        // The escapes are JSON's, but line breaks and tabs may also stand for themselves.
-        let json = self.text[start..=end]
-            .replace('\n', "\\n")
-            .replace('\r', "\\r")
-            .replace('\t', "\\t");
+        // The escapes are JSON's, but control characters may also stand for themselves.
+        let mut json = String::new();
+        for character in self.text[start..=end].chars() {
+            match character {
+                ..' ' => json += &format!("\\u{:04x}", u32::from(character)),
+                _ => json.push(character),
+            }
+        }
         serde_json::from_str::<String>(&json)
             .map(Cow::Owned)
             .or_else(|_| problem(start, "this string has a bad escape"))

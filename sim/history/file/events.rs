@@ -5,8 +5,9 @@ use serde::{Deserialize, Deserializer};
 use super::Dialect;
 use super::datum::Datum;
 use super::edn::{Problem, Reader, problem};
+use super::log::read_log;
 
-/// The fields of an event that linearizability depends on. Others are ignored.
+/// The fields of an event that a verdict depends on. Others are ignored.
 #[derive(Debug, Default, Deserialize)]
 #[serde(
     default,
@@ -30,6 +31,10 @@ pub(super) struct Event<'a> {
     pub siblings: Datum<'a>,
     pub data: Datum<'a>,
     pub format: Datum<'a>,
+    pub error: Datum<'a>,
+    /// Maelstrom's mark on the reads that it sends once the system has had time to settle.
+    #[serde(rename = "final?")]
+    pub is_final: Datum<'a>,
 }
 
 fn present<'de: 'a, 'a, D: Deserializer<'de>>(
@@ -53,6 +58,8 @@ impl<'a> Event<'a> {
             "siblings" => &mut self.siblings,
             "data" => &mut self.data,
             "format" => &mut self.format,
+            "error" => &mut self.error,
+            "final?" => &mut self.is_final,
             _ => return false,
         };
         !matches!(std::mem::replace(slot, datum), Datum::Nil)
@@ -73,7 +80,7 @@ pub(super) enum Syntax {
     EdnMaps,
     /// One EDN vector or list of maps.
     EdnList,
-    /// Jepsen's log lines.
+    /// Jepsen's `history.txt` or `jepsen.log`.
     Log,
 }
 
@@ -87,12 +94,14 @@ impl Syntax {
     pub fn of(text: &str) -> Syntax {
         let mut reader = Reader::new(text, 0);
         let first = reader.peek_untagged().unwrap_or_default();
-        let mut marks = text
+        let second = text
             .bytes()
             .skip(reader.at)
-            .filter(|byte| !byte.is_ascii_whitespace() && !b"[{".contains(byte));
+            .find(|byte| !byte.is_ascii_whitespace() && !b"[{".contains(byte));
         match first {
-            Some(b'[' | b'{') if marks.next() == Some(b'"') => Syntax::Json,
+            Some(b'[' | b'{') if second == Some(b'"') => Syntax::Json,
+            // A logger may begin its lines with a bracket, as in `[main]` or `[2020-01-01]`.
+            Some(b'[') if second.is_some_and(|mark| mark.is_ascii_alphanumeric()) => Syntax::Log,
             Some(b'[' | b'(') => Syntax::EdnList,
             Some(b'{') | None => Syntax::EdnMaps,
             Some(_) => Syntax::Log,
@@ -102,9 +111,8 @@ impl Syntax {
     /// The conventions of the tools that write this syntax.
     pub fn dialect(self) -> Dialect {
         match self {
-            Syntax::Json | Syntax::EdnMaps => Dialect::Jepsen,
+            Syntax::Json | Syntax::EdnMaps | Syntax::Log => Dialect::Jepsen,
             Syntax::EdnList => Dialect::Knossos,
-            Syntax::Log => Dialect::Etcd,
         }
     }
 
@@ -194,86 +202,4 @@ fn read_json<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> 
             r#"expected an event, such as {"process": 0, "type": "invoke", "f": "read", "value": null}"#,
         ),
     }
-}
-
-fn read_log<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> {
-    let mut start = 0;
-    for line in text.split_inclusive('\n') {
-        let (at, end) = (start, start + line.len());
-        start = end;
-        if line.trim_ascii().is_empty() {
-            continue;
-        }
-        let event = read_log_line(&text[..end], at + logger_prefix(line));
-        sink(at, event.map_err(|problem| Problem { at, ..problem })?)?;
-    }
-    Ok(())
-}
-
-/// The length of the logger's part of a line, which Jepsen's `history.txt` does not have.
-fn logger_prefix(line: &str) -> usize {
-    let rest = ["jepsen.util", "jepsen.print"]
-        .iter()
-        .find_map(|logger| line.split_once(logger));
-    rest.map_or(0, |(_, rest)| {
-        line.len()
-            - rest
-                .strip_prefix(" -")
-                .or(rest.strip_prefix(": "))
-                .unwrap_or(rest)
-                .len()
-    })
-}
-
-/// A log line has no brackets to show damage, so a token that no client would write must.
-fn bare_word<'d>(value: &'d Datum<'_>) -> Option<&'d str> {
-    match value {
-        Datum::Token(word) if word.parse::<f64>().is_err() && word.parse::<bool>().is_err() => {
-            Some(word)
-        }
-        Datum::List(items) => items.iter().find_map(bare_word),
-        _ => None,
-    }
-}
-
-fn read_log_line(text: &str, at: usize) -> Result<Event<'_>, Problem> {
-    let malformed = || {
-        problem(
-            at,
-            "expected a process, type, function and value, as in `INFO  jepsen.util - 0 :invoke :write 4`",
-        )
-    };
-    let mut reader = Reader::new(text, at);
-    let (
-        Ok(process @ (Datum::Int(_) | Datum::Keyword(_))),
-        Ok(kind @ Datum::Keyword(_)),
-        Ok(f @ Datum::Keyword(_)),
-    ) = (reader.value(), reader.value(), reader.value())
-    else {
-        return malformed();
-    };
-    let mut event = Event {
-        process,
-        kind,
-        f,
-        ..Event::default()
-    };
-    if !event.is_nemesis() {
-        if reader.peek()?.is_none() {
-            return malformed();
-        }
-        let value = reader.value()?;
-        if let Some(word) = bare_word(&value) {
-            return problem(
-                at,
-                format!("`{word}` is no value, such as nil, 4, [1 2] or :timed-out"),
-            );
-        }
-        event.value = Some(value);
-        // Only a failure may be followed by its error.
-        if matches!(event.kind, Datum::Keyword("invoke" | "ok")) && reader.peek()?.is_some() {
-            return malformed();
-        }
-    }
-    Ok(event)
 }

@@ -2,21 +2,27 @@
 //!
 //! `docs/histories.md` describes the formats.
 
+mod collections;
 mod datum;
 mod edn;
 mod events;
 mod import;
+mod log;
+mod meaning;
 mod options;
 mod pairing;
+mod registers;
 #[cfg(test)]
 mod tests;
 mod write;
 
 use std::path::Path;
 
+pub(crate) use collections::{Collection, Reading};
 pub use datum::NESTING_LIMIT;
+pub(crate) use import::Contents;
 pub use import::{Imported, ReadError, SIZE_LIMIT};
-pub use options::{Dialect, FailedCas, Model, NilRead, Options};
+pub use options::{Dialect, FailedCas, Model, NilRead, Options, StaleReads};
 pub(super) use write::write;
 
 /// The version of the fields that [`History::write`](super::History::write) writes. A file's first

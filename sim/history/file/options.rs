@@ -11,15 +11,26 @@ pub enum Model {
     CasRegister,
     /// Each key holds a string, at first empty, and takes get, put and append.
     Kv,
+    /// Each key holds a set, at first empty, and takes add and read.
+    Set,
+    /// Each key holds a number, at first 0, and takes add and read.
+    Counter,
+}
+
+impl Model {
+    /// Whether Knossos has this model, so that dialects bear on it.
+    pub fn is_register(self) -> bool {
+        matches!(self, Model::Register | Model::CasRegister)
+    }
 }
 
 /// A set of conventions. The file's syntax picks one unless it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Dialect {
-    /// Starts empty; a read of nil saw it empty; a failed cas did not happen. For JSON, and one EDN map a line.
+    /// Starts empty; a read of nil saw it empty; a failed cas did not happen. For JSON, log lines and one EDN map a line.
     Jepsen,
-    /// As jepsen, but a failed cas saw another value. For log lines.
+    /// As jepsen, but a failed cas without an error saw another value.
     Etcd,
     /// Starts at 0; a read of nil matches anything; a failed cas did not happen. For one EDN vector or list.
     Knossos,
@@ -56,6 +67,16 @@ pub enum FailedCas {
     Mismatch,
 }
 
+/// Whether a read of a set or counter may lack an add that ended before it began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum StaleReads {
+    /// Only the final reads must have every add.
+    Allowed,
+    /// Every read must have them.
+    Forbidden,
+}
+
 /// How to read a history. What is `None` comes from the dialect.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -69,6 +90,8 @@ pub struct Options {
     pub nil_read: Option<NilRead>,
     /// What a failed compare-and-set tells.
     pub failed_cas: Option<FailedCas>,
-    /// Whether each value is a pair of key and value, as `jepsen.independent` writes it.
+    /// By default a set's reads may be stale, and a counter's only if some are marked as final.
+    pub stale_reads: Option<StaleReads>,
+    /// Whether each value is a pair of key and value, even if the file does not show it.
     pub independent: bool,
 }

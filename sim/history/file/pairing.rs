@@ -1,300 +1,299 @@
-//! Pairs invocations with completions, and gives them their meaning in a model and dialect.
+//! Pairs invocations with completions, and finds each operation's key.
 
 use ringsim_store::Map;
 
 use super::datum::Datum;
-use super::edn::Reader;
-use super::events::Event;
-use super::{
-    Dialect, FORMAT_VERSION, FailedCas, Format, Imported, Model, NilRead, Options, ReadError,
-};
+use super::edn::{Problem, problem};
+use super::events::{Event, Syntax};
+use super::meaning::{Function, function, has_pairs};
+use super::{FORMAT_VERSION, Format, Model, Options};
 use crate::history::intern::Interner;
-use crate::history::{Access, Effect};
 
-/// What an event's `f` asks for.
+/// How an operation ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Function {
-    Read,
-    Write,
-    Delete,
-    Cas,
-    Append,
-    /// One of ringsim's that does not act on a register.
-    Unrelated,
+pub(super) enum Ending {
+    Ok,
+    /// It failed, and no error says why.
+    Declined,
+    /// It failed with an error.
+    Failed,
+    /// It ended in `info`, or never.
+    Unknown,
 }
 
-/// An operation that has been invoked and has not ended.
-struct Open {
-    function: Function,
-    line: u32,
-    /// Its place in [`Imported::accesses`], if it has one.
-    access: Option<usize>,
+/// An invocation, with what its completion added.
+pub(super) struct Operation<'a> {
+    pub function: Function,
+    pub process: Datum<'a>,
+    pub key: u32,
+    /// How many operations were invoked before it.
+    pub number: usize,
+    /// The line of its invocation.
+    pub line: u32,
+    /// The position of its invocation among all events, from 1.
+    pub invoked: u32,
+    /// The position of its completion, or `u32::MAX` if the ending is unknown.
+    pub completed: u32,
+    pub ending: Ending,
+    /// What a read returned, or what anything else was given; `None` if no event has a value.
+    pub value: Option<Datum<'a>>,
+    /// What a conditional put of a run expects to replace.
+    pub condition: Option<Datum<'a>>,
+    /// Whether the file marks it as coming after the system has settled.
+    pub is_final: bool,
 }
 
-pub(super) struct Importer {
-    imported: Imported,
-    nil_read: NilRead,
-    failed_cas: FailedCas,
+/// What is wrong with a file, and on which line.
+pub(super) struct Fault {
+    pub line: u32,
+    pub cause: String,
+}
+
+/// How much of each kind a file has.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Census {
+    /// Events, with those of the nemesis.
+    pub events: u32,
+    /// Operations of any kind.
+    pub invoked: usize,
+    /// Those that the model has a part in, and that succeeded.
+    pub succeeded: usize,
+    /// Those that the model has a part in, and that failed.
+    pub failed: usize,
+    /// The line of the first write that succeeded with another value than it was invoked with.
+    pub changed_write: Option<u32>,
+}
+
+pub(super) struct Pairing<'a> {
+    pub census: Census,
+    pub keys: Interner,
+    text: &'a str,
+    syntax: Syntax,
+    model: Model,
+    /// Whether each value is a pair of key and value.
     independent: bool,
-    open: Map<u32, Open>,
-    processes: Interner,
-    events: u32,
-    text: Vec<u8>,
+    open: Map<Datum<'a>, Operation<'a>>,
+    key: Vec<u8>,
 }
 
-/// The `invoked` of an access that turned out not to have happened.
-const DROPPED: u32 = 0;
-
-impl Importer {
-    pub fn new(options: &Options, dialect: Dialect) -> Result<Importer, ReadError> {
-        let (knossos, model) = (
-            dialect == Dialect::Knossos && options.model != Model::Kv,
-            options.model,
-        );
-        let (keys, values) = Default::default();
-        let mut importer = Importer {
-            imported: Imported {
-                dialect,
-                operations: 0,
-                accesses: Vec::new(),
-                keys,
-                values,
-                model,
-            },
-            nil_read: options.nil_read.unwrap_or(if knossos {
-                NilRead::Any
-            } else {
-                NilRead::Empty
-            }),
-            failed_cas: options.failed_cas.unwrap_or(if dialect == Dialect::Etcd {
-                FailedCas::Mismatch
-            } else {
-                FailedCas::Ignored
-            }),
-            independent: options.independent,
+impl<'a> Pairing<'a> {
+    pub fn new(text: &'a str, syntax: Syntax, options: &Options) -> Self {
+        Pairing {
+            census: Census::default(),
+            keys: Interner::default(),
+            text,
+            syntax,
+            model: options.model,
+            independent: options.independent || has_pairs(text, syntax),
             open: Map::default(),
-            processes: Interner::default(),
-            events: 0,
-            text: Vec::new(),
-        };
-        let initial = options
-            .initial
-            .as_deref()
-            .unwrap_or(if knossos { "0" } else { "nil" });
-        let mut reader = Reader::new(initial, 0);
-        match (reader.value(), reader.peek()) {
-            (Ok(value), Ok(None)) => importer.value(&value),
-            _ => return Err(ReadError::Initial(initial.into())),
-        };
-        Ok(importer)
-    }
-
-    fn value(&mut self, value: &Datum<'_>) -> u32 {
-        self.text.clear();
-        match (self.imported.model, value) {
-            (Model::Kv, Datum::Nil) => {}
-            (Model::Kv, Datum::Text(text)) => self.text.extend(text.as_bytes()),
-            _ => value.write(Format::Edn, &mut self.text),
-        }
-        self.imported.values.intern(&self.text)
-    }
-
-    fn function(&self, event: &Event<'_>) -> Result<Function, String> {
-        let model = self.imported.model;
-        match event.f.name() {
-            Some("increment" | "read-counter" | "update" | "scan" | "job" | "other")
-                if event.bucket != Datum::Nil =>
-            {
-                Ok(Function::Unrelated)
-            }
-            Some("other") => Ok(Function::Unrelated),
-            _ if matches!(event.data.name(), Some("counter" | "other")) => Ok(Function::Unrelated),
-            Some("read" | "get") => Ok(Function::Read),
-            Some("write" | "put") => Ok(Function::Write),
-            Some("delete") => Ok(Function::Delete),
-            Some("cas") if model == Model::CasRegister => Ok(Function::Cas),
-            Some("cas") => Err("this model has no cas; use the model cas-register".into()),
-            Some("append") if model == Model::Kv => Ok(Function::Append),
-            Some("append") => Err("this model has no append; use the model kv".into()),
-            _ if event.f == Datum::Nil => Err("this event has no `f`".into()),
-            _ => Err(format!(
-                "unknown function {}; the models have read or get, write or put, delete, cas and append",
-                event.f
-            )),
+            key: Vec::new(),
         }
     }
 
-    pub fn event(&mut self, line: u32, mut event: Event<'_>) -> Result<(), String> {
+    /// Gives `take` each operation of the model as it ends, and then those that never did.
+    pub fn read(
+        &mut self,
+        mut take: impl FnMut(Operation<'a>) -> Result<(), String>,
+    ) -> Result<(), Fault> {
+        let bytes = self.text.as_bytes();
+        let mut take = |operation: Operation<'a>| match operation.function {
+            Function::Unrelated => Ok(()),
+            _ => take(operation),
+        };
+        let (mut line, mut counted) = (1, 0);
+        let read = self.syntax.read(self.text, |at, event| {
+            (line, counted) = (line + newlines(&bytes[counted..at]), at);
+            let ended = self.event(line, event);
+            let taken = ended.and_then(|ended| ended.map_or(Ok(()), &mut take));
+            taken.or_else(|cause| problem(at, cause))
+        });
+        read.map_err(|Problem { at, cause }| Fault {
+            line: 1 + newlines(&bytes[..at]),
+            cause,
+        })?;
+        self.open.drain(..).try_for_each(|(_, operation)| {
+            let line = operation.line;
+            take(operation).map_err(|cause| Fault { line, cause })
+        })
+    }
+
+    /// The operation that this event ends, if any.
+    fn event(&mut self, line: u32, event: Event<'a>) -> Result<Option<Operation<'a>>, String> {
         if matches!(event.format, Datum::Int(version) if version > FORMAT_VERSION) {
             return Err(format!(
                 "this history has format {}, and this ringsim reads up to {FORMAT_VERSION}; use a newer one",
                 event.format
             ));
         }
+        self.census.events += 1;
         if event.is_nemesis() {
-            return Ok(());
+            return Ok(None);
         }
         if event.process == Datum::Nil {
             return Err("this event has no `process`".into());
         }
-        self.events += 1;
-        self.text.clear();
-        event.process.write(Format::Edn, &mut self.text);
-        let (process, function) = (self.processes.intern(&self.text), self.function(&event)?);
-        if self.independent
-            && function != Function::Unrelated
-            && matches!(event.kind.name(), Some("invoke" | "ok"))
-        {
-            let (key, value) = pair(event.value.take(), "[key value]")?;
-            (event.key, event.value) = (key, Some(value));
-        }
-        match event.kind.name() {
-            Some("invoke") => {
-                let access = self.invoke(line, function, &mut event)?;
-                self.imported.operations += 1;
-                self.open
-                    .insert(
-                        process,
-                        Open {
-                            function,
-                            line,
-                            access,
-                        },
-                    )
-                    .map_or(Ok(()), |open| {
-                        Err(format!(
-                            "process {} invokes again, but its operation of line {} has not ended",
-                            event.process, open.line
-                        ))
-                    })
+        // A value that is one word, such as `:timed-out`, stands for an error.
+        let has_error =
+            || event.error != Datum::Nil || event.value.as_ref().and_then(Datum::name).is_some();
+        let ending = match event.kind.name() {
+            Some("invoke") => return self.invoke(line, event).map(|()| None),
+            Some("ok") => Ending::Ok,
+            Some("fail") if has_error() => Ending::Failed,
+            Some("fail") => Ending::Declined,
+            Some("info") => Ending::Unknown,
+            _ => {
+                return Err(format!(
+                    "the `type` is {}, and must be invoke, ok, fail or info",
+                    event.kind
+                ));
             }
-            Some("ok" | "fail" | "info") => match self.open.swap_remove(&process) {
-                None => Err(format!(
-                    "process {} ends an operation that it did not invoke",
-                    event.process
-                )),
-                Some(open) if open.function != function => Err(format!(
-                    "process {} ends a {}, but invoked something else on line {}",
-                    event.process, event.f, open.line
-                )),
-                Some(open) if self.names_another_key(&open, &event) => Err(format!(
-                    "process {} ends an operation on the key {}, but invoked one on another on line {}",
-                    event.process, event.key, open.line
-                )),
-                Some(open) => open
-                    .access
-                    .map_or(Ok(()), |access| self.complete(access, event)),
-            },
-            _ => Err(format!(
-                "the `type` is {}, and must be invoke, ok, fail or info",
-                event.kind
+        };
+        match self.open.swap_remove(&event.process) {
+            Some(operation) => self.complete(operation, ending, event).map(Some),
+            // Only Jepsen's clients have numbers. Its other processes leave remarks, as the nemesis does.
+            None if ending == Ending::Unknown && !matches!(event.process, Datum::Int(0..)) => {
+                Ok(None)
+            }
+            None => Err(format!(
+                "process {} ends an operation that it did not invoke",
+                event.process
             )),
         }
     }
 
-    /// A completion may leave out the key, or its bucket, but not contradict the invocation.
-    fn names_another_key(&mut self, open: &Open, event: &Event<'_>) -> bool {
-        let Some(access) = open.access.filter(|_| event.key != Datum::Nil) else {
-            return false;
-        };
-        self.text.clear();
-        event.key.write(Format::Edn, &mut self.text);
-        let invoked = self.imported.keys.get(self.imported.accesses[access].0);
-        !matches!(invoked.strip_suffix(&self.text[..]), Some([] | [.., b'/']))
-    }
-
-    fn invoke(
-        &mut self,
-        line: u32,
-        function: Function,
-        event: &mut Event<'_>,
-    ) -> Result<Option<usize>, String> {
-        let effect = match (function, event.value.take()) {
-            (Function::Unrelated, _) => return Ok(None),
-            (Function::Read, _) => Effect::Read(0),
-            (Function::Delete, _) => Effect::Write(self.value(&Datum::Nil)),
-            (_, None) => return Err(format!("this {} has no `value`", event.f)),
-            (Function::Write, Some(value)) => match &event.condition {
-                Some(old) => Effect::Swap(self.value(old), self.value(&value)),
-                None => Effect::Write(self.value(&value)),
-            },
-            (Function::Append, Some(value)) => Effect::Append(self.value(&value)),
-            (Function::Cas, value) => {
-                let (old, new) = pair(value, "[expected new]")?;
-                Effect::Swap(self.value(&old), self.value(&new))
+    fn invoke(&mut self, line: u32, mut event: Event<'a>) -> Result<(), String> {
+        let function = function(self.model, &event)?;
+        let mut key = 0;
+        if function != Function::Unrelated {
+            self.unpair(&mut event)?;
+            self.key.clear();
+            for part in [&event.bucket_type, &event.bucket, &event.key] {
+                if *part != Datum::Nil {
+                    self.key.extend((!self.key.is_empty()).then_some(b'/'));
+                    part.write(Format::Edn, &mut self.key);
+                }
             }
-        };
-        self.text.clear();
-        for part in [&event.bucket_type, &event.bucket, &event.key]
-            .into_iter()
-            .filter(|part| **part != Datum::Nil)
-        {
-            self.text.extend((!self.text.is_empty()).then_some(b'/'));
-            part.write(Format::Edn, &mut self.text);
+            key = self.keys.intern(&self.key);
         }
-        let key = self.imported.keys.intern(&self.text);
-        self.imported.accesses.push((
+        let operation = Operation {
+            function,
+            process: event.process.clone(),
             key,
-            Access {
-                op: line,
-                invoked: self.events,
-                completed: u32::MAX,
-                effect,
-            },
-        ));
-        Ok(Some(self.imported.accesses.len() - 1))
+            number: self.census.invoked,
+            line,
+            invoked: self.census.events,
+            completed: u32::MAX,
+            ending: Ending::Unknown,
+            value: event.value,
+            condition: event.condition,
+            is_final: matches!(&event.is_final, Datum::Token(mark) if mark == "true"),
+        };
+        self.census.invoked += 1;
+        match self.open.insert(event.process, operation) {
+            None => Ok(()),
+            Some(open) => Err(format!(
+                "process {} invokes again, but its operation of line {} has not ended",
+                open.process, open.line
+            )),
+        }
     }
 
-    fn complete(&mut self, position: usize, event: Event<'_>) -> Result<(), String> {
-        let effect = match (event.kind.name(), self.imported.accesses[position].1.effect) {
-            (Some("info"), _) => return Ok(()),
-            (Some("ok"), Effect::Read(_)) => self.observed(event)?.map(Effect::Read),
-            (Some("ok"), effect) => Some(effect),
-            // An error in place of the pair, such as `:timed-out`, says nothing of the register.
-            _ if matches!(event.value, Some(Datum::Keyword(_))) => None,
-            (_, Effect::Swap(old, _)) if self.failed_cas == FailedCas::Mismatch => {
-                Some(Effect::Differs(old))
+    fn complete(
+        &mut self,
+        mut operation: Operation<'a>,
+        ending: Ending,
+        mut event: Event<'a>,
+    ) -> Result<Operation<'a>, String> {
+        if function(self.model, &event)? != operation.function {
+            return Err(format!(
+                "process {} ends a {}, but invoked something else on line {}",
+                event.process, event.f, operation.line
+            ));
+        }
+        if operation.function == Function::Unrelated {
+            return Ok(operation);
+        }
+        let reads = operation.function == Function::Read;
+        if ending == Ending::Ok && (reads || !matches!(event.value, None | Some(Datum::Nil))) {
+            self.unpair(&mut event)?;
+        }
+        if self.contradicts(operation.key, &event.key) {
+            return Err(format!(
+                "process {} ends an operation on the key {}, but invoked one on another on line {}",
+                event.process, event.key, operation.line
+            ));
+        }
+        match ending {
+            Ending::Unknown => return Ok(operation),
+            Ending::Declined | Ending::Failed => self.census.failed += 1,
+            Ending::Ok => {
+                self.census.succeeded += 1;
+                let f = std::mem::take(&mut event.f);
+                self.take_value(&mut operation, event);
+                if operation.value.is_none() && !reads && operation.function != Function::Delete {
+                    return Err(format!("this {f} has no `value`"));
+                }
             }
-            _ => None,
-        };
-        let access = &mut self.imported.accesses[position].1;
-        match effect {
-            Some(effect) => (access.effect, access.completed) = (effect, self.events),
-            None => access.invoked = DROPPED,
+        }
+        (operation.ending, operation.completed) = (ending, self.census.events);
+        Ok(operation)
+    }
+
+    /// Gives an operation that succeeded the value of its completion, if that has one to give.
+    fn take_value(&mut self, operation: &mut Operation<'a>, event: Event<'a>) {
+        match (operation.function, event.siblings, event.value) {
+            // Nothing can have written this, so it fits no order.
+            (Function::Read, Datum::List(siblings), _) if siblings.len() > 1 => {
+                let siblings = format!("siblings {}", Datum::List(siblings));
+                operation.value = Some(Datum::Token(siblings.into()));
+            }
+            (Function::Read, _, value) => operation.value = value,
+            (Function::Delete, ..) | (.., None) => {}
+            (Function::Cas, _, Some(value)) if !matches!(value, Datum::List(_)) => {}
+            (.., value) if value == operation.value => {}
+            (.., value) => {
+                if !matches!(operation.value, None | Some(Datum::Nil)) {
+                    self.census.changed_write.get_or_insert(operation.line);
+                }
+                if value != Some(Datum::Nil) {
+                    operation.value = value;
+                }
+            }
+        }
+    }
+
+    /// Moves the key out of the value, if values are pairs.
+    fn unpair(&self, event: &mut Event<'a>) -> Result<(), String> {
+        if self.independent {
+            let pair = event.value.take().unwrap_or_default();
+            let (key, value) = pair.into_pair("[key value]")?;
+            (event.key, event.value) = (key, Some(value));
         }
         Ok(())
     }
 
-    /// The value that a successful read saw, if it tells.
-    fn observed(&mut self, event: Event<'_>) -> Result<Option<u32>, String> {
-        match (event.siblings, event.value) {
-            // Nothing can have written this, so it fits no order.
-            (Datum::List(siblings), _) if siblings.len() > 1 => Ok(Some(self.value(
-                &Datum::Token(format!("siblings {}", Datum::List(siblings)).into()),
-            ))),
-            (_, None | Some(Datum::Nil)) if self.nil_read == NilRead::Any => Ok(None),
-            (_, None) => Err(
-                "this successful read has no `value`; a missing key reads as null or nil".into(),
-            ),
-            (_, Some(value)) => Ok(Some(self.value(&value))),
+    /// A completion may leave out the key, or its bucket, but not name another than the invocation.
+    fn contradicts(&mut self, invoked: u32, key: &Datum<'_>) -> bool {
+        if *key == Datum::Nil {
+            return false;
         }
-    }
-
-    pub fn finish(mut self) -> Imported {
-        // A read that never succeeded says nothing.
-        let tells = |access: &Access| {
-            access.invoked != DROPPED && (access.is_certain() || !access.effect.only_observes())
-        };
-        self.imported.accesses.retain(|(_, access)| tells(access));
-        self.imported
+        self.key.clear();
+        key.write(Format::Edn, &mut self.key);
+        let bucket = self.keys.get(invoked).strip_suffix(&self.key[..]);
+        !matches!(bucket, Some([] | [.., b'/']))
     }
 }
 
-fn pair<'a>(value: Option<Datum<'a>>, shape: &str) -> Result<(Datum<'a>, Datum<'a>), String> {
-    match value.unwrap_or_default() {
-        Datum::List(mut items) if items.len() == 2 => {
-            Ok((std::mem::take(&mut items[0]), std::mem::take(&mut items[1])))
-        }
-        other => Err(format!("the value is {other}, and must be a pair: {shape}")),
-    }
+pub(super) fn newlines(bytes: &[u8]) -> u32 {
+    // Counting in bytes lets the compiler do many at once.
+    let in_chunk = |chunk: &[u8]| {
+        chunk
+            .iter()
+            .map(|&byte| u8::from(byte == b'\n'))
+            .sum::<u8>()
+    };
+    bytes
+        .chunks(255)
+        .map(|chunk| u32::from(in_chunk(chunk)))
+        .sum()
 }

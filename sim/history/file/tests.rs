@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::history::{
-    Action, Call, Context, Data, Effect, History, Hit, LONGEST_VALUE, Over, Query, Term, ValueId,
+    Access, Action, Call, Context, Data, History, Hit, LONGEST_VALUE, Over, Query, Term, ValueId,
 };
 
 fn parse(bytes: impl AsRef<[u8]>, model: Model) -> Result<Imported, String> {
@@ -16,14 +16,37 @@ fn parse(bytes: impl AsRef<[u8]>, model: Model) -> Result<Imported, String> {
     Imported::parse(Path::new("h"), bytes.as_ref(), &options).map_err(|error| error.to_string())
 }
 
-fn effects(text: &str) -> Vec<(Effect, bool)> {
-    let imported = parse(text, Model::CasRegister).unwrap();
-    imported
-        .accesses
-        .iter()
-        .map(|(_, access)| (access.effect, access.is_certain()))
-        .collect()
+fn accesses(imported: &Imported) -> impl Iterator<Item = &Access> {
+    let Contents::Registers(accesses) = &imported.contents else {
+        panic!("the model has no registers");
+    };
+    accesses.iter().map(|(_, access)| access)
 }
+
+/// The operations of a history in words, with `?` after those that are uncertain.
+fn effects_in(text: &str, dialect: Option<Dialect>) -> Vec<String> {
+    let options = Options {
+        model: Model::CasRegister,
+        dialect,
+        ..Options::default()
+    };
+    let imported = Imported::parse(Path::new("h"), text.as_bytes(), &options).unwrap();
+    let describe = |access: &Access| {
+        let words = imported.describe(access);
+        let mark = if access.is_certain() { "" } else { "?" };
+        format!(
+            "{}{mark}",
+            &words["the ".len()..words.find(" invoked").unwrap()]
+        )
+    };
+    accesses(&imported).map(describe).collect()
+}
+
+fn effects(text: &str) -> Vec<String> {
+    effects_in(text, None)
+}
+
+const NONE: [&str; 0] = [];
 
 const JSON: &str = r#"{"process":0,"type":"invoke","f":"write","value":3}
 {"process":"nemesis","type":"info","f":"start","value":{"cut":[1.5,true]}}
@@ -51,19 +74,44 @@ INFO  jepsen.util - 1 :info :cas [3 "a\n"] indeterminate: timeout
 0	:invoke	:read	nil
 0	:ok	:read	3
 "#;
+/// An error and the nemesis's value may take several lines.
+const TABLE: &str = "0\t:invoke\t:write\t3
+:nemesis\t:info\t[:start :all]\t{:a 1,
+ :b 2}
+0\t:ok\t:write\t3
+1\t:invoke\t:cas\t[3 \"a\\n\"]
+1\t:info\t:cas\t[3 \"a\\n\"]\tindeterminate: it's \"gone
+\tat jepsen.util$retry.invoke(util.clj:1)
+0\t:invoke\t:read\tnil
+0\t:ok\t:read\t3\t:slow
+";
+/// The crash of a process is a warning and no event, and the analysis lists operations again.
+const WHOLE_LOG: &str = "2020-01-01 10:00:00,000{GMT}\tINFO\t[jepsen test runner] jepsen.core: Running test:
+{:concurrency 2
+ :nemesis :partition}
+2020-01-01 10:00:01,000{GMT}\tINFO\t[jepsen worker 0] jepsen.print: 0\t:invoke\t:write\t3
+2020-01-01 10:00:01,001{GMT}\tINFO\t[jepsen node n1] jepsen.util: 3 tries left
+2020-01-01 10:00:01,002{GMT}\tINFO\t[n1 stderr] maelstrom.process: 5 :ok :read 9
+2020-01-01 10:00:01,003{GMT}\tINFO\t[jepsen worker 0] jepsen.print: 0\t:ok\t:write\t3
+2020-01-01 10:00:01,004{GMT}\tINFO\t[jepsen worker 1] jepsen.print: 1\t:invoke\t:cas\t[3 \"a\\n\"]
+2020-01-01 10:00:01,005{GMT}\tWARN\t[jepsen worker 1] jepsen.generator.interpreter: Process 1 crashed
+java.net.SocketTimeoutException: Read timed out
+\tat jepsen.util$retry.invoke(util.clj:1)
+2020-01-01 10:00:01,006{GMT}\tINFO\t[jepsen worker 0] jepsen.print: 0\t:invoke\t:read\tnil
+2020-01-01 10:00:01,007{GMT}\tINFO\t[jepsen worker 0] jepsen.print: 0\t:ok\t:read\t3
+The prefix was:
+0\t:invoke\t:write\t3
+0\t:ok\t:write\t3
+";
 
 #[test]
 fn every_syntax_gives_the_same_operations_however_it_is_saved() {
-    let expected = [
-        (Effect::Write(1), true),
-        (Effect::Swap(1, 2), false),
-        (Effect::Read(1), true),
-    ];
+    let expected = ["write of 3", r#"cas from 3 to "a\n"?"#, "read of 3"];
     let (array, list) = (
         format!("[\n{}]", JSON.trim_end().replace("}\n", "},\n")),
         format!("({EDN})"),
     );
-    for text in [JSON, EDN, LOG, &array, &list] {
+    for text in [JSON, EDN, LOG, TABLE, WHOLE_LOG, &array, &list] {
         assert_eq!(effects(text), expected);
         assert_eq!(
             effects(&format!(
@@ -73,28 +121,71 @@ fn every_syntax_gives_the_same_operations_however_it_is_saved() {
             expected
         );
     }
-    assert_eq!(effects(""), []);
+    assert_eq!(effects(""), NONE);
 }
 
 #[test]
 fn the_syntax_picks_the_dialect() {
     let edn = "{:process 0 :type :invoke :f :read} {:process 0 :type :ok :f :read :value nil}
                {:process 0 :type :invoke :f :cas :value [0 1]} {:process 0 :type :fail :f :cas}";
-    assert_eq!(effects(edn), [(Effect::Read(0), true)]);
-    assert_eq!(effects(&format!("[{edn}]")), []);
-    assert_eq!(
-        effects("0 :invoke :cas [0 1]\n0 :fail :cas [0 1]"),
-        [(Effect::Differs(1), true)]
-    );
+    let log = "0 :invoke :read nil\n0 :ok :read nil\n0 :invoke :cas [0 1]\n0 :fail :cas [0 1]";
+    assert_eq!(effects(edn), ["read of nil"]);
+    assert_eq!(effects(log), ["read of nil"]);
+    assert_eq!(effects(&format!("[{edn}]")), NONE);
 }
 
 #[test]
 fn a_cas_that_fails_with_an_error_saw_nothing() {
-    let count = |end: &str| {
-        let text = format!("0 :invoke :cas [1 2]\n0 :fail :cas {end}");
-        parse(text, Model::CasRegister).unwrap().accesses.len()
+    let in_etcd = |text: String| effects_in(&text, Some(Dialect::Etcd));
+    let log = |end| in_etcd(format!("0 :invoke :cas [1 2]\n0 :fail :cas {end}"));
+    let edn = |end| {
+        in_etcd(format!(
+            "{{:process 0 :type :invoke :f :cas :value [1 2]}} {{:process 0 :type :fail :f :cas {end}}}"
+        ))
     };
-    assert_eq!((count("[1 2]"), count(":timed-out")), (1, 0));
+    for declined in [log("[1 2]"), edn(""), edn(":value [1 2] :error nil")] {
+        assert_eq!(declined, ["failed cas from 1"]);
+    }
+    for failed in [
+        log(":timed-out"),
+        log("[1 2]\tno leader"),
+        edn(":value [1 2] :error [:no-leader]"),
+    ] {
+        assert_eq!(failed, NONE);
+    }
+}
+
+#[test]
+fn a_write_has_the_value_of_its_completion() {
+    let cases = [
+        ("write", "4", ":ok", "5", "write of 5"),
+        ("write", "nil", ":ok", "5", "write of 5"),
+        ("write", "4", ":ok", "nil", "write of 4"),
+        ("write", "4", ":info", "5", "write of 4?"),
+        ("cas", "nil", ":ok", "[1 2]", "cas from 1 to 2"),
+        ("cas", "[1 2]", ":ok", "true", "cas from 1 to 2"),
+    ];
+    for (f, given, kind, returned, expected) in cases {
+        let log = format!("0 :invoke :{f} {given}\n0 {kind} :{f} {returned}");
+        assert_eq!(effects(&log), [expected]);
+    }
+}
+
+#[test]
+fn pairs_of_key_and_value_show_themselves() {
+    let write = "0 :invoke :write [7 1]\n0 :ok :write [7 1]\n";
+    let cases = [
+        ("1 :invoke :read [8 nil]", "write of 1"),
+        ("1 :invoke :cas [8 [1 2]]", "write of 1"),
+        ("1 :invoke :read nil", "write of [7 1]"),
+        (
+            "1 :invoke :cas [[7 1] [7 2]]\n2 :invoke :read nil",
+            "write of [7 1]",
+        ),
+    ];
+    for (rest, expected) in cases {
+        assert_eq!(effects(&format!("{write}{rest}"))[0], expected, "{rest}");
+    }
 }
 
 #[test]
@@ -190,7 +281,22 @@ fn a_malformed_event_is_an_error_with_its_line() {
         ),
         (
             log,
-            "INFO  jepsen.core - Worker 0 done",
+            "INFO  jepsen.core - Running test:",
+            "another test begins",
+        ),
+        (
+            log,
+            "INFO  jepsen.util - 0 :okay :read 1",
+            "must be invoke, ok",
+        ),
+        (
+            log,
+            "INFO  jepsen.util - 1 :invoke :add 1",
+            "use the model set or counter",
+        ),
+        (
+            "0 :invoke :read nil",
+            "0 ok :read 1",
             "expected a process, type",
         ),
     ];
@@ -319,10 +425,8 @@ fn format_1_is_written_and_read() {
         sample().write(format, &mut written).unwrap();
         assert_eq!(String::from_utf8(written).unwrap(), fixture);
         let imported = parse(fixture, Model::Register).unwrap();
-        let described: Vec<_> = imported
-            .accesses
-            .iter()
-            .map(|(_, access)| imported.describe(access))
+        let described: Vec<_> = accesses(&imported)
+            .map(|access| imported.describe(access))
             .collect();
         assert_eq!((imported.operations, described.len()), (8, 4));
         assert_eq!(
@@ -346,8 +450,8 @@ proptest! {
 
     #[test]
     fn no_damage_to_a_file_causes_a_panic(
-        text in prop::sample::select(vec![JSON, EDN, LOG, FORMAT_1[0].1, FORMAT_1[1].1]),
-        model in prop::sample::select(vec![Model::Register, Model::CasRegister, Model::Kv]),
+        text in prop::sample::select(vec![JSON, EDN, LOG, TABLE, WHOLE_LOG, FORMAT_1[0].1, FORMAT_1[1].1]),
+        model in prop::sample::select(vec![Model::Register, Model::CasRegister, Model::Kv, Model::Set, Model::Counter]),
         edits in prop::collection::vec((any::<prop::sample::Index>(), 0..40usize, r#"[\[\](){}"\\#_:;, \n0é\x00-]{0,4}"#), 1..4),
         cut in any::<prop::sample::Index>(),
     ) {
