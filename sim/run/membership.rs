@@ -35,12 +35,20 @@ impl Sim {
         let _held = lock.take().await;
 
         let order = self.order_of(step)?;
-        let mut outcome = order.prepare(&mut self.world(), cause);
+        // A change that chaos asked for is given up when the work ends.
+        let is_too_late = |now| self.notebook().work.is_over(now);
+        let mut outcome = match is_too_late(self.now()) {
+            true => Err(Refusal::RingNotReady),
+            false => order.prepare(&mut self.world(), cause),
+        };
         if outcome.is_ok() {
             let deadline = self.now()
                 + PATIENCE.max(self.scenario().cluster.detect_after.high.nanos() + SECOND);
             self.expect_by(deadline);
             self.wait_for(|world| {
+                if is_too_late(world.now()) {
+                    return true;
+                }
                 outcome = order.attempt(world, cause.with(world.now()));
                 let may_pass = matches!(
                     outcome,

@@ -37,6 +37,7 @@ pub use steps::{StepCauses, StepReport};
 pub use tasks::{Held, Lock};
 
 use ringsim_store::Cause;
+use ringsim_store::time::Nanos;
 
 use crate::scenario::{Action, Error, Scenario};
 use crate::script::{Limits, Registry, start_watchdog};
@@ -79,7 +80,7 @@ pub fn run_with(scenario: &Scenario, seed: u64, options: Options) -> Result<Run,
     }
     let sim = Simulation::new(scenario.clone(), seed, options)?;
     sim.start();
-    chaos::give_time(&sim);
+    chaos::end_with_work(&sim);
     sim.run_tasks()?;
     let settling = sim.clone();
     sim.spawn(async move { settling.settle().await });
@@ -98,7 +99,7 @@ impl Sim {
         let (sim, steps) = (self.clone(), self.scenario().steps.len());
         self.notebook().reports = vec![None; steps];
         if steps > 0 {
-            self.spawn_vital(async move {
+            self.spawn_work(Nanos::MAX, async move {
                 (sim.run_list(&sim.scenario().steps, sim.cause("steps"), true)).await
             });
         }

@@ -156,6 +156,23 @@ impl Sim {
         self.spawn(async move { task.await.unwrap_or_else(|error| sim.fail(error)) });
     }
 
+    /// As [`Sim::spawn_vital`], for a task that keeps chaos going until it ends, or until `deadline`.
+    pub(super) fn spawn_work(
+        &self,
+        deadline: Nanos,
+        task: impl Future<Output = Result<(), Error>> + 'static,
+    ) {
+        let (sim, entry) = (
+            self.clone(),
+            self.notebook().work.deadlines.insert(deadline),
+        );
+        self.spawn_vital(async move {
+            let result = task.await;
+            sim.notebook().work.deadlines.try_remove(entry);
+            result
+        });
+    }
+
     /// Ends the run with an error, unless it has one.
     pub fn fail(&self, error: Error) {
         self.0.failure.borrow_mut().get_or_insert(error);

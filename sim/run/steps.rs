@@ -9,6 +9,7 @@ use ringsim_store::{Cause, Key, Map};
 use serde::Serialize;
 
 use super::backup::Backup;
+use super::chaos::Work;
 use super::requests::Saved;
 use super::tasks::Lock;
 use super::{Answer, Origin, Remark, Sim};
@@ -80,6 +81,7 @@ pub(super) struct Notebook {
     /// The steps that have begun and not ended, by the order in which they began.
     under_way: std::collections::BTreeMap<u64, Place>,
     begun: u64,
+    pub work: Work,
     /// By the scenario's top-level steps.
     pub reports: Vec<Option<StepReport>>,
     /// The keys of the draws of the steps that are passed over.
@@ -133,7 +135,7 @@ impl Sim {
                 .or_insert(lock))
             .join();
             let (sim, step) = (self.clone(), step.clone());
-            self.spawn_vital(async move {
+            self.spawn_work(Nanos::MAX, async move {
                 let _held = held;
                 sim.run_and_file(&step, cause, slot).await
             });

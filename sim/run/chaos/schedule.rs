@@ -65,6 +65,8 @@ pub struct ChaosSchedule {
     next: (u64, Nanos),
     /// By time.
     lifts: VecDeque<(Nanos, Slot, Action)>,
+    /// Whether the last step that it gave was a fault, and not a lifting.
+    gave_fault: bool,
 }
 
 impl ChaosSchedule {
@@ -95,7 +97,16 @@ impl ChaosSchedule {
             next: (0, pace.first(cause.named("first"))),
             pace,
             lifts: VecDeque::new(),
+            gave_fault: false,
         })
+    }
+
+    /// Draws no more faults, so that only liftings are left. Returns whether the last step that it
+    /// gave was a fault.
+    pub(super) fn end(&mut self) -> bool {
+        self.next.1 = Nanos::MAX;
+        self.kinds.clear();
+        self.gave_fault
     }
 
     /// Draws the next fault, and books its lifting. Some kinds find no target.
@@ -264,9 +275,14 @@ impl Iterator for ChaosSchedule {
         loop {
             let due = self.next.1;
             if let Some((time, _, lift)) = self.lifts.pop_front_if(|(time, ..)| *time <= due) {
+                self.gave_fault = false;
                 return Some(timed(lift, time));
             }
+            if self.kinds.is_empty() {
+                return None;
+            }
             let fault = self.strike();
+            self.gave_fault = true;
             // With nothing to lift, a kind that found no target will not find one later.
             if fault.is_some() || self.lifts.is_empty() {
                 return fault;

@@ -1,5 +1,7 @@
 use std::collections::BTreeSet;
 
+use ringsim_store::time::SECOND;
+
 use super::ChaosSchedule;
 use crate::run::run;
 use crate::scenario::{Action, Scenario, Step};
@@ -63,5 +65,28 @@ fn chaos_alone_and_beside_a_short_workload_still_strikes() {
             let faults = run(&scenario, seed).expect("a run").history.faults;
             assert!((2..40).contains(&faults.len()), "{}", faults.len());
         }
+    }
+}
+
+#[test]
+fn no_fault_begins_after_the_work_has_ended() {
+    // Changes of members wait for a cluster that is whole, and requests for nodes that are frozen.
+    for (faults, pace) in [
+        ("'lose', 'join', 'wipe'", "rate = 2"),
+        ("'pause', 'hold'", "clients = 1\nparams.r = 3"),
+    ] {
+        let scenario = scenario(&format!(
+            "chaos = {{ faults = [{faults}], every = '5s' }}\nnetwork.latency = '100ms'\n\
+             [[workloads]]\nkeys = 3\nduration = '30s'\n{pace}"
+        ));
+        let runs = (1..=20).map(|seed| run(&scenario, seed).expect("a run"));
+        let last = runs
+            .flat_map(|run| run.history.faults)
+            .map(|fault| fault.start)
+            .max();
+        assert!(
+            (25 * SECOND..=30 * SECOND).contains(&last.expect("a fault")),
+            "{faults}: {last:?}"
+        );
     }
 }

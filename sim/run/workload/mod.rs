@@ -113,8 +113,10 @@ fn launch<W: Work>(work: W, shared: Shared) {
             left: Cell::new(spec.operation_limit().map_or(u64::MAX, share)),
         };
         match spec.rate {
-            Some(rate) => sim.spawn_vital(open_loop(both.clone(), Rc::new(client), rate)),
-            None => sim.spawn_vital(closed_loop(both.clone(), client)),
+            Some(rate) => {
+                sim.spawn_work(both.1.end(), open_loop(both.clone(), Rc::new(client), rate))
+            }
+            None => sim.spawn_work(both.1.end(), closed_loop(both.clone(), client)),
         }
     }
 }
