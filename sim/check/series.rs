@@ -1,5 +1,7 @@
 //! Figures for plots, computed only on demand: how a run went over time, and its latency curves.
 
+use std::collections::BTreeMap;
+
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
@@ -138,15 +140,29 @@ impl Default for Latencies {
 impl Latencies {
     /// Adds a run's requests.
     pub fn record(&mut self, history: &History) {
-        for op in history.ops().iter().filter(|op| op.has_ended()) {
-            let histogram = if op.kind.writes() {
-                &mut self.writes
-            } else {
-                &mut self.reads
-            };
-            if histogram.record(latency(op)).is_err() {
-                histogram.saturating_record(latency(op));
-            }
+        history.ops().iter().for_each(|op| self.record_one(op));
+    }
+
+    /// Those of each bucket, by its name.
+    pub(crate) fn by_bucket(history: &History) -> BTreeMap<String, Latencies> {
+        let mut each = vec![Latencies::default(); history.buckets().len()];
+        for op in history.ops() {
+            (history.bucket_of(op).iter()).for_each(|it| each[it.index()].record_one(op));
+        }
+        let mut named = BTreeMap::<_, Latencies>::new();
+        for (bucket, latencies) in history.buckets().iter().zip(each) {
+            named.entry(bucket.label()).or_default().add(&latencies);
+        }
+        named
+    }
+
+    fn record_one(&mut self, op: &Op) {
+        let histogram = match op.kind.writes() {
+            true => &mut self.writes,
+            false => &mut self.reads,
+        };
+        if op.has_ended() && histogram.record(latency(op)).is_err() {
+            histogram.saturating_record(latency(op));
         }
     }
 

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     explain::{Question, explain},
     report::explain::{page, terminal},
-    scenario::Check,
+    scenario::ScopedCheck,
 };
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub(super) struct Args {
     seed: Option<u64>,
     /// The violation to explain [default: a missed expectation, or else the gravest]
     #[arg(long, value_name = "NAME")]
-    check: Option<Check>,
+    check: Option<ScopedCheck>,
     /// Also write the explanation as one offline page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -47,7 +47,7 @@ pub(super) fn run(args: Args) -> Outcome {
     args.html.iter().try_for_each(|path| files.check(path))?;
     let seed = args.seed.unwrap_or(scenario.seed);
     let question = Question {
-        check: args.check,
+        check: args.check.clone(),
         reruns: !args.no_reruns,
     };
     let explanation = args.jobs.install(|| explain(&scenario, seed, question))??;

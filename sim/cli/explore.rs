@@ -14,7 +14,7 @@ use super::{
 use crate::{
     explore::{Exploration, Search},
     report,
-    scenario::Check,
+    scenario::ScopedCheck,
     sweep::Sweep,
 };
 
@@ -33,7 +33,7 @@ pub(super) struct Args {
     seeds: Seeds,
     /// A check that must hold, beside the scenario's own expectations
     #[arg(long = "check", value_name = "NAME", value_delimiter = ',')]
-    checks: Vec<Check>,
+    checks: Vec<ScopedCheck>,
     /// Only find and group the failures
     #[arg(long)]
     no_shrink: bool,
@@ -110,7 +110,10 @@ fn save(found: &mut Exploration, folder: &Path, files: &Files) -> Result<(), Err
         };
         let count = counts.entry(group.check.clone()).or_default();
         *count += 1;
-        let name = format!("{}-{count}.toml", group.check.replace('.', "-"));
+        let name = format!(
+            "{}-{count}.toml",
+            group.check.replace(|c: char| !c.is_alphanumeric(), "-")
+        );
         contents.push((name.clone(), example.text.clone()));
         group.shrunk = Some(name);
     }

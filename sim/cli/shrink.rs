@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     explore::{Goal, shrink},
-    scenario::Check,
+    scenario::ScopedCheck,
     words::counted,
 };
 
@@ -27,7 +27,7 @@ pub(super) struct Args {
     seed: Option<u64>,
     /// The violation to keep [default: a missed expectation, or else the gravest]
     #[arg(long, value_name = "NAME")]
-    check: Option<Check>,
+    check: Option<ScopedCheck>,
     /// Write the shrunk scenario here [default: standard output]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,

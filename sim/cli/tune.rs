@@ -66,14 +66,14 @@ pub(super) fn run(args: Args) -> Outcome {
         requirements: args.requirements,
         objective,
     };
+    let profile = args.overrides.options()?.profile;
     let scope = Scope {
         axes: args.axes,
-        fixed: args
-            .overrides
-            .options()?
-            .profile
-            .map(|it| it.props)
+        fixed: profile
+            .as_ref()
+            .map(|it| it.props.clone())
             .unwrap_or_default(),
+        buckets: profile.map(|it| it.buckets).unwrap_or_default(),
         screen: args.screen,
         exhaustive: args.exhaustive,
     };

@@ -100,7 +100,11 @@ impl Combination {
 }
 
 fn is_setting(assignment: &str) -> bool {
-    (assignment.split('=').next()).is_some_and(|key| key.contains(['.', '[']))
+    (crate::registry::split_bucket(assignment)
+        .1
+        .split('=')
+        .next())
+    .is_some_and(|key| key.contains(['.', '[']))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ringsim_store::{Map, props::PropsPatch};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
     Curves, Estimate,
@@ -13,7 +13,7 @@ use super::{
     statistics::{Moments, unseen_bound},
 };
 use crate::{
-    check::{Check, Metrics, Verdict},
+    check::{Analysis, Check, Checks, Metrics, Verdict},
     history::FaultPeriod,
     registry::Metric,
     run::Run,
@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// What a comparison keeps of one run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sample {
     pub(super) checks: BTreeMap<Check, Verdict>,
     pub(super) metrics: Metrics,
@@ -30,6 +30,8 @@ pub struct Sample {
     latencies: Option<Encoded>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     witnesses: BTreeMap<Check, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    buckets: BTreeMap<String, Sample>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     series: Option<Box<Series>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -40,28 +42,39 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub(super) fn of(run: &Run) -> Self {
-        let verdicts = run
-            .checks
-            .iter()
-            .map(|(check, found)| (*check, found.verdict));
-        Self {
-            checks: verdicts.collect(),
-            metrics: run.metrics.clone(),
-            latencies: Some(Encoded::of(&run.history)),
-            witnesses: BTreeMap::new(),
-            series: None,
-            warnings: Vec::new(),
-            control: Metrics::default(),
+    /// With `details`, it has witnesses and what the plots show.
+    pub(super) fn of(run: &Run, details: bool) -> Self {
+        let mut sample = Self::new(&run.checks, &run.metrics, Encoded::of(&run.history));
+        if !run.buckets.is_empty() {
+            let parts = run
+                .buckets
+                .iter()
+                .zip(Encoded::by_bucket(&run.history).into_values());
+            let part = |((name, it), latencies): ((&String, &Analysis), _)| {
+                (name.clone(), Self::new(&it.checks, &it.metrics, latencies))
+            };
+            sample.buckets = parts.map(part).collect();
         }
+        if details {
+            let witnesses = run.checks.iter();
+            sample.witnesses = witnesses
+                .filter_map(|(check, found)| Some((*check, found.witness.as_ref()?.text.clone())))
+                .collect();
+            sample.series = Some(Box::new(Series::of(&run.history)));
+        }
+        sample
     }
 
-    pub(super) fn add_details(&mut self, run: &Run) {
-        let witnesses = run.checks.iter();
-        self.witnesses = witnesses
-            .filter_map(|(check, found)| Some((*check, found.witness.as_ref()?.text.clone())))
-            .collect();
-        self.series = Some(Box::new(Series::of(&run.history)));
+    fn new(checks: &Checks, metrics: &Metrics, latencies: Encoded) -> Self {
+        Self {
+            checks: checks
+                .iter()
+                .map(|(check, found)| (*check, found.verdict))
+                .collect(),
+            metrics: metrics.clone(),
+            latencies: Some(latencies),
+            ..Self::default()
+        }
     }
 }
 
@@ -72,7 +85,7 @@ pub struct CheckTally {
     pub violated_seeds: u64,
     /// The lowest of them.
     pub first_seed: Option<u64>,
-    /// The seeds on which its budget ran out. They do not count as holding.
+    /// The seeds on which it had nothing to judge, or its budget ran out. They do not count as holding.
     pub unknown_seeds: u64,
     /// The command that replays `first_seed`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,6 +122,12 @@ pub struct Cell {
     pub checks: BTreeMap<Check, CheckTally>,
     /// Each metric of a run, across the seeds.
     pub metrics: Map<Metric, Estimate>,
+    /// The same for each bucket by its name, if the scenario uses several.
+    #[serde(
+        skip_serializing_if = "BTreeMap::is_empty",
+        serialize_with = "only_figures"
+    )]
+    pub buckets: BTreeMap<String, Cell>,
     /// What its plots show.
     #[serde(skip)]
     pub curves: Curves,
@@ -118,6 +137,12 @@ pub struct Cell {
     /// The metrics of its first seed with the faults taken out; empty if that was not run.
     #[serde(skip)]
     pub(super) control: Metrics,
+}
+
+fn only_figures<S: Serializer>(buckets: &BTreeMap<String, Cell>, to: S) -> Result<S::Ok, S::Error> {
+    let figures =
+        |cell: &Cell| serde_json::json!({ "checks": cell.checks, "metrics": cell.metrics });
+    to.collect_map(buckets.iter().map(|(name, cell)| (name, figures(cell))))
 }
 
 /// Gives each metric, or 0 if there is none.
@@ -181,6 +206,7 @@ pub(super) struct Totals {
     metrics: Map<Metric, Moments>,
     pool: Pool,
     plotted: Plotted,
+    buckets: BTreeMap<String, Totals>,
     control: Metrics,
 }
 
@@ -201,6 +227,9 @@ impl Totals {
         }
         for (metric, value) in sample.metrics {
             self.metrics.entry(metric).or_default().add(value);
+        }
+        for (name, part) in sample.buckets {
+            self.buckets.entry(name).or_default().add(seed, part);
         }
         self.control.extend(sample.control);
         if let Some(encoded) = sample.latencies {
@@ -232,6 +261,9 @@ impl Totals {
             seeds: self.seeds,
             checks: self.checks,
             metrics: estimates.collect(),
+            buckets: (self.buckets.into_iter())
+                .map(|(name, it)| (name, it.finish(entry)))
+                .collect(),
             curves: self.plotted.finish(&self.pool.all),
             has_chaos: scenario.chaos.is_some(),
             control: self.control,

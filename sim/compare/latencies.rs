@@ -1,5 +1,7 @@
 //! Latencies on their way from a run to a figure: encoded, pooled over seeds, and read off.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2DeflateSerializer, V2Serializer};
@@ -31,6 +33,12 @@ impl Encoded {
         let mut latencies = Latencies::default();
         latencies.record(history);
         Encoded(encode(&latencies, V2Serializer::new()))
+    }
+
+    pub fn by_bucket(history: &History) -> BTreeMap<String, Encoded> {
+        let each = Latencies::by_bucket(history).into_iter();
+        each.map(|(name, it)| (name, Encoded(encode(&it, V2Serializer::new()))))
+            .collect()
     }
 
     pub fn latencies(&self) -> Latencies {
@@ -110,23 +118,31 @@ impl Pool {
         // Woodruff's interval: that of the share of requests below the figure, as latencies.
         let latency = all.value_at_quantile(share);
         let below = all.lowest_equivalent(latency).checked_sub(1);
+        // Batches that happen to agree are no surer than independent requests would be.
+        let requests = all.len().max(1) as f64;
+        let least = 1.96 * (share * (1.0 - share) / requests).sqrt();
+        let more_below = below.map_or(0.0, |below| margins(&batches, below).1);
         Estimate {
             mean,
-            low: end(share - below.map_or(0.0, |below| margin(&batches, below))).min(mean),
-            high: end(share + margin(&batches, latency)).max(mean),
+            low: end(share - more_below.max(least)).min(mean),
+            high: end(share + margins(&batches, latency).0.max(least + 1.0 / requests)).max(mean),
             seeds: None,
         }
     }
 }
 
-/// Half the 95% interval of the share of requests within `latency`, from how the batches differ.
-fn margin(batches: &[&Histogram<u64>], latency: u64) -> f64 {
+/// How much lower and higher the share of requests within `latency` may be, from how the batches differ.
+fn margins(batches: &[&Histogram<u64>], latency: u64) -> (f64, f64) {
     let counts = |it: &&Histogram<u64>| (it.count_between(0, latency) as f64, it.len() as f64);
     let counts: Vec<_> = batches.iter().map(counts).collect();
     let within: f64 = counts.iter().map(|it| it.0).sum();
     let all = counts.iter().map(|it| it.1).sum::<f64>().max(1.0);
     let excesses = counts.iter().map(|(own, of)| own - of * within / all);
-    Moments::from_iter(excesses).margin() * batches.len() as f64 / all
+    let ((lower, higher), scale) = (
+        Moments::from_iter(excesses).margins(),
+        batches.len() as f64 / all,
+    );
+    (lower * scale, higher * scale)
 }
 
 #[cfg(test)]
@@ -174,10 +190,17 @@ mod tests {
 
     #[test]
     fn the_plot_passes_through_the_tables_figure() {
-        let (pool, estimate) = pooled((1..=30).map(|seed| (0..100).map(|n| n * seed).collect()));
+        let (pool, _) = pooled((1..=30).map(|seed| (0..100).map(|n| n * seed).collect()));
         let curve = crate::compare::plots::latency_curve(&pool.all.reads);
-        let plotted = curve.iter().find(|point| point.0 == 0.99).unwrap();
-        assert_eq!((curve[0].0, plotted.1), (0.5, estimate.mean));
+        let any = Moments::from_iter([0.0, 1.0]);
+        for (share, metric) in [
+            (0.5, Metric::ReadP50),
+            (0.99, Metric::ReadP99),
+            (0.999, Metric::ReadP999),
+        ] {
+            let plotted = curve.iter().find(|point| point.0 == share).unwrap();
+            assert_eq!(plotted.1, pool.estimate(&metric, &any, 30).mean);
+        }
     }
 
     /// A run's reads are spread evenly up to 1,000 ns or, for every other seed at random, 2,000 ns.
@@ -195,7 +218,7 @@ mod tests {
             (estimate.low..=estimate.high).contains(&TRUTH)
         };
         let covered = (0..200).filter(covers).count();
-        assert!((180..200).contains(&covered), "{covered}");
+        assert!((188..=200).contains(&covered), "{covered}");
     }
 
     #[test]

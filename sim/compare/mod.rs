@@ -11,8 +11,10 @@ mod statistics;
 mod summary;
 pub mod tune;
 
+use ringsim_store::Map;
 use serde::Serialize;
 
+use crate::registry::Metric;
 pub use axis::Axis;
 pub use cell::{Cell, CheckTally};
 pub use plan::{Plan, Tunings};
@@ -31,6 +33,8 @@ pub struct Comparison {
     pub seeds: u64,
     /// The lowest of them.
     pub first_seed: u64,
+    /// The part of a run that each of the cells' metrics covers.
+    pub periods: Map<Metric, &'static str>,
     /// What each profile keeps and gives up.
     pub profiles: Vec<Summary>,
     /// By scenario, and then by profile.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    Axis, Comparison, Summary,
+    Axis, Cell, Comparison, Summary,
     axis::Combination,
     cell::{Sample, Totals},
 };
@@ -194,6 +194,9 @@ impl Plan {
             version: env!("CARGO_PKG_VERSION"),
             seeds,
             first_seed,
+            periods: (cells.iter().flat_map(|it: &Cell| it.metrics.keys()))
+                .map(|metric| (metric.clone(), metric.period()))
+                .collect(),
             profiles: Summary::all(&self.entries, &cells),
             cells,
             notes: warnings.into_iter().collect(),
@@ -216,10 +219,7 @@ impl Jobs for Plan {
     fn run(&self, job: u64) -> Result<Sample, Error> {
         let (entry, seed) = self.locate(job);
         let run = crate::run::run(&entry.scenario.0, seed)?;
-        let mut sample = Sample::of(&run);
-        if seed - self.seeds.0 < DETAILED_SEEDS {
-            sample.add_details(&run);
-        }
+        let mut sample = Sample::of(&run, seed - self.seeds.0 < DETAILED_SEEDS);
         if seed == self.seeds.0 {
             // Not the line, which a merge no longer knows.
             let name = entry.scenario.0.name();

@@ -17,13 +17,6 @@ pub struct Estimate {
     pub seeds: Option<u64>,
 }
 
-impl Estimate {
-    /// The distance from the mean to the interval's further end.
-    pub fn margin(&self) -> f64 {
-        (self.high - self.mean).max(self.mean - self.low)
-    }
-}
-
 /// A running mean and variance, by Welford's method, and the extremes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Moments {
@@ -58,12 +51,25 @@ impl Moments {
         }
     }
 
+    /// How far below and above the mean its 95% interval reaches. A few bad seeds often make most
+    /// of a mean, and a sample without them is both too low and too sure, so that Student's interval
+    /// covers some 85%. So the side of the longer tail gets three times its excess more, as an error.
+    pub fn margins(&self) -> (f64, f64) {
+        let excess = (self.most - self.mean) - (self.mean - self.least);
+        let side = |excess: f64| match self.count {
+            0 | 1 => 0.0,
+            count => self.margin() + student(count - 1) * 3.0 * excess.max(0.0) / count as f64,
+        };
+        (side(-excess), side(excess))
+    }
+
     /// For a metric that lies between 0 and `most`, in a cell of `seeds` seeds.
     pub fn estimate(&self, most: f64, seeds: u64) -> Estimate {
+        let (mean, (below, above)) = (self.mean.clamp(0.0, most), self.margins());
         Estimate {
-            mean: self.mean,
-            low: (self.mean - self.margin()).max(0.0),
-            high: (self.mean + self.margin()).min(most),
+            mean,
+            low: (mean - below).max(0.0),
+            high: (mean + above).min(most),
             seeds: Some(self.count).filter(|count| *count < seeds),
         }
     }
@@ -93,6 +99,8 @@ pub fn unseen_bound(seeds: u64) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use ringsim_store::Cause;
+
     use super::*;
 
     #[test]
@@ -104,6 +112,28 @@ mod tests {
         assert_eq!((estimate.mean, estimate.high), (3.0, 4.5));
         assert!((estimate.low - 1.0368).abs() < 1e-4);
         assert!((unseen_bound(100) - 0.0295).abs() < 1e-4);
+    }
+
+    /// Each of these turns a uniform draw into a run's figure, whose true mean is beside it.
+    #[test]
+    fn an_interval_of_twenty_seeds_covers_the_truth_and_stays_in_range() {
+        type Figure = fn(f64) -> f64;
+        let figures: [(Figure, f64); 4] = [
+            (|draw| draw, 0.5),
+            (|draw| libm::pow(draw, 9.0), 0.1),
+            (|draw| 1.0 - libm::pow(draw, 9.0), 0.9),
+            (|draw| f64::from(draw < 0.2), 0.2),
+        ];
+        for (figure, truth) in figures {
+            let covers = |trial: &u64| {
+                let runs = (0..20).map(|seed| figure(Cause(*trial).with(seed).fraction()));
+                let Estimate { low, high, .. } = Moments::from_iter(runs).estimate(1.0, 20);
+                assert!(0.0 <= low && high <= 1.0);
+                (low..=high).contains(&truth)
+            };
+            let covered = (0..2000).filter(covers).count();
+            assert!((1860..1990).contains(&covered), "{truth}: {covered}");
+        }
     }
 
     #[test]

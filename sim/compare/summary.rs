@@ -145,15 +145,15 @@ pub(super) fn failures(
     (!failed.is_empty()).then(|| format!("{} fail", listed(&failed)))
 }
 
-/// Such as `In runs with a partition`: the shares are of whole runs, not of the fault's time.
+/// Such as `Over whole runs with a partition`.
 fn circumstances(cell: &Cell) -> String {
     let kinds = cell.faults().iter().map(|fault| fault_words(&fault.kind));
     let kinds = Vec::from_iter(kinds.collect::<Set<_>>());
     match kinds.len() {
-        _ if cell.has_chaos => "In runs with random faults".to_owned(),
+        _ if cell.has_chaos => "Over whole runs with random faults".to_owned(),
         0 => "With no fault".to_owned(),
-        1 | 2 => format!("In runs with {}", listed(&kinds)),
-        _ => "In runs with mixed faults".to_owned(),
+        1 | 2 => format!("Over whole runs with {}", listed(&kinds)),
+        _ => "Over whole runs with mixed faults".to_owned(),
     }
 }
 

@@ -30,10 +30,10 @@ use case::Case;
 use subject::Subject;
 
 /// What to explain, and how far to go.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Question {
     /// The violation. By default it is a missed expectation, or else the gravest violation.
-    pub check: Option<Check>,
+    pub check: Option<crate::scenario::ScopedCheck>,
     /// Whether to run the seed again with single settings changed.
     pub reruns: bool,
 }
@@ -104,7 +104,7 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         ..Options::default()
     };
     let run = run_with(scenario, seed, journal)?;
-    let subject = Subject::pick(scenario, &run, question.check)?;
+    let subject = Subject::pick(scenario, &run, question.check.clone())?;
     let (record, others) = watch::record(scenario, &run, &subject)?;
 
     let case = Case::new(scenario, &run.history, &subject, &record);
@@ -123,7 +123,8 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         scenario: scenario.name().to_owned(),
         seed,
         command: scenario.command("explain", seed)
-            + &(question.check).map_or_else(String::new, |check| format!(" --check {check}")),
+            + &(question.check.as_ref())
+                .map_or_else(String::new, |check| format!(" --check {check}")),
         status: run.status,
         check: subject.check,
         also_violated: others.filter(|&it| run.violates(it)).collect(),

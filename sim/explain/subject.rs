@@ -5,7 +5,7 @@ use ringsim_store::{Bucket, Key, Request};
 use crate::check::{Involved, Role};
 use crate::history::{History, KeyId, Kind, OpId};
 use crate::run::{Failure, Run, StepReport};
-use crate::scenario::{Check, Error, Scenario, Step};
+use crate::scenario::{Check, Error, Scenario, ScopedCheck, Step};
 use crate::words::{counted, shortened};
 
 /// What an explanation is about.
@@ -28,17 +28,21 @@ pub(super) fn store_key(history: &History, key: KeyId) -> Key {
 }
 
 impl Subject {
-    pub fn pick(scenario: &Scenario, run: &Run, asked: Option<Check>) -> Result<Subject, Error> {
+    pub fn pick(
+        scenario: &Scenario,
+        run: &Run,
+        asked: Option<ScopedCheck>,
+    ) -> Result<Subject, Error> {
         let failure = Failure::pick(scenario, run, asked.map(Failure::Check))?;
         Ok(match &failure {
-            Some(Failure::Check(check)) => Subject::of_check(run, *check),
+            Some(Failure::Check(check)) => Subject::of_check(run, check),
             Some(missed @ Failure::Step(_)) => Subject::of_step(scenario, run, missed),
             None => Subject::of_last(run),
         })
     }
 
-    fn of_check(run: &Run, check: Check) -> Subject {
-        let finding = &run.checks[&check];
+    fn of_check(run: &Run, check: &ScopedCheck) -> Subject {
+        let finding = run.finding(check).cloned().unwrap_or_default();
         let mut witness = finding.witness.clone().unwrap_or_default();
         if witness
             .op(Role::Lost)
@@ -53,7 +57,7 @@ impl Subject {
         };
         let first_key = || (witness.operations.iter()).find_map(|it| run.history[it.op].key());
         Subject {
-            check: Some(check),
+            check: Some(check.check),
             step: None,
             what: format!("{check} is violated{times}. {}", witness.text),
             key: witness.key_id.or_else(first_key),

@@ -9,7 +9,7 @@ use super::search::{Runner, Signature, Trouble};
 use super::{Family, shrink};
 use crate::check::Verdict;
 use crate::run::{Failure, Judgement, Status, never_violated};
-use crate::scenario::{Check, Scenario};
+use crate::scenario::{Scenario, ScopedCheck};
 use crate::sweep::catch_panic;
 
 /// Seeds that go wrong in one way.
@@ -62,23 +62,23 @@ impl Group {
         count: u64,
         seed: u64,
     ) -> Group {
-        let judged = |check: Check, verdict| {
+        let judged = |check: &ScopedCheck, verdict| {
             let judgement = Judgement::of(&scenario.expect, check, verdict);
-            (check.name(), judgement.status())
+            (check.to_string(), judgement.status())
         };
         let (check, status) = match &signature.trouble {
-            Trouble::Panic => ("panic", Status::Failed),
-            Trouble::Error => ("error", Status::Failed),
-            Trouble::NeverQuiet => ("never-quiet", Status::Passed),
-            Trouble::Failed(Failure::Step(place)) => (place.as_str(), Status::Failed),
-            Trouble::Failed(Failure::Check(check)) => judged(*check, Some(Verdict::Violated)),
-            Trouble::Held(check) => judged(*check, Some(Verdict::Holds)),
-            Trouble::Unknown(check) => judged(*check, Some(Verdict::Unknown)),
-            Trouble::Idle(check) => judged(*check, None),
+            Trouble::Panic => ("panic".into(), Status::Failed),
+            Trouble::Error => ("error".into(), Status::Failed),
+            Trouble::NeverQuiet => ("never-quiet".into(), Status::Passed),
+            Trouble::Failed(Failure::Step(place)) => (place.clone(), Status::Failed),
+            Trouble::Failed(Failure::Check(check)) => judged(check, Some(Verdict::Violated)),
+            Trouble::Held(check) => judged(check, Some(Verdict::Holds)),
+            Trouble::Unknown(check) => judged(check, Some(Verdict::Unknown)),
+            Trouble::Idle(check) => judged(check, None),
         };
         let (witness, replay) = replay(scenario, run, &signature.trouble, seed);
         Group {
-            check: check.to_owned(),
+            check,
             cause: signature.symptom,
             faults: signature.faults,
             count,
@@ -106,8 +106,8 @@ impl Group {
         }
     }
 
-    fn violates(&self, check: Check) -> bool {
-        self.trouble == Trouble::Failed(Failure::Check(check))
+    fn violates(&self, check: &ScopedCheck) -> bool {
+        self.trouble == Trouble::Failed(Failure::Check(check.clone()))
     }
 }
 
@@ -120,7 +120,7 @@ fn replay(scenario: &Scenario, run: Runner, trouble: &Trouble, seed: u64) -> (St
     };
     let text = match trouble {
         Trouble::Failed(Failure::Check(check)) | Trouble::Unknown(check) => {
-            let witness = run.checks.get(check).and_then(|it| it.witness.as_ref());
+            let witness = run.finding(check).and_then(|it| it.witness.as_ref());
             witness.map(|witness| witness.text.clone())
         }
         Trouble::Failed(missed @ Failure::Step(place)) => {
@@ -146,9 +146,9 @@ pub struct Exploration {
     /// The groups that violate a check which is expected to be violated `sometimes`.
     pub expected: Vec<Group>,
     /// The checks that should be violated sometimes, and never were.
-    pub never_violated: Vec<Check>,
+    pub never_violated: Vec<ScopedCheck>,
     /// The checks that must hold, and had nothing to check in any seed.
-    pub never_applied: Vec<Check>,
+    pub never_applied: Vec<ScopedCheck>,
 }
 
 impl Exploration {
@@ -159,9 +159,9 @@ impl Exploration {
         groups: Vec<Group>,
     ) -> Self {
         let sometimes = &scenario.expect.sometimes;
-        let is_expected = |group: &Group| sometimes.iter().any(|&check| group.violates(check));
+        let is_expected = |group: &Group| sometimes.iter().any(|check| group.violates(check));
         let (expected, failures): (Vec<_>, _) = groups.into_iter().partition(is_expected);
-        let was_violated = |check| expected.iter().any(|group| group.violates(check));
+        let was_violated = |check: &ScopedCheck| expected.iter().any(|group| group.violates(check));
         let mut exploration = Exploration {
             scenario: scenario.name().to_owned(),
             seeds,

@@ -9,7 +9,7 @@ use super::cause::{Family, suspect, symptom, without_numbers};
 use super::{Exploration, Group};
 use crate::check::{Finding, Verdict};
 use crate::run::{Failure, Judgement, Run, run};
-use crate::scenario::{Check, Error, Scenario, Seeds};
+use crate::scenario::{Error, Scenario, ScopedCheck, Seeds};
 use crate::sweep::{Jobs, Packed, Sweep, catch_panic};
 
 /// The most groups that are told apart, so that memory stays flat whatever messages say.
@@ -25,13 +25,13 @@ pub enum Trouble {
     /// A check was violated, or a step missed its expectation.
     Failed(Failure),
     /// A check that should be violated was not.
-    Held(Check),
+    Held(ScopedCheck),
     /// A check ran out of its budget.
-    Unknown(Check),
+    Unknown(ScopedCheck),
     /// The cluster did not come to rest after the faults.
     NeverQuiet,
     /// A check that must hold had nothing to check.
-    Idle(Check),
+    Idle(ScopedCheck),
 }
 
 /// What runs one seed.
@@ -63,7 +63,7 @@ pub struct Search {
 
 impl Search {
     /// A search of `seeds`, in which each of `checks` must hold, whatever the scenario says of it.
-    pub fn new(mut scenario: Scenario, seeds: Seeds, checks: &[Check]) -> Search {
+    pub fn new(mut scenario: Scenario, seeds: Seeds, checks: &[ScopedCheck]) -> Search {
         let expect = &mut scenario.expect;
         for list in [
             &mut expect.holds,
@@ -72,7 +72,7 @@ impl Search {
         ] {
             list.retain(|check| !checks.contains(check));
         }
-        expect.holds.extend(checks);
+        expect.holds.extend_from_slice(checks);
         Search {
             scenario: Packed(scenario),
             seeds: (seeds.first, seeds.count()),
@@ -92,7 +92,7 @@ impl Search {
     /// If no seed can be run to its end, or the sweep's files fail.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Exploration, Error> {
         let (mut tallies, mut done) = (BTreeMap::<Signature, (u64, u64)>::new(), 0);
-        let mut idle = BTreeMap::<Check, u64>::new();
+        let mut idle = BTreeMap::<ScopedCheck, u64>::new();
         let swept = sweep.run(self, |job, signatures| {
             done += 1;
             for mut signature in signatures {
@@ -132,16 +132,18 @@ impl Search {
         let (expect, history) = (&scenario.expect, &run.history);
         let wants_all =
             *expect == Default::default() && scenario.all_steps().all(|step| step.expect.is_none());
-        let is_wanted =
-            |it: &Check| wants_all || expect.holds.contains(it) || expect.sometimes.contains(it);
+        let is_wanted = |it: &ScopedCheck| {
+            wants_all || expect.holds.contains(it) || expect.sometimes.contains(it)
+        };
         let of_failure = |failure: Failure| {
             let (symptom, fault) = match &failure {
                 Failure::Check(check) => {
-                    let witness = run.checks[check]
+                    let witness = run
+                        .finding(check)?
                         .witness
                         .as_ref()
                         .filter(|_| is_wanted(check))?;
-                    let symptom = symptom(*check, witness, history);
+                    let symptom = symptom(check.check, witness, history);
                     let fault = suspect(&symptom, witness, history);
                     (symptom, fault)
                 }
@@ -153,10 +155,15 @@ impl Search {
                 faults: Vec::from_iter(fault),
             })
         };
-        let of_other_verdict = |&check: &Check| {
-            let verdict = run.checks.get(&check).and_then(Finding::judged);
-            let undecided = || plain(Trouble::Unknown(check), "the check ran out of its budget");
-            match Judgement::of(expect, check, verdict) {
+        let of_other_verdict = |check: ScopedCheck| {
+            let verdict = run.finding(&check).and_then(Finding::judged);
+            let undecided = || {
+                plain(
+                    Trouble::Unknown(check.clone()),
+                    "the check ran out of its budget",
+                )
+            };
+            match Judgement::of(expect, &check, verdict) {
                 Judgement::Undecided => Some(undecided()),
                 Judgement::Free if verdict == Some(Verdict::Unknown) => {
                     is_wanted(&check).then(undecided)
@@ -172,7 +179,12 @@ impl Search {
         let failures = Failure::all(scenario, run).into_iter();
         let mut found: Vec<_> = failures.filter_map(of_failure).collect();
         let expected = expect.holds.iter().chain(&expect.violated);
-        let checks: BTreeSet<_> = run.checks.keys().chain(expected).collect();
+        let checks: BTreeSet<_> = run
+            .checks
+            .keys()
+            .map(|&it| it.into())
+            .chain(expected.cloned())
+            .collect();
         found.extend(checks.into_iter().filter_map(of_other_verdict));
         if history.totals.quiet.is_none() {
             found.push(plain(
@@ -220,10 +232,12 @@ impl Jobs for Search {
 mod tests {
     use super::*;
     use crate::run::Status;
+    use crate::scenario::Check;
 
     fn search(checks: &[Check]) -> Search {
         let scenario = "workloads = [{ operations = 10 }]".parse().unwrap();
-        Search::new(scenario, "10".parse().unwrap(), checks)
+        let checks = Vec::from_iter(checks.iter().map(|&check| check.into()));
+        Search::new(scenario, "10".parse().unwrap(), &checks)
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::run::{self, Remark, Run, Status, never_violated};
-use crate::scenario::{Check, Error, Scenario, Seeds};
+use crate::scenario::{Error, Scenario, ScopedCheck, Seeds};
 use crate::sweep::{Jobs, Sweep};
 
 /// Something to say about a line of a scenario.
@@ -44,7 +44,7 @@ pub struct Case {
     /// How many could not be run to their end.
     pub broken_seeds: u64,
     /// The checks that some seed violated.
-    pub violated: BTreeMap<Check, Violations>,
+    pub violated: BTreeMap<ScopedCheck, Violations>,
     /// The first seed of the worst kind, if any did not pass.
     pub first_failure: Option<FailedSeed>,
     /// The `sometimes` checks that no seed violated.
@@ -90,7 +90,7 @@ pub enum FailureKind {
 /// What is kept of one run.
 #[derive(Default, Serialize, Deserialize)]
 struct Brief {
-    violated: Vec<Check>,
+    violated: Vec<ScopedCheck>,
     failure: Option<FailedSeed>,
     warnings: Vec<Note>,
 }
@@ -103,7 +103,7 @@ impl Brief {
             Status::Failed => Some(FailureKind::Unmet),
         };
         Brief {
-            violated: run.violations(),
+            violated: run.violations_for(&scenario.expect),
             failure: kind.map(|kind| FailedSeed {
                 seed: run.seed,
                 kind,
@@ -192,7 +192,7 @@ impl Case {
     }
 
     fn judge_sometimes(&mut self, scenario: &Scenario) {
-        for check in never_violated(&scenario.expect, |it| self.violated.contains_key(&it)) {
+        for check in never_violated(&scenario.expect, |it| self.violated.contains_key(it)) {
             self.passed = false;
             self.never_violated.push(Note {
                 at: scenario.locate("expect.sometimes").to_string(),

@@ -1,6 +1,5 @@
 //! The checks, in the order of reports.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -123,15 +122,5 @@ impl<'de> Deserialize<'de> for Check {
         String::deserialize(deserializer)?
             .parse()
             .map_err(serde::de::Error::custom)
-    }
-}
-
-impl schemars::JsonSchema for Check {
-    fn schema_name() -> Cow<'static, str> {
-        "Check".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "type": "string", "enum": (Check::ALL.map(Check::name)) })
     }
 }

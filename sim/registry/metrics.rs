@@ -61,7 +61,7 @@ macro_rules! metrics {
             pub fn place(&self) -> (&'static str, Row) {
                 match self {
                     $($(Metric::$variant => ($heading, $row),)*)*
-                    Metric::FreshAfter(_) => ("Chance of a fresh read", Row::Named),
+                    Metric::FreshAfter(_) => ("Chance of a fresh read, over the whole run", Row::Named),
                 }
             }
         }
@@ -69,7 +69,7 @@ macro_rules! metrics {
 }
 
 metrics! {
-    "Availability" {
+    "Availability, over the whole run" {
         /// The share of reads that succeed.
         ReadAvailability: "read_availability", successes(NoAnswer), Main("reads answered");
         /// The share of reads that succeed, of those sent while a fault is in force.
@@ -93,7 +93,7 @@ metrics! {
         /// Requests to nodes that were down.
         UnreachableRequests: "unreachable_requests", cost(Count), IfAny("sent to a stopped node");
     }
-    "Latency, with timeouts" {
+    "Latency, over the whole run, with failures" {
         /// The median time of a read.
         ReadP50: "read_p50_ms", latency(Reads, 500), Main("read p50");
         /// The time that 99% of reads stay within.
@@ -107,7 +107,7 @@ metrics! {
         /// The time that 99.9% of writes stay within.
         WriteP999: "write_p999_ms", latency(Writes, 999), Main("write p99.9");
     }
-    "Consistency" {
+    "Consistency, over the whole run" {
         /// The share of successful reads of keys that are stale.
         StaleReads: "stale_reads", harm(Share, StaleAnswer), Main("stale reads");
         /// How long a stale read is behind, on average.
@@ -140,9 +140,9 @@ metrics! {
         /// Jobs whose answers do not come from current values.
         WrongJobs: "wrong_jobs", harm(Count, WrongAnswer), Detail("wrong");
         /// The time from the end of the last fault until all was mended.
-        Convergence: "converge_ms", cost(Milliseconds), Main("time to converge");
+        Convergence: "converge_ms", cost(Milliseconds), Main("to converge after faults");
     }
-    "Cost" {
+    "Cost of the whole run" {
         /// All requests.
         Operations: "operations", work(Better::Neither), Main("operations");
         /// Requests that change nothing.
@@ -152,7 +152,7 @@ metrics! {
         /// Messages between nodes.
         Messages: "messages", cost(Count), Main("messages");
         /// Objects held by all vnodes at the end.
-        CopiesStored: "copies_stored", cost(Count), Main("copies stored");
+        CopiesStored: "copies_stored", cost(Count), Main("copies at the end");
     }
 }
 
@@ -214,6 +214,20 @@ impl Metric {
     /// The fixed metrics, and an example of those that a scenario names.
     pub fn known() -> impl Iterator<Item = Metric> {
         (Metric::FIXED.iter().cloned()).chain([Metric::fresh_after("10ms")])
+    }
+
+    /// The part of a run that it covers.
+    pub fn period(&self) -> &'static str {
+        use Metric::*;
+        match self {
+            FaultReadAvailability | FaultWriteAvailability => "while a fault is in force",
+            WorstReadAvailability | WorstWriteAvailability => "the worst 10 seconds",
+            MajorityReadAvailability | MajorityWriteAvailability => "during a partition",
+            MinorityReadAvailability | MinorityWriteAvailability => "during a partition",
+            Convergence => "after the last fault",
+            CopiesStored => "the end of the run",
+            _ => "the whole run",
+        }
     }
 
     /// The metric of this name, if there is one.

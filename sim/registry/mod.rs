@@ -6,10 +6,12 @@
 mod checks;
 mod entry;
 mod metrics;
+mod scoped;
 
 pub use checks::{Check, UnknownCheck};
 pub use entry::{Better, Pooling, Row, Traffic};
 pub use metrics::Metric;
+pub use scoped::{ScopedCheck, split_bucket};
 
 /// How much harm a failure does. Earlier variants are graver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

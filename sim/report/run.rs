@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::paint::Paint;
 use super::suite::notes;
-use crate::check::{Checks, Finding, Metrics, Verdict};
+use crate::check::{Analysis, Checks, Finding, Metrics, Verdict};
 use crate::explore::suite::Note;
 use crate::registry::Metric;
 use crate::run::{Answer, Judgement, Run, Status, StepReport};
-use crate::scenario::{Check, Scenario, Step};
-use crate::words::{milliseconds, wrapping};
+use crate::scenario::{Scenario, ScopedCheck, Step};
+use crate::words::{counted, listed, milliseconds, shortened, wrapping};
 
 /// The version of the JSON that `run` prints.
 pub const FORMAT: u32 = 2;
@@ -86,13 +86,8 @@ impl<'a> RunReport<'a> {
         let (scenario, run) = self.of;
         let sections = [
             ("Steps", steps(&scenario.steps, &run.steps)),
-            (
-                "Checks",
-                run.checks
-                    .iter()
-                    .map(|(name, found)| check(scenario, *name, found))
-                    .collect(),
-            ),
+            ("Checks", checks(scenario, run)),
+            ("Buckets", buckets(run)),
             (
                 "Metrics, of the whole run unless a name says otherwise",
                 metrics(&run.metrics),
@@ -277,7 +272,50 @@ fn answer(step: &Step, answer: &Answer) -> String {
     }
 }
 
-fn check(scenario: &Scenario, name: Check, found: &Finding) -> String {
+/// Those of the whole run, and then those of single buckets that something is expected of.
+fn checks(scenario: &Scenario, run: &Run) -> String {
+    let whole = run.checks.keys().map(|&check| check.into());
+    let all = whole.chain(scenario.expect.of_buckets().cloned());
+    let idle = Finding::idle();
+    all.map(|it| check(scenario, &it, run.finding(&it).unwrap_or(&idle)))
+        .collect()
+}
+
+/// A line for each of the first few; the JSON has them all.
+fn buckets(run: &Run) -> String {
+    const SHOWN: usize = 12;
+    let line = |(name, part): (&String, &Analysis)| {
+        let violated = part
+            .checks
+            .iter()
+            .filter(|it| it.1.verdict == Verdict::Violated);
+        let violated = match &Vec::from_iter(violated.map(|it| it.0.name()))[..] {
+            [] => "nothing".to_owned(),
+            names => listed(names),
+        };
+        let operations = counted(part.metrics[&Metric::Operations] as u64, "operation");
+        let line = format!(
+            "{}: {operations}; violates {violated}",
+            shortened(name.as_bytes())
+        );
+        let lines = textwrap::wrap(&line, wrapping(96).subsequent_indent("    "));
+        String::from_iter(
+            lines
+                .iter()
+                .map(|line| format!("    {}\n", Paint::Plain.on(line))),
+        )
+    };
+    let more = (run.buckets.len().checked_sub(SHOWN + 1))
+        .map(|more| format!("    … {} more; --json has them all\n", more + 1));
+    run.buckets
+        .iter()
+        .take(SHOWN)
+        .map(line)
+        .chain(more)
+        .collect()
+}
+
+fn check(scenario: &Scenario, name: &ScopedCheck, found: &Finding) -> String {
     let judgement = Judgement::of(&scenario.expect, name, found.judged());
     let (mark, paint) = match judgement.status() {
         Status::Failed => ('✗', Paint::Red),

@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Judgement, Run};
 use crate::check::Verdict;
-use crate::scenario::{Check, Error, Scenario};
+use crate::scenario::{Check, Error, Scenario, ScopedCheck};
 use crate::words::listed;
 
 /// Something that went wrong in a run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Failure {
     /// A check is violated.
-    Check(Check),
+    Check(ScopedCheck),
     /// The step at this place, such as `steps.4`, misses its expectation.
     Step(String),
 }
@@ -32,12 +32,12 @@ impl Failure {
     /// expects, and then the rest. Within each of those, the gravest comes first.
     pub(crate) fn all(scenario: &Scenario, run: &Run) -> Vec<Failure> {
         let expect = &scenario.expect;
-        let of_checks = run.violations().into_iter().filter_map(|check| {
-            let concern = match Judgement::of(expect, check, Some(Verdict::Violated)) {
+        let of_checks = run.violations_for(expect).into_iter().filter_map(|check| {
+            let concern = match Judgement::of(expect, &check, Some(Verdict::Violated)) {
                 Judgement::Violated => Concern::ShouldHold,
                 Judgement::Met => Concern::ShouldBeViolated,
                 _ if expect.sometimes.contains(&check) => Concern::ShouldSometimesBeViolated,
-                _ if is_scripted(scenario, run, check) => return None,
+                _ if is_scripted(scenario, run, check.check) => return None,
                 _ => Concern::Unforeseen,
             };
             Some((concern, Failure::Check(check)))
@@ -91,10 +91,10 @@ impl Failure {
     }
 
     /// The check's name, or the step's place.
-    pub(crate) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> String {
         match self {
-            Failure::Check(check) => check.name(),
-            Failure::Step(place) => place,
+            Failure::Check(check) => check.to_string(),
+            Failure::Step(place) => place.clone(),
         }
     }
 
@@ -102,7 +102,9 @@ impl Failure {
     pub(crate) fn describe<'a>(&self, run: &'a Run) -> Option<&'a str> {
         match self {
             Failure::Check(check) => {
-                let finding = run.checks.get(check).filter(|_| run.violates(*check))?;
+                let finding = run
+                    .finding(check)
+                    .filter(|it| it.verdict == Verdict::Violated)?;
                 Some(finding.witness.as_ref().map_or("", |witness| &witness.text))
             }
             Failure::Step(place) => {

@@ -2,7 +2,7 @@
 
 use super::{Remark, Run, Status};
 use crate::check::{Finding, Verdict};
-use crate::scenario::{Check, Expect, Place};
+use crate::scenario::{Expect, Place, ScopedCheck};
 
 /// How one check's verdict in one run stands with a scenario's expectations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,10 +25,10 @@ pub(crate) enum Judgement {
 
 impl Judgement {
     /// `verdict` is `None` if the check had nothing to judge.
-    pub fn of(expect: &Expect, check: Check, verdict: Option<Verdict>) -> Judgement {
-        let should_hold = expect.holds.contains(&check);
+    pub fn of(expect: &Expect, check: &ScopedCheck, verdict: Option<Verdict>) -> Judgement {
+        let should_hold = expect.holds.contains(check);
         match (verdict, should_hold) {
-            (_, false) if !expect.violated.contains(&check) => Judgement::Free,
+            (_, false) if !expect.violated.contains(check) => Judgement::Free,
             (Some(Verdict::Unknown), _) => Judgement::Undecided,
             (Some(Verdict::Holds), true) | (Some(Verdict::Violated), false) => Judgement::Met,
             (Some(Verdict::Violated), true) => Judgement::Violated,
@@ -61,24 +61,41 @@ impl Judgement {
 }
 
 /// The expectations that only a sweep can miss: those of `sometimes` that no seed violated.
-pub(crate) fn never_violated(expect: &Expect, was_violated: impl Fn(Check) -> bool) -> Vec<Check> {
-    let sometimes = expect.sometimes.iter().copied();
-    sometimes.filter(|&check| !was_violated(check)).collect()
+pub(crate) fn never_violated(
+    expect: &Expect,
+    was_violated: impl Fn(&ScopedCheck) -> bool,
+) -> Vec<ScopedCheck> {
+    let sometimes = expect.sometimes.iter();
+    sometimes.filter(|it| !was_violated(it)).cloned().collect()
 }
 
 impl Run {
+    /// The checks that are violated in the whole run, and in the buckets that `expect` names, the
+    /// gravest first.
+    pub(crate) fn violations_for(&self, expect: &Expect) -> Vec<ScopedCheck> {
+        let of_buckets = expect.of_buckets().filter(|&it| self.violates(it.clone()));
+        let whole = self.violations().into_iter().map(ScopedCheck::from);
+        let mut all = Vec::from_iter(of_buckets.cloned().chain(whole));
+        all.sort_by_key(|it| it.check.gravity());
+        all
+    }
+
     /// Enters what the expectations of checks make of the run.
     pub(super) fn judge(&mut self, expect: &Expect) {
         for (list, checks) in [("holds", &expect.holds), ("violated", &expect.violated)] {
-            for &check in checks {
-                let verdict = self.checks.get(&check).and_then(Finding::judged);
+            for check in checks {
+                let verdict = self.finding(check).and_then(Finding::judged);
                 let judgement = Judgement::of(expect, check, verdict);
-                if judgement == Judgement::Idle {
-                    self.checks.insert(check, Finding::idle());
+                let findings = match &check.bucket {
+                    Some(name) => self.buckets.get_mut(name).map(|it| &mut it.checks),
+                    None => Some(&mut self.checks),
+                };
+                if let Some(findings) = findings.filter(|_| judgement == Judgement::Idle) {
+                    findings.insert(check.check, Finding::idle());
                 }
                 let remark = judgement.complaint().map(|complaint| Remark {
                     place: Place(Some(format!("expect.{list}").into())),
-                    check: Some(check),
+                    check: Some(check.check),
                     message: format!("`{check}` {complaint}"),
                     ops: 0..0,
                 });

@@ -9,9 +9,9 @@ use ringsim_store::time::{Nanos, SECOND};
 use super::recorder::Sent;
 use super::sim::STALL;
 use super::{Sim, StepReport};
-use crate::check::{self, Analysis, Checks, Metrics, Verdict};
+use crate::check::{self, Analysis, Checks, Finding, Metrics, Verdict};
 use crate::history::History;
-use crate::scenario::{Check, Place, Step};
+use crate::scenario::{Check, Place, ScopedCheck, Step};
 
 /// Something to tell the user about a place in the scenario.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,12 +84,27 @@ impl Run {
     }
 
     /// A check's verdict, or `None` if it does not apply to this run.
-    pub fn verdict(&self, check: Check) -> Option<Verdict> {
-        self.checks.get(&check).map(|finding| finding.verdict)
+    pub fn verdict(&self, check: impl Into<ScopedCheck>) -> Option<Verdict> {
+        self.finding(&check.into()).map(|finding| finding.verdict)
+    }
+
+    /// What a check found, in the whole run or in one bucket.
+    pub fn finding(&self, scoped: &ScopedCheck) -> Option<&Finding> {
+        self.part(scoped.bucket.as_deref())?.0.get(&scoped.check)
+    }
+
+    /// The checks and figures of a bucket, if the run used it, or else of the whole run.
+    pub(crate) fn part(&self, bucket: Option<&str>) -> Option<(&Checks, &Metrics)> {
+        let is_whole = |name| self.history.buckets().iter().any(|it| it.label() == name);
+        match bucket.map(|name| (name, self.buckets.get(name))) {
+            Some((_, Some(part))) => Some((&part.checks, &part.metrics)),
+            Some((name, None)) if !is_whole(name) => None,
+            _ => Some((&self.checks, &self.metrics)),
+        }
     }
 
     /// Whether `check` is violated.
-    pub(crate) fn violates(&self, check: Check) -> bool {
+    pub(crate) fn violates(&self, check: impl Into<ScopedCheck>) -> bool {
         self.verdict(check) == Some(Verdict::Violated)
     }
 

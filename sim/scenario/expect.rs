@@ -1,20 +1,36 @@
 //! What a scenario expects of the checks, and of single steps.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Blob, Check, NodeRef, Time, table::table};
+use super::{Blob, NodeRef, ScopedCheck, Time, table::table};
 
 table! {
     /// The verdicts that a scenario expects.
     pub struct Expect {
         /// Checks that must hold on every seed.
-        holds: Vec<Check>,
+        holds: Vec<ScopedCheck>,
         /// Checks that must be violated on every seed.
-        violated: Vec<Check>,
+        violated: Vec<ScopedCheck>,
         /// Checks that some seed of a sweep must violate.
-        sometimes: Vec<Check>,
+        sometimes: Vec<ScopedCheck>,
+    }
+}
+
+impl Expect {
+    /// The checks of single buckets that something is expected of.
+    pub(crate) fn of_buckets(&self) -> impl Iterator<Item = &ScopedCheck> {
+        let all = self
+            .holds
+            .iter()
+            .chain(&self.violated)
+            .chain(&self.sometimes);
+        all.filter(|it| it.bucket.is_some())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
     }
 }
 

@@ -43,7 +43,7 @@ use bytes::Bytes;
 use ringsim_store::props::{Props, PropsPatch};
 use ringsim_store::{Bucket, Catalog};
 
-pub use crate::registry::{Check, UnknownCheck};
+pub use crate::registry::{Check, ScopedCheck, UnknownCheck};
 pub use action::Action;
 pub use cluster::{Cluster, DeleteMode};
 pub use error::{Error, Location};
@@ -57,6 +57,7 @@ pub use origin::{Origin, Place};
 pub use overrides::Setting;
 pub use problem::suggest;
 pub use profile::Profile;
+pub(crate) use profile::without_conflict_rules;
 pub use request::{During, Fill, IndexQuery, Put, Search, StepParams, WalkPhase};
 pub use seeds::{Seeds, Shard, shell_quote};
 pub use step::Step;
@@ -180,6 +181,15 @@ impl Scenario {
     pub fn workload_target<'a>(&'a self, workload: &'a Workload) -> (Option<&'a str>, &'a Blob) {
         let bucket = workload.bucket.as_ref().unwrap_or(&self.bucket);
         (self.type_or_default(&workload.bucket_type), bucket)
+    }
+
+    /// The bucket type, if any, and the bucket of each workload, and of each step that is a request.
+    pub(crate) fn buckets_in_use(&self) -> impl Iterator<Item = (Option<&str>, &Blob)> {
+        let requests = self.all_steps().filter(|step| step.is_request());
+        let of_steps = requests
+            .map(|step| self.target(step))
+            .map(|it| (it.0, it.1));
+        (self.workloads.iter().map(|load| self.workload_target(load))).chain(of_steps)
     }
 
     fn type_or_default<'a>(&'a self, own: &'a Option<String>) -> Option<&'a str> {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use toml::de::DeValue;
 
 use super::{
-    Check, Error,
+    Error, ScopedCheck,
     problem::{Problem, suggest},
     read::read,
     source::{from_toml, join},
@@ -205,19 +205,19 @@ fn pick(items: &mut Vec<Value>, key: &str) -> Result<usize, Problem> {
 
 /// A check that the patch expects something of leaves the document's other lists.
 fn move_checks(document: &mut Value, patch: &Value) {
-    let checks = |list: &Value| read::<Vec<Check>>(list).unwrap_or_default();
+    let checks = |list: &Value| read::<Vec<ScopedCheck>>(list).unwrap_or_default();
     let lists = patch["expect"]
         .as_object()
         .into_iter()
         .flat_map(Map::values);
-    let named: Vec<Check> = lists.flat_map(checks).collect();
+    let named: Vec<ScopedCheck> = lists.flat_map(checks).collect();
     let Some(Value::Object(expect)) = document.get_mut("expect") else {
         return;
     };
     for list in expect.values_mut() {
         let (moved, kept): (Vec<_>, _) = checks(list).into_iter().partition(|c| named.contains(c));
         if !moved.is_empty() {
-            *list = kept.into_iter().map(Check::name).collect();
+            *list = kept.into_iter().map(String::from).collect();
         }
     }
 }

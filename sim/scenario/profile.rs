@@ -1,14 +1,15 @@
 //! Profiles: named bucket properties that override a scenario's.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use ringsim_store::{Coordinator, props::PropsPatch};
 use serde_json::Value;
 
 use super::{
-    Action, Error, Location, Scenario, Setting, Step, builtin, problem::Problem, read::read,
+    Action, Blob, Error, Location, Scenario, Setting, Step, builtin, problem::Problem, read::read,
     source::Source,
 };
+use crate::registry::split_bucket;
 
 /// A tuning: a flat file of bucket properties.
 #[derive(Clone, Debug)]
@@ -17,6 +18,8 @@ pub struct Profile {
     pub name: String,
     /// Its properties.
     pub props: PropsPatch,
+    /// The properties of single buckets, which win over those.
+    pub buckets: BTreeMap<String, PropsPatch>,
     /// Replaces `cluster.coordinator`, in a profile that stands for another store.
     pub coordinator: Option<Coordinator>,
     source: Option<Arc<Source>>,
@@ -28,6 +31,7 @@ impl Profile {
         Self {
             name: name.into(),
             props,
+            buckets: BTreeMap::new(),
             coordinator: None,
             source: None,
         }
@@ -35,17 +39,19 @@ impl Profile {
 
     /// Loads a file or, if there is no such file, the built-in profile of that name.
     /// The name may also join profiles and single properties by `,` or `+`, as in `strict,r=1`.
+    /// `BUCKET:` before any of them applies it to that bucket alone.
     pub fn load(name: impl AsRef<Path>) -> Result<Self, Error> {
         let open = |path: &Path| Self::from_source(builtin::open(path, builtin::Kind::Profile)?.0);
         let text = name.as_ref().to_string_lossy();
-        if name.as_ref().exists() || !text.contains(['=', ',', '+']) {
+        if name.as_ref().exists() || !text.contains(['=', ',', '+', ':']) {
             return open(name.as_ref());
         }
         let mut joined = Self::new("", PropsPatch::default());
         for part in text.split([',', '+']).map(str::trim) {
-            let part = match part.contains('=') && !Path::new(part).exists() {
-                true => Self::inline(part)?,
-                false => open(Path::new(part))?,
+            let part = match split_bucket(part) {
+                _ if Path::new(part).exists() => open(Path::new(part))?,
+                _ if part.contains('=') => Self::inline(part)?,
+                (bucket, name) => open(Path::new(name))?.only_for(bucket)?,
             };
             joined = part.over(Some(&joined));
         }
@@ -53,11 +59,31 @@ impl Profile {
         Ok(joined)
     }
 
-    /// A profile of one property, such as `r=2`.
+    /// A profile of one property, such as `r=2` or `carts:r=2`.
     pub fn inline(assignment: &str) -> Result<Self, Error> {
-        let setting: Setting = assignment.parse()?;
-        Self::from_document(assignment, setting.patch)
-            .map_err(|problem| problem.at(Location::whole(assignment)))
+        let (bucket, property) = split_bucket(assignment);
+        let setting: Setting = property.parse()?;
+        let profile = Self::from_document(property, setting.patch);
+        (profile.map_err(|problem| problem.at(Location::whole(assignment)))?).only_for(bucket)
+    }
+
+    fn only_for(self, bucket: Option<&str>) -> Result<Self, Error> {
+        let Some(bucket) = bucket else {
+            return Ok(self);
+        };
+        let name = format!("{bucket}:{}", self.name);
+        if self.coordinator.is_some() {
+            return Err(Error::new(format!(
+                "`{name}` sets `coordinator`, which is the cluster's"
+            ))
+            .with_help(format!(
+                "give it to every bucket, or leave it out for `{bucket}`"
+            )));
+        }
+        Ok(Self {
+            buckets: BTreeMap::from([(bucket.to_owned(), self.props)]),
+            ..Self::new(name, PropsPatch::default())
+        })
     }
 
     /// This profile with what `below` sets and it does not, under a name that loads as the same.
@@ -66,6 +92,13 @@ impl Profile {
         let Some(below) = below else { return self };
         let mut joined = Self::new(format!("{},{}", below.name, self.name), below.props.clone());
         joined.props.merge(&self.props);
+        for (bucket, props) in below.buckets.iter().chain(&self.buckets) {
+            joined
+                .buckets
+                .entry(bucket.clone())
+                .or_default()
+                .merge(props);
+        }
         joined.coordinator = self.coordinator.or(below.coordinator);
         joined
     }
@@ -124,13 +157,7 @@ impl Scenario {
     }
 
     pub(super) fn apply_profile(&mut self, profile: &Profile) {
-        // A data type cannot do without siblings, so there the profile only tunes the rest.
-        let for_data_types = PropsPatch {
-            allow_mult: None,
-            last_write_wins: None,
-            dvv_enabled: None,
-            ..profile.props.clone()
-        };
+        let for_data_types = without_conflict_rules(&profile.props);
         self.cluster.coordinator = profile.coordinator.unwrap_or(self.cluster.coordinator);
         self.defaults.merge(&profile.props);
         for props in self.types.values_mut() {
@@ -144,18 +171,43 @@ impl Scenario {
         self.buckets
             .values_mut()
             .for_each(|props| props.unset(&profile.props));
-        yield_to(&mut self.steps, &profile.props);
+        for (name, props) in &profile.buckets {
+            let holds_data_type = self.buckets_in_use().any(|(bucket_type, bucket)| {
+                let props = bucket_type.and_then(|name| self.types.get(name));
+                bucket[..] == *name.as_bytes() && props.is_some_and(|it| it.datatype.is_some())
+            });
+            let own = self.buckets.entry(name.clone()).or_default();
+            own.merge(&if holds_data_type {
+                without_conflict_rules(props)
+            } else {
+                props.clone()
+            });
+        }
+        yield_to(&mut self.steps, &self.bucket, profile);
         self.origin.profile = Some(profile.clone());
     }
 }
 
-fn yield_to(steps: &mut [Step], profile: &PropsPatch) {
+/// A data type cannot do without siblings, so there a profile only tunes the rest.
+pub(crate) fn without_conflict_rules(props: &PropsPatch) -> PropsPatch {
+    PropsPatch {
+        allow_mult: None,
+        last_write_wins: None,
+        dvv_enabled: None,
+        ..props.clone()
+    }
+}
+
+/// `bucket` is that of the steps which name none.
+fn yield_to(steps: &mut [Step], bucket: &Blob, profile: &Profile) {
     for step in steps {
         if let Action::Props { props, .. } = &mut step.action {
-            props.unset(profile);
+            props.unset(&profile.props);
+            let name = String::from_utf8_lossy(step.bucket.as_ref().unwrap_or(bucket));
+            (profile.buckets.get(&*name).iter()).for_each(|own| props.unset(own));
         }
         for (_, nested) in step.action.nested_mut() {
-            yield_to(nested, profile);
+            yield_to(nested, bucket, profile);
         }
     }
 }

@@ -27,14 +27,22 @@ impl Unit {
         format!("{}{suffix}", digits(value * scale, decimals))
     }
 
-    /// Such as `61.2% ±0.4`: the value, and the margin in the same unit if it is large enough to show.
-    pub fn show_with_margin(self, value: f64, margin: f64) -> (String, String) {
+    /// The value, and its interval in the same unit if that is wide enough to show: `61.2% ±0.4`,
+    /// or `99.8% 99.1–100` where the same margin on both sides would leave the unit's range.
+    pub fn show_with_interval(self, value: f64, low: f64, high: f64) -> (String, String) {
         let (scale, decimals, _) = self.style(value);
-        let margin = match digits(margin * scale, decimals) {
-            zero if zero == "0" => String::new(),
-            margin => format!("±{margin}"),
+        let show = |figure: f64| digits(figure * scale, decimals);
+        let step = libm::pow(10.0, -(decimals as f64)) / scale;
+        let steps = |figure: f64| (figure / step).round();
+        let margin = (high - value).max(value - low);
+        let interval = match steps(margin) {
+            0.0 => String::new(),
+            steps_out if steps_out > steps(value).min(steps(self.most()) - steps(value)) => {
+                format!("{}–{}", show(low), show(high))
+            }
+            _ => format!("±{}", show(margin)),
         };
-        (self.show(value), margin)
+        (self.show(value), interval)
     }
 
     fn style(self, value: f64) -> (f64, usize, &'static str) {
@@ -82,6 +90,18 @@ pub(super) fn digits(value: f64, decimals: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_interval_is_shown_within_its_range() {
+        for (unit, [value, low, high], shown) in [
+            (Unit::Share, [0.612, 0.609, 0.616], "±0.4"),
+            (Unit::Share, [0.998, 0.991, 1.0], "99.1–100"),
+            (Unit::Count, [0.25, 0.0, 1.2], "0–1.2"),
+            (Unit::Milliseconds, [502.0, 501.9, 502.2], ""),
+        ] {
+            assert_eq!(unit.show_with_interval(value, low, high).1, shown);
+        }
+    }
 
     #[test]
     fn rare_things_are_not_rounded_away() {

@@ -33,9 +33,10 @@ fn assert_pass(folder: &str, seeds: u64) {
         .collect();
     assert!(misses.is_empty(), "{}", misses.join("\n"));
     for scenario in &scenarios {
-        for &check in &scenario.expect.sometimes {
-            let violates =
-                |seed| run(scenario, seed).unwrap().verdict(check) == Some(Verdict::Violated);
+        for check in &scenario.expect.sometimes {
+            let violates = |seed| {
+                run(scenario, seed).unwrap().verdict(check.clone()) == Some(Verdict::Violated)
+            };
             assert!(
                 (1..=100).any(violates),
                 "{} never violates {check}",

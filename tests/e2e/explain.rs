@@ -57,7 +57,7 @@ fn words(explanation: &Explanation) -> String {
 
 fn explained(text: &str, check: Check) -> Explanation {
     let question = Question {
-        check: Some(check),
+        check: Some(check.into()),
         reruns: false,
     };
     explain(&text.parse().unwrap(), 1, question).unwrap()
@@ -108,7 +108,7 @@ fn every_violation_under_chaos_has_a_cause() {
         let first = explain(&scenario, seed, Question::default()).unwrap();
         for check in first.check.into_iter().chain(first.also_violated) {
             let question = Question {
-                check: Some(check),
+                check: Some(check.into()),
                 reruns: false,
             };
             let found = mechanisms(&explain(&scenario, seed, question).unwrap());

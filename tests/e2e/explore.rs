@@ -32,7 +32,7 @@ fn assert_shrinks(check: Check, head: &str, workload: &str) -> Scenario {
     let violates =
         |seed: &u64| run(&scenario, *seed).unwrap().verdict(check) == Some(Verdict::Violated);
     let seed = (1..=100).find(violates).expect("some seed violates it");
-    let file = reloaded(&shrink(&scenario, seed, Some(Goal::Check(check))).unwrap());
+    let file = reloaded(&shrink(&scenario, seed, Some(Goal::Check(check.into()))).unwrap());
     assert_eq!(file.expect.violated, [check]);
     assert_eq!(misses_on_seeds(&file, 5001..=5020), None);
     file
@@ -239,7 +239,7 @@ fn chaos_finds_each_fixed_bug_and_nothing_without_it() {
     for bug in ringsim_store::Bug::ALL {
         let name = format!("bugs/{bug}");
         let scenario = Scenario::load(&name).unwrap();
-        let check = scenario.expect.sometimes[0];
+        let check = scenario.expect.sometimes[0].check;
         let violates =
             |seed: &u64| run(&scenario, *seed).unwrap().verdict(check) == Some(Verdict::Violated);
         let seed = (1..=2000)
@@ -257,8 +257,14 @@ fn chaos_finds_each_fixed_bug_and_nothing_without_it() {
 #[test]
 fn a_bug_shrinks_to_steps_that_need_it() {
     let scenario = Scenario::load("bugs/repair-prevents-reap").unwrap();
-    let shrunk = (1..=200)
-        .find_map(|seed| shrink(&scenario, seed, Some(Goal::Check(Check::ScansComplete))).ok());
+    let shrunk = (1..=200).find_map(|seed| {
+        shrink(
+            &scenario,
+            seed,
+            Some(Goal::Check(Check::ScansComplete.into())),
+        )
+        .ok()
+    });
     let mut file = reloaded(&shrunk.expect("some seed shows it"));
     assert!(run(&file, 1).unwrap().passed());
     file.cluster.bugs.clear();
@@ -273,7 +279,7 @@ fn a_split_shrinks_to_the_groups_that_it_needs() {
     ]"#
     .parse()
     .unwrap();
-    let file = reloaded(&shrink(&scenario, 1, Some(Goal::Check(Check::Available))).unwrap());
+    let file = reloaded(&shrink(&scenario, 1, Some(Goal::Check(Check::Available.into()))).unwrap());
     assert!(matches!(&file.steps[0].action, Action::Partition { groups, .. } if groups.len() == 2));
 }
 

@@ -1,5 +1,7 @@
 //! What the runs so far say about one tuning.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::goal::{Objective, Quantity, Requirement};
@@ -13,6 +15,8 @@ pub(super) type Reading = Vec<Row>;
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 pub(super) enum Row {
+    /// Where a percentile of some bucket is watched.
+    WithBuckets(Vec<Option<f64>>, Encoded, BTreeMap<String, Encoded>),
     WithLatencies(Vec<Option<f64>>, Encoded),
     /// As in shards of format 1.
     Alone(Vec<Option<f64>>),
@@ -20,8 +24,17 @@ pub(super) enum Row {
 
 impl Row {
     pub fn value(&self, column: usize) -> Option<f64> {
-        let (Row::WithLatencies(values, _) | Row::Alone(values)) = self;
+        let (Row::WithBuckets(values, ..) | Row::WithLatencies(values, _) | Row::Alone(values)) =
+            self;
         values[column]
+    }
+
+    fn latencies(&self, bucket: Option<&str>) -> Option<&Encoded> {
+        match (self, bucket) {
+            (Row::WithBuckets(_, all, _) | Row::WithLatencies(_, all), None) => Some(all),
+            (Row::WithBuckets(.., buckets), Some(name)) => buckets.get(name),
+            _ => None,
+        }
     }
 }
 
@@ -63,18 +76,23 @@ impl Judge<'_> {
         let (mut figures, seeds) = (vec![Vec::new(); self.watched.len()], readings.len() as u64);
         for scenario in 0..readings.first().map_or(0, Vec::len) {
             let rows = || readings.iter().map(|reading| &reading[scenario]);
-            let mut pool = Pool::default();
-            // A single run's figures are its own.
-            for row in rows().filter(|_| seeds > 1) {
-                if let Row::WithLatencies(_, encoded) = row {
-                    pool.add(&encoded.latencies());
-                }
-            }
+            let pool_of = |bucket| {
+                let mut pool = Pool::default();
+                // A single run's figures are its own.
+                let runs = rows()
+                    .filter(|_| seeds > 1)
+                    .filter_map(|row| row.latencies(bucket));
+                runs.for_each(|encoded| pool.add(&encoded.latencies()));
+                pool
+            };
+            let mut pools = BTreeMap::new();
             for (column, quantity) in self.watched.iter().enumerate() {
                 let runs = Moments::from_iter(rows().filter_map(|row| row.value(column)));
-                figures[column].extend((runs.count > 0).then(|| match quantity {
-                    Quantity::Metric(metric) => pool.estimate(metric, &runs, seeds),
-                    Quantity::Check(_) => runs.estimate(1.0, seeds),
+                let bucket = quantity.bucket();
+                let pool = pools.entry(bucket).or_insert_with(|| pool_of(bucket));
+                figures[column].extend((runs.count > 0).then(|| match quantity.metric() {
+                    Some(metric) => pool.estimate(metric, &runs, seeds),
+                    None => runs.estimate(1.0, seeds),
                 }));
             }
         }

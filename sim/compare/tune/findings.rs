@@ -41,7 +41,8 @@ pub struct Measured {
     /// The objective's mean over the scenarios.
     pub objective: Option<f64>,
     /// The metrics of the goal and of the trade-offs, each in the scenario where it is worst.
-    pub metrics: Map<Metric, Estimate>,
+    #[serde(serialize_with = "super::goal::by_name")]
+    pub metrics: Map<Quantity, Estimate>,
     /// The requirements that it misses.
     pub misses: Vec<String>,
 }
@@ -67,7 +68,7 @@ impl Search<'_> {
             let metric = quantity.metric()?;
             let shortfall = |it: &Estimate| metric.entry().shortfall(it.mean);
             let worst = (scenarios.iter()).max_by(|a, b| shortfall(a).total_cmp(&shortfall(b)));
-            Some((metric.clone(), *worst?))
+            Some((quantity.clone(), *worst?))
         };
         let figures = self.judge.watched.iter().zip(&standing.figures);
         let judged = standing.requirements.iter().zip(self.judge.requirements);
@@ -104,7 +105,8 @@ impl Search<'_> {
         // How far each trade-off is from perfect.
         let costs = |Measured { metrics, .. }: &Measured| {
             TRADE_OFFS.map(|it| {
-                (metrics.get(&it)).map_or(0.0, |figure| it.entry().shortfall(figure.mean))
+                (metrics.get(&Quantity::Metric(it.clone())))
+                    .map_or(0.0, |figure| it.entry().shortfall(figure.mean))
             })
         };
         let gains_on = |ours: &[f64; 6], theirs: &[f64; 6]| {
@@ -191,7 +193,7 @@ impl Search<'_> {
         if asks(is_freshness) && asks(is_availability) && scenarios.iter().any(|it| splits(&it.0)) {
             text += " While the network is split, a side that answers every request cannot know \
                      what the other has written. This is the CAP theorem.";
-        } else if asks(|it| *it == Quantity::Check(Check::Linearizable)) {
+        } else if asks(|it| it.check() == Some(Check::Linearizable)) {
             text += " Quorums alone do not make a register linearizable: a write that is still \
                      under way, or that failed, can be seen by one read and missed by the next.";
             let all = self.judge.requirements.iter();
@@ -207,17 +209,15 @@ impl Search<'_> {
 }
 
 fn is_freshness(quantity: &Quantity) -> bool {
-    match quantity {
-        Quantity::Check(check) => matches!(check, Check::Linearizable | Check::NoStaleReads),
-        Quantity::Metric(metric) => metric.entry().gravity == Some(Gravity::StaleAnswer),
-    }
+    matches!(
+        quantity.check(),
+        Some(Check::Linearizable | Check::NoStaleReads)
+    ) || (quantity.metric()).is_some_and(|it| it.entry().gravity == Some(Gravity::StaleAnswer))
 }
 
 fn is_availability(quantity: &Quantity) -> bool {
-    match quantity {
-        Quantity::Check(check) => check.gravity() == Gravity::NoAnswer,
-        Quantity::Metric(metric) => metric.entry().gravity == Some(Gravity::NoAnswer),
-    }
+    quantity.check() == Some(Check::Available)
+        || (quantity.metric()).is_some_and(|it| it.entry().gravity == Some(Gravity::NoAnswer))
 }
 
 fn splits(scenario: &Scenario) -> bool {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     check::{Check, Verdict},
-    registry::{Metric, Pooling},
+    registry::{Metric, Pooling, ScopedCheck, split_bucket},
     run::Run,
     scenario::{Error, Time, suggest},
     words::{Unit, milliseconds},
@@ -19,15 +19,41 @@ pub enum Quantity {
     Check(Check),
     /// A metric.
     Metric(Metric),
+    /// Either of those, in the bucket of this name.
+    InBucket(String, Box<Quantity>),
 }
 
 impl Quantity {
     fn named(name: &str) -> Result<Self, Error> {
+        let (bucket, name) = split_bucket(name);
         let name = name.trim();
-        Metric::named(name).map(Self::Metric).ok_or_else(|| {
+        let metric = Metric::named(name).map(|it| Self::Metric(it).within(bucket));
+        metric.ok_or_else(|| {
             let known: Vec<_> = Metric::known().map(|it| it.to_string()).collect();
             Error::new(format!("there is no metric `{name}`")).with_help(suggest(name, &known))
         })
+    }
+
+    fn within(self, bucket: Option<&str>) -> Self {
+        match bucket {
+            Some(name) => Self::InBucket(name.into(), Box::new(self)),
+            None => self,
+        }
+    }
+
+    pub(super) fn bucket(&self) -> Option<&str> {
+        match self {
+            Self::InBucket(name, _) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub(super) fn check(&self) -> Option<Check> {
+        match self {
+            Self::Check(check) => Some(*check),
+            Self::Metric(_) => None,
+            Self::InBucket(_, quantity) => quantity.check(),
+        }
     }
 
     /// The metric, if it is one.
@@ -35,27 +61,41 @@ impl Quantity {
         match self {
             Self::Check(_) => None,
             Self::Metric(metric) => Some(metric),
+            Self::InBucket(_, quantity) => quantity.metric(),
         }
     }
 
     /// `None` if the run has nothing to say about it.
     pub(super) fn of(&self, run: &Run) -> Option<f64> {
-        match self {
-            Self::Check(check) => Some(f64::from(run.verdict(*check)? != Verdict::Holds)),
-            Self::Metric(metric) => {
-                let otherwise = (metric.entry().pooling == Pooling::MeanIfAny).then_some(0.0);
-                run.metrics.get(metric).copied().or(otherwise)
-            }
-        }
+        let (checks, metrics) = run.part(self.bucket())?;
+        let Some(metric) = self.metric() else {
+            return Some(f64::from(
+                checks.get(&self.check()?)?.verdict != Verdict::Holds,
+            ));
+        };
+        let otherwise = (metric.entry().pooling == Pooling::MeanIfAny).then_some(0.0);
+        metrics.get(metric).copied().or(otherwise)
     }
 
     pub(super) fn is_percentile(&self) -> bool {
         (self.metric()).is_some_and(|it| matches!(it.entry().pooling, Pooling::Percentile(..)))
     }
 
-    pub(super) fn unit(&self) -> Unit {
+    pub(crate) fn unit(&self) -> Unit {
         self.metric().map_or(Unit::Share, |it| it.entry().unit)
     }
+}
+
+/// As a key in JSON, it is spelt as users write it.
+pub(super) fn by_name<S: serde::Serializer>(
+    figures: &ringsim_store::Map<Quantity, impl Serialize>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.collect_map(
+        figures
+            .iter()
+            .map(|(quantity, it)| (quantity.to_string(), it)),
+    )
 }
 
 impl fmt::Display for Quantity {
@@ -63,12 +103,13 @@ impl fmt::Display for Quantity {
         match self {
             Self::Check(check) => check.fmt(f),
             Self::Metric(metric) => metric.fmt(f),
+            Self::InBucket(name, quantity) => write!(f, "{name}:{quantity}"),
         }
     }
 }
 
 /// A check that must hold on every seed, or a bound on a metric across seeds:
-/// `no-lost-writes`, `write_availability>=99.9%`, `read_p99_ms<20`.
+/// `no-lost-writes`, `write_availability>=99.9%`, `carts:read_p99_ms<20`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Requirement {
     /// As it was written.
@@ -99,7 +140,12 @@ impl FromStr for Requirement {
         };
         let Some(at) = text.find(['<', '>', '=']) else {
             return match text.parse() {
-                Ok(check) => Ok(make(Quantity::Check(check), 0.0, false, false)),
+                Ok(ScopedCheck { check, bucket }) => Ok(make(
+                    Quantity::Check(check).within(bucket.as_deref()),
+                    0.0,
+                    false,
+                    false,
+                )),
                 Err(_) if Quantity::named(text).is_ok() => Err(malformed("has no bound")),
                 Err(_) if text.contains(['/', '.']) => Err(Error::new(format!(
                     "`{text}` is not a requirement; name the scenarios before --require"

@@ -6,6 +6,8 @@ mod goal;
 mod search;
 mod space;
 
+use std::collections::BTreeMap;
+
 use ringsim_store::{Set, props::PropsPatch};
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +62,9 @@ pub struct Scope {
     pub axes: Vec<Axis>,
     /// Properties that every tuning has.
     pub fixed: PropsPatch,
+    /// Properties that single buckets have, whatever the tuning.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub buckets: BTreeMap<String, PropsPatch>,
     /// In a space of up to this many tunings, each is tried. In a larger one, the usual tunings
     /// are, and then the neighbours of the best.
     pub screen: usize,
@@ -74,7 +79,7 @@ pub struct Plan {
     #[serde(rename = "requirements")]
     pub(crate) goal: Goal,
     #[serde(rename = "tunings")]
-    scope: Scope,
+    pub(crate) scope: Scope,
     /// The first, and how many.
     seeds: (u64, u64),
 }
@@ -260,7 +265,12 @@ impl Plan {
         let kinds = [Traffic::Reads, Traffic::Writes]
             .into_iter()
             .filter(is_free);
-        let figures = |metric| winner.metrics.get(&metric).map_or(1.0, |it| it.mean);
+        let figures = |metric| {
+            winner
+                .metrics
+                .get(&Quantity::Metric(metric))
+                .map_or(1.0, |it| it.mean)
+        };
         let failures = failures(kinds, &figures, 0.01)?;
         Some(format!(
             "With the best tuning {failures}, which no requirement forbids. To limit that, add a \
@@ -358,7 +368,13 @@ impl<'a> Trials<'a> {
             .iter()
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
-        let profile = Profile::new(name.join(","), props.clone());
+        let mut profile = Profile::new(name.join(","), props.clone());
+        for (bucket, props) in &self.plan.scope.buckets {
+            for (name, value) in serde_json::json!(props).as_object().into_iter().flatten() {
+                profile.name += &format!(",{bucket}:{name}={value}");
+            }
+        }
+        profile.buckets.clone_from(&self.plan.scope.buckets);
         self.plan
             .scenarios()
             .map(|scenario| scenario.with_profile(&profile))
@@ -378,10 +394,20 @@ impl Jobs for Trials<'_> {
         let row = |scenario: &Scenario| {
             let run = crate::run::run(scenario, seed)?;
             let values = self.watched.iter().map(|it| it.of(&run)).collect();
-            Ok(match latencies::are_kept_in(self.format) {
-                true => Row::WithLatencies(values, Encoded::of(&run.history)),
-                false => Row::Alone(values),
-            })
+            if !latencies::are_kept_in(self.format) {
+                return Ok(Row::Alone(values));
+            }
+            let all = Encoded::of(&run.history);
+            Ok(
+                match self
+                    .watched
+                    .iter()
+                    .any(|it| it.bucket().is_some() && it.is_percentile())
+                {
+                    true => Row::WithBuckets(values, all, Encoded::by_bucket(&run.history)),
+                    false => Row::WithLatencies(values, all),
+                },
+            )
         };
         self.scenarios(candidate)?.iter().map(row).collect()
     }

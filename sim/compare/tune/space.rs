@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     compare::{Axis, axis::Combination},
+    registry::split_bucket,
     scenario::Error,
 };
 
@@ -55,6 +56,12 @@ pub(super) fn swept(axes: &[Axis], fixed: &PropsPatch) -> Result<Vec<Candidate>,
     // A stride that is prime does not fall in step with an axis.
     let stride = (combinations.len() / SPREAD..).find(|n| *n > 6 && (2..*n).all(|d| n % d != 0));
     let candidate = |(at, swept): (usize, &Combination)| {
+        if let Some(text) = (swept.assignments.iter()).find(|it| split_bucket(it).0.is_some()) {
+            return Err(Error::new(format!(
+                "`{text}` is for one bucket, and a search varies all alike"
+            ))
+            .with_help("fix the other buckets instead, as in --profile sessions:ap"));
+        }
         let coordinator = (swept.assignments.iter()).find(|it| it.starts_with("coordinator="));
         if let Some(setting) = swept.settings().next().or(coordinator) {
             return Err(Error::new(format!("`{setting}` is not a bucket property"))

@@ -16,9 +16,9 @@ impl Shrunk {
     /// Gives the scenario its title and expectation, and runs it as it now is.
     pub(super) fn describe(&mut self) -> Result<(), Error> {
         self.scenario.about.clear();
-        self.scenario.title = match self.goal {
+        self.scenario.title = match &self.goal {
             Goal::Check(check) => {
-                self.scenario.expect.violated = vec![check];
+                self.scenario.expect.violated = vec![check.clone()];
                 format!("A small violation of {check}")
             }
             Goal::Step(_) => "A step that misses its expectation".to_owned(),
@@ -29,7 +29,7 @@ impl Shrunk {
 
     fn witness(&self) -> Option<&Witness> {
         match &self.goal {
-            Goal::Check(check) => self.run.checks.get(check)?.witness.as_ref(),
+            Goal::Check(check) => self.run.finding(check)?.witness.as_ref(),
             Goal::Step(_) => None,
         }
     }

@@ -142,8 +142,8 @@ fn way_of(goal: &Goal, run: &Run) -> Option<String> {
     let message = goal.describe(run)?;
     Some(match goal {
         Goal::Check(check) => {
-            let witness = run.checks[check].witness.as_ref();
-            witness.map_or_else(String::new, |it| symptom(*check, it, &run.history))
+            let witness = run.finding(check)?.witness.as_ref();
+            witness.map_or_else(String::new, |it| symptom(check.check, it, &run.history))
         }
         Goal::Step(_) => message.to_owned(),
     })

@@ -56,7 +56,7 @@ impl Shrunk {
 /// use ringsim::scenario::Check;
 ///
 /// let scenario = "[[workloads]]\nkeys = 2\noperations = 100".parse()?;
-/// let shrunk = shrink(&scenario, 1, Some(Goal::Check(Check::NoLostUpdates)))?;
+/// let shrunk = shrink(&scenario, 1, Some(Goal::Check(Check::NoLostUpdates.into())))?;
 /// assert!(shrunk.scenario.steps.len() <= 5);
 /// # Ok::<(), ringsim::scenario::Error>(())
 /// ```

@@ -145,7 +145,7 @@ impl<'a> Requests<'a> {
         let (Goal::Check(check), false) = (goal, self.sent.is_empty()) else {
             return None;
         };
-        let witness = self.run.checks.get(check)?.witness.as_ref()?;
+        let witness = self.run.finding(check)?.witness.as_ref()?;
         let named = witness.operations.iter().map(|it| it.op);
         let named: Set<_> = named
             .flat_map(|op| [op, *self.reads.get(&op).unwrap_or(&op)])

@@ -25,8 +25,7 @@ pub(super) struct Table {
 
 #[derive(Serialize)]
 pub(super) struct Group {
-    /// Empty in a table of one group.
-    pub heading: &'static str,
+    pub heading: String,
     pub rows: Vec<Row>,
 }
 
@@ -41,7 +40,7 @@ pub(super) struct Row {
 #[derive(Default, Serialize)]
 pub(super) struct Figure {
     pub value: String,
-    /// A margin, or a seed.
+    /// An interval, or a seed.
     pub aside: String,
     /// Whether it is a failure or an anomaly.
     pub is_bad: bool,
@@ -60,7 +59,8 @@ impl Figure {
             return Self::text("-");
         };
         let entry = metric.entry();
-        let (value, aside) = (entry.unit).show_with_margin(estimate.mean, estimate.margin());
+        let (value, aside) =
+            (entry.unit).show_with_interval(estimate.mean, estimate.low, estimate.high);
         Self {
             value,
             aside,
@@ -111,14 +111,14 @@ pub(super) fn details(cells: &[Cell]) -> Table {
     let metrics: Set<&Metric> = Metric::FIXED.iter().chain(measured).collect();
     let metrics = Vec::from_iter(metrics);
     let group = |metrics: &[&Metric]| Group {
-        heading: metrics[0].place().0,
+        heading: metrics[0].place().0.into(),
         rows: metrics.iter().filter_map(metric_row).collect(),
     };
     let sections = metrics.chunk_by(|a, b| a.place().0 == b.place().0);
     let mut groups: Vec<_> = sections.map(group).collect();
     let checks: BTreeSet<&Check> = cells.iter().flat_map(|cell| cell.checks.keys()).collect();
     groups.push(Group {
-        heading: "Checks: seeds violated",
+        heading: "Checks: seeds violated".into(),
         rows: (checks.into_iter())
             .map(|check| {
                 row(check.name(), false, &|cell| {
@@ -137,6 +137,8 @@ pub(super) fn details(cells: &[Cell]) -> Table {
 
 /// The main figures, with a row for each of a scenario's `cells`.
 pub(super) fn glance(cells: &[Cell]) -> Table {
+    /// The JSON has any further ones.
+    const BUCKETS: usize = 12;
     const COLUMNS: [(&str, Metric); 7] = [
         ("reads ok", Metric::ReadAvailability),
         ("writes ok", Metric::WriteAvailability),
@@ -157,12 +159,22 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
     let header = ["profile"]
         .into_iter()
         .chain(COLUMNS.map(|column| column.0));
+    let whole = Group {
+        heading: "Over the whole run".into(),
+        rows: cells.iter().map(row).collect(),
+    };
+    let names: BTreeSet<_> = cells.iter().flat_map(|cell| cell.buckets.keys()).collect();
+    let buckets = names.into_iter().take(BUCKETS).map(|name| Group {
+        heading: plain(&format!("The same, in the bucket {name}")),
+        rows: cells
+            .iter()
+            .filter_map(|cell| cell.buckets.get(name))
+            .map(row)
+            .collect(),
+    });
     Table {
         header: header.map(String::from).collect(),
-        groups: vec![Group {
-            heading: "",
-            rows: cells.iter().map(row).collect(),
-        }],
+        groups: std::iter::once(whole).chain(buckets).collect(),
     }
 }
 
@@ -219,9 +231,13 @@ pub(super) fn method(comparison: &Comparison) -> String {
         true => ", and percentiles are of all the runs' requests",
         false => "",
     };
+    let few = match count {
+        ..20 => ", and too narrow with so few if some seeds are far worse than the rest",
+        _ => "",
+    };
     format!(
         "Every profile met the same {} ({first} to {}). Figures are means per run{percentiles}; \
-         ± is a 95% interval across seeds. \"Held\" is a bound, not a guarantee: with 95% \
+         ± or a range is a 95% interval across seeds{few}. \"Held\" is a bound, not a guarantee: with 95% \
          confidence, under {} of a scenario's seeds violate the check.",
         counted(count, "seed"),
         first + (count - 1),

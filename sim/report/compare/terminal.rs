@@ -173,9 +173,7 @@ fn lay_out(table: &Table, headers: &[Vec<&str>]) -> String {
         );
     }
     for group in &table.groups {
-        if !group.heading.is_empty() {
-            text += &bold(group.heading);
-        }
+        text += &bold(&group.heading);
         for row in &group.rows {
             text += &line(
                 &(" ".repeat(indent(row.is_detail)) + &row.label),

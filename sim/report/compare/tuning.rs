@@ -13,11 +13,10 @@ use super::{
 use crate::{
     compare::{
         Estimate,
-        tune::{Goal, Measured, Plan, TRADE_OFFS, Tuning},
+        tune::{Goal, Measured, Plan, Quantity, TRADE_OFFS, Tuning},
         unseen_bound,
     },
-    registry::Metric,
-    scenario::{Scenario, shell_quote},
+    scenario::{Scenario, shell_quote, without_conflict_rules},
     words::{Unit, counted, listed},
 };
 
@@ -106,15 +105,13 @@ fn aim(tuning: &Tuning) -> String {
 
 fn confirmation(tuning: &Tuning, goal: &Goal, winner: &Measured) -> String {
     let (first, count) = (winner.first_seed, winner.seeds);
-    let is_in_goal = |metric| goal.quantities().any(|it| it.metric() == Some(metric));
-    let measured = winner
-        .metrics
-        .iter()
-        .filter(|(metric, _)| is_in_goal(metric));
-    let figures = measured.map(|(metric, estimate)| {
-        let unit = metric.entry().unit;
-        let (mean, margin) = unit.show_with_margin(estimate.mean, estimate.margin());
-        format!("{metric} {mean} {margin}").trim_end().to_owned()
+    let is_in_goal = |quantity| goal.quantities().any(|it| it == quantity);
+    let measured = winner.metrics.iter().filter(|it| is_in_goal(it.0));
+    let figures = measured.map(|(quantity, it)| {
+        let (mean, interval) = quantity.unit().show_with_interval(it.mean, it.low, it.high);
+        format!("{quantity} {mean} {interval}")
+            .trim_end()
+            .to_owned()
     });
     let mut text = format!(
         "It has {}. Confirmed on {} that the search did not use ({first} to {}): {}.",
@@ -144,14 +141,18 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
             other => Figure::text(other.to_string()),
         })
     };
-    let metric = |metric: Metric| {
-        let show = |figure: &Estimate| metric.entry().unit.show(figure.mean);
-        row(metric.name(), &|it| {
+    let metric = |metric: Quantity| {
+        let show = |figure: &Estimate| metric.unit().show(figure.mean);
+        row(&metric.to_string(), &|it| {
             Figure::text(it.metrics.get(&metric).map_or("-".into(), show))
         })
     };
     let metrics = tunings.iter().flat_map(|it| it.metrics.keys().cloned());
-    let metrics: Set<Metric> = TRADE_OFFS.into_iter().chain(metrics).collect();
+    let metrics: Set<_> = TRADE_OFFS
+        .map(Quantity::Metric)
+        .into_iter()
+        .chain(metrics)
+        .collect();
     let seeds = row("seeds", &|it| Figure::text(it.seeds.to_string()));
     let properties = json!(tunings[0].properties);
     let properties = properties
@@ -171,11 +172,13 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
             .collect(),
         groups: vec![
             Group {
-                heading: "Properties",
+                heading: "Properties".into(),
                 rows: properties.map(property).collect(),
             },
             Group {
-                heading: "Figures, in the worst scenario",
+                heading:
+                    "Figures of whole runs, unless a name says otherwise, in the worst scenario"
+                        .into(),
                 rows: metrics.into_iter().map(metric).chain([seeds]).collect(),
             },
         ],
@@ -194,14 +197,6 @@ fn profile_file(plan: &Plan, tuning: &Tuning, props: &PropsPatch) -> String {
 fn curl(plan: &Plan, props: &PropsPatch) -> String {
     const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
     let commands = |scenario: &Scenario| -> Vec<String> {
-        let of_loads = scenario
-            .workloads
-            .iter()
-            .map(|load| scenario.workload_target(load));
-        let requests = scenario.all_steps().filter(|step| step.is_request());
-        let of_steps = requests
-            .map(|step| scenario.target(step))
-            .map(|(kind, name, _)| (kind, name));
         let command = |(bucket_type, bucket): (Option<&str>, &crate::scenario::Blob)| {
             let encoded = |name: &[u8]| percent_encode(name, IN_PATH).to_string();
             let prefix = bucket_type.map(|name| format!("/types/{}", encoded(name.as_bytes())));
@@ -211,7 +206,9 @@ fn curl(plan: &Plan, props: &PropsPatch) -> String {
                 encoded(bucket)
             );
             let mut props = props.clone();
-            // Riak has no word for "every node", and a data type cannot do without siblings.
+            let own = plan.scope.buckets.get(&*String::from_utf8_lossy(bucket));
+            own.iter().for_each(|own| props.merge(own));
+            // Riak has no word for "every node".
             props.n_val = props
                 .n_val
                 .map(|n| ringsim_store::props::NVal::Count(n.resolve(scenario.cluster.nodes)));
@@ -219,7 +216,7 @@ fn curl(plan: &Plan, props: &PropsPatch) -> String {
                 .type_props(bucket_type)
                 .is_some_and(|it| it.datatype.is_some())
             {
-                (props.allow_mult, props.dvv_enabled, props.last_write_wins) = (None, None, None);
+                props = without_conflict_rules(&props);
             }
             let body = shell_quote(&json!({ "props": props }).to_string());
             format!(
@@ -227,7 +224,7 @@ fn curl(plan: &Plan, props: &PropsPatch) -> String {
                 shell_quote(&url)
             )
         };
-        of_loads.chain(of_steps).map(command).collect()
+        scenario.buckets_in_use().map(command).collect()
     };
     plan.scenarios()
         .flat_map(commands)

@@ -6,7 +6,9 @@ use ringsim_store::{
 };
 use serde_json::json;
 
-use crate::scenario::{Action, Error, Scenario, bucket_named, problem::Problem, source::join};
+use crate::scenario::{
+    Action, Error, Scenario, bucket_named, problem::Problem, source::join, suggest,
+};
 
 /// A patch, and its path in the scenario.
 type Layer<'a> = (String, &'a PropsPatch);
@@ -32,6 +34,22 @@ pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error>
     let mut types_of: Map<&[u8], Set<Option<&str>>> = Map::default();
     for (bucket_type, bucket) in used {
         types_of.entry(&bucket[..]).or_default().insert(bucket_type);
+    }
+    let of_profile = scenario
+        .origin
+        .profile
+        .iter()
+        .flat_map(|it| it.buckets.keys());
+    // A scenario that makes no requests is served, or used as a library, with any bucket.
+    for name in of_profile.filter(|_| scenario.buckets_in_use().next().is_some()) {
+        if !types_of.contains_key(name.as_bytes()) {
+            let known = Vec::from_iter(types_of.keys().map(|it| String::from_utf8_lossy(it)));
+            let message = format!(
+                "the profile is for the bucket `{name}`, which {} does not use",
+                scenario.name()
+            );
+            return Err(Error::new(message).with_help(suggest(name, &known)));
+        }
     }
     let untyped = Set::from_iter([None]);
     for bucket in scenario.buckets.keys().map(String::as_bytes) {

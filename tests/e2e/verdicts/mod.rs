@@ -1,5 +1,6 @@
 //! Verdicts and figures, on runs whose truth is known.
 
+mod buckets;
 mod chaos;
 mod fates;
 mod figures;
