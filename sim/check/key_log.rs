@@ -97,8 +97,20 @@ impl<'h> KeyLog<'h> {
                 .zip(0..)
                 .map(|(write, at)| (write.value as usize, at)),
         );
+        // A read tells nothing new unless a write that began before its end was still open then.
+        let (mut begun, mut open_until) = (0, 0);
         for at in 0..self.reads.len() {
-            self.note_reply(self.reads[at].op);
+            let read = self.reads[at];
+            while let Some(write) = self
+                .writes
+                .get(begun)
+                .filter(|it| it.invoked < read.completed)
+            {
+                (begun, open_until) = (begun + 1, write.done.max(open_until));
+            }
+            if open_until > read.completed {
+                self.note_reply(read.op);
+            }
         }
         for at in 0..self.answered.len() {
             self.note_reply(self.answered[at]);

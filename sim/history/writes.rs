@@ -49,8 +49,8 @@ pub struct Endings {
     /// By operation: its first ending, and the time of its last. Most writes have only the one.
     first: Vec<Option<(Ending, u64)>>,
     later: Map<OpId, SmallVec<[Ending; 2]>>,
-    /// The writes that a read of the final state finds, in order, once that has been looked at.
-    kept: Option<Vec<OpId>>,
+    /// By operation, once the final state has been looked at: whether a read of that finds it.
+    kept: Option<Vec<bool>>,
     /// The updates of data types, in the order in which they were applied.
     pub(crate) applied: Vec<Applied>,
     /// Writes, each with a delete that came without a context and found it.
@@ -78,9 +78,11 @@ impl Endings {
     }
 
     /// Enters which writes the final state has.
-    pub(crate) fn set_kept(&mut self, mut writes: Vec<OpId>) {
-        writes.sort_unstable();
-        self.kept = Some(writes);
+    pub(crate) fn set_kept(&mut self, writes: Vec<OpId>) {
+        let known = writes.iter().filter_map(|it| it.known()).map(OpId::index);
+        let mut kept = vec![false; known.clone().max().map_or(0, |last| last + 1)];
+        known.for_each(|at| kept[at] = true);
+        self.kept = Some(kept);
     }
 
     /// Whether the final state has been entered.
@@ -102,7 +104,7 @@ impl Endings {
 
     /// Whether a read of the final state finds the value of `write`.
     pub fn is_kept(&self, write: OpId) -> bool {
-        (self.kept.as_ref()).is_some_and(|kept| kept.binary_search(&write).is_ok())
+        (self.kept.as_ref()).is_some_and(|kept| kept.get(write.index()) == Some(&true))
     }
 }
 
@@ -117,7 +119,7 @@ impl Sightings {
     #[inline]
     pub fn set(&mut self, op: OpId, writes: impl Iterator<Item = OpId>) {
         let start = self.writes.len() as u32;
-        writes.for_each(|write| self.writes.push(write));
+        self.writes.extend(writes);
         if self.by_op.len() <= op.index() {
             self.by_op.resize(op.index() + 1, 0..0);
         }

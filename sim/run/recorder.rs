@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use ringsim_store::object::datatype::{Kind, Op, Value};
-use ringsim_store::{Bucket, Catalog, Change, Key, Map, Object, Request, Response, Term, Write};
+use ringsim_store::{
+    Bucket, Catalog, Change, Key, Map, Object, Request, Response, Sibling, Term, Write,
+};
 use smallvec::SmallVec;
 
 use super::Origin;
@@ -168,6 +170,13 @@ impl Recorder {
     #[inline]
     pub(super) fn succeed(&mut self, op: OpId, now: u64, response: &Response) {
         let history = &mut self.history;
+        if let Response::Found(object) = response
+            && let [only] = object.siblings()
+            && let Some(value) = value_as_written(history, only)
+        {
+            history.shown.set(op, std::iter::once(only.write));
+            return history.ok(op, now, &[value]);
+        }
         if let Some(object) = response.object() {
             history.shown.set(op, object.writes());
         }
@@ -249,6 +258,14 @@ impl Recorder {
 #[inline]
 pub fn nearest_i64(number: i128) -> i64 {
     number.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}
+
+/// The id of a plain value that is just as its put had it, which spares looking it up.
+#[inline]
+fn value_as_written(history: &History, sibling: &Sibling) -> Option<ValueId> {
+    let put = history.ops().get(sibling.write.index())?;
+    let is_same = history.value_bytes(put.value)? == &sibling.content.value[..];
+    (is_same && history[put.key()?].data.is_plain()).then_some(put.value)
 }
 
 /// The bytes of each sibling: `None` for a tombstone, and JSON for a data type.

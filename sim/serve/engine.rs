@@ -39,6 +39,8 @@ pub(super) struct Errand {
     pub request: Request,
     /// A job as it was written.
     pub source: Option<Bytes>,
+    /// For a put whose condition the port has tested: the value that it found, if any.
+    pub in_place_of: Option<Option<Bytes>>,
 }
 
 pub(super) struct Engine {
@@ -183,6 +185,13 @@ impl Engine {
                 Request::Scan(scan) => sim.enter_scan(&origin, scan, true),
                 request => sim.enter(&origin, request, giver.context),
             });
+            if let (Some(op), Some(found)) = (op, &errand.in_place_of) {
+                let history = &mut sim.recorder().history;
+                let found = found
+                    .as_ref()
+                    .map_or(history::ValueId::ABSENT, |it| history.value(it));
+                history.make_conditional(op, found);
+            }
             let exchange = sim.send(
                 &origin,
                 op.unwrap_or(history::OpId::NONE),

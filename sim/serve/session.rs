@@ -117,20 +117,33 @@ impl Session {
             client: self.client.borrow().clone(),
             request,
             source,
+            in_place_of: None,
         }
     }
 
     /// Sends a request that has one response, and waits for it. For a job, see [`Session::submit`].
     pub async fn request(&self, request: Request) -> Response {
+        self.request_in_place_of(request, None).await
+    }
+
+    /// The same, for a put whose condition holds only of the value that was `found`, or of none.
+    pub async fn request_in_place_of(
+        &self,
+        request: Request,
+        found: Option<Option<Bytes>>,
+    ) -> Response {
+        let errand = Errand {
+            in_place_of: found,
+            ..self.errand(request, None)
+        };
         let (sender, response) = oneshot::channel();
         let mut sender = Some(sender);
-        self.engine
-            .submit(self.errand(request, None), move |response| {
-                if let Some(sender) = sender.take_if(|_| response.is_last()) {
-                    // The client may have gone.
-                    let _ = sender.send(response);
-                }
-            });
+        self.engine.submit(errand, move |response| {
+            if let Some(sender) = sender.take_if(|_| response.is_last()) {
+                // The client may have gone.
+                let _ = sender.send(response);
+            }
+        });
         response.await.unwrap_or(CUT_OFF)
     }
 

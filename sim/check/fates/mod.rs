@@ -207,6 +207,7 @@ impl<'h> Fates<'h> {
         self.writes[at].fate = match element {
             Some(element) => self.settle_addition(at, element),
             None if history.endings.is_kept(id) => Fate::Kept,
+            None if self.timely_follower(at).is_some() => Fate::Replaced,
             None => match self.end(at) {
                 End::Replaced(_) => Fate::Replaced,
                 End::Lost(loss) => Fate::LostWrite(loss),
@@ -230,12 +231,17 @@ impl<'h> Fates<'h> {
         }
     }
 
+    /// The first follower of a write, if that was sent before its last copy went.
+    fn timely_follower(&self, at: usize) -> Option<OpId> {
+        let (write, follower) = (self.writes[at].op, self.writes[at].follower?);
+        let last_time = self.history.endings.last_time(write);
+        (last_time.is_none_or(|last| self.history[follower].start < last)).then_some(follower)
+    }
+
     /// How the copies of a write went, were it not in the final state.
     fn end(&mut self, at: usize) -> End {
         let (history, write) = (self.history, self.writes[at]);
-        let last_time = history.endings.last_time(write.op);
-        let in_time = |by: &OpId| last_time.is_none_or(|last| history[*by].start < last);
-        let mut replaced = write.follower.filter(in_time).map(|by| history[by].invoked);
+        let mut replaced = self.timely_follower(at).map(|by| history[by].invoked);
         let mut replace = |at: u32| replaced = Some(replaced.map_or(at, |other| other.min(at)));
         let mut is_tombstone = history[write.op].kind == Kind::Delete;
         let (mut older, mut unseen, mut destroyed) = (None, None, Loss::Missing);
@@ -268,7 +274,7 @@ impl<'h> Fates<'h> {
             (_, _, Some(_), Some(follower)) => End::Replaced(history[follower].invoked),
             (_, _, Some(to), None) => End::Overwritten(to),
             _ if is_tombstone => {
-                let gone = last_time.unwrap_or(history[write.op].end);
+                let gone = (history.endings.last_time(write.op)).unwrap_or(history[write.op].end);
                 let outlived = self.outliving(write.op, gone);
                 outlived.map_or(End::Replaced(0), |by| End::Lost(Loss::Undone(by)))
             }

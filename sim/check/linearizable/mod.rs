@@ -208,16 +208,15 @@ impl Linearizable {
         } else {
             STEPS_PER_KEY + STEPS_PER_OPERATION * log.accesses.len() as u64
         };
+        let stuck = |op| Conflict::of_swaps(&log.accesses).unwrap_or(Conflict::Stuck { op });
         let conflict = match (
             self.decide(&log.accesses, log.value_count(), &[], budget),
             stale,
         ) {
             (Ok(()), _) => return,
-            (Err(Failure::Conflict(Conflict::Stuck { op })), _) => {
-                Conflict::of_swaps(&log.accesses).unwrap_or(Conflict::Stuck { op })
-            }
+            (Err(Failure::Conflict(Conflict::Stuck { op })), _) => stuck(op),
             (Err(Failure::Conflict(conflict)), _) => conflict,
-            (Err(Failure::OutOfSteps(_)), Some(stale)) => Conflict::Stuck { op: stale.op.0 },
+            (Err(Failure::OutOfSteps(_)), Some(stale)) => stuck(stale.op.0),
             (Err(Failure::OutOfSteps(_)), None) => {
                 return tally.undecided(log.key.0, || {
                     Witness::on(history, log.key, &out_of_steps(budget))

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use bytes::Bytes;
 use hyper::{StatusCode, header};
 use ringsim_store::{Clock, Object, Sibling};
 
@@ -79,6 +80,22 @@ impl Call {
             IF_NOT_MODIFIED,
         ];
         names.iter().any(|name| self.headers().contains_key(*name))
+    }
+
+    /// The value of `current`, or that there is none, if conditions that it met allow no other.
+    pub fn pinned(&self, current: Option<&Object>) -> Option<Option<Bytes>> {
+        let Some(current) = current else {
+            return self
+                .header("if-none-match")
+                .is_some_and(|tags| tags == "*")
+                .then_some(None);
+        };
+        let is_named = self.header("if-match").is_some_and(|tags| tags != "*")
+            || self.headers().contains_key(IF_NOT_MODIFIED);
+        match current.siblings() {
+            [only] if is_named => Some(Some(only.content.value.clone())),
+            _ => None,
+        }
     }
 
     /// Tests the standard conditions against the current version, if there is one.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use hyper::{Method, StatusCode, header};
 use ringsim_store::{
     Bucket, Change, Content, Key, Metadata, Object, Request, Response, Sibling, props::Params,
@@ -86,10 +87,16 @@ impl Resource<'_> {
             .await
     }
 
-    async fn write(&self, change: Change, params: Params) -> Result<Response, Reply> {
+    /// `pinned` is as [`Call::pinned`] gives it.
+    async fn write(
+        &self,
+        change: Change,
+        params: Params,
+        pinned: Option<Option<Bytes>>,
+    ) -> Result<Response, Reply> {
         let context = content::clock(self.call, VCLOCK.as_str())?;
         let request = Request::write(self.key.clone(), change, context, params);
-        succeeded(self.session.request(request).await)
+        succeeded(self.session.request_in_place_of(request, pinned).await)
     }
 
     /// The one value that the request is about: the only one, or the one that `vtag` names.
@@ -141,8 +148,10 @@ impl Resource<'_> {
         failure::known_type(self.session, bucket, "")?;
         call.accept(&[&media_type])?;
         call.accept_coding(charset.as_deref().map(str::as_bytes), None)?;
+        let mut pinned = None;
         if call.is_conditional() {
             let current = found(self.read(params).await).ok();
+            pinned = call.pinned(current.as_ref());
             call.meet_conditions(current.as_ref().and_then(|it| self.version(it)).as_ref())?;
             call.meet_clock(current.as_ref().map(Object::clock))?;
         } else if !is_new {
@@ -163,7 +172,9 @@ impl Resource<'_> {
         metadata.charset = charset.map(Into::into);
         params.return_body = call.param_is("returnbody", "true").then_some(true);
         let value = Content::new(call.body.clone()).with_metadata(metadata);
-        let Response::Found(object) = self.write(Change::Put(Arc::new(value)), params).await?
+        let Response::Found(object) = self
+            .write(Change::Put(Arc::new(value)), params, pinned)
+            .await?
         else {
             return Ok(Reply::done());
         };
@@ -186,7 +197,7 @@ impl Resource<'_> {
         } else {
             params.read_first = Some(true);
         }
-        let written = self.write(Change::Delete, params).await;
+        let written = self.write(Change::Delete, params, None).await;
         if (written.as_ref()).is_err_and(|reply| reply.0.status() == StatusCode::BAD_REQUEST) {
             // Riak finds a key missing before it looks at the delete's own parameters.
             found(self.read(params).await)?;

@@ -55,6 +55,24 @@ fn properties_stay_on_their_side_and_a_buckets_sloppy_quorum_does_nothing() {
 }
 
 #[test]
+fn a_put_with_a_condition_in_its_headers_is_a_compare_and_set() {
+    let served = Served::start(&Sandbox::new(), "");
+    served.step(json!({"do": "partition", "groups": [[1, 2], "rest"]}));
+    served
+        .put(1, CART, &[("If-None-Match", "*")], "tea")
+        .is(204);
+    served
+        .put(5, CART, &[("If-None-Match", "*")], "rice")
+        .is(204);
+    let witness = ask(&served, "/checks")["checks"]["linearizable"]["witness"].to_string();
+    assert_eq!(
+        witness.matches("in place of not-found").count(),
+        2,
+        "{witness}"
+    );
+}
+
+#[test]
 fn a_lost_update_is_traced_through_clients_contexts() {
     let served = Served::start(&Sandbox::new(), "");
     let verdict = || {
