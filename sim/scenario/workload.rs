@@ -44,6 +44,8 @@ table! {
         routing: Routing,
         /// For `set`: whether a lock serialises the clients.
         lock: bool,
+        /// For `update`: whether its puts have the entries that an `index` workload scans.
+        indexed: bool,
         /// For `visibility`: the delays between a write and its read.
         after: Vec<Delay>,
     }

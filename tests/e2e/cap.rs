@@ -1,7 +1,7 @@
 //! The trade-offs that the README's comparison shows come out of the runs.
 
 use ringsim::check::Verdict;
-use ringsim::history::{Kind, Side};
+use ringsim::history::{KeyId, Kind, Op, Side};
 use ringsim::run::{Run, run};
 use ringsim::scenario::{Check, Profile, Scenario};
 use ringsim_store::Bucket;
@@ -15,6 +15,41 @@ fn tuned(scenario: &str, profile: &str) -> Run {
         1,
     )
     .unwrap()
+}
+
+#[test]
+fn a_healthy_cluster_has_races_and_few_of_them() {
+    let scenario = Scenario::load("cap/healthy").unwrap();
+    let scenario = scenario
+        .with_profile(&Profile::load("ap").unwrap())
+        .unwrap();
+    let runs = Vec::from_iter((1..=5).map(|seed| run(&scenario, seed).unwrap()));
+    let violating = |check| {
+        runs.iter()
+            .filter(|run| run.verdict(check) == Some(Verdict::Violated))
+            .count()
+    };
+    assert!(violating(Check::Linearizable) >= 3 && violating(Check::NoLostUpdates) >= 3);
+    for run in &runs {
+        assert!(run.metrics["lost_updates"] < 0.02 * run.metrics["acknowledged_writes"]);
+    }
+    let first_key = |run: &Run| run.history.key_name(KeyId(0)).to_vec();
+    assert_ne!(first_key(&runs[0]), first_key(&runs[1]));
+}
+
+#[test]
+fn clients_of_lost_nodes_fail_over_and_their_failures_count() {
+    let run = tuned("cap/node-loss", "riak");
+    assert!((0.99..1.0).contains(&run.metrics["fault_read_availability"]));
+    assert_eq!(run.verdict(Check::NoLostWrites), Some(Verdict::Holds));
+}
+
+#[test]
+fn a_flapping_link_keeps_the_sides_apart_while_it_is_up() {
+    let run = tuned("cap/flapping", "strict");
+    let refused = run.history.ops().iter().filter(|op| !op.is_ok());
+    let (whole, split): (Vec<&Op>, Vec<_>) = refused.partition(|op| op.side == Side::Whole);
+    assert!(whole.len() > split.len() && split.len() > 100);
 }
 
 fn is_stale(run: &Run) -> bool {

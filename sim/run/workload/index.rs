@@ -38,15 +38,21 @@ impl Work for Index {
                 shared.sim.scan(&turn.origin, scan).await;
             }
             Verb::Write => {
-                let metadata = Metadata {
-                    indexes: vec![(INDEX, Term::Int(i128::from(shared.pick(turn)) + 1))],
-                    ..Metadata::default()
-                };
-                let content = Content::new(shared.unique_value(turn)).with_metadata(metadata);
-                let put = Change::Put(Arc::new(content));
+                let put = indexed_put(shared, turn);
                 self.0.send(shared, turn, &turn.origin, Some(put)).await;
             }
             Verb::Delete => self.0.delete(shared, turn).await,
         }
     }
+}
+
+/// A put of a unique value, with its key's entry in the index.
+pub(super) fn indexed_put(shared: &Shared, turn: Turn<'_>) -> Change {
+    let metadata = Metadata {
+        indexes: vec![(INDEX, Term::Int(i128::from(shared.pick(turn)) + 1))],
+        ..Metadata::default()
+    };
+    Change::Put(Arc::new(
+        Content::new(shared.unique_value(turn)).with_metadata(metadata),
+    ))
 }

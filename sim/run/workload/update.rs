@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ringsim_store::{Change, Content, Request, Response};
 
+use super::index::indexed_put;
 use super::{Shared, Turn, Verb, Work};
 use crate::history::Context;
 use crate::run::requests::context_in;
@@ -15,6 +16,7 @@ impl Work for Update {
         let verb = shared.verb(turn);
         let change = |read: &Response| match verb {
             Verb::Read => None,
+            Verb::Write if shared.spec.indexed => Some(indexed_put(shared, turn)),
             Verb::Write => Some(Change::Put(Arc::new(Content::new(
                 shared.unique_value(turn),
             )))),

@@ -262,6 +262,9 @@ fn workload(load: &Workload) -> Checked {
     require(!load.lock || load.kind == WorkloadKind::Set, || {
         Problem::new("lock", "only a `set` workload takes `lock`")
     })?;
+    require(!load.indexed || load.kind == WorkloadKind::Update, || {
+        Problem::new("indexed", "only an `update` workload takes `indexed`")
+    })?;
     match (load.kind == WorkloadKind::Visibility, load.after.is_empty()) {
         (true, true) => Err(Problem::new("kind", "a `visibility` workload needs delays")
             .help("add after = [\"0ms\", \"10ms\"]")),
