@@ -30,7 +30,7 @@ pub(super) struct Args {
     /// Also write the explanation as one offline page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Do not run the seed again with other settings
+    /// Do not try other settings and remedies
     #[arg(long)]
     no_reruns: bool,
     #[command(flatten)]

@@ -1,135 +1,174 @@
-//! All that is known about one key, and the operations that its story is about.
+//! What a record and a history say about one key.
 
-use std::cell::RefCell;
+use std::ops::Deref;
 
-use ringsim_store::Set;
-use ringsim_store::object::datatype::Actor;
-use ringsim_store::ring::NodeId;
-use ringsim_store::time::Nanos;
+use ringsim_store::object::Dot;
+use ringsim_store::protocol::trace::Why;
+use ringsim_store::{Clock, Key, Map, Object, Set, Sibling};
 
-use super::record::{Record, Vnode};
+use super::record::{Record, Vnode, asked, node_of, placed, stamped, stored, vnode_of};
 use super::subject::Subject;
-use super::{Period, Reason};
-use crate::history::{FaultPeriod, History, OpId};
-use crate::scenario::Scenario;
+use crate::history::{History, KeyId, OpId};
+use crate::trace::{Event, What};
 
-/// With no more operations on a key than this, its story has them all.
-const FEW: usize = 16;
+/// A change to a vnode's copy.
+#[derive(Clone, Copy)]
+pub(super) struct Change<'a> {
+    pub event: &'a Event,
+    pub vnode: Vnode,
+    pub why: Why,
+    pub incoming: Option<&'a Object>,
+    pub before: Option<&'a Object>,
+    pub after: Option<&'a Object>,
+}
 
+/// A write, as its coordinator made it.
+#[derive(Clone, Copy)]
+pub(super) struct Stamp<'a> {
+    pub event: &'a Event,
+    pub op: OpId,
+    /// A Dynamo-style coordinator has none.
+    pub vnode: Option<Vnode>,
+    pub value: &'a Sibling,
+    pub dot: Option<Dot>,
+    pub context: &'a Clock,
+    pub skew: i64,
+}
+
+impl Stamp<'_> {
+    /// Whether `clock` has seen this write.
+    pub fn is_in(self, clock: &Clock) -> bool {
+        self.dot.is_some_and(|dot| clock.covers(dot))
+    }
+}
+
+/// It dereferences to its record.
 pub(super) struct Case<'a> {
-    pub scenario: &'a Scenario,
+    record: &'a Record,
     pub history: &'a History,
     pub subject: &'a Subject,
-    pub record: &'a Record,
-    /// The operations on the key, and the subject's, in order.
+    pub key: Option<&'a Key>,
+    /// The events that name the key, and of those the changes, the writes and the operations.
+    pub events: Vec<&'a Event>,
+    pub changes: Vec<Change<'a>>,
+    pub stamps: Vec<Stamp<'a>>,
     pub ops: Vec<OpId>,
-    /// The actors of the clocks that have been put into words, in that order.
-    pub actors: RefCell<Set<Actor>>,
+    /// For each update of a data type, the last one of the same vnode's that it built on.
+    pub bases: Map<OpId, Option<OpId>>,
+}
+
+impl<'a> Deref for Case<'a> {
+    type Target = &'a Record;
+
+    fn deref(&self) -> &&'a Record {
+        &self.record
+    }
+}
+
+pub(super) fn siblings(object: Option<&Object>) -> &[Sibling] {
+    object.map_or(&[], Object::siblings)
 }
 
 impl<'a> Case<'a> {
     pub fn new(
-        scenario: &'a Scenario,
-        history: &'a History,
-        subject: &'a Subject,
         record: &'a Record,
-    ) -> Case<'a> {
-        let ops = history.iter().filter(|(id, op)| match op.key() {
-            None => subject.has(*id),
-            key => key == record.key_id,
+        history: &'a History,
+        of: &'a Subject,
+        key: Option<KeyId>,
+    ) -> Self {
+        let key = key.and_then(|it| of.keys.get(&it));
+        let is_ours = |event: &&Event| key.is_some() && event.key() == key;
+        let events = record.all.iter().filter(is_ours);
+        let changes = events.clone().filter_map(stored).map(|(event, it)| Change {
+            event,
+            vnode: (it.partition, node_of(event)),
+            why: it.why,
+            incoming: it.incoming.as_ref(),
+            before: it.before.as_ref(),
+            after: it.after.as_ref(),
         });
+        let stamps = events.clone().filter_map(stamped).map(|(event, it)| Stamp {
+            event,
+            op: it.sibling.write,
+            vnode: it.partition.zip(event.node),
+            value: &it.sibling,
+            dot: it.dot,
+            context: &it.context,
+            skew: it.skew,
+        });
+        let requests = (events.clone()).filter(|it| matches!(it.what, What::Requested(..)));
+        let ops = Vec::from_iter(requests.flat_map(|it| it.op));
+        let updates = Set::from_iter(ops.iter().filter(|op| history[**op].kind.updates()));
+        let applied = history.endings.applied.iter().rev();
+        let applied = applied.filter(|it| updates.contains(&it.write));
         Case {
-            scenario,
-            history,
-            subject,
             record,
-            ops: ops.map(|(id, _)| id).collect(),
-            actors: RefCell::default(),
+            history,
+            subject: of,
+            key,
+            changes: changes.collect(),
+            stamps: stamps.collect(),
+            bases: applied.map(|it| (it.write, it.after)).collect(),
+            ops,
+            events: events.collect(),
         }
     }
 
-    pub fn is_short(&self) -> bool {
-        self.ops.len() <= FEW
+    /// The same for another key.
+    pub fn on(&self, key: KeyId) -> Case<'a> {
+        Case::new(self.record, self.history, self.subject, Some(key))
     }
 
-    /// The operations that are searched for anything odd.
-    pub fn suspects(&self) -> Vec<OpId> {
-        let own = self.subject.ops.iter().map(|it| it.op);
-        match (self.is_short(), self.subject.check) {
-            (true, _) => self.ops.clone(),
-            (false, Some(_)) => own.take(FEW).collect(),
-            (false, None) => {
-                let last = own.max().unwrap_or(OpId(u32::MAX));
-                let until = &self.ops[..self.ops.partition_point(|op| *op <= last)];
-                until[until.len().saturating_sub(FEW / 2)..].to_vec()
-            }
-        }
+    /// The changes before `until`, the latest first.
+    pub fn past(&self, until: &Event) -> impl Iterator<Item = Change<'a>> + Clone {
+        let count = self.changes.partition_point(|it| it.event.id < until.id);
+        self.changes[..count].iter().rev().copied()
     }
 
-    /// The operations of the story: the suspects, those that reasons name, and the replies that
-    /// gave them their contexts.
-    pub fn cast<'r>(&self, reasons: impl Iterator<Item = &'r Reason>) -> Vec<OpId> {
-        let mut cast = self.suspects();
-        cast.extend(reasons.flat_map(|reason| &reason.operations));
-        let sources = cast.iter().map(|&op| self.history[op].context_source());
-        cast.extend(Vec::from_iter(sources.flatten()));
-        cast.sort_unstable();
-        cast.dedup();
-        cast
+    pub fn copy(&self, vnode: Vnode, until: &Event) -> Option<&'a Object> {
+        self.past(until).find(|it| it.vnode == vnode)?.after
     }
 
-    /// The key's primaries at an instant.
-    pub fn primaries(&self, time: Nanos) -> Vec<Vnode> {
-        let (ring, Some(key)) = (self.record.ring_at(time), &self.record.key) else {
-            return Vec::new();
-        };
-        let first = ring.partition_of(key.position());
-        let n = usize::from(self.record.props.n_val).min(ring.size());
-        let partitions = (0..n).map(|steps| ring.after(first, steps));
-        let vnode = |partition| Vnode {
-            partition,
-            node: ring.owner(partition),
-        };
-        partitions.map(vnode).collect()
+    /// The vnodes that held the key once `event` had happened, with their copies.
+    pub fn copies(&self, event: &Event) -> Map<Vnode, &'a Object> {
+        let changes = self.changes.iter().take_while(|it| it.event.id <= event.id);
+        let last = Map::from_iter(changes.map(|it| (it.vnode, it.after)));
+        Map::from_iter((last.into_iter()).filter_map(|(vnode, held)| Some((vnode, held?))))
     }
 
-    pub fn faults_during(
-        &self,
-        period: &Period,
-    ) -> impl Iterator<Item = &'a FaultPeriod> + use<'a> {
-        let (start, end) = (*period.start(), *period.end());
-        let faults = self.history.faults.iter();
-        faults.filter(move |it| it.start <= end && it.end.is_none_or(|lifted| lifted >= start))
+    /// Where a write was first given its clock.
+    pub fn stamp(&self, op: OpId) -> Option<Stamp<'a>> {
+        self.stamps.iter().copied().find(|it| it.op == op)
     }
 
-    /// The first fault that took `node` down during a period.
-    pub fn outage(&self, node: NodeId, period: &Period) -> Option<&'a FaultPeriod> {
-        self.faults_during(period).find(|fault| {
-            matches!(
-                &*fault.kind,
-                "stop" | "kill" | "power_off" | "lose" | "pause"
-            ) && fault.end.is_none_or(|end| end > *period.start())
-                && names(&fault.label, node)
+    pub fn stamp_of(&self, value: &Sibling) -> Option<Stamp<'a>> {
+        (self.stamps.iter().copied()).find(|it| it.value.vtag == value.vtag)
+    }
+
+    /// The key's primaries, as the last request before `until` had them, or else the first.
+    pub fn primaries(&self, until: &Event) -> Vec<Vnode> {
+        let mut choices = self.events.iter().copied().filter_map(placed);
+        let last = choices.clone().rfind(|(event, _)| event.id < until.id);
+        let choice = last.or_else(|| choices.next()).into_iter();
+        Vec::from_iter(choice.flat_map(|(_, it)| it.primaries.iter().map(vnode_of)))
+    }
+
+    /// Whether a vnode owned its partition, by the last word on that up to `event`.
+    pub fn is_primary(&self, vnode: Vnode, event: &Event) -> Option<bool> {
+        let mut earlier = [event].into_iter().chain(self.before(event));
+        earlier.find_map(|event| {
+            let replicas = match (&event.what, asked(event), placed(event)) {
+                (_, Some((_, it)), _) if it.ring.owner(vnode.0) == vnode.1 => return Some(true),
+                (.., Some((_, it))) => it.replicas.to_vec(),
+                (What::Remained(it), ..) => it.replicas.iter().map(|it| it.0).collect(),
+                _ => return None,
+            };
+            Some(replicas.iter().find(|it| vnode_of(it) == vnode)?.primary)
         })
     }
 
-    /// A fault that stood between two nodes during a period.
-    pub fn obstacle(&self, from: NodeId, to: NodeId, period: &Period) -> Option<&'a FaultPeriod> {
-        let parts = |fault: &&FaultPeriod| match &*fault.kind {
-            "partition" => (fault.label.split('|')).all(|it| !(names(it, from) && names(it, to))),
-            "cut" => names(&fault.label, from) && names(&fault.label, to),
-            _ => false,
-        };
-        (self.outage(to, period).or(self.outage(from, period))).or_else(|| {
-            self.faults_during(period)
-                .filter(|_| from != to)
-                .find(parts)
-        })
+    /// Whether one operation was acknowledged before the other began.
+    pub fn is_older(&self, op: OpId, than: OpId) -> bool {
+        self.history[op].acknowledged() < self.history[than].invoked
     }
-}
-
-/// Whether a fault's label, or a part of one, lists a node.
-pub(super) fn names(label: &str, node: NodeId) -> bool {
-    let mut numbers = label.split(|c: char| !c.is_ascii_digit());
-    numbers.any(|number| number.parse() == Ok(node.0))
 }

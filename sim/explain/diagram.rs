@@ -1,22 +1,19 @@
 //! The messages and operations of a story, for drawing.
 
-use ringsim_store::protocol::{Progress, Task};
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
-use ringsim_store::{Message, MessageKind};
+use ringsim_store::{Map, MessageKind};
 use serde::Serialize;
 
-use super::Period;
-use super::case::Case;
-use super::record::Flight;
+use super::record::answer;
+use super::story::Cast;
 use crate::history::OpId;
+use crate::trace::{Event, What, words};
 use crate::words::shortened;
 
 /// The most arrows in a diagram, and the most for one operation.
 const ARROWS: usize = 200;
 const ARROWS_EACH: usize = 30;
-/// The most operations in a timeline.
-const SPANS: usize = 60;
 
 /// A message diagram.
 #[derive(Clone, Debug, Serialize)]
@@ -63,137 +60,70 @@ pub struct Span {
     pub pivotal: bool,
 }
 
-/// The messages of `cast`. Those of the subject and of `pivots` are marked, and kept first.
-pub(super) fn messages(case: &Case, cast: &[OpId], pivots: &[OpId]) -> Diagram {
-    let is_pivotal = |op: OpId| case.subject.has(op) || pivots.contains(&op);
-    let (mut arrows, mut total) = (Vec::new(), 0);
-    let mut cast = cast.to_vec();
-    cast.sort_by_key(|op| !is_pivotal(*op));
-    for &id in &cast {
-        let (op, pivotal) = (&case.history[id], is_pivotal(id));
-        let (node, client) = (
-            Some(NodeId(op.node)),
-            shortened(case.history.client_name(op.client).as_bytes()),
-        );
-        let flights = case
-            .record
-            .flights_of(id)
-            .filter_map(|it| arrow(case, it, pivotal));
-        let mut own: Vec<_> = flights.collect();
-        total += own.len() + 2;
-        own.truncate(ARROWS_EACH);
-        let asked = case.record.asked(id).map(|it| it.at);
-        let is_watched = op.key().is_none() || op.key() == case.record.key_id;
-        own.insert(
-            0,
-            Arrow {
-                sent: op.start,
-                arrived: asked.or((!is_watched).then_some(op.start)),
-                from: None,
-                to: node,
-                label: format!("client {client}: {}", case.history.describe_briefly(id)),
-                pivotal,
-            },
-        );
-        own.push(Arrow {
-            sent: op.end,
-            arrived: Some(op.end),
-            from: node,
-            to: None,
-            label: format!("to client {client}: {}", case.outcome(id)),
-            pivotal,
-        });
-        if arrows.len() + own.len() <= ARROWS {
-            arrows.extend(own.into_iter().map(|arrow| (arrow, Some(id))));
+impl Cast<'_> {
+    /// The messages of the story's operations, and those that the causes rest on.
+    pub(super) fn diagram(&self) -> Diagram {
+        let (case, mut arrows, mut counts) = (self.case, Vec::new(), Map::default());
+        let is_drawn = |it: &&Event| it.sends().is_some_and(|it| it != MessageKind::Coordinate);
+        for event in case.all.iter().filter(is_drawn) {
+            let is_cited = (case.next(event).chain([event])).any(|it| self.cited.contains(&it.id));
+            let pivotal = is_cited || event.op.is_some_and(|op| case.subject.has(op));
+            if pivotal || event.op.is_some_and(|op| self.ops.contains(&op)) {
+                let count: &mut usize = counts.entry(event.op).or_default();
+                *count += 1;
+                let is_spare = *count > ARROWS_EACH && !is_cited && event.message().is_some();
+                arrows.extend((!is_spare).then_some((event, pivotal)));
+            }
         }
+        arrows.sort_by_key(|(_, pivotal)| !pivotal);
+        arrows.truncate(ARROWS);
+        arrows.sort_by_key(|(event, _)| event.id);
+        let omitted = counts.values().sum::<usize>() - arrows.len();
+        let arrows = arrows.into_iter().filter_map(|it| self.arrow(it)).collect();
+        Diagram { arrows, omitted }
     }
-    let first = arrows.iter().map(|it| it.0.sent).min().unwrap_or(0);
-    let handoffs = case
-        .record
-        .flights
-        .iter()
-        .filter(|it| it.kind() == MessageKind::Handoff && it.sent >= first);
-    let handoffs: Vec<_> = handoffs
-        .take(4)
-        .filter_map(|it| arrow(case, it, false))
-        .collect();
-    let omitted = total - arrows.len();
-    arrows.extend(handoffs.into_iter().map(|arrow| (arrow, None)));
-    arrows.sort_by_key(|(arrow, op)| (arrow.sent, *op));
-    let arrows = arrows.into_iter().map(|it| it.0).collect();
-    Diagram { arrows, omitted }
-}
 
-/// `None` for the chatter that would hide the rest.
-fn arrow(case: &Case, flight: &Flight, pivotal: bool) -> Option<Arrow> {
-    let vnode = flight
-        .message
-        .partition()
-        .map_or_else(String::new, |it| format!("p{it}"));
-    let arrived = flight.ended.filter(|_| flight.loss.is_none());
-    let label = match &flight.message {
-        Message::Vnode { task, .. } => match task {
-            Task::Get(_) | Task::Open | Task::Ping => format!("ask {vnode}"),
-            Task::Coordinate(_) => format!("{vnode} coordinates"),
-            Task::Put { object, .. } => format!("put {} on {vnode}", case.copy(Some(object))),
-            Task::Repair { object, .. } => {
-                format!("repair {vnode} with {}", case.copy(Some(object)))
+    fn arrow(&self, (event, pivotal): (&Event, bool)) -> Option<Arrow> {
+        let case = self.case;
+        let arrival = (case.next(event)).find(|it| matches!(it.what, What::Arrived(..)));
+        let (from, to, label) = match &event.what {
+            What::Responded(it) if let Some(found) = it.object() => {
+                (event.node, None, case.values(Some(found)))
             }
-            Task::Fetch(_) => format!("fetch from {vnode}"),
-            Task::Ship(_) | Task::Receive(_) => format!("hand off {vnode}"),
-            Task::Reap(_) | Task::Remove(_) => format!("reap {vnode}"),
-            Task::Scan(_) => {
-                let primaries = case.primaries(flight.sent);
-                let holds_key = primaries
-                    .iter()
-                    .any(|it| Some(it.partition) == flight.message.partition());
-                (holds_key || arrived.is_none()).then(|| format!("scan {vnode}"))?
+            What::Responded(it) => (event.node, None, words::outcome(it).to_owned()),
+            What::Sent(to, it) => {
+                let cargo = it.cargo().iter().find(|it| Some(it.key()) == case.key);
+                let values = answer(event).map(|(.., held)| held).or(cargo.map(Some));
+                let mut label = it.identity().0.to_string();
+                label.extend(it.partition().map(|it| format!(" of p{it}")));
+                label.extend(values.map(|it| format!(": {}", case.values(it))));
+                (event.node, Some(*to), label)
             }
-        },
-        Message::Held { object, .. } => format!("{vnode} has {}", case.copy(object.as_ref())),
-        Message::Written { progress, .. } => match progress {
-            Progress::Begun => format!("{vnode} has begun"),
-            Progress::Stored => format!("{vnode} acknowledges"),
-            Progress::Failed => format!("{vnode} cannot write"),
-        },
-        Message::Forward { .. } => "forward the write".to_owned(),
-        Message::Accepted(_) => "the write is taken up".to_owned(),
-        Message::Outcome(_, response) => {
-            format!("outcome: {}", response.error().map_or("ok", |it| it.name()))
-        }
-        Message::Handoff(_) => format!("hand off {vnode}"),
-        _ => arrived.is_none().then(|| flight.kind().to_string())?,
-    };
-    Some(Arrow {
-        sent: flight.sent,
-        arrived,
-        from: Some(flight.from),
-        to: Some(flight.to),
-        label,
-        pivotal,
-    })
-}
+            _ => (None, event.node, case.kind(event.op?)),
+        };
+        let (sent, arrived) = (event.at, arrival.map(|it| it.at));
+        Some(Arrow {
+            sent,
+            arrived,
+            from,
+            to,
+            label,
+            pivotal,
+        })
+    }
 
-/// The cast, and the operations on the key that are nearest to them.
-pub(super) fn spans(case: &Case, cast: &[OpId], period: &Period) -> Vec<Span> {
-    let history = case.history;
-    let during = case
-        .ops
-        .iter()
-        .filter(|op| period.contains(&history[**op].start));
-    let mut ops: Vec<OpId> = during.chain(cast).copied().collect();
-    ops.sort_by_cached_key(|op| (cast.iter().map(|it| it.0.abs_diff(op.0)).min(), *op));
-    ops.dedup();
-    ops.truncate(SPANS);
-    ops.sort_unstable();
-    let span = |id: OpId| Span {
-        client: shortened(history.client_name(history[id].client).as_bytes()),
-        start: history[id].start,
-        end: history[id].end,
-        request: history.describe_briefly(id),
-        outcome: case.outcome(id),
-        ok: history[id].is_ok(),
-        pivotal: case.subject.has(id),
-    };
-    ops.into_iter().map(span).collect()
+    /// The operations of the story.
+    pub(super) fn spans(&self) -> Vec<Span> {
+        let (case, history) = (self.case, self.case.history);
+        let span = |&id: &OpId| Span {
+            client: shortened(history.client_name(history[id].client).as_bytes()),
+            start: history[id].start,
+            end: history[id].end,
+            request: case.kind(id),
+            outcome: case.outcome(id),
+            ok: history[id].is_ok(),
+            pivotal: case.subject.has(id),
+        };
+        self.ops.iter().map(span).collect()
+    }
 }

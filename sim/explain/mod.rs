@@ -1,40 +1,47 @@
-//! From a run's causal record to the story of why it came out as it did.
+//! From a run's trace to why it came out as it did.
 //!
-//! A first run picks the subject. A second one, which is the same run, is watched, and what
-//! concerns the subject's key is kept. Every sentence comes from that record.
+//! A first run picks the subject. A second one, which is the same run, is watched, and the events
+//! that concern the subject's keys are kept. The causes come from a walk back along those. The
+//! seed is then run without each fault that the walk met, and only those that it needs are blamed.
 
+mod blame;
 mod case;
 mod diagram;
-mod fate;
-mod reasons;
+mod reason;
 mod record;
 mod reruns;
+mod sequel;
 mod story;
 mod subject;
+mod walk;
 mod watch;
 mod words;
 
 use ringsim_store::ring::{NodeId, Partition};
-use ringsim_store::time::Nanos;
 use serde::Serialize;
 
 pub use diagram::{Arrow, Diagram, Span};
-pub use reasons::{Mechanism, Reason};
+pub use reason::{Harm, Mark, Mechanism, Reason};
 pub use reruns::{Effect, Rerun};
 pub use story::{Holding, Moment};
 
-use crate::history::FaultPeriod;
-use crate::run::{Options, Status, run_with};
-use crate::scenario::{Check, Error, Scenario};
+use crate::history::{FaultPeriod, OpId};
+use crate::run::{Status, run};
+use crate::scenario::{Check, Error, Scenario, ScopedCheck};
+use blame::{Trial, Verdicts};
 use case::Case;
+use story::Cast;
 use subject::Subject;
+
+/// The most faults that an explanation lists.
+const FAULTS: usize = 40;
 
 /// What to explain, and how far to go.
 #[derive(Clone, Debug, Default)]
 pub struct Question {
     /// The violation. By default it is a missed expectation, or else the gravest violation.
-    pub check: Option<crate::scenario::ScopedCheck>,
-    /// Whether to run the seed again with single settings changed.
+    pub check: Option<ScopedCheck>,
+    /// Whether to try settings and an operator's remedies.
     pub reruns: bool,
 }
 
@@ -60,17 +67,21 @@ pub struct Explanation {
     pub what: String,
     /// The causes, the nearest first.
     pub why: Vec<Reason>,
+    /// Whether the anomaly lasted to the end of the run, if the run shows that.
+    pub lasted: Option<bool>,
+    /// The same in a sentence.
+    pub afterwards: Option<String>,
     /// What else the record shows, on this key or another.
     pub besides: Vec<Reason>,
     /// What happened, in time order.
     pub story: Vec<Moment>,
     /// What the story leaves out.
     pub omitted: Option<String>,
-    /// The vnode behind each letter in a clock.
+    /// The vnode behind each name in a clock.
     pub actors: Vec<String>,
     /// The messages of the story's operations.
     pub diagram: Diagram,
-    /// The operations on the key around the subject.
+    /// The operations of the story.
     pub operations: Vec<Span>,
     /// The faults in force during the story.
     pub faults: Vec<FaultPeriod>,
@@ -78,12 +89,9 @@ pub struct Explanation {
     pub owners: Vec<NodeId>,
     /// The partitions of the key's primaries.
     pub primaries: Vec<Partition>,
-    /// What single changes of setting do to this seed.
+    /// What each setting or remedy that was tried does.
     pub reruns: Vec<Rerun>,
 }
-
-/// A stretch of simulated time, with both ends.
-type Period = std::ops::RangeInclusive<Nanos>;
 
 /// Explains one seed of a scenario. Reruns use the current rayon pool.
 ///
@@ -99,50 +107,55 @@ type Period = std::ops::RangeInclusive<Nanos>;
 /// # Errors
 /// If the scenario cannot run, or does not violate the check that is asked about.
 pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Explanation, Error> {
-    let journal = Options {
-        journal: true,
-        ..Options::default()
+    let run = &run(scenario, seed)?;
+    let (asked, history) = (question.check, &run.history);
+    let option = (asked.as_ref()).map_or_else(String::new, |it| format!(" --check {it}"));
+    let subject = &Subject::pick(scenario, run, asked)?;
+    let record = &watch::record(scenario, run, subject)?;
+    let case = &Case::new(record, history, subject, subject.key);
+    let trial = Trial {
+        scenario,
+        run,
+        case,
     };
-    let run = run_with(scenario, seed, journal)?;
-    let subject = Subject::pick(scenario, &run, question.check.clone())?;
-    let (record, others) = watch::record(scenario, &run, &subject)?;
+    let verdicts = trial.verdicts(&walk::why(case, &Verdicts::default()));
+    let why = walk::why(case, &verdicts);
+    let besides = walk::besides(case, &why, scenario.workloads.is_empty());
+    let (lasted, afterwards) = sequel::of(history, subject, &why).unzip();
 
-    let case = Case::new(scenario, &run.history, &subject, &record);
-    let (why, mut besides) = reasons::find(&case);
-    let cast = case.cast(why.iter().chain(&besides));
-    for other in &others {
-        let case = Case::new(scenario, &run.history, &subject, other);
-        besides.extend(reasons::elsewhere(&case, why.iter().chain(&besides)));
-    }
-    let (story, omitted) = story::tell(&case, &cast);
-    let period = story.first().map_or(0, |it| it.at)..=story.last().map_or(0, |it| it.at);
-    let began = subject.ops.first().map_or(0, |it| run.history[it.op].start);
-    let others = (run.checks.keys().copied()).filter(|&it| Some(it) != subject.check);
-    let diagram = diagram::messages(&case, &cast, why.first().map_or(&[], |it| &it.operations));
+    let cast = Cast::new(case, &[&why[..], &besides].concat());
+    let (story, omitted) = cast.story();
+    let [first, last] = [story.first(), story.last()].map(|it| it.map_or(0, |it| it.at));
+    let is_told = |it: &&FaultPeriod| it.start <= last && it.end.is_none_or(|end| end >= first);
+    let faults = history.faults.iter().filter(is_told).take(FAULTS);
+    let offender = subject.offender().unwrap_or(OpId::NONE);
+    let ring = record.settings(offender).map(|it| it.ring.clone());
+    let primaries = record.end(offender).map(|it| case.primaries(it));
+    let others = (run.checks.keys().copied()).filter(|&it| Some(it) != subject.check());
     Ok(Explanation {
         scenario: scenario.name().to_owned(),
         seed,
-        command: scenario.command("explain", seed)
-            + &(question.check.as_ref())
-                .map_or_else(String::new, |check| format!(" --check {check}")),
+        command: scenario.command("explain", seed) + &option,
         status: run.status,
-        check: subject.check,
+        check: subject.check(),
         also_violated: others.filter(|&it| run.violates(it)).collect(),
-        key: record.key_id.map(|key| run.history.describe_key(key)),
+        key: subject.key.map(|key| history.describe_key(key)),
         what: subject.what.clone(),
-        why,
-        besides,
+        lasted,
+        afterwards,
         story,
-        omitted,
-        actors: case.actors(),
-        diagram,
-        operations: diagram::spans(&case, &cast, &period),
-        faults: case.faults_during(&period).take(40).cloned().collect(),
-        owners: record.ring_at(began).owners().to_vec(),
-        primaries: (case.primaries(began).iter().map(|it| it.partition)).collect(),
-        reruns: match question.reruns {
-            true => reruns::try_settings(scenario, &run, &subject, &record.props),
+        omitted: (omitted > 0).then(|| format!("Left out: {omitted} more on this key.")),
+        actors: cast.actors(),
+        diagram: cast.diagram(),
+        operations: cast.spans(),
+        faults: faults.cloned().collect(),
+        owners: ring.unwrap_or(scenario.cluster.ring()).owners().to_vec(),
+        primaries: primaries.iter().flatten().map(|it| it.0).collect(),
+        reruns: match question.reruns && !why.is_empty() {
+            true => reruns::try_remedies(trial),
             false => Vec::new(),
         },
+        why,
+        besides,
     })
 }

@@ -1,330 +1,169 @@
-//! What a watched run did to one key.
+//! The part of a trace that has been kept, and the ways along it.
 
-use ringsim_store::object::Dot;
-use ringsim_store::props::Props;
-use ringsim_store::protocol::trace::{Sequel, Stamped, Why};
-use ringsim_store::ring::{Cover, NodeId, NodeSet, Partition, Replica, Ring};
-use ringsim_store::time::{Micros, Nanos};
-use ringsim_store::{Clock, EventId, Key, Map, Message, MessageKind, Object, Request, Response};
-use ringsim_store::{Sibling, Write};
-use serde_json::Value;
+use ringsim_store::protocol::trace::{
+    Asked, Decided, Mapped, Note, Placed, Reduced, Stamped, Stored,
+};
+use ringsim_store::ring::{NodeId, Partition, Replica};
+use ringsim_store::{EventId, Map, Message, Object, OpId, Request, Response};
 
-use crate::history::{KeyId, OpId};
-use crate::trace::Loss;
+use crate::trace::{Event, What};
 
-/// A partition's vnode on one node: its primary there, or a fallback.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Vnode {
-    pub partition: Partition,
-    pub node: NodeId,
+/// One partition's replica on one node.
+pub(super) type Vnode = (Partition, NodeId);
+
+/// A vnode, the event at which it was read, and what it held.
+pub(super) type Answer<'a> = (Vnode, &'a Event, Option<&'a Object>);
+
+/// For each kind of note, a function that gives an event with its note if it is one.
+macro_rules! notes {
+    ($($name:ident: $kind:ident),*) => {$(
+        pub(super) fn $name(event: &Event) -> Option<(&Event, &$kind)> {
+            match &event.what {
+                What::Noted(Note::$kind(it)) => Some((event, it)),
+                _ => None,
+            }
+        }
+    )*};
 }
 
-impl From<Replica> for Vnode {
-    fn from(
-        Replica {
-            partition, node, ..
-        }: Replica,
-    ) -> Vnode {
-        Vnode { partition, node }
-    }
+notes!(asked: Asked, decided: Decided, mapped: Mapped, placed: Placed);
+notes!(reduced: Reduced, stamped: Stamped, stored: Stored);
+
+/// Where an event happened. Only a fault's beginning and end, and the final state, are nowhere.
+pub(super) fn node_of(event: &Event) -> NodeId {
+    event.node.unwrap_or(NodeId(0))
 }
 
-/// One thread of work: a request, a later part of one, or a read of the store's own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Strand {
-    /// The event that began it.
-    pub id: EventId,
-    pub op: Option<OpId>,
-    pub sequel: Option<Sequel>,
+pub(super) fn vnode_of(replica: &Replica) -> Vnode {
+    (replica.partition, replica.node)
 }
 
-/// A request, with what its node knew when it came.
-#[derive(Debug)]
-pub(super) struct Asked {
-    pub at: Nanos,
-    pub node: NodeId,
-    pub strand: Strand,
-    pub request: Request,
-    pub props: Option<Box<Props>>,
-    pub ring: Ring,
-    pub up: NodeSet,
+/// The answer to a read that an event sends.
+pub(super) fn answer(event: &Event) -> Option<Answer<'_>> {
+    let message @ Message::Held { object, .. } = event.message()? else {
+        return None;
+    };
+    let vnode = (message.partition()?, node_of(event));
+    Some((vnode, event, object.as_ref()))
 }
 
-/// A vnode's copy changed, or was offered a version.
-#[derive(Debug)]
-pub(super) struct Change {
-    pub at: Nanos,
-    pub vnode: Vnode,
-    pub strand: Strand,
-    pub why: Why,
-    pub incoming: Option<Object>,
-    pub before: Option<Object>,
-    pub after: Option<Object>,
-}
-
-/// A coordinator answered.
-#[derive(Debug)]
-pub(super) struct Decision {
-    pub at: Nanos,
-    pub node: NodeId,
-    pub strand: Strand,
-    pub write: bool,
-    pub replicas: Vec<(Replica, bool)>,
-    pub response: Response,
-}
-
-/// A message, and what became of it.
-#[derive(Debug)]
-pub(super) struct Flight {
-    pub sent: Nanos,
-    pub from: NodeId,
-    pub to: NodeId,
-    pub strand: Strand,
-    pub message: Message,
-    /// When it arrived or was lost, if it did either.
-    pub ended: Option<Nanos>,
-    pub loss: Option<Loss>,
-}
-
-impl Flight {
-    pub fn kind(&self) -> MessageKind {
-        self.message.identity().0
-    }
-
-    pub fn arrived_by(&self, time: Nanos) -> bool {
-        self.loss.is_none() && self.ended.is_some_and(|at| at <= time)
-    }
-
-    /// Whether it is a message of this kind from a coordinator to `vnode`.
-    pub fn is_to(&self, vnode: Vnode, kind: MessageKind) -> bool {
-        (self.to, self.kind()) == (vnode.node, kind)
-            && self.message.partition() == Some(vnode.partition)
-    }
-
-    pub fn is_from(&self, vnode: Vnode) -> bool {
-        self.from == vnode.node
-            && self.message.partition() == Some(vnode.partition)
-            && !matches!(self.message, Message::Vnode { .. })
-    }
-}
-
-/// One write's value, where it was first stored.
-#[derive(Debug)]
-pub(super) struct Birth {
-    pub at: Nanos,
-    pub vnode: Vnode,
-    pub strand: Strand,
-    /// `None` if its coordinator discarded it at once, in favour of what it held.
-    pub sibling: Option<Sibling>,
-    pub modified: Micros,
-    pub skew: i64,
-    pub dot: Option<Dot>,
-    /// The clock that the write claimed to replace.
-    pub context: Clock,
-    /// Its position in [`Record::changes`].
-    pub change: usize,
-}
-
-#[derive(Debug)]
-pub(super) struct Mapped {
-    pub at: Nanos,
-    pub op: OpId,
-    pub vnode: Vnode,
-    pub key: Key,
-    pub object: Option<Object>,
-    pub outputs: Vec<Value>,
-}
-
-#[derive(Debug)]
-pub(super) struct Reduced {
-    pub at: Nanos,
-    pub op: OpId,
-    pub node: NodeId,
-    pub inputs: Vec<Value>,
-    pub fresh: usize,
-    pub outputs: Vec<Value>,
-}
-
-/// Every list is in time order.
-#[derive(Debug)]
+/// Events in order, with those that each led to and those of each operation.
+#[derive(Default)]
 pub(super) struct Record {
-    pub key_id: Option<KeyId>,
-    pub key: Option<Key>,
-    /// The key's properties, as the latest request up to the subject found them.
-    pub props: Props,
-    /// The copies when the record begins, which in a long run is not at its start.
-    pub initial: Map<Vnode, Object>,
-    /// When the record filled up, if it did.
-    pub full_at: Option<Nanos>,
-    /// Never empty.
-    pub rings: Vec<(Nanos, Ring)>,
-    pub requests: Vec<Asked>,
-    pub changes: Vec<Change>,
-    pub decisions: Vec<Decision>,
-    pub flights: Vec<Flight>,
-    pub births: Vec<Birth>,
-    /// The values that have been stamped, and that no vnode has been given yet.
-    unborn: Vec<Birth>,
-    /// The position in `births` of each sibling, by its vtag.
-    pub vtags: Map<u64, Option<usize>>,
-    pub plans: Vec<(Nanos, OpId, Vec<Cover>)>,
-    pub mapped: Vec<Mapped>,
-    pub reduced: Vec<Reduced>,
-    /// When, which node had gone silent, and which noticed.
-    pub noticed: Vec<(Nanos, NodeId, NodeId)>,
-}
-
-/// Whether a copy has the sibling with this vtag.
-pub(super) fn has(object: Option<&Object>, vtag: u64) -> bool {
-    object.is_some_and(|object| object.siblings().iter().any(|it| it.vtag == vtag))
+    pub all: Vec<Event>,
+    next: Map<Option<EventId>, Vec<usize>>,
+    of_op: Map<Option<OpId>, Vec<usize>>,
+    /// The first event for which there was no room.
+    pub full_at: Option<EventId>,
 }
 
 impl Record {
-    pub fn new(key: Option<(KeyId, Key)>, ring: Ring) -> Record {
-        let (key_id, key) = key.unzip();
-        Record {
-            key_id,
-            key,
-            props: Props::untyped(),
-            initial: Map::default(),
-            full_at: None,
-            rings: vec![(0, ring)],
-            requests: Vec::new(),
-            changes: Vec::new(),
-            decisions: Vec::new(),
-            flights: Vec::new(),
-            births: Vec::new(),
-            unborn: Vec::new(),
-            vtags: Map::default(),
-            plans: Vec::new(),
-            mapped: Vec::new(),
-            reduced: Vec::new(),
-            noticed: Vec::new(),
+    pub fn new(mut all: Vec<Event>, full_at: Option<EventId>) -> Record {
+        all.sort_by_key(|event| event.id);
+        let mut it = Record::default();
+        for (at, event) in all.iter().enumerate() {
+            it.next.entry(event.after).or_default().push(at);
+            it.of_op.entry(event.op).or_default().push(at);
         }
+        Record { all, full_at, ..it }
     }
 
-    /// Enters a value's birth. The change that first stores it comes next.
-    pub fn add_birth(&mut self, at: Nanos, node: NodeId, strand: Strand, stamped: Stamped) {
-        self.unborn.push(Birth {
-            at,
-            vnode: Vnode {
-                partition: stamped.partition.unwrap_or_default(),
-                node,
-            },
-            strand,
-            modified: stamped.sibling.modified,
-            sibling: Some(stamped.sibling),
-            skew: stamped.skew,
-            dot: stamped.dot,
-            context: stamped.context,
-            change: 0,
-        });
+    pub fn get(&self, id: EventId) -> Option<&Event> {
+        let at = self.all.binary_search_by_key(&id, |event| event.id);
+        at.ok().map(|at| &self.all[at])
     }
 
-    pub fn add_change(&mut self, change: Change) {
-        let is_first = |birth: &Birth| match change.why {
-            Why::Coordinated => birth.strand == change.strand,
-            _ => birth.is_in(change.incoming.as_ref()),
-        };
-        if let Some(at) = self.unborn.iter().rposition(is_first) {
-            let mut birth = self.unborn.remove(at);
-            (birth.at, birth.vnode, birth.change) = (change.at, change.vnode, self.changes.len());
-            if change.why == Why::Coordinated && !birth.is_in(change.after.as_ref()) {
-                birth.sibling = None;
-            }
-            let position = Some(self.births.len());
-            (self.vtags).extend(birth.sibling.as_ref().map(|it| (it.vtag, position)));
-            self.births.push(birth);
+    /// The events before `until`, the latest first.
+    pub fn before(&self, until: &Event) -> impl Iterator<Item = &Event> + Clone + use<'_> {
+        let count = self.all.partition_point(|it| it.id < until.id);
+        self.all[..count].iter().rev()
+    }
+
+    /// The events after `from` and before `until`, in order.
+    pub fn between(&self, from: &Event, until: &Event) -> std::slice::Iter<'_, Event> {
+        let earlier = &self.all[..self.all.partition_point(|it| it.id < until.id)];
+        earlier[earlier.partition_point(|it| it.id <= from.id)..].iter()
+    }
+
+    /// `event`, the one that led to it, and so on back.
+    pub fn path<'a>(&'a self, event: &'a Event) -> impl Iterator<Item = &'a Event> {
+        std::iter::successors(Some(event), |it| self.get(it.after?))
+    }
+
+    /// The events that `event` led to directly.
+    pub fn next(&self, event: &Event) -> impl DoubleEndedIterator<Item = &Event> + use<'_> {
+        let places = self.next.get(&Some(event.id)).into_iter().flatten();
+        places.map(|&at| &self.all[at])
+    }
+
+    pub fn of(&self, op: OpId) -> impl DoubleEndedIterator<Item = &Event> + Clone {
+        let places = self.of_op.get(&Some(op)).into_iter().flatten();
+        places.map(|&at| &self.all[at])
+    }
+
+    /// The choice of replicas that `event` followed from.
+    pub fn placement<'a>(&'a self, event: &'a Event) -> Option<(&'a Event, &'a Placed)> {
+        self.path(event).find_map(placed)
+    }
+
+    /// The events before `until` of the one get or put that `event` is part of, in order.
+    pub fn exchange<'a>(&'a self, event: &'a Event, until: &Event) -> Vec<&'a Event> {
+        let (mut all, mut at) = (Vec::from_iter(self.placement(event).map(|it| it.0)), 0);
+        while let Some(&event) = all.get(at) {
+            let is_part = |it: &&Event| it.id < until.id && placed(it).is_none();
+            all.extend(self.next(event).filter(is_part));
+            at += 1;
         }
-        self.changes.push(change);
+        all.sort_by_key(|event| event.id);
+        all
     }
 
-    pub fn asked_by(&self, strand: Strand) -> Option<&Asked> {
-        self.requests.iter().rev().find(|asked| match strand.op {
-            Some(_) => asked.strand.op == strand.op,
-            None => asked.strand == strand,
-        })
+    /// The arrival of a message, if that was before `until`.
+    pub fn arrival(&self, sent: &Event, until: &Event) -> Option<&Event> {
+        (self.next(sent)).find(|it| it.id < until.id && matches!(it.what, What::Arrived(..)))
     }
 
-    pub fn asked(&self, op: OpId) -> Option<&Asked> {
-        self.requests.iter().find(|it| it.strand.op == Some(op))
+    /// The answers that a read had when it decided. Of a doubled one, the first to arrive counts.
+    pub fn answers<'a>(&'a self, decision: &'a Event) -> Vec<Answer<'a>> {
+        let exchange = self.exchange(decision, decision).into_iter();
+        let arrivals = exchange.filter(|it| matches!(it.what, What::Arrived(..)));
+        let mut answers = Vec::from_iter(arrivals.filter_map(|it| answer(self.get(it.after?)?)));
+        answers.sort_by_key(|((partition, _), ..)| *partition);
+        answers.dedup_by_key(|((partition, _), ..)| *partition);
+        answers
     }
 
-    /// What answered an operation's client.
-    pub fn decision(&self, op: OpId) -> Option<&Decision> {
-        let write = self.asked(op)?.write().is_some();
-        let own = |it: &&Decision| it.strand.op == Some(op) && it.write == write;
-        self.decisions.iter().find(own)
+    pub fn request(&self, op: OpId) -> Option<&Request> {
+        self.of(op).find_map(asked).map(|(_, it)| &it.request)
     }
 
-    pub fn births_of(&self, op: OpId) -> impl Iterator<Item = &Birth> {
-        (self.births.iter()).filter(move |birth| birth.strand.op == Some(op))
+    /// The settings and the ring, as the node that took `op` had them, or else any node.
+    pub fn settings(&self, op: OpId) -> Option<&Asked> {
+        Some(self.of(op).chain(&self.all).find_map(asked)?.1)
     }
 
-    pub fn birth(&self, sibling: &Sibling) -> Option<&Birth> {
-        Some(&self.births[(*self.vtags.get(&sibling.vtag)?)?])
+    /// The event that gave an operation its outcome.
+    pub fn end(&self, op: OpId) -> Option<&Event> {
+        let mut own = self.of(op);
+        let gave_up = own.clone().find(|it| matches!(it.what, What::GaveUp));
+        gave_up.or(own.rfind(|it| matches!(it.what, What::Responded(_))))
     }
 
-    pub fn flights_of(&self, op: OpId) -> impl Iterator<Item = &Flight> + Clone {
-        (self.flights.iter()).filter(move |flight| flight.strand.op == Some(op))
-    }
-
-    /// A replica's answer to a read: the message, and the copy in it.
-    pub fn reply(&self, read: Strand, vnode: Vnode) -> Option<(&Flight, Option<&Object>)> {
-        self.flights
-            .iter()
-            .find_map(|flight| match &flight.message {
-                Message::Held { object, .. } if flight.strand == read && flight.is_from(vnode) => {
-                    Some((flight, object.as_ref()))
-                }
-                _ => None,
-            })
-    }
-
-    /// The changes up to and including an instant.
-    pub fn changes_until(&self, time: Nanos) -> &[Change] {
-        &self.changes[..self.changes.partition_point(|change| change.at <= time)]
-    }
-
-    /// Every copy of the key at an instant.
-    pub fn copies_at(&self, time: Nanos) -> Map<Vnode, &Object> {
-        self.copies_after(self.changes_until(time).len())
-    }
-
-    /// Every copy of the key after so many changes.
-    pub fn copies_after(&self, changes: usize) -> Map<Vnode, &Object> {
-        let mut copies: Map<_, _> = self.initial.iter().map(|(at, it)| (*at, it)).collect();
-        for change in &self.changes[..changes] {
-            match &change.after {
-                Some(object) => _ = copies.insert(change.vnode, object),
-                None => _ = copies.swap_remove(&change.vnode),
-            }
-        }
-        copies.sort_unstable_keys();
-        copies
-    }
-
-    /// The vnodes that hold a sibling at an instant.
-    pub fn holders(&self, vtag: u64, time: Nanos) -> Vec<Vnode> {
-        let copies = self.copies_at(time).into_iter();
-        let holding = copies.filter(|(_, copy)| has(Some(copy), vtag));
-        holding.map(|(vnode, _)| vnode).collect()
-    }
-
-    pub fn ring_at(&self, time: Nanos) -> &Ring {
-        &self.rings[self.rings.partition_point(|(at, _)| *at <= time).max(1) - 1].1
-    }
-
-    pub fn is_primary(&self, vnode: Vnode, time: Nanos) -> bool {
-        self.ring_at(time).owner(vnode.partition) == vnode.node
-    }
-}
-
-impl Asked {
-    pub fn write(&self) -> Option<&Write> {
-        match &self.request {
-            Request::Write(write) => Some(write),
+    pub fn response(&self, op: OpId) -> Option<&Response> {
+        match &self.end(op)?.what {
+            What::Responded(response) => Some(response),
             _ => None,
         }
+    }
+
+    /// The decision of a get, or of the read that a delete or a conditional put makes first.
+    pub fn read(&self, op: OpId) -> Option<(&Event, &Decided)> {
+        self.of(op).find_map(decided).filter(|(_, it)| !it.write)
+    }
+
+    /// The version that an operation was answered with or, if it got none, that it read first.
+    pub fn seen_by(&self, op: OpId) -> Option<&Object> {
+        let reply = self.response(op)?.object();
+        reply.or_else(|| self.read(op)?.1.response.object())
     }
 }

@@ -1,30 +1,31 @@
 //! Picks what to explain.
 
-use ringsim_store::{Bucket, Key, Request};
+use ringsim_store::{Bucket, Key, Map};
 
-use crate::check::{Involved, Role};
+use crate::check::{Fate, Involved, Role, fates, scan_reports};
 use crate::history::{History, KeyId, Kind, OpId};
-use crate::run::{Failure, Run, StepReport};
-use crate::scenario::{Check, Error, Scenario, ScopedCheck, Step};
+use crate::run::{Failure, Run};
+use crate::scenario::{Check, Error, Scenario, ScopedCheck};
 use crate::words::{counted, shortened};
+
+/// How many keys are looked at in a run of steps alone, and for a job that no check has judged.
+pub(super) const KEYS: usize = 4;
+const KEYS_OF_A_JOB: usize = 100;
 
 /// What an explanation is about.
 #[derive(Debug, Default)]
 pub(super) struct Subject {
-    pub check: Option<Check>,
-    /// The position of the top-level step whose expectation was missed.
-    pub step: Option<usize>,
+    /// With none, it is the last request.
+    pub failure: Option<Failure>,
     pub what: String,
     /// The offender comes first.
     pub ops: Vec<Involved>,
+    /// The key whose story is told.
     pub key: Option<KeyId>,
-}
-
-/// The store's name for a key of the history.
-pub(super) fn store_key(history: &History, key: KeyId) -> Key {
-    let bucket = &history[history[key].bucket];
-    let bucket_type = Some(bucket.bucket_type.to_vec().into());
-    Bucket::typed(bucket_type, bucket.name.to_vec()).key(history.key_name(key).to_vec())
+    /// All the keys that are looked at.
+    pub keys: Map<KeyId, Key>,
+    /// The keys that a scan got wrong, and those that changed under it, each with whether it is wrong.
+    pub scanned: Map<KeyId, bool>,
 }
 
 impl Subject {
@@ -34,22 +35,39 @@ impl Subject {
         asked: Option<ScopedCheck>,
     ) -> Result<Subject, Error> {
         let failure = Failure::pick(scenario, run, asked.map(Failure::Check))?;
-        Ok(match &failure {
+        let mut subject = match &failure {
             Some(Failure::Check(check)) => Subject::of_check(run, check),
-            Some(missed @ Failure::Step(_)) => Subject::of_step(scenario, run, missed),
+            Some(Failure::Step(place)) => Subject::of_step(run, place).unwrap_or_default(),
             None => Subject::of_last(run),
-        })
+        };
+        let (history, offender) = (&run.history, subject.offender());
+        subject.failure = failure;
+        subject.scanned = (offender.and_then(|op| scanned(history, op))).unwrap_or_default();
+        subject.key = subject.key.or(subject.scanned.first().map(|it| *it.0));
+        let wanted = match offender.map(|op| history[op].kind) {
+            Some(Kind::Job | Kind::Other) if subject.check().is_none() => KEYS_OF_A_JOB,
+            _ => KEYS * usize::from(scenario.workloads.is_empty()),
+        };
+        let own = Vec::from_iter(subject.key.iter().chain(subject.scanned.keys()).copied());
+        let recent = history.ops().iter().rev().filter_map(|op| op.key());
+        for (at, key) in own.iter().copied().chain(recent).enumerate() {
+            if at < own.len() || subject.keys.len() < wanted {
+                (subject.keys.entry(key)).or_insert_with(|| store_key(history, key));
+            }
+        }
+        Ok(subject)
     }
 
     fn of_check(run: &Run, check: &ScopedCheck) -> Subject {
         let finding = run.finding(check).cloned().unwrap_or_default();
-        let mut witness = finding.witness.clone().unwrap_or_default();
-        if witness
-            .op(Role::Lost)
-            .is_some_and(|op| run.history[op].kind != Kind::Delete)
-        {
-            // What is left at the end may have come long after the loss, and had no part in it.
-            witness.operations.retain(|it| it.role != Role::Survivor);
+        let mut witness = finding.witness.unwrap_or_default();
+        if check.check == Check::CountersExact && witness.op(Role::Read).is_none() {
+            // A counter that ends wrong is explained by an increment that is lost, if one is.
+            let own = fates(&run.history).into_iter();
+            let mut own = own.filter(|it| run.history[it.0].key() == witness.key_id);
+            let lost = own.find(|it| matches!(it.1, Fate::LostWrite(_)));
+            let role = Role::Lost;
+            lost.inspect(|&(op, _)| witness.operations = vec![Involved { op, role }]);
         }
         let times = match finding.count {
             0 | 1 => String::new(),
@@ -57,39 +75,23 @@ impl Subject {
         };
         let first_key = || (witness.operations.iter()).find_map(|it| run.history[it.op].key());
         Subject {
-            check: Some(check.check),
-            step: None,
             what: format!("{check} is violated{times}. {}", witness.text),
             key: witness.key_id.or_else(first_key),
             ops: witness.operations,
+            ..Subject::default()
         }
     }
 
-    /// The top-level step that is the `missed` one, or has it inside.
-    fn of_step(scenario: &Scenario, run: &Run, missed: &Failure) -> Subject {
-        let path = format!("{}.", missed.name());
-        let contains = |step: &Step| path.starts_with(&format!("{}.", step.place));
-        let mut steps = scenario.steps.iter().zip(&run.steps);
-        let position = steps.position(|(step, report)| !report.met && contains(step));
-        let Some(position) = position else {
-            return Subject::of_last(run);
-        };
-        let step = &run.steps[position];
-        let ended = step.started + (step.elapsed_ms * 1e6) as u64;
-        let mut sent = run.journal.iter().rev();
-        let own = sent.clone().find(|it| is_of(step, it.origin.cause.0));
-        let op = own.or_else(|| sent.find(|it| run.history[it.op].start <= ended));
-        let how = step.unmet.as_deref().or(missed.describe(run));
-        Subject {
-            step: Some(position),
-            what: format!(
-                "Step {} (`{}`) missed its expectation: {}.",
-                position + 1,
-                step.action,
-                how.map_or("", |how| how.trim_end_matches('.'))
-            ),
-            ..Subject::around(run, op.map(|it| it.op))
-        }
+    fn of_step(run: &Run, place: &str) -> Option<Subject> {
+        let miss = run.misses.iter().find(|it| it.place.as_ref() == place)?;
+        let (number, how) = (miss.place.top_level()?, miss.message.trim_end_matches('.'));
+        // A `fill` answers with its first failure. A step that sends nothing follows a request.
+        let (own, history) = (miss.ops.clone().map(OpId), &run.history);
+        let mut puts = (own.clone()).take_while(|&op| history[op].kind == Kind::Write);
+        let op = puts.find(|&op| !history[op].is_ok()).or(own.min());
+        let op = op.or(miss.ops.start.checked_sub(1).map(OpId));
+        let what = format!("Step {number} missed its expectation: {how}.");
+        Some(Subject::around(history, op, what))
     }
 
     fn of_last(run: &Run) -> Subject {
@@ -100,52 +102,40 @@ impl Subject {
         if let Some(miss) = run.misses.first() {
             what += &format!(" That misses an expectation: {}.", miss.message);
         }
-        let last = run.journal.last();
-        match last {
-            None => what += " No client sent a request, so there is nothing to explain.",
-            Some(sent) => {
-                let mut steps = run.steps.iter().rev();
-                let step = steps.find(|step| is_of(step, sent.origin.cause.0));
-                what += &format!(" This is the story of the last request, {}", {
-                    let text = run.history.describe(sent.op);
-                    match sent.request {
-                        Request::MapReduce(_) => text.replacen("request", "job", 1),
-                        _ => text,
-                    }
-                });
-                what += &step.map_or_else(String::new, |it| format!(", answered {}", answer(it)));
-                what.push('.');
-            }
-        }
-        Subject {
-            what,
-            ..Subject::around(run, last.map(|it| it.op))
-        }
+        let last = run.history.iter().next_back().map(|it| it.0);
+        what += &match last.map(|op| run.history.describe(op)) {
+            None => " No client sent a request, so there is nothing to explain.".to_owned(),
+            Some(last) => format!(" This is the story of the last request, {last}."),
+        };
+        Subject::around(&run.history, last, what)
     }
 
-    /// One operation, with its key. A scan borrows the last key that was used before it.
-    fn around(run: &Run, op: Option<OpId>) -> Subject {
-        let Some(op) = op else {
-            return Subject::default();
-        };
-        let history = &run.history;
-        let sent = run.journal.iter().rev().find(|sent| sent.op == op);
-        let is_job = sent.is_some_and(|sent| matches!(sent.request, Request::MapReduce(_)));
-        let mut earlier = history.ops()[..=op.index()].iter().rev();
-        let role = match history[op].is_ok() {
+    fn around(history: &History, op: Option<OpId>, what: String) -> Subject {
+        let role = match op.is_some_and(|op| history[op].is_ok()) {
             true => Role::Read,
             false => Role::Failed,
         };
         Subject {
-            ops: vec![Involved { op, role }],
-            key: earlier.find_map(|op| op.key()).filter(|_| !is_job),
+            what,
+            ops: Vec::from_iter(op.map(|op| Involved { op, role })),
+            key: op.and_then(|op| history[op].key()),
             ..Subject::default()
         }
     }
 
-    pub fn in_role(&self, role: Role) -> impl Iterator<Item = OpId> {
-        let involved = self.ops.iter().filter(move |it| it.role == role);
-        involved.map(|it| it.op)
+    pub fn check(&self) -> Option<Check> {
+        match &self.failure {
+            Some(Failure::Check(it)) => Some(it.check),
+            _ => None,
+        }
+    }
+
+    pub fn offender(&self) -> Option<OpId> {
+        self.ops.first().map(|it| it.op)
+    }
+
+    pub fn named(&self, role: Role) -> Option<OpId> {
+        Some(self.ops.iter().find(|it| it.role == role)?.op)
     }
 
     pub fn has(&self, op: OpId) -> bool {
@@ -153,21 +143,37 @@ impl Subject {
     }
 }
 
-/// A request's cause is its step's, less the top bit.
-fn is_of(step: &StepReport, cause: u64) -> bool {
-    step.cause.0 << 1 == cause << 1
+fn scanned(history: &History, op: OpId) -> Option<Map<KeyId, bool>> {
+    let bucket = history.scan(&history[op])?.query.bucket;
+    let (_, report) = scan_reports(history, &[op]).pop()?;
+    let ids = (0..history.keys().len() as u32).map(KeyId);
+    let ids = ids.filter(|&id| history[id].bucket == bucket);
+    let ids = Map::from_iter(ids.map(|id| (String::from_utf8_lossy(history.key_name(id)), id)));
+    let wrong = [report.missing, report.deleted_earlier, report.repeated];
+    let wrong = (wrong.into_iter()).flat_map(|it| it.keys.into_iter().map(|it| (it, true)));
+    let all = wrong.chain(report.changed.keys.into_iter().map(|it| (it, false)));
+    let with_id = |(name, wrong): (String, bool)| Some((*ids.get(&*name)?, wrong));
+    all.map(with_id).collect()
 }
 
-/// A step's answer in a few words.
-pub(super) fn answer(step: &StepReport) -> String {
-    let answer = &step.answer;
-    let text = match (&answer.result, answer.values.len(), answer.keys.len()) {
-        _ if answer.outcome != "ok" => answer.outcome.to_owned(),
-        (Some(result), ..) => result.to_string(),
-        (_, 1, 0) => answer.values[0].to_string(),
-        (_, 0, 0) if !matches!(step.action, "keys" | "index") => "ok".to_owned(),
-        (_, values @ 2.., 0) => counted(values as u64, "sibling"),
-        (.., keys) => counted(keys as u64, "key"),
-    };
-    shortened(text.as_bytes())
+/// The store's name for a key of the history.
+fn store_key(history: &History, key: KeyId) -> Key {
+    let bucket = &history[history[key].bucket];
+    let bucket_type = Some(bucket.bucket_type.to_vec().into());
+    Bucket::typed(bucket_type, bucket.name.to_vec()).key(history.key_name(key).to_vec())
+}
+
+/// Each step's answer in a few words.
+pub(super) fn answers(run: &Run) -> impl Iterator<Item = String> {
+    run.steps.iter().map(|step| {
+        let it = &step.answer;
+        let text = match (&it.result, it.values.len(), it.keys.len()) {
+            (Some(result), ..) => result.to_string(),
+            (_, 0, 0) => it.outcome.to_owned(),
+            (_, 1, 0) => it.values[0].to_string(),
+            (_, values, 0) => counted(values as u64, "sibling"),
+            (.., keys) => counted(keys as u64, "key"),
+        };
+        shortened(text.as_bytes())
+    })
 }

@@ -1,19 +1,16 @@
-//! Names for vnodes, values, clocks, faults and messages.
+//! The words for each kind of event, and the names of vnodes, values, operations and faults.
 
 use std::time::Duration;
 
-use ringsim_store::object::VnodeId;
-use ringsim_store::object::datatype::Actor;
-use ringsim_store::protocol::trace::{Sequel, Why};
-use ringsim_store::ring::NodeId;
-use ringsim_store::time::{MILLISECOND, Nanos};
-use ringsim_store::{Clock, Object, Sibling};
+use ringsim_store::protocol::trace::{Decided, Note, Sequel, Stored, Why};
+use ringsim_store::time::Nanos;
+use ringsim_store::{Map, Object, Request, Set, Sibling};
 
-use super::case::{Case, names};
-use super::record::{Birth, Change, Flight, Vnode};
-use crate::history::{FaultPeriod, Kind, OpId};
-use crate::trace::Loss;
-use crate::words::{counted, listed, quoted, seconds, shortened};
+use super::case::{Case, siblings};
+use super::record::{Vnode, node_of, vnode_of};
+use crate::history::{FaultId, Kind, OpId};
+use crate::trace::{Event, What, words};
+use crate::words::{capital, counted, listed, seconds, shortened};
 
 /// The most items of a list that a sentence names.
 const NAMED: usize = 5;
@@ -28,18 +25,6 @@ pub(super) fn some_of(items: impl IntoIterator<Item = String>) -> String {
     listed(&items)
 }
 
-/// `node 2`, or `nodes 2 and 3`.
-pub(super) fn nodes(nodes: impl IntoIterator<Item = NodeId>) -> String {
-    let mut nodes = Vec::from_iter(nodes);
-    nodes.sort_unstable();
-    nodes.dedup();
-    let plural = if nodes.len() == 1 { "" } else { "s" };
-    format!(
-        "node{plural} {}",
-        some_of(nodes.iter().map(NodeId::to_string))
-    )
-}
-
 pub(super) fn length(nanoseconds: Nanos) -> String {
     format!("{:.1?}", Duration::from_nanos(nanoseconds))
 }
@@ -48,181 +33,227 @@ pub(super) fn json(value: &impl serde::Serialize) -> String {
     shortened(&serde_json::to_vec(value).unwrap_or_default())
 }
 
-/// A fault as its step would say it: `` `partition` 1,2 | 3,4,5 ``.
-pub(super) fn fault(fault: &FaultPeriod) -> String {
-    let label = shortened(fault.label.as_bytes());
-    format!("`{} {label}`", fault.kind).replace(" `", "`")
-}
+/// Sentences, in which all of whom the same is said come together.
+#[derive(Default)]
+pub(super) struct Prose(pub Map<String, Set<String>>);
 
-/// A fault and its time in brackets, if there is one to blame.
-pub(super) fn blame(cause: Option<&FaultPeriod>) -> String {
-    cause.map_or_else(String::new, |it| {
-        format!(" ({} at {})", fault(it), seconds(it.start))
-    })
-}
-
-impl Case<'_> {
-    /// `primary p13 on node 4`, by the partition's number.
-    pub fn vnode(&self, vnode: Vnode, time: Nanos) -> String {
-        let role = match self.record.is_primary(vnode, time) {
-            true => "primary",
-            false => "fallback",
-        };
-        format!("{role} p{} on node {}", vnode.partition, vnode.node)
+impl Prose {
+    pub fn add(&mut self, (subject, said): (String, String)) {
+        self.0.entry(said).or_default().insert(subject);
     }
 
-    pub fn vnodes(&self, vnodes: impl IntoIterator<Item = Vnode>, time: Nanos) -> String {
-        some_of(vnodes.into_iter().map(|vnode| self.vnode(vnode, time)))
-    }
-
-    /// `the put of "tea"`.
-    pub fn op(&self, op: OpId) -> String {
-        format!("the {}", self.history.describe_briefly(op))
-    }
-
-    /// `the put of "tea" at 0.001200s`.
-    pub fn dated(&self, op: OpId) -> String {
-        format!("{} at {}", self.op(op), seconds(self.history[op].start))
-    }
-
-    /// The write that gave a value.
-    pub fn writer(&self, birth: &Birth) -> String {
-        let Some(op) = birth.strand.op else {
-            return "an earlier write".to_owned();
-        };
-        let name = |op: OpId| {
-            let op = &self.history[op];
-            (op.kind, op.value, self.history.number(op))
-        };
-        let mut others = self.record.births.iter().filter_map(|it| it.strand.op);
-        match others.any(|other| other != op && name(other) == name(op)) {
-            true => self.dated(op),
-            false => self.op(op),
+    pub fn text(self) -> String {
+        let (mut text, mut last) = (String::new(), String::new());
+        for (mut said, subjects) in self.0 {
+            if subjects.len() > 1 && said.starts_with("was ") {
+                said.replace_range(..3, "were");
+            }
+            let subject = some_of(subjects);
+            match subject == last && !subject.is_empty() {
+                true => text.insert_str(text.len() - 1, &format!(", and {said}")),
+                false => text += &format!(" {}.", capital(format!("{subject} {said}").trim())),
+            }
+            last = subject;
         }
+        text.trim().to_owned()
+    }
+}
+
+impl<'a> Case<'a> {
+    /// An event as the subject of a sentence and the rest, unless it says nothing by itself.
+    /// The sending and the arrival of a message are worded for a time before it was dealt with.
+    pub fn phrase(&self, event: &'a Event) -> Option<(String, String)> {
+        let (node, work) = (format!("node {}", node_of(event)), self.work(event));
+        let vnode = |partition| self.vnode((partition, node_of(event)), event);
+        let of_node = |said: &str| (node.clone(), said.to_owned());
+        let of_message = |said: &str| Some((self.message(event)?, format!("was {said}")));
+        let of_fault = |said| Some((format!("fault {}", self.fault(event.fault?)), said));
+        Some(match &event.what {
+            What::Sent(..) if event.fault.is_some() => of_message("on a slow link")?,
+            What::Sent(..) | What::Requested(..) | What::Responded(_) => of_message("on the way")?,
+            What::Arrived(..) => of_message("waiting for its vnode")?,
+            What::Held(..) => of_message("held up")?,
+            What::Lost(.., loss) => of_message(words::loss(*loss))?,
+            What::Doubled(..) => of_message("delivered twice")?,
+            What::Slowed(at, _) => (vnode(*at), "was busy with a slow disk".into()),
+            What::Noticed(peer) => of_node(&format!("found node {peer} down")),
+            What::Ended => of_node("went down"),
+            What::Paused => of_node("froze"),
+            What::Retired => of_node("was taken out of the cluster"),
+            What::FaultBegan(_) => of_fault("began".into())?,
+            What::FaultEnded => of_fault("ended".into())?,
+            What::GaveUp | What::Woke(_) | What::Resumed | What::Started => return None,
+            What::Remained(_) => return None,
+            What::Noted(note) => match note {
+                Note::PassedOver(peer) => {
+                    let fault = event.fault.map(|it| &self.history.faults[it.index()]);
+                    let mut said = format!("looked down to {node} for {work}");
+                    if fault.is_some_and(|it| it.end > Some(it.start) && it.end <= Some(event.at)) {
+                        said += ", having come back but not yet been announced";
+                    }
+                    (format!("node {peer}"), said)
+                }
+                Note::Uncovered(nodes) if !nodes.is_empty() => {
+                    let said = "had been left out of scans by `not_in_coverage` or a step";
+                    let nodes = nodes.iter().map(|it| format!("node {it}"));
+                    (some_of(nodes), said.into())
+                }
+                Note::Refused(at, error) => (vnode(*at), format!("refused it with `{error}`")),
+                Note::Continued(Sequel::Retry) => of_node("tried another coordinator"),
+                Note::Stamped(it) => {
+                    let way = if it.skew < 0 { "behind" } else { "ahead" };
+                    let by = length(it.skew.unsigned_abs());
+                    of_node(&format!("stamped {work} by a clock that was {by} {way}"))
+                }
+                Note::Stored(it) => (vnode(it.partition), self.deed(it, event, &work)),
+                Note::Merged(_) => of_node(&format!("merged the answers to {work}")),
+                Note::Decided(it) => of_node(&self.tally(it, event)),
+                Note::Mapped(it) => {
+                    let (found, outputs) = (self.values(it.object.as_ref()), json(&it.outputs));
+                    of_node(&format!("mapped {found} of {} to {outputs}", it.key))
+                }
+                Note::Reduced(it) => {
+                    let own = json(&&it.inputs[..it.inputs.len() - it.fresh]);
+                    let (new, outputs) = (counted(it.fresh as u64, "new input"), json(&it.outputs));
+                    of_node(&format!("reduced its own {own} and {new} to {outputs}"))
+                }
+                Note::Asked(_) | Note::Continued(_) | Note::SawUp(_) => return None,
+                Note::Catalog(_) | Note::Placed(_) | Note::Covered(_) => return None,
+                Note::Uncovered(_) | Note::Folded(_) => return None,
+            },
+        })
+    }
+
+    /// The message that `event` sends, or that it befalls.
+    fn message(&self, event: &'a Event) -> Option<String> {
+        let sent = self.path(event).find(|it| it.sends().is_some())?;
+        let (kind, from) = (sent.sends()?, node_of(sent));
+        let What::Sent(to, message) = &sent.what else {
+            return Some(format!("the {kind} between the client and node {from}"));
+        };
+        let of = message.partition().map(|it| format!(" of p{it}"));
+        let of = of.unwrap_or_default();
+        Some(match from == *to {
+            true => format!("the `{kind}`{of} within node {from}"),
+            false => format!("the `{kind}`{of} from node {from} to {to}"),
+        })
+    }
+
+    fn deed(&self, change: &Stored, event: &Event, work: &str) -> String {
+        let versions = [&change.incoming, &change.before, &change.after];
+        let [given, old, new] = versions.map(|it| self.values(it.as_ref()));
+        let result = match change.before {
+            None => String::new(),
+            Some(_) if old == new => format!(", and kept {new}"),
+            Some(_) => format!(", and went from {old} to {new}"),
+        };
+        match change.why {
+            Why::Coordinated => format!("coordinated {work}{result}"),
+            Why::Replicated if event.op.is_some() => format!("got {given} by replication{result}"),
+            Why::Replicated => format!("got {given} by the restore of a backup{result}"),
+            Why::Repaired => format!("got {given} by read repair after {work}{result}"),
+            Why::Received => format!("got {given} by handoff{result}"),
+            Why::HandedOff => format!("handed {old} off"),
+            Why::Reaped => "reaped the tombstone".to_owned(),
+            Why::Wiped => format!("lost {old} to a wiped or lost disk"),
+            Why::Forgotten => format!("lost {old}, which the memory backend keeps over no restart"),
+            Why::PowerLost => format!("lost {old}, which had not been synced when the power went"),
+        }
+    }
+
+    /// What a coordinator had heard when it decided.
+    fn tally(&self, it: &Decided, event: &'a Event) -> String {
+        let stored = it.replicas.iter().filter(|(_, heard)| *heard && it.write);
+        let stored = stored.map(|(at, _)| self.vnode(vnode_of(at), event));
+        let answers = self.answers(event).into_iter();
+        let answers = answers.map(|it| (self.vnode(it.0, event), self.values(it.2)));
+        let heard = some_of(stored.chain(answers.map(|(at, held)| format!("{at} ({held})"))));
+        let heard = if heard.is_empty() { "none" } else { &heard };
+        let (need, all) = (it.need, it.replicas.len());
+        format!("needed {need} of {all} replicas, and had heard from {heard}")
+    }
+
+    /// The operation, or the store's own work, that `event` is part of.
+    pub fn work(&self, event: &'a Event) -> String {
+        let own = self.path(event).find_map(|it| match &it.what {
+            What::Noted(Note::Continued(Sequel::Reap)) => Some("the read that follows the delete"),
+            What::Noted(Note::Continued(Sequel::Mend)) => Some("a read by anti-entropy"),
+            What::Noted(Note::Continued(Sequel::Epoch)) => Some("a read that spreads a new epoch"),
+            _ => None,
+        });
+        own.map_or_else(|| self.op(event.op.unwrap_or(OpId::NONE)), str::to_owned)
+    }
+
+    /// `the put of "tea"`, or `the read at 0.001200s`. An operation's time is when it was sent.
+    pub fn op(&self, op: OpId) -> String {
+        let Some(own) = self.history.ops().get(op.index()) else {
+            return "an earlier request".to_owned();
+        };
+        let is_alike = |other: &OpId| *other != op && self.history[*other].value == own.value;
+        match own.kind == Kind::Write && !self.ops.iter().any(is_alike) {
+            true => format!("the {}", self.kind(op)),
+            false => format!("the {} at {}", self.kind(op), seconds(own.start)),
+        }
+    }
+
+    /// `put of "tea"`, `read` or `job`.
+    pub fn kind(&self, op: OpId) -> String {
+        match self.request(op) {
+            Some(Request::MapReduce(_)) => "job".to_owned(),
+            _ => self.history.describe_briefly(op),
+        }
+    }
+
+    /// What a client was told.
+    pub fn outcome(&self, id: OpId) -> String {
+        let (history, op) = (self.history, &self.history[id]);
+        let found = self.seen_by(id).filter(|it| !it.is_tombstone());
+        match (history.error(op), history.scan(op)) {
+            (Some(error), _) => error.to_owned(),
+            (_, Some(scan)) => counted(scan.hits.len() as u64, "key"),
+            _ if op.kind.writes() || op.key().is_none() => "ok".to_owned(),
+            _ if found.is_some() => self.values(found),
+            _ => history.describe_values(history.returned(op)),
+        }
+    }
+
+    /// `primary p13 on node 4`.
+    pub fn vnode(&self, vnode: Vnode, event: &Event) -> String {
+        let role = match self.is_primary(vnode, event) {
+            Some(true) => "primary",
+            Some(false) => "fallback",
+            None => "vnode",
+        };
+        format!("{role} p{} on node {}", vnode.0, vnode.1)
+    }
+
+    /// The element that a `set` workload's write added.
+    pub fn element(&self, op: OpId) -> Option<i64> {
+        let op = &self.history[op];
+        self.history.number(op).filter(|_| op.kind == Kind::Write)
     }
 
     pub fn value(&self, sibling: &Sibling) -> String {
-        let op = self.record.birth(sibling).and_then(|birth| birth.strand.op);
-        let op = op
-            .map(|op| &self.history[op])
-            .filter(|op| op.kind == Kind::Write);
-        let content = &sibling.content;
-        match (&content.crdt, op.and_then(|op| self.history.number(op))) {
-            (Some(state), _) => json(&state.value().to_json()),
-            _ if content.deleted => "a tombstone".to_owned(),
-            // Sets of many elements would all be cut short to the same words.
-            (_, Some(element)) if content.value.len() > 24 => {
-                format!("the set that added {element}")
-            }
-            _ => quoted(&content.value),
+        // Sets of many elements would all be cut short to the same words.
+        match self.element(sibling.write) {
+            Some(last) if sibling.content.value.len() > 24 => format!("the set that added {last}"),
+            _ => words::value(sibling),
         }
     }
 
-    pub fn copy(&self, object: Option<&Object>) -> String {
-        match object.map_or(&[][..], Object::siblings) {
+    pub fn values(&self, object: Option<&Object>) -> String {
+        match siblings(object) {
             [] => "nothing".to_owned(),
             [only] => self.value(only),
-            all @ ([_, _] | [_, _, _]) => {
-                format!("siblings {}", some_of(all.iter().map(|it| self.value(it))))
-            }
-            all => counted(all.len() as u64, "sibling"),
+            all @ [_, _, _, _, ..] => counted(all.len() as u64, "sibling"),
+            all => format!("siblings {}", some_of(all.iter().map(|it| self.value(it)))),
         }
     }
 
-    /// A letter for an actor, the same throughout an explanation.
-    pub fn actor(&self, actor: Actor) -> String {
-        let number = self.actors.borrow_mut().insert_full(actor).0;
-        let letter = char::from(b'A' + (number % 26) as u8);
-        match number / 26 {
-            0 => letter.to_string(),
-            round => format!("{letter}{round}"),
-        }
-    }
-
-    /// `{A:2, B:1}`.
-    pub fn clock(&self, clock: &Clock) -> String {
-        let entries = clock.entries().iter().take(2 * NAMED);
-        let mut entries: Vec<_> = entries
-            .map(|entry| format!("{}:{}", self.actor(entry.actor), entry.counter))
-            .collect();
-        entries.sort_unstable();
-        entries.extend((clock.entries().len() > entries.len()).then(|| "…".to_owned()));
-        format!("{{{}}}", entries.join(", "))
-    }
-
-    /// Who each letter that has been used stands for.
-    pub fn actors(&self) -> Vec<String> {
-        let actors = self.actors.borrow().clone();
-        let name = |actor: Actor| {
-            let births = self.record.births.iter();
-            let mut own = births.filter(|it| it.dot.is_some_and(|dot| dot.actor == actor));
-            let node = VnodeId::of(actor).node();
-            let vnode = own.find(|birth| birth.vnode.node == node);
-            let vnode = vnode.map_or_else(String::new, |it| format!("p{} on ", it.vnode.partition));
-            format!("{} is {vnode}node {node}", self.actor(actor))
-        };
-        actors.into_iter().take(26).map(name).collect()
-    }
-
-    /// What brought a version to a vnode.
-    pub fn carrier(&self, change: &Change) -> &'static str {
-        let asked = self
-            .record
-            .asked_by(change.strand)
-            .and_then(|it| it.write());
-        match (change.why, change.strand.op, change.strand.sequel) {
-            (Why::Received, ..) => "handoff",
-            (Why::Repaired, _, Some(Sequel::Reap)) => "the delete's own read repair",
-            (Why::Repaired, None, _) if self.scenario.cluster.anti_entropy => "anti-entropy",
-            (Why::Repaired, ..) => "read repair",
-            _ if asked.is_some_and(|it| matches!(it.change, ringsim_store::Change::Restore(_))) => {
-                "the restore of a backup"
-            }
-            _ => "replication",
-        }
-    }
-
-    /// What became of a message that had not arrived by `time`: `was lost …`.
-    pub fn mishap(&self, flight: &Flight, time: Nanos) -> String {
-        let period = flight.sent..=flight.ended.unwrap_or(time).min(time).max(flight.sent);
-        let of_kind = |kind: &str| self.faults_during(&period).find(|it| it.kind == kind);
-        let link = || {
-            let ends =
-                |it: &&FaultPeriod| names(&it.label, flight.from) || names(&it.label, flight.to);
-            self.faults_during(&period)
-                .filter(|it| it.kind == "link")
-                .find(ends)
-        };
-        let obstacle = self.obstacle(flight.from, flight.to, &period);
-        match (flight.loss, flight.ended) {
-            (Some(Loss::Dropped), _) => format!("was dropped{}", blame(of_kind("drop"))),
-            (Some(Loss::Lossy), _) => format!("was lost on a lossy link{}", blame(link())),
-            (Some(Loss::Disconnected), _) => format!("never arrived{}", blame(obstacle)),
-            (None, None) => format!(
-                "was held up for good{}",
-                blame(obstacle.or(of_kind("hold")))
-            ),
-            (None, Some(at)) => match obstacle.or(of_kind("hold")).or_else(link) {
-                fault @ Some(_) if at - flight.sent > MILLISECOND => {
-                    format!(
-                        "was held up for {}{}",
-                        length(at - flight.sent),
-                        blame(fault)
-                    )
-                }
-                _ => format!("arrived {} too late", length(at.saturating_sub(time))),
-            },
-        }
-    }
-}
-
-/// How a vnode came to hold nothing.
-pub(super) fn removal(why: Why) -> &'static str {
-    match why {
-        Why::Reaped => "reaped the tombstone",
-        Why::HandedOff => "finished handoff and deleted its copy",
-        Why::Forgotten => "lost its copy, which the memory backend does not keep over a restart",
-        Why::PowerLost => "lost a write that had not reached the disk when the power went",
-        _ => "lost its data to a wiped or lost disk",
+    /// A fault as its step would say it: `` `partition 1,2 | 3,4,5` ``.
+    pub fn fault(&self, id: FaultId) -> String {
+        let fault = &self.history.faults[id.index()];
+        let words = format!("{} {}", fault.kind, shortened(fault.label.as_bytes()));
+        format!("`{}`", words.trim_end())
     }
 }

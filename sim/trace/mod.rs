@@ -44,6 +44,41 @@ pub struct Event {
     pub what: What,
 }
 
+impl Event {
+    /// The key that it names. A message has that of the event which led to it.
+    pub(crate) fn key(&self) -> Option<&Key> {
+        match &self.what {
+            What::Requested(request, _) => request.key(),
+            What::Noted(Note::Asked(it)) => it.request.key(),
+            What::Noted(Note::Placed(it)) => Some(&it.key),
+            What::Noted(Note::Stamped(it)) => Some(&it.key),
+            What::Noted(Note::Stored(it)) => Some(&it.key),
+            What::Noted(Note::Merged(it)) => Some(it.versions[0].key()),
+            What::Noted(Note::Decided(it)) => Some(&it.key),
+            What::Noted(Note::Mapped(it)) => Some(&it.key),
+            What::Remained(it) => Some(&it.key),
+            _ => None,
+        }
+    }
+
+    /// The message that it sends.
+    pub(crate) fn message(&self) -> Option<&Message> {
+        match &self.what {
+            What::Sent(_, message) => Some(message),
+            _ => None,
+        }
+    }
+
+    /// The kind of message that it sends, a client's request or a response included.
+    pub(crate) fn sends(&self) -> Option<MessageKind> {
+        match &self.what {
+            What::Requested(..) => Some(MessageKind::Request),
+            What::Responded(_) => Some(MessageKind::Response),
+            _ => Some(self.message()?.identity().0),
+        }
+    }
+}
+
 /// The kinds of [`Event`].
 #[derive(Clone, Debug)]
 pub enum What {

@@ -1,4 +1,4 @@
-//! Each kind of event in words, for the log.
+//! Each kind of event in words, for the log, and the words that explanations share with it.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -21,14 +21,7 @@ impl Display for Event {
             }
             What::Arrived(from, kind) => write!(f, "gets `{kind}` from node {from}"),
             What::Held(from, kind) => write!(f, "`{kind}` from node {from} is held up"),
-            What::Lost(from, kind, loss) => {
-                let how = match loss {
-                    Loss::Disconnected => "lost with its connection",
-                    Loss::Lossy => "lost on a lossy link",
-                    Loss::Dropped => "dropped",
-                };
-                write!(f, "`{kind}` from node {from} is {how}")
-            }
+            What::Lost(from, kind, how) => write!(f, "`{kind}` from node {from} is {}", loss(*how)),
             What::Doubled(from, kind) => write!(f, "`{kind}` from node {from} is doubled"),
             What::Slowed(partition, until) => {
                 write!(f, "p{partition} is busy until {}", seconds(*until))
@@ -58,7 +51,7 @@ impl Display for Event {
 
 fn noted(note: &Note) -> String {
     match note {
-        Note::Asked { up, .. } => format!("takes the request, with nodes {up:?} up"),
+        Note::Asked(it) => format!("takes the request, with nodes {:?} up", it.up),
         Note::Continued(sequel) => match sequel {
             Sequel::Retry => "tries another coordinator",
             Sequel::Reap => "reads the deleted key, to have it reaped",
@@ -84,7 +77,7 @@ fn noted(note: &Note) -> String {
         Note::Reduced(it) => format!("reduces {} values to {}", it.inputs.len(), it.outputs.len()),
         Note::Stamped(it) => format!(
             "stamps {} of {} at {} µs",
-            value(&it.sibling),
+            written(&it.sibling),
             it.key,
             it.sibling.modified
         ),
@@ -129,17 +122,10 @@ fn discards<'a>(
 ) -> String {
     let find = |(write, vtag): (OpId, u64)| {
         let found = (versions.clone().flat_map(Object::siblings)).find(|it| it.vtag == vtag);
-        found.map_or_else(|| format!("the value{}", of(write)), value)
+        found.map_or_else(|| format!("the value{}", of(write)), written)
     };
     let clause = |discard: &Discard| {
-        let rule = match discard.rule {
-            Rule::Context => "the write's context covers it",
-            Rule::Clock => "the other version's clock dominates",
-            Rule::Dot => "the other version's clock covers its dot",
-            Rule::Timestamp => "the later timestamp wins, without allow_mult",
-            Rule::EqualClock => "the first of two equal clocks answers a read",
-            Rule::Arrival => "the later arrival wins, with last_write_wins",
-        };
+        let rule = rule(discard.rule);
         let (lost, kept) = (find(discard.lost), find(discard.kept));
         format!(", and discards {lost} for {kept} by the rule that {rule}")
     };
@@ -150,18 +136,43 @@ fn of(write: OpId) -> String {
     (write.known()).map_or_else(String::new, |op| format!(" (op {})", op.0))
 }
 
-fn value(sibling: &Sibling) -> String {
-    let text = match (&sibling.content.crdt, sibling.content.deleted) {
+/// Why a merge left a value out.
+pub(crate) fn rule(rule: Rule) -> &'static str {
+    match rule {
+        Rule::Context => "the write's context covers it",
+        Rule::Clock => "the other version's clock dominates",
+        Rule::Dot => "the other version's clock covers its dot",
+        Rule::Timestamp => "the later timestamp wins, without allow_mult",
+        Rule::EqualClock => "the first of two equal clocks answers a read",
+        Rule::Arrival => "the later arrival wins, with last_write_wins",
+    }
+}
+
+/// How a message was lost, to follow "is" or "was".
+pub(crate) fn loss(loss: Loss) -> &'static str {
+    match loss {
+        Loss::Disconnected => "lost with the connection",
+        Loss::Lossy => "lost on a lossy link",
+        Loss::Dropped => "dropped",
+    }
+}
+
+/// A value, a data type's state or a tombstone.
+pub(crate) fn value(sibling: &Sibling) -> String {
+    match (&sibling.content.crdt, sibling.content.deleted) {
         (_, true) => "a tombstone".into(),
         (Some(state), _) => shortened(state.value().to_json().to_string().as_bytes()),
         (None, _) => quoted(&sibling.content.value),
-    };
-    text + &of(sibling.write)
+    }
+}
+
+fn written(sibling: &Sibling) -> String {
+    value(sibling) + &of(sibling.write)
 }
 
 fn values(object: Option<&Object>) -> String {
     object.map_or("nothing".into(), |it| {
-        listed(&Vec::from_iter(it.siblings().iter().map(value)))
+        listed(&Vec::from_iter(it.siblings().iter().map(written)))
     })
 }
 
@@ -184,11 +195,19 @@ fn request(request: &Request) -> String {
 }
 
 fn response(response: &Response) -> String {
+    match (response, response.error()) {
+        (Response::Found(object), _) => values(Some(object)),
+        (_, Some(error)) => format!("`{error}`"),
+        _ => format!("`{}`", outcome(response)),
+    }
+}
+
+/// A response in a word.
+pub(crate) fn outcome(response: &Response) -> &'static str {
     match response {
-        Response::Found(object) => values(Some(object)),
-        Response::NotFound(_) => "`notfound`".into(),
-        Response::Refused(error) | Response::Failed(error) => format!("`{error}`"),
-        _ if response.is_last() => "`ok`".into(),
-        _ => "some results".into(),
+        Response::NotFound(_) => "notfound",
+        Response::Refused(error) | Response::Failed(error) => error.name(),
+        _ if response.is_last() => "ok",
+        _ => "some results",
     }
 }

@@ -5,6 +5,7 @@ use ringsim_store::{Cause, MessageKind};
 
 use super::queue::Event;
 use super::{Scope, World};
+use crate::history::FaultId;
 use crate::trace::{Loss, What};
 use ringsim_store::protocol::trace::Strand;
 
@@ -125,6 +126,17 @@ impl World {
         self.filters.retain(|f| !selector.covers(&f.selector));
         self.review_faults();
         any
+    }
+
+    /// The hold or drop that the announcements from one node to another would meet.
+    pub(super) fn filter_on_announcements(&self, from: NodeId, to: NodeId) -> Option<FaultId> {
+        let selects =
+            |it: &Selector| it.matches(from, to, MessageKind::Announce) && it.partition.is_none();
+        let filter = self
+            .filters
+            .iter()
+            .find(|it| selects(&it.selector) && !it.released.iter().any(selects))?;
+        self.fault_where(|scope| matches!(scope, Scope::Filter(own) if *own == filter.id))
     }
 
     /// Gives an arriving message back, unless a filter takes it.

@@ -160,8 +160,10 @@ impl World {
     /// The fault for which `by` sees `of` as down.
     pub(super) fn fault_between(&self, of: NodeId, by: NodeId) -> Option<FaultId> {
         let link = self.link(of, by);
-        let closing = self.obstacle(of, by).or(link.closed_by(link.connection));
-        closing.or(self.retirement(of))
+        let present =
+            (self.obstacle(of, by)).or(self.retirement(of).filter(|_| !self.state(of).is_alive()));
+        let present = present.or_else(|| self.filter_on_announcements(of, by));
+        present.or(link.closed_by(link.connection))
     }
 
     fn disk_fault(&self, node: NodeId) -> Option<FaultId> {

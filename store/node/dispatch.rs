@@ -4,7 +4,7 @@ use super::Node;
 use super::state::Subsystems;
 use crate::gossip::Gossip;
 use crate::handoff::{self, TICK};
-use crate::protocol::trace::Note;
+use crate::protocol::trace::{Asked, Note};
 use crate::protocol::{
     self, Caller, Cx, Errand, Error, Io, Message, Owner, Relayed, Request, RequestId, Response,
     Task, Ticket, Timer, scan,
@@ -17,12 +17,15 @@ impl Node {
     #[inline]
     pub fn request(&mut self, ticket: Ticket, request: Request, io: &mut Io) {
         let config = io.config;
-        io.strand.after = io.note(|| Note::Asked {
-            request: request.clone(),
-            props: (request.key()).map(|key| self.catalog().props_of(key.bucket()).clone().into()),
-            config: config.clone().into(),
-            ring: self.ring().clone(),
-            up: *self.sees_up(),
+        io.strand.after = io.note(|| {
+            Note::Asked(Asked {
+                request: request.clone(),
+                props: (request.key())
+                    .map(|key| self.catalog().props_of(key.bucket()).clone().into()),
+                config: config.clone().into(),
+                ring: self.ring().clone(),
+                up: *self.sees_up(),
+            })
         });
         self.turn(io, |parts, vnodes, cx| {
             let caller = Caller::Client(ticket);

@@ -210,6 +210,16 @@ impl Clock {
         self.0.len() as u64 > u64::from(props.small_vclock)
     }
 
+    /// An actor as a clock displays it.
+    pub fn name(actor: Actor) -> String {
+        let id = VnodeId::of(actor);
+        let vnode = format!("n{}.{}", id.node(), id.0 % (1 << VnodeId::SERIAL_BITS));
+        match actor.0 as u32 {
+            0 => vnode,
+            epoch => format!("{vnode}e{epoch}"),
+        }
+    }
+
     /// The opaque form that clients hold.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(self.0.len() * Self::ENTRY_BYTES);
@@ -250,14 +260,13 @@ impl fmt::Display for Clock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("{")?;
         for (at, entry) in self.0.iter().enumerate() {
-            let id = VnodeId::of(entry.actor);
             let separator = if at == 0 { "" } else { ", " };
-            let serial = id.0 % (1 << VnodeId::SERIAL_BITS);
-            write!(f, "{separator}n{}.{serial}", id.node())?;
-            match entry.actor.0 as u32 {
-                0 => write!(f, ": {}", entry.counter)?,
-                epoch => write!(f, "e{epoch}: {}", entry.counter)?,
-            }
+            write!(
+                f,
+                "{separator}{}: {}",
+                Clock::name(entry.actor),
+                entry.counter
+            )?;
         }
         f.write_str("}")
     }

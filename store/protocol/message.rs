@@ -207,6 +207,18 @@ impl Message {
         }
     }
 
+    /// The versions that it brings to be stored.
+    pub fn cargo(&self) -> &[Object] {
+        match self {
+            Message::Vnode {
+                task: Task::Put { object, .. } | Task::Repair { object, .. },
+                ..
+            } => std::slice::from_ref(object),
+            Message::Handoff(it) if let handoff::Body::Objects(objects) = &it.body => objects,
+            _ => &[],
+        }
+    }
+
     /// The message's kind, and a number that tells it from the other messages of that kind which
     /// one operation sends over one link. The host keys its draws with both.
     #[inline(always)]

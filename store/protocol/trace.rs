@@ -89,18 +89,7 @@ pub enum End {
 #[derive(Clone, Debug)]
 pub enum Note {
     /// It took a client's request.
-    Asked {
-        /// The request.
-        request: Request,
-        /// Its key's properties, if it has a key.
-        props: Option<Box<Props>>,
-        /// The cluster's settings.
-        config: Box<Config>,
-        /// The ring, as the node had last heard it.
-        ring: Ring,
-        /// The nodes that it believed to be up.
-        up: NodeSet,
-    },
+    Asked(Asked),
     /// It went on to a later part of some work.
     Continued(Sequel),
     /// It heard from a node that it had believed to be down.
@@ -131,6 +120,21 @@ pub enum Note {
     Merged(Merged),
     /// A coordinator stopped waiting for replicas, and answered.
     Decided(Decided),
+}
+
+/// See [`Note::Asked`].
+#[derive(Clone, Debug)]
+pub struct Asked {
+    /// The request.
+    pub request: Request,
+    /// Its key's properties, if it has a key.
+    pub props: Option<Box<Props>>,
+    /// The cluster's settings.
+    pub config: Box<Config>,
+    /// The ring, as the node had last heard it.
+    pub ring: Ring,
+    /// The nodes that it believed to be up.
+    pub up: NodeSet,
 }
 
 /// See [`Note::Placed`].
@@ -194,7 +198,7 @@ pub struct Stored {
     pub key: Key,
     /// What brought it about.
     pub why: Why,
-    /// The version that the vnode was sent.
+    /// The version that the vnode was sent, or a new value alone, under its client's context.
     pub incoming: Option<Object>,
     /// The copy before.
     pub before: Option<Object>,

@@ -56,6 +56,8 @@ impl Vnode<'_> {
         if let Some(applied) = applied {
             cx.trace.applied.push(applied);
         }
+        let alone = |it: Sibling| Object::new(key.clone(), context.clone(), [it].into());
+        let offered = traced.clone().map(alone);
         if let Some(sibling) = traced {
             let stamped = Stamped {
                 partition: Some(data.partition),
@@ -67,7 +69,7 @@ impl Vnode<'_> {
             };
             cx.strand.after = cx.note(|| Note::Stamped(stamped));
         }
-        let (why, incoming, after) = (Why::Coordinated, None, Some(&object));
+        let (why, incoming, after) = (Why::Coordinated, offered.as_ref(), Some(&object));
         data.record(
             Edit {
                 key,

@@ -6,6 +6,7 @@ mod terminal;
 pub use page::page;
 pub use terminal::terminal;
 
+use ringsim_store::Map;
 use ringsim_store::ring::NodeId;
 use serde::Serialize;
 
@@ -24,12 +25,14 @@ fn lanes<'a>(arrows: impl Iterator<Item = &'a Arrow>) -> Vec<Option<NodeId>> {
     lanes
 }
 
+fn lane_name(lane: &Option<NodeId>) -> String {
+    lane.map_or_else(|| "client".to_owned(), |node| format!("n{node}"))
+}
+
 /// An arrow's label, with its fate if that was not a prompt arrival.
 fn caption(arrow: &Arrow) -> String {
-    match arrow
-        .arrived
-        .map(|at| std::time::Duration::from_nanos(at - arrow.sent))
-    {
+    let delay = |at| std::time::Duration::from_nanos(at - arrow.sent);
+    match arrow.arrived.map(delay) {
         None => format!("{} (never arrives)", arrow.label),
         Some(delay) if delay.as_millis() >= 10 => format!("{} (takes {delay:.1?})", arrow.label),
         Some(_) => arrow.label.clone(),
@@ -38,47 +41,43 @@ fn caption(arrow: &Arrow) -> String {
 
 /// The reruns in words.
 #[derive(Serialize)]
-struct Remedies {
-    /// Each setting that makes a difference, with that difference and its cost.
-    helpful: Vec<(String, String)>,
+struct Remedies<'a> {
+    /// Each difference that is made, with its cost, and the settings that make it.
+    helpful: Vec<(String, Vec<&'a str>)>,
     /// Sentences on the others.
     rest: Vec<String>,
 }
 
-impl Remedies {
-    fn of(explanation: &Explanation) -> Remedies {
-        let reruns = &explanation.reruns;
-        let with = |effect| reruns.iter().filter(move |it| it.effect == effect);
-        let helpful = [Effect::Prevents, Effect::Lessens, Effect::Changes]
-            .into_iter()
-            .flat_map(with);
-        let helpful: Vec<_> = helpful
-            .map(|it| (it.setting.clone(), consequence(it)))
-            .collect();
-        let mut rest = Vec::new();
-        if explanation.check.is_some()
-            && !reruns.is_empty()
-            && with(Effect::Prevents).next().is_none()
-        {
-            rest.push("None of the settings tried prevents it.".to_owned());
+impl Remedies<'_> {
+    fn of(explanation: &Explanation) -> Remedies<'_> {
+        let mut reruns = Vec::from_iter(&explanation.reruns);
+        reruns.sort_by_key(|it| it.effect);
+        let [mut helpful, mut alike] = <[Map<_, Vec<&str>>; 2]>::default();
+        for rerun @ Rerun { detail, .. } in reruns.iter().copied() {
+            let lead = match rerun.effect {
+                Effect::Prevents | Effect::Lessens | Effect::Changes => consequence(rerun),
+                Effect::Silences => format!("No remedy, since they only hide it by {detail}"),
+                Effect::Unknown => format!("Unknown ({detail})"),
+                Effect::None if explanation.check.is_some() => "No help".to_owned(),
+                Effect::None => "No change".to_owned(),
+            };
+            let is_helpful = rerun.effect <= Effect::Changes;
+            let groups = if is_helpful { &mut helpful } else { &mut alike };
+            groups.entry(lead).or_default().push(&rerun.setting);
         }
-        let idle: Vec<_> = with(Effect::None).map(|it| it.setting.as_str()).collect();
-        let verb = if explanation.check.is_some() {
-            "No help"
-        } else {
-            "No change"
-        };
-        rest.extend((!idle.is_empty()).then(|| format!("{verb}: {}.", idle.join("; "))));
-        rest.extend(
-            with(Effect::Unknown).map(|it| format!("Unknown with {}: {}.", it.setting, it.detail)),
-        );
+        let helpful = helpful.into_iter().collect();
+        let best = explanation.check.and(reruns.first());
+        let none = best.filter(|it| it.effect != Effect::Prevents);
+        let mut rest =
+            Vec::from_iter(none.map(|_| "Nothing that was tried is shown to prevent it.".into()));
+        rest.extend((alike.iter()).map(|(lead, all)| format!("{lead}: {}.", all.join("; "))));
         Remedies { helpful, rest }
     }
 }
 
 fn consequence(rerun: &Rerun) -> String {
     let effect = match rerun.effect {
-        Effect::Prevents => "prevents it".to_owned(),
+        Effect::Prevents => format!("prevents it ({})", rerun.detail),
         Effect::Lessens => format!("lessens it ({})", rerun.detail),
         _ => rerun.detail.clone(),
     };
@@ -102,15 +101,9 @@ fn consequence(rerun: &Rerun) -> String {
 
 /// The other violated checks, as a sentence.
 fn others(explanation: &Explanation) -> Option<String> {
-    let names: Vec<_> = explanation
-        .also_violated
-        .iter()
-        .map(|it| it.name())
-        .collect();
-    (!names.is_empty()).then(|| {
-        format!(
-            "This seed also violates {}: choose with --check.",
-            listed(&names)
-        )
-    })
+    let names = Vec::from_iter(explanation.also_violated.iter().map(|it| it.name()));
+    let all = (!names.is_empty()).then(|| listed(&names))?;
+    Some(format!(
+        "This seed also violates {all}: choose with --check."
+    ))
 }

@@ -7,7 +7,7 @@ use ringsim_store::Map;
 use ringsim_store::time::Nanos;
 use serde_json::{Value as Json, json};
 
-use super::{Remedies, VNODES, caption, lanes, others};
+use super::{Remedies, VNODES, caption, lane_name, lanes, others};
 use crate::explain::Explanation;
 use crate::report::compare::templates;
 use crate::scenario::Error;
@@ -49,13 +49,8 @@ struct Axis(Vec<Nanos>);
 
 impl Axis {
     fn of(explanation: &Explanation) -> Axis {
-        let operations = explanation
-            .operations
-            .iter()
-            .flat_map(|it| [it.start, it.end]);
-        let mut instants: Vec<_> = operations
-            .chain(explanation.story.iter().map(|it| it.at))
-            .collect();
+        let mut instants = Vec::from_iter(explanation.story.iter().map(|it| it.at));
+        instants.extend((explanation.operations.iter()).flat_map(|it| [it.start, it.end]));
         instants.sort_unstable();
         instants.dedup();
         Axis(instants)
@@ -77,14 +72,11 @@ impl Axis {
 fn moments(explanation: &Explanation, axis: &Axis) -> Vec<Json> {
     let story = &explanation.story;
     let moments = story.iter().enumerate().map(|(number, moment)| {
-        let before = number
-            .checked_sub(1)
-            .map_or(&[][..], |it| &story[it].replicas);
+        let before = &story[number.saturating_sub(1)].replicas;
         let replicas = moment.replicas.iter().map(|now| {
-            let old = before
-                .iter()
-                .find(|it| (it.node, it.partition) == (now.node, now.partition));
-            let changed = number > 0 && old.and_then(|it| it.clock.as_ref()) != now.clock.as_ref();
+            let old =
+                (before.iter()).find(|it| (it.node, it.partition) == (now.node, now.partition));
+            let changed = old.and_then(|it| it.clock.as_ref()) != now.clock.as_ref();
             json!({ "it": now, "changed": changed })
         });
         json!({
@@ -100,9 +92,7 @@ fn timeline(explanation: &Explanation, axis: &Axis) -> Json {
     let mut rows: Map<&str, Vec<(Nanos, Vec<Json>)>> = Map::default();
     for span in &explanation.operations {
         let own = rows.entry(&span.client).or_default();
-        let free = own
-            .iter()
-            .position(|(busy_until, _)| *busy_until <= span.start);
+        let free = (own.iter()).position(|(busy_until, _)| *busy_until <= span.start);
         let free = free.unwrap_or_else(|| {
             own.push((0, Vec::new()));
             own.len() - 1
@@ -121,11 +111,8 @@ fn timeline(explanation: &Explanation, axis: &Axis) -> Json {
         let end = fault.end.unwrap_or(Nanos::MAX);
         json!({ "it": fault, "left": axis.place(fault.start), "width": axis.width(fault.start, end) })
     });
-    let ticks = axis
-        .0
-        .iter()
-        .step_by(3)
-        .map(|&at| json!({ "left": axis.place(at), "time": seconds(at) }));
+    let ticks = axis.0.iter().step_by(3);
+    let ticks = ticks.map(|&at| json!({ "left": axis.place(at), "time": seconds(at) }));
     json!({
         "width": format!("{:.1}", 12.0 + INSTANT_WIDTH * axis.0.len() as f64),
         "rows": Vec::from_iter(rows), "faults": Vec::from_iter(faults), "ticks": Vec::from_iter(ticks),
@@ -150,30 +137,25 @@ fn diagram(explanation: &Explanation) -> Json {
             "width": percent(from.abs_diff(to) as f64, lanes.len()),
         })
     });
-    let names = lanes
-        .iter()
-        .map(|it| it.map_or_else(|| "client".to_owned(), |node| format!("n{node}")));
+    let names = lanes.iter().map(lane_name);
     json!({ "lanes": Vec::from_iter(names), "arrows": Vec::from_iter(arrows) })
 }
 
 /// Each partition as a dot on a circle, with its owner's number if there is room.
 fn ring(explanation: &Explanation) -> Vec<Json> {
     let size = explanation.owners.len();
-    let dots = explanation
-        .owners
-        .iter()
-        .enumerate()
-        .map(|(partition, owner)| {
-            let angle = TAU * partition as f64 / size as f64;
-            let at = |radius: f64| {
-                [libm::sin(angle), -libm::cos(angle)].map(|it| format!("{:.1}", it * radius))
-            };
-            json!({
-                "partition": partition, "owner": owner, "dot": at(130.0),
-                "radius": format!("{:.1}", (330.0 / size as f64).clamp(1.0, 9.0)),
-                "label": (size <= 64).then(|| at(152.0)),
-                "primary": explanation.primaries.iter().any(|it| usize::from(*it) == partition),
-            })
-        });
+    let owners = explanation.owners.iter().enumerate();
+    let dots = owners.map(|(partition, owner)| {
+        let angle = TAU * partition as f64 / size as f64;
+        let at = |radius: f64| {
+            [libm::sin(angle), -libm::cos(angle)].map(|it| format!("{:.1}", it * radius))
+        };
+        json!({
+            "partition": partition, "owner": owner, "dot": at(130.0),
+            "radius": format!("{:.1}", (330.0 / size as f64).clamp(1.0, 9.0)),
+            "label": (size <= 64).then(|| at(152.0)),
+            "primary": explanation.primaries.iter().any(|it| usize::from(*it) == partition),
+        })
+    });
     dots.collect()
 }

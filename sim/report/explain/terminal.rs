@@ -2,7 +2,7 @@
 
 use ringsim_store::ring::NodeId;
 
-use super::{Remedies, VNODES, caption, lanes, others};
+use super::{Remedies, VNODES, caption, lane_name, lanes, others};
 use crate::explain::{Arrow, Explanation};
 use crate::report::paint::{Paint, printable};
 use crate::words::{seconds, wrapping};
@@ -23,37 +23,27 @@ pub fn terminal(explanation: &Explanation) -> String {
             text += &format!("\n{}\n{}", Paint::Bold.on(heading), parts.join(between));
         }
     };
-    for (heading, reasons) in [
-        ("Why", &explanation.why),
-        ("Also in this run", &explanation.besides),
+    for (heading, reasons, last) in [
+        ("Why", &explanation.why, explanation.afterwards.as_ref()),
+        ("Also in this run", &explanation.besides, None),
     ] {
-        section(
-            heading,
-            reasons.iter().map(|it| paragraph("  ", &it.text)).collect(),
-            "\n",
-        );
+        let texts = reasons.iter().map(|it| &it.text).chain(last);
+        section(heading, texts.map(|it| paragraph("  ", it)).collect(), "\n");
     }
     let key = explanation.key.as_ref();
-    let heading = key.map_or_else(
-        || "What happened".to_owned(),
-        |key| format!("What happened to key {key}"),
-    );
+    let heading =
+        "What happened".to_owned() + &key.map_or_else(String::new, |it| format!(" to key {it}"));
     section(&heading, story(explanation), "");
     section("Messages", diagram(explanation), "");
     let Remedies { helpful, rest } = Remedies::of(explanation);
-    let helpful = helpful.iter().map(|(setting, effect)| {
-        format!(
-            "  {}\n{}",
-            Paint::Green.on(setting),
-            paragraph("      ", effect)
-        )
+    let helpful = helpful.iter().map(|(effect, settings)| {
+        let lines = settings
+            .iter()
+            .map(|it| format!("  {}\n", Paint::Green.on(it)));
+        String::from_iter(lines) + &paragraph("      ", effect)
     });
     let remedies = helpful.chain(rest.iter().map(|it| paragraph("  ", it)));
-    section(
-        "The same seed with one setting changed",
-        remedies.collect(),
-        "",
-    );
+    section("With one thing changed", remedies.collect(), "");
     text + &others(explanation).map_or_else(String::new, |it| format!("\n{}", paragraph("", &it)))
 }
 
@@ -68,16 +58,11 @@ fn paragraph(lead: &str, text: &str) -> String {
 }
 
 fn story(explanation: &Explanation) -> Vec<String> {
-    let width = explanation
-        .story
-        .last()
-        .map_or(0, |it| seconds(it.at).len());
+    let width = (explanation.story.last()).map_or(0, |it| seconds(it.at).len());
     let lines = explanation.story.iter().map(|moment| {
         let mark = if moment.pivotal { '>' } else { ' ' };
-        paragraph(
-            &format!("{mark} {:>width$}  ", seconds(moment.at)),
-            &moment.text,
-        )
+        let lead = format!("{mark} {:>width$}  ", seconds(moment.at));
+        paragraph(&lead, &moment.text)
     });
     let mut lines: Vec<_> = lines.collect();
     lines.extend(explanation.omitted.iter().map(|it| paragraph("  ", it)));
@@ -95,10 +80,7 @@ fn diagram(explanation: &Explanation) -> Vec<String> {
         return Vec::new();
     };
     let lanes = lanes(arrows.iter().copied());
-    let names = lanes.iter().map(|lane| {
-        let name = lane.map_or_else(|| "client".to_owned(), |node| format!("n{node}"));
-        format!("{name:LANE$}")
-    });
+    let names = lanes.iter().map(|it| format!("{:LANE$}", lane_name(it)));
     // The clients' name is as wide as a lane, so it starts further left.
     let names = String::from_iter(names).replacen("client", "client  ", 1);
     let mut lines = vec![format!("  {:width$}{}\n", "", names.trim_end())];

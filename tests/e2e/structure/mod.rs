@@ -8,9 +8,6 @@ use std::path::Path;
 use crate::support::Sandbox;
 use source::Source;
 
-/// The starts of the complaints that are still to be mended.
-const EXCEPTIONS: &[&str] = &["sim: Case has methods"];
-
 /// Each import of one top-level module by another that leads back to the first.
 fn cycles(source: &Source) -> Vec<String> {
     let is_top_level = |name: &str| source.modules.contains(&[name.to_owned()][..]);
@@ -79,7 +76,7 @@ fn modules_import_one_way_and_methods_stay_together() {
     ] {
         found.extend(complaints.iter().map(|it| format!("{name}: {it}")));
     }
-    found.retain(|complaint| !EXCEPTIONS.iter().any(|it| complaint.starts_with(it)));
+
     assert!(found.is_empty(), "\n{}", found.join("\n"));
 }
 

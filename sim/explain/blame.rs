@@ -1,0 +1,193 @@
+//! Whether a failure needs the faults that the walk met: the seed is run again without each.
+
+use rayon::prelude::*;
+use ringsim_store::protocol::trace::Note;
+use ringsim_store::time::SECOND;
+use ringsim_store::{Cause, EventId, Map, Set};
+
+use super::case::Case;
+use super::reason::{Mark, Mechanism, Reason};
+use super::record::{node_of, stored};
+use super::reruns::reducing_once;
+use super::subject::answers;
+use super::watch::watched;
+use crate::check::{Verdict, Witness};
+use crate::history::{FaultId, Op, OpId};
+use crate::run::{Failure, Run};
+use crate::scenario::Scenario;
+use crate::trace::{Event, What};
+
+/// The most faults that are tried. Any further ones stay blamed for what they did.
+const TRIED: usize = 12;
+
+/// For some harms, the faults that do them once their own are taken out.
+type Next = Map<EventId, FaultId>;
+
+/// What running the seed again has shown.
+#[derive(Default)]
+pub(super) struct Verdicts {
+    /// The faults without which the failure is the same.
+    pub cleared: Set<FaultId>,
+    /// The faults of which no single one is needed, because any of them is enough.
+    pub jointly: Vec<FaultId>,
+    pub next: Next,
+    /// Whether a job answers the same when each reduce function is called once.
+    pub clears_re_reduce: bool,
+}
+
+/// What the fault of `event` did in it.
+pub(super) fn mark(event: &Event) -> Mark {
+    let here = node_of(event);
+    let (harm, node, to) = match &event.what {
+        What::Held(from, _) | What::Lost(from, ..) => ("stopped", *from, Some(here)),
+        What::Doubled(from, _) => ("delayed", *from, Some(here)),
+        What::Sent(to, _) => ("delayed", here, Some(*to)),
+        What::Noticed(to) | What::Noted(Note::PassedOver(to)) => ("avoided", here, Some(*to)),
+        What::Noted(Note::Stored(_)) => ("erased", here, None),
+        What::Slowed(..) | What::Noted(Note::Refused(..)) => ("disk", here, None),
+        What::Noted(Note::Stamped(_)) => ("clock", here, None),
+        _ => ("down", here, None),
+    };
+    let message = match event.what {
+        What::Held(_, kind) | What::Lost(_, kind, _) | What::Doubled(_, kind) => Some(kind),
+        _ => event.sends(),
+    };
+    Mark {
+        harm,
+        node,
+        to,
+        message,
+    }
+}
+
+/// Watches a run for the harms of another. Operations are matched by the keys of their draws.
+#[derive(Default)]
+struct Lookout {
+    harms: Vec<(Event, Option<Cause>)>,
+    offender: Option<Cause>,
+    twins: Map<OpId, Cause>,
+    next: Next,
+}
+
+impl Lookout {
+    fn see(&mut self, event: &Event) {
+        if let (&What::Requested(_, cause), Some(op)) = (&event.what, event.op)
+            && (self.offender == Some(cause) || self.harms.iter().any(|it| it.1 == Some(cause)))
+        {
+            self.twins.insert(op, cause);
+        }
+        let Some(fault) = event.fault else { return };
+        let cause = event.op.and_then(|op| self.twins.get(&op).copied());
+        for (harm, own) in &self.harms {
+            let is_then = match (stored(harm), stored(event)) {
+                (Some(ours), Some(theirs)) => ours.1.before == theirs.1.before,
+                _ if own.is_some() => cause == *own,
+                _ => event.op.is_none() && event.at.abs_diff(harm.at) < SECOND,
+            };
+            let [ours, theirs] = [harm, event].map(mark);
+            // A message survives a delay, but not the want of a way.
+            let is_as_bad =
+                ours.harm == theirs.harm || ours.to.is_some() && theirs.harm != "delayed";
+            let is_there = (ours.node, ours.to) == (theirs.node, theirs.to);
+            let kinds = ours.message.zip(theirs.message);
+            if is_then && is_there && is_as_bad && kinds.is_none_or(|it| it.0 == it.1) {
+                self.next.entry(harm.id).or_insert(fault);
+            }
+        }
+    }
+}
+
+/// A run, and what is asked about it.
+#[derive(Clone, Copy)]
+pub(super) struct Trial<'a> {
+    pub scenario: &'a Scenario,
+    pub run: &'a Run,
+    pub case: &'a Case<'a>,
+}
+
+impl Trial<'_> {
+    /// Tries the faults that `reasons` name.
+    pub fn verdicts(self, reasons: &[Reason]) -> Verdicts {
+        let cited = reasons.iter().flat_map(|it| &it.cited);
+        let cited = Vec::from_iter(cited.filter_map(|&id| self.case.get(id)));
+        let named = Set::from_iter(cited.iter().filter_map(|it| it.fault));
+        let tried = Vec::from_iter(named.iter().copied().take(TRIED)).into_par_iter();
+        let alone = tried.map(|fault| (fault, self.without(self.scenario, &[fault], &cited)));
+        let (mut it, mut doubtful) = (Verdicts::default(), Set::default());
+        for (fault, (recurs, next)) in alone.collect::<Vec<_>>() {
+            if recurs {
+                it.cleared.insert(fault);
+                let unnamed = next.values().filter(|it| !named.contains(*it));
+                doubtful.extend(unnamed.copied().chain([fault]));
+            }
+            it.next.extend(next);
+        }
+        // If the failure goes with all of the doubtful ones, the fewest that it takes are blamed.
+        let goes = |all: &Vec<FaultId>| all.len() > 1 && !self.without(self.scenario, all, &[]).0;
+        let doubtful = Some(Vec::from_iter(doubtful));
+        it.jointly = doubtful.filter(goes).unwrap_or_default();
+        for fault in it.jointly.clone() {
+            let rest = it.jointly.iter().copied().filter(|it| *it != fault);
+            match Some(rest.collect()).filter(goes) {
+                Some(rest) => it.jointly = rest,
+                None => _ = it.cleared.swap_remove(&fault),
+            }
+        }
+        if reasons.iter().any(|it| it.mechanism == Mechanism::ReReduce) {
+            let once = reducing_once(self.scenario);
+            it.clears_re_reduce = once.is_some_and(|it| self.without(&it, &[], &[]).0);
+        }
+        it
+    }
+
+    /// Whether the failure is the same without `faults`, and which others then do their harms.
+    fn without(self, scenario: &Scenario, faults: &[FaultId], cited: &[&Event]) -> (bool, Next) {
+        let cause_of = |op: Option<OpId>| match self.case.of(op?).next()?.what {
+            What::Requested(_, cause) => Some(cause),
+            _ => None,
+        };
+        let harms = (cited.iter()).filter(|it| it.fault.as_ref() == faults.first());
+        let lookout = Lookout {
+            harms: harms.map(|&it| (it.clone(), cause_of(it.op))).collect(),
+            offender: cause_of(self.case.subject.offender()),
+            ..Lookout::default()
+        };
+        let (ours, seed) = (&self.run.history.faults, (scenario, self.run.seed));
+        let causes = faults.iter().map(|it| ours[it.index()].cause).collect();
+        // A fault that later steps cannot do without is needed.
+        let Ok((other, lookout)) = watched(seed, causes, lookout, Lookout::see) else {
+            return Default::default();
+        };
+        let next = lookout.next.iter().filter_map(|(&harm, fault)| {
+            let cause = other.history.faults[fault.index()].cause;
+            let at = ours.iter().position(|it| it.cause == cause)?;
+            Some((harm, FaultId::at(at)))
+        });
+        (self.recurs(&other, &lookout) == Some(true), next.collect())
+    }
+
+    fn recurs(self, other: &Run, lookout: &Lookout) -> Option<bool> {
+        let check = match &self.case.subject.failure {
+            Some(Failure::Check(check)) => check,
+            Some(step) => return Some(step.describe(self.run) == step.describe(other)),
+            None => {
+                let timed = |op: &Op| (op.outcome, (op.end - op.start) / SECOND);
+                let [ours, theirs] = [self.run, other].map(|it| it.history.ops().iter().map(timed));
+                return Some(ours.eq(theirs) && answers(self.run).eq(answers(other)));
+            }
+        };
+        let ours = self.run.finding(check)?.witness.as_ref()?;
+        let found = other
+            .finding(check)
+            .filter(|it| it.verdict == Verdict::Violated)?;
+        let theirs = found.witness.as_ref()?;
+        let offender = (theirs.operations.first()).and_then(|it| lookout.twins.get(&it.op));
+        let error = |run: &Run, it: &Witness| {
+            let op = &run.history[it.operations.first()?.op];
+            run.history.error(op).map(str::to_owned)
+        };
+        let is_alike = (&ours.key, &ours.scan) == (&theirs.key, &theirs.scan);
+        let is_same = offender.copied() == lookout.offender && is_alike;
+        Some(is_same && error(self.run, ours) == error(other, theirs))
+    }
+}

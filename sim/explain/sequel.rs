@@ -1,0 +1,50 @@
+//! Whether an anomaly lasted.
+
+use super::reason::{Mechanism, Reason};
+use super::subject::Subject;
+use crate::check::Role;
+use crate::history::{History, Kind, Op};
+use crate::words::seconds;
+
+/// Whether the subject lasted to the end of the run, and that in a sentence, if the run shows it.
+pub(super) fn of(history: &History, subject: &Subject, why: &[Reason]) -> Option<(bool, String)> {
+    let cause = why.iter().find(|it| it.mechanism != Mechanism::Ordinary)?;
+    let end = subject.key.and_then(|key| history.final_values(key));
+    let ending = end.map(|it| format!("the key ends as {}", history.describe_values(it)));
+    let (lasted, how) = match subject.ops.first().map(|it| (&history[it.op], it.role)) {
+        Some((op, Role::Failed)) => after_failure(history, op)?,
+        Some((op, _)) if op.key().is_none() => why.iter().find_map(|it| it.sequel.clone())?,
+        Some((op, Role::Read)) if !op.kind.writes() => {
+            let own = (history.returned(op), history.number(op));
+            let lasted = match (cause.mechanism, subject.named(Role::Returned)) {
+                (Mechanism::FailedWriteStored, Some(write)) => history.endings.is_kept(write),
+                _ if own.0.len() > 1 && subject.named(Role::Missed).is_none() => end?.len() > 1,
+                _ if op.kind != Kind::ReadCounter => own.0 == end?,
+                _ => own.1 == end?.last().and_then(|it| history.value_number(*it)),
+            };
+            let is_other = |it: &Op| (history.returned(it), history.number(it)) != own;
+            let other = repeats(history, op).find(|it| it.is_ok() && is_other(it));
+            let other = other.filter(|_| !lasted).map(|it| seconds(it.start));
+            let other = other.map(|at| format!("the read at {at} got another answer, and "));
+            (lasted, other.unwrap_or_default() + &ending?)
+        }
+        _ => (true, ending?),
+    };
+    let verb = if lasted { "lasted" } else { "did not last" };
+    Some((lasted, format!("It {verb}: {how}.")))
+}
+
+/// The later operations of the same kind on the same key.
+fn repeats<'a>(history: &'a History, own: &'a Op) -> impl Iterator<Item = &'a Op> + Clone {
+    let later = history.ops().iter().filter(|it| it.invoked > own.completed);
+    later.filter(|it| (it.kind, it.key()) == (own.kind, own.key()))
+}
+
+fn after_failure(history: &History, own: &Op) -> Option<(bool, String)> {
+    let mut later = repeats(history, own).filter(|it| it.node == own.node);
+    let such = format!("such request to node {}", own.node);
+    match later.clone().find(|it| it.is_ok()) {
+        Some(it) => Some((false, format!("at {} one {such} worked", seconds(it.start)))),
+        None => (later.next()).map(|_| (true, format!("every later {such} failed too"))),
+    }
+}

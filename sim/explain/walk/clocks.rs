@@ -1,0 +1,83 @@
+//! Clocks that mislead: counters given out twice.
+
+use ringsim_store::protocol::trace::Why;
+use ringsim_store::{Bug, Map, Object};
+
+use super::trail::Defeat;
+use super::{Found, Walk};
+use crate::explain::case::{Change, Stamp};
+use crate::explain::reason::Mechanism;
+use crate::words::seconds;
+
+/// Whether `later` was given a counter that its vnode had given out by the time of `earlier`.
+fn reissues([earlier, later]: &[Stamp; 2]) -> bool {
+    let dots = earlier.dot.zip(later.dot);
+    let is_spent = dots.is_some_and(|(old, new)| old.actor == new.actor && new <= old);
+    is_spent && earlier.event.id < later.event.id
+}
+
+impl<'a> Walk<'a> {
+    /// Why a clock covered a value that no client had replaced.
+    pub(super) fn covered(&self, defeat: Defeat<'a>) -> Found {
+        let ours = self.stamp_of(defeat.lost)?;
+        let others = (self.stamps.iter().rev()).filter(|it| it.event.id < defeat.event.id);
+        let pairs = others.flat_map(|&other| [[other, ours], [ours, other]]);
+        if let Some(pair) = pairs.filter(reissues).min_by_key(|[a, b]| a.dot != b.dot) {
+            self.ask(move |it| it.outlived(defeat.kept, pair[1].event));
+            return self.reissue(pair);
+        }
+        self.say(match ours.vnode {
+            None => "a Dynamo-style coordinator has one counter for all its writes, so each covers those before it",
+            Some(_) => "that clock covered it, although no client had seen it and replaced it",
+        });
+        Some(Mechanism::CoveredClock)
+    }
+
+    /// How a vnode came to give out a counter again.
+    fn reissue(&self, [earlier, later]: [Stamp<'a>; 2]) -> Found {
+        let (vnode, old, new) = (later.vnode?, earlier.dot?.counter, later.dot?.counter);
+        let [first, second] = [earlier, later].map(|it| self.name(it.op));
+        let said = format!("reissued a dot: {second} got counter {new}, and {first} had got {old}");
+        self.say_of(vnode, later.event, said);
+        self.say("so clocks take the one for the other");
+        let knows = |copy: Option<&Object>| copy.is_some_and(|it| earlier.is_in(it.clock()));
+        let past = Vec::from_iter(self.past(later.event).filter(|it| it.vnode == vnode));
+        if let Some(at) = (past.iter()).position(|it| knows(it.before) && !knows(it.after)) {
+            let forgot = seconds(past[at].event.at);
+            self.say(format!("it had forgotten its count at {forgot}"));
+            let is_refill = |it: &&Change| it.before.is_none() && it.why != Why::Coordinated;
+            self.tell([past[at].event]);
+            if self.tell(past[..at].last().filter(is_refill).map(|it| it.event)) {
+                self.say("with that copy the key was not new to it, so it began no new epoch");
+            }
+        }
+        let settings = self.settings(later.op)?;
+        if settings.props.as_ref()?.last_write_wins {
+            self.say("with last_write_wins it counts on from the client's context");
+        }
+        for bug in [Bug::NoKeyEpochs, Bug::NoEpochOnRepair] {
+            (settings.config.has(bug)).then(|| self.say(format!("the bug `{bug}` is on")));
+        }
+        Some(Mechanism::ReissuedCounter)
+    }
+
+    /// A dot that was given out twice: to acknowledged writes, if there is such a one.
+    pub(super) fn any_reissue(&self) -> Found {
+        let (mut first, mut pairs) = (Map::default(), Vec::new());
+        for &stamp in &self.stamps {
+            let dot = stamp.dot.map(|it| (it.actor, it.counter));
+            pairs.push([*first.entry(dot).or_insert(stamp), stamp]);
+        }
+        let has_failed = |pair: &[Stamp; 2]| pair.iter().any(|it| !self.history[it.op].is_ok());
+        self.reissue(pairs.into_iter().filter(reissues).min_by_key(has_failed)?)
+    }
+
+    /// Why a counter has a number that its increments do not allow, if none of them is lost.
+    pub(super) fn miscounted(&self) -> Found {
+        let is_second = |it: &&Stamp| self.stamp(it.op).map(|it| it.event.id) < Some(it.event.id);
+        match self.stamps.iter().find(is_second) {
+            Some(stamp) => self.coordinated_twice(stamp.op),
+            None => self.any_reissue(),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Why a vnode did not have a write.
+
+use ringsim_store::protocol::trace::Why;
+use ringsim_store::{Message, Object};
+
+use super::Walk;
+use super::trail::Trail;
+use crate::explain::case::Change;
+use crate::explain::record::{Vnode, node_of, vnode_of};
+use crate::trace::{Event, What};
+
+impl<'a> Walk<'a> {
+    /// The last change before `until` that left a vnode without a write: one of its own, or the
+    /// merge by which the write's coordinator discarded it at once.
+    pub(super) fn parting(&self, vnode: Vnode, trail: &Trail, until: &Event) -> Option<Change<'a>> {
+        let has = |it: &Change| [it.before, it.incoming].iter().any(|it| trail.is_in(*it));
+        let is_birth = |it: &Change| it.why == Why::Coordinated && it.event.op == Some(trail.write);
+        let mut changes = (self.past(until)).filter(|it| it.vnode == vnode || is_birth(it));
+        changes.find(has).filter(|it| !trail.is_in(it.after))
+    }
+
+    /// Tells why a vnode was without a write at `until`.
+    pub(super) fn lack(&self, vnode: Vnode, trail: &Trail, until: &'a Event) {
+        let (mut next, mut seen) = (Some(vnode), Vec::new());
+        while let Some(vnode) = next.filter(|it| !seen.contains(it)) {
+            seen.push(vnode);
+            let Some(parting) = self.parting(vnode, trail, until) else {
+                next = self.never_had(vnode, trail, until);
+                continue;
+            };
+            self.tell([parting.event]);
+            self.ask_of_defeat(trail, parting.event);
+            let is_heir = |it: &Change| it.why == Why::Received && it.vnode.0 == vnode.0;
+            let heir = self.past(parting.event).find(is_heir).map(|it| it.vnode);
+            next = heir.filter(|_| parting.why == Why::HandedOff);
+        }
+    }
+
+    /// Tells why a write never came to a vnode. Returns the vnode that it went to instead, if
+    /// that is without it too.
+    fn never_had(&self, vnode: Vnode, trail: &Trail, until: &'a Event) -> Option<Vnode> {
+        let is_whole = self.full_at.is_none_or(|id| id > until.id);
+        let Some(made) = self.stamp(trail.write).filter(|_| is_whole) else {
+            self.say_of(vnode, until, "lacked it for a reason outside the record");
+            return None;
+        };
+        let has_it = |it: &Object| Some(it.key()) == self.key && trail.is_in(Some(it));
+        let is_for_it = |to, it: &Message| it.partition().map(|at| (at, to)) == Some(vnode);
+        let sent = Vec::from_iter(self.between(made.event, until).filter(|event| {
+            matches!(&event.what, What::Sent(to, it) if is_for_it(*to, it) && it.cargo().iter().any(has_it))
+        }));
+        let ((choice, placed), name) = (self.placement(made.event)?, self.name(trail.write));
+        let meant = (placed.replicas.iter().map(vnode_of)).find(|it| it.0 == vnode.0);
+        let is_owner = self.is_primary(vnode, until) != Some(false);
+        if meant == Some(vnode) {
+            // The coordinator sends a write on once its own vnode has answered.
+            if sent.is_empty() {
+                self.say_of(vnode, until, format!("had not been sent {name} yet"));
+                let own = (self.next(made.event)).filter_map(|it| self.hindrance(it, until));
+                self.tell(own.filter(|it| it.fault.is_some()));
+                self.delays(made.event);
+            }
+        } else if !is_owner {
+            self.say_of(vnode, until, format!("had not stood in for {name}"));
+        } else if placed.primaries.iter().all(|it| vnode_of(it) != vnode) {
+            self.say_of(vnode, until, format!("was no primary yet for {name}"));
+        } else if !self.absences(choice, Some(vnode.1)) {
+            self.delays(choice);
+        }
+        let tries = sent.first().into_iter().chain(sent.last());
+        self.hindrances(&Vec::from_iter(tries.copied()), until);
+        let is_end = matches!(until.what, What::Remained(_));
+        let other = meant.filter(|it| *it != vnode && (is_owner || is_end))?;
+        self.say_of(other, choice, "was sent it instead");
+        if !trail.is_in(self.copy(other, until)) {
+            return Some(other);
+        }
+        self.unhanded(other, made.event, until);
+        None
+    }
+
+    /// Tells why a vnode that no longer serves its partition still had its copy at `until`.
+    pub(super) fn unhanded(&self, vnode: Vnode, since: &Event, until: &'a Event) {
+        let ((partition, node), meanwhile) = (vnode, self.between(since, until).rev());
+        let transfers = meanwhile.clone().filter(|event| match &event.what {
+            What::Sent(to, Message::Handoff(it)) => {
+                it.partition == partition && [*to, node_of(event)].contains(&node)
+            }
+            _ => false,
+        });
+        let stuck = transfers.take(2).find_map(|it| self.hindrance(it, until));
+        let is_retired = |it: &&Event| node_of(it) == node && matches!(it.what, What::Retired);
+        if let Some(event) = stuck.or(self.before(until).find(is_retired)) {
+            self.say_of(vnode, until, "had not handed it off");
+            self.tell([event]);
+            return;
+        }
+        let said = "had not handed it off yet, which takes an owner that looks up, and a minute or two without requests";
+        self.say_of(vnode, until, said);
+        // These may have put the handoff off, or it may not have been due. A run without them tells.
+        let cleared = &self.verdicts.cleared;
+        let is_needed = |it: &&Event| it.fault.is_some_and(|it| !cleared.contains(&it));
+        let mut own = meanwhile.filter(|it| node_of(it) == node).filter(is_needed);
+        self.tell(own.find(|event| match event.what {
+            What::Noticed(peer) => self.primaries(until).contains(&(partition, peer)),
+            ref other => matches!(other, What::Ended | What::Paused),
+        }));
+    }
+}

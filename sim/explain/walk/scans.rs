@@ -1,0 +1,189 @@
+//! What a scan did with each key, and why.
+
+use std::collections::BTreeSet;
+
+use ringsim_store::protocol::trace::Note;
+use ringsim_store::scan::{End, Hit, Over};
+use ringsim_store::{Map, Object, Request, Response};
+
+use super::reads::Sight;
+use super::{DEPTH, Found, RECENT, Walk};
+use crate::explain::case::{Case, siblings};
+use crate::explain::reason::{Mechanism, Reason};
+use crate::explain::record::{Answer, Vnode, asked, node_of};
+use crate::history::{KeyId, OpId};
+use crate::trace::{Event, What};
+use crate::words::{counted, listed, seconds};
+
+/// The vnode from which a scan took the key of `case`, and when.
+pub(super) fn reader<'a>(case: &Case<'a>, op: OpId) -> Option<Answer<'a>> {
+    let (key, mut term) = (case.key?.clone(), None);
+    if let Request::Scan(scan) = case.request(op)?
+        && let Over::Index(query) = &scan.over
+    {
+        let values = case.changes.iter().rev().flat_map(|it| siblings(it.after));
+        let mut terms = values.flat_map(|it| &it.content.metadata().indexes);
+        let own = terms.find(|(index, _)| index.eq_ignore_ascii_case(&query.index));
+        term = own.filter(|_| query.has_terms()).map(|it| it.1.clone());
+    }
+    let (position, entry) = (key.position(), Hit { term, key });
+    let (mut ring, mut plan, mut fold, mut last) = (None, None, None, None);
+    for event in case.of(op) {
+        ring = asked(event).map(|(_, it)| &it.ring).or(ring);
+        match (&event.what, ring) {
+            (What::Noted(Note::Covered(covers)), Some(ring)) => {
+                let admitting = covers.iter().filter(|it| it.filter.admits(ring, position));
+                let distance = |it: &u16| ring.distance(ring.partition_of(position), *it);
+                (plan, fold) = (admitting.map(|it| it.partition).min_by_key(distance), None);
+            }
+            (What::Noted(Note::Folded(at)), _) if plan == Some(*at) => fold = fold.or(Some(event)),
+            (What::Responded(Response::Chunk(hits)), _) => last = hits.last().or(last),
+            // Pages are in order, so the key belongs to the first that reaches it.
+            (What::Responded(Response::Page(page)), _) => {
+                last = page.hits.last().or(last);
+                if matches!(page.end, End::More(_)) && last >= Some(&entry) {
+                    break;
+                }
+            }
+            _ => {}
+        }
+    }
+    let vnode = (plan?, node_of(fold?));
+    Some((vnode, fold?, case.copy(vnode, fold?)))
+}
+
+impl<'a> Walk<'a> {
+    /// Why a request about many keys was answered as it was.
+    pub(super) fn query(&self, op: OpId) -> Vec<Reason> {
+        let scanned = &self.subject.scanned;
+        let is_torn = (self.subject.key).is_some_and(|key| scanned.get(&key) == Some(&false));
+        let mut found = self.answer(move |it| is_torn.then(|| it.no_snapshot(op))?);
+        let keys = scanned.iter().filter(|(_, wrong)| **wrong || is_torn);
+        found.extend(self.by_cause(keys.map(|(key, _)| *key), |it, key| {
+            let is_returned = it.is_returned(op, key);
+            it.scanned(op, is_returned, scanned[&key])
+        }));
+        if let Some(Request::MapReduce(_)) = self.request(op) {
+            found = self.job(op);
+        }
+        if self.subject.check().is_none() {
+            found.extend(self.answer(move |it| it.slow(op)));
+        }
+        found
+    }
+
+    fn is_returned(&self, scan: OpId, key: KeyId) -> bool {
+        let scan = self.history.scan(&self.history[scan]);
+        scan.is_some_and(|it| it.hits.iter().any(|it| it.key == key))
+    }
+
+    /// Asks of each key. Tells of one for each cause, and names all the others that have the same.
+    pub(super) fn by_cause(
+        &self,
+        keys: impl Iterator<Item = KeyId>,
+        question: impl Fn(&Walk, KeyId) -> Found,
+    ) -> Vec<Reason> {
+        let mut groups: Map<_, (Vec<String>, Vec<Reason>)> = Map::default();
+        for key in keys {
+            let reasons = Walk::new(&self.on(key), self.verdicts).answer(|it| question(it, key));
+            let cited = reasons.iter().flat_map(|it| &it.cited);
+            let faults = BTreeSet::from_iter(cited.filter_map(|&id| self.get(id)?.fault));
+            if let Some(mechanism) = reasons.first().map(|it| it.mechanism) {
+                let (names, _) =
+                    (groups.entry((mechanism, faults))).or_insert((Vec::new(), reasons));
+                names.push(self.history.describe_key(key));
+            }
+        }
+        let mut found = Vec::new();
+        for (at, (keys, mut reasons)) in groups.into_values().enumerate() {
+            reasons[0].text = format!("Key {}: {}", keys[0], reasons[0].text);
+            if keys.len() > 1 {
+                reasons[0].text += &format!(" The same goes for {}.", listed(&keys[1..]));
+            }
+            found.extend(reasons.into_iter().take(if at < DEPTH { DEPTH } else { 1 }));
+        }
+        found
+    }
+
+    /// Why a scan `returned` a key or did not, if its replica was the cause.
+    pub(super) fn scanned(&self, op: OpId, returned: bool, is_wrong: bool) -> Found {
+        let answer @ (vnode, event, held) = reader(self, op)?;
+        if returned && held.is_some_and(Object::is_tombstone) {
+            self.sequel(vnode, event);
+            return self.unreaped(vnode, event);
+        }
+        self.behind(op, &[answer], |it| {
+            is_wrong || returned == self.is_delete(it)
+        })
+    }
+
+    /// Why the vnodes from which a scan or job took a key lacked a write that `matters`.
+    pub(super) fn behind(
+        &self,
+        op: OpId,
+        answers: &[Answer<'a>],
+        matters: impl Fn(OpId) -> bool,
+    ) -> Found {
+        let &(vnode, event, result) = answers.first()?;
+        let (op, answers) = (Some(op), answers.to_vec());
+        let sight = Sight {
+            op,
+            event,
+            result,
+            answers,
+        };
+        let mut done = self.done_before(u32::MAX);
+        done.retain(|_, shown_by| self.history[*shown_by].end <= event.at);
+        let done = done.keys().rev().take(RECENT).copied();
+        // Nothing from before a delete is owed to a reader who got nothing.
+        let is_gone = result.is_none_or(Object::is_tombstone);
+        let deletes = done.clone().filter(|&it| is_gone && self.is_delete(it));
+        let mut owed = done.filter(|&write| !deletes.clone().any(|it| self.is_older(write, it)));
+        let write = owed.find(|&write| matters(write) && self.overlooks(&sight, write))?;
+        self.sequel(vnode, event);
+        self.missed(&sight, write)
+    }
+
+    /// Notes what became of a vnode's copy after `read`.
+    fn sequel(&self, vnode: Vnode, read: &'a Event) {
+        let mut later = self.changes.iter().filter(|it| it.event.id > read.id);
+        let change = later.find(|it| it.vnode == vnode && it.before != it.after);
+        let mended = change.and_then(|it| {
+            let (at, (vnode, said)) = (seconds(it.event.at), self.phrase(it.event)?);
+            Some((false, format!("at {at} {vnode} {said}")))
+        });
+        let stays = (true, format!("{} stays so", self.vnode(vnode, read)));
+        self.draft.borrow_mut().reason.sequel = mended.or(self.full_at.is_none().then_some(stays));
+    }
+
+    /// What a scan made of the keys that changed while it ran.
+    fn no_snapshot(&self, op: OpId) -> Found {
+        let is_changed = |key: &&KeyId| self.subject.scanned.get(*key) == Some(&false);
+        let changed = self.subject.keys.keys().filter(is_changed);
+        let names = Vec::from_iter(changed.clone().map(|it| self.history.describe_key(*it)));
+        let pages = (self.of(op)).filter(|it| matches!(it.what, What::Noted(Note::Covered(_))));
+        let (scan, all) = (self.name(op), listed(&names));
+        let pages = counted(pages.count() as u64, "page");
+        self.say(format!("{scan} is no snapshot: for its {pages} each vnode read its keys at a moment of its own, and {all} changed meanwhile"));
+        for (&key, name) in changed.zip(&names).take(RECENT / 2) {
+            let case = self.on(key);
+            let mut writes = (case.ops.iter()).filter(|it| self.history[**it].kind.writes());
+            let write = writes.rfind(|it| !self.is_older(op, **it) && !self.is_older(**it, op));
+            if let Some((&write, (vnode, read, _))) = write.zip(reader(&case, op)) {
+                let own = case.past(read).filter(|it| it.vnode == vnode);
+                let mut given = own.flat_map(|it| siblings(it.incoming));
+                let had_it = given.any(|it| it.write == write);
+                let when = if had_it { "after" } else { "before" };
+                let what = ["missed", "returned"][usize::from(self.is_returned(op, key))];
+                let (at, vnode) = (seconds(read.at), case.vnode(vnode, read));
+                let how = format!(
+                    "at {at} from {vnode}, {when} {} got there",
+                    self.name(write)
+                );
+                self.say(format!("it {what} {name}, which it read {how}"));
+            }
+        }
+        self.draft.borrow_mut().reason.sequel = Some((false, "it is in this scan alone".into()));
+        Some(Mechanism::NoSnapshot)
+    }
+}

@@ -1,0 +1,107 @@
+//! Answers that have a value which they should not.
+
+use ringsim_store::protocol::trace::Why;
+use ringsim_store::{Object, Request};
+
+use super::{Found, RECENT, Walk};
+use crate::explain::case::Stamp;
+use crate::explain::reason::Mechanism;
+use crate::history::OpId;
+
+impl<'a> Walk<'a> {
+    /// Why a read returned siblings: those that a check names, or else the last two.
+    pub(super) fn siblings(&self, read: OpId) -> Found {
+        let object = self.response(read)?.object()?;
+        let values = (object.siblings().iter()).filter(|_| object.crdt().is_none());
+        let mut stamps = Vec::from_iter(values.filter_map(|it| self.stamp_of(it)));
+        let is_named = |it: &&Stamp| self.subject.has(it.op);
+        if stamps.len() > 1 && self.stamps.iter().filter(is_named).count() > 1 {
+            stamps = self.stamps.iter().filter(is_named).copied().collect();
+        }
+        stamps.sort_by_key(|it| it.event.id);
+        let &[first, second] = stamps.last_chunk()?;
+        if first.op == second.op {
+            return self.coordinated_twice(first.op);
+        } else if self.rival(second.op).is_some_and(|it| it.op == first.op) {
+            return self.raced(second.op);
+        }
+        self.ask(move |it| it.without_dots(object));
+        self.ask(move |it| {
+            let (read, values) = (it.name(read), it.values(Some(object)));
+            it.say(format!("{read} returned {values}"));
+            it.say("allow_mult keeps concurrent values side by side");
+            (!first.is_in(second.context)).then(|| it.unaware(first.op, second))?;
+            Some(Mechanism::Siblings)
+        });
+        None
+    }
+
+    /// Siblings that a write's context covered, and that were kept because they have no dots.
+    pub(super) fn without_dots(&self, object: &'a Object) -> Found {
+        let known = self.stamps.iter().filter(|it| it.is_in(object.clock()));
+        let heir = |old: Stamp| Some(known.clone().find(|it| old.is_in(it.context))?.op);
+        let undotted = object.siblings().iter().filter(|it| it.dot.is_none());
+        let covered = undotted.filter_map(|it| Some([it.write, heir(self.stamp_of(it)?)?]));
+        let example = (covered.clone()).min_by_key(|[old, _]| !self.subject.has(*old))?;
+        let [old, new] = example.map(|it| self.name(it));
+        let (count, all) = (covered.count(), object.siblings().len());
+        let share = format!("{count} of {all} siblings");
+        self.say("without dvv_enabled a vnode cannot tell which siblings a context covers, so if that misses even one write, it keeps them all");
+        self.say(format!("{share} had been replaced, such as {old} by {new}"));
+        Some(Mechanism::SiblingsWithoutDots)
+    }
+
+    pub(super) fn coordinated_twice(&self, op: OpId) -> Found {
+        let stamps = self.stamps.iter().filter(|it| it.op == op);
+        let said = format!("each gave {} a clock and a timestamp", self.name(op));
+        for stamp in stamps.clone() {
+            self.say_of(stamp.vnode?, stamp.event, &said);
+            self.delays(stamp.event);
+        }
+        (stamps.count() > 1).then_some(Mechanism::CoordinatedTwice)
+    }
+
+    /// The last write before a conditional put that the put's test did not see.
+    fn rival(&self, op: OpId) -> Option<Stamp<'a>> {
+        let Request::Write(write) = self.request(op)? else {
+            return None;
+        };
+        let condition = write.params.if_none_match.max(write.params.if_not_modified);
+        let sight = self.sight(op).filter(|_| condition == Some(true))?;
+        let own = self.stamp(op)?;
+        let earlier = (self.stamps.iter().rev()).filter(|it| it.event.id < own.event.id);
+        (earlier.take(RECENT).copied()).find(|it| self.overlooks(&sight, it.op))
+    }
+
+    /// A conditional put whose test passed, although another write came before its own.
+    pub(super) fn raced(&self, op: OpId) -> Found {
+        let (rival, sight) = (self.rival(op)?, self.sight(op)?);
+        let [ours, theirs] = [op, rival.op].map(|it| self.name(it));
+        let found = self.values(sight.result);
+        self.say(format!("{ours} tested its condition by an ordinary read, which found {found}, and nothing kept {theirs} from coming before its write"));
+        self.delays(self.stamp(op)?.event);
+        let sight = Some(sight).filter(|it| it.event.id > rival.event.id);
+        self.ask(move |it| it.missed(&sight?, rival.op));
+        Some(Mechanism::ConditionsRaced)
+    }
+
+    /// A write that failed, and that `read` returned all the same.
+    pub(super) fn failed_write_read(&self, read: OpId) -> Found {
+        let (seen, end) = (self.response(read)?.object()?, self.end(read)?);
+        let is_read = |op: &OpId| match self.history[*op].kind.updates() {
+            true => self.descent(*op, end).is_in(Some(seen)),
+            false => seen.writes().any(|it| it == *op),
+        };
+        let writes = self.stamps.iter().rev().map(|it| it.op);
+        let failed = writes.filter(|&op| !self.history[op].is_ok());
+        self.failure(failed.take(RECENT).find(is_read)?)
+    }
+
+    /// A restored copy that met a value written since the backup. A restore is no operation.
+    pub(super) fn restored(&self) -> Found {
+        let mut restores = self.changes.iter().filter(|it| it.event.op.is_none());
+        let merge = restores.find(|it| it.why == Why::Replicated && it.after != it.incoming)?;
+        self.say("a restore merges, and does not rewind");
+        self.tell([merge.event]).then_some(Mechanism::RestoreMerged)
+    }
+}

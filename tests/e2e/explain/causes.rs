@@ -1,0 +1,133 @@
+//! Causes that no incident has, and faults that must or must not be blamed.
+
+use ringsim::explain::{Explanation, Mechanism::*};
+use ringsim::scenario::Check;
+
+use super::{assert_causes, explained};
+use crate::support::scenario;
+
+fn why(check: Check, steps: &str, tables: &str) -> Explanation {
+    explained(&scenario(steps, tables), Some(check), false)
+}
+
+#[test]
+fn of_two_faults_in_one_message_s_way_both_are_named() {
+    let steps = "hold messages = 'put'
+        drop messages = 'put'
+        put via = 'primary:1', value = 'tea', params.timeout = '1s'";
+    let it = why(Check::Available, steps, "");
+    assert_causes(&it, &[Stall], &[1, 2], &["without it,", "is in the way"]);
+}
+
+#[test]
+fn a_fault_that_did_harm_is_not_blamed_if_the_failure_does_not_need_it() {
+    let steps = "drop messages = 'put', to = 'primary:3'
+        put via = 'primary:1', value = 'tea'
+        wipe node = ['primary:1', 'primary:2', 'primary:3']";
+    let it = why(Check::NoLostWrites, steps, "");
+    assert_causes(&it, &[CopiesLost], &[3], &["does not need"]);
+}
+
+#[test]
+fn a_wipe_of_the_only_copy_needs_what_kept_it_the_only_one() {
+    let steps = "drop messages = 'put'
+        put via = 'primary:1', value = 'tea', params = { w = 1, dw = 1 }
+        wait for = '10ms'
+        wipe node = 'primary:1'";
+    let it = why(Check::NoLostWrites, steps, "");
+    assert_causes(&it, &[CopiesLost], &[1, 4], &["wiped", "were dropped"]);
+}
+
+#[test]
+fn skew_is_blamed_when_it_turns_the_order_round() {
+    let steps = "skew node = 'primary:1', by = '30s'
+        put via = 'primary:1', value = 'early', params = { w = 3, dw = 3 }
+        put via = 'primary:2', value = 'tea', indexes.n_int = [1], params = { w = 3, dw = 3 }
+        index index = 'n_int', term = 1";
+    for check in [Check::NoLostWrites, Check::ScansComplete] {
+        assert_causes(
+            &why(check, steps, ""),
+            &[LaterTimestamp],
+            &[1],
+            &["30.0s ahead"],
+        );
+    }
+}
+
+#[test]
+fn a_map_s_register_goes_by_timestamps() {
+    let steps = "skew node = 'primary:1', by = '30s'
+        update via = 'primary:1', op.update.name_register = 'ann', params.dw = 3
+        update via = 'primary:2', op.update.name_register = 'bob', params.dw = 3";
+    let tables = "type = 'maps'\ntypes.maps.datatype = 'map'";
+    let it = why(Check::NoLostWrites, steps, tables);
+    assert_causes(
+        &it,
+        &[LaterTimestamp],
+        &[1],
+        &["one register", "30.0s ahead"],
+    );
+}
+
+#[test]
+fn a_counter_under_skew_is_not_said_to_lose_an_increment() {
+    let steps = "skew node = 'primary:1', by = '30s'
+        update via = 'primary:1', op.increment = 1, params.dw = 3
+        update via = 'primary:2', op.increment = 1, params.dw = 3
+        get expect.result = 2";
+    let it = explained(&scenario(steps, "defaults.allow_mult = true"), None, false);
+    assert_causes(&it, &[Ordinary], &[], &[]);
+}
+
+#[test]
+fn a_counter_that_ends_too_low_is_traced_to_its_lost_increment() {
+    let steps = "update op.increment = 1, params.dw = 3
+        wipe node = ['primary:1', 'primary:2', 'primary:3']
+        update op.increment = 2, params.dw = 3";
+    let it = why(Check::CountersExact, steps, "defaults.allow_mult = true");
+    assert_causes(&it, &[CopiesLost], &[2], &["the increment by 1"]);
+}
+
+#[test]
+fn a_job_with_no_live_primary_names_the_nodes_that_are_down() {
+    let map =
+        "{ language = 'erlang', module = 'riak_kv_mapreduce', function = 'map_object_value' }";
+    let steps = format!(
+        "stop node = ['primary:1', 'primary:2', 'primary:3']
+        mapred job = {{ inputs = [['test', 'key']], query = [{{ map = {map} }}] }}"
+    );
+    assert_causes(
+        &why(Check::Available, &steps, ""),
+        &[NoCoverage],
+        &[1],
+        &["looked down"],
+    );
+}
+
+#[test]
+fn a_scan_is_explained_for_every_key_that_it_got_wrong() {
+    let steps = "fill count = 30, params.dw = 3
+        wipe node = [1, 2, 3, 4, 5]
+        keys";
+    let it = why(Check::ScansComplete, steps, "");
+    let words = String::from_iter(it.why.iter().map(|it| it.text.as_str()));
+    for key in 1..=30 {
+        assert!(words.contains(&format!("\"test/{key}\"")), "{key}: {words}");
+    }
+    assert!(it.why.iter().all(|it| it.faults.iter().eq(&[2])));
+}
+
+#[test]
+fn an_old_context_under_last_write_wins_reissues_a_counter() {
+    let steps = "put via = 'primary:1', value = 'v1', params.dw = 3, save = 'v1'
+        put via = 'primary:1', value = 'v2', params.dw = 3, context = 'v1'
+        drop messages = 'put'
+        put via = 'primary:1', value = 'v3', params = { w = 1, dw = 1 }
+        get params.r = 3";
+    let it = why(
+        Check::NoStaleReads,
+        steps,
+        "defaults.last_write_wins = true",
+    );
+    assert_causes(&it, &[ReissuedCounter], &[], &["last_write_wins"]);
+}

@@ -1,0 +1,73 @@
+//! Settings and remedies: what is said to prevent a failure, and what is not.
+
+use ringsim::explain::{Effect, Rerun};
+
+use super::{explained, load};
+use crate::support::scenario;
+
+#[track_caller]
+fn rerun(name: &str, setting: &str) -> Rerun {
+    let mut all = explained(&load(name), None, true).reruns.into_iter();
+    all.find(|it| it.setting == setting).unwrap()
+}
+
+#[test]
+fn a_remedy_prevents_a_failure_on_every_seed() {
+    #[rustfmt::skip]
+    let remedies = [
+        ("deleted-key-returns-after-handoff", "cluster.delete_mode = \"keep\""),
+        ("lww-loss-on-healthy-cluster", "allow_mult = true, dvv_enabled = true"),
+        ("coordinator-forgets-its-clock", "cluster.bugs without \"no-key-epochs\""),
+        ("left-out-of-coverage", "cluster.not_in_coverage = []"),
+        ("lww-delete", "waiting for handoff before step 5"),
+        ("decoy-drop", "waiting for anti-entropy before step 4"),
+        ("reap-read-fails", "a repairing read before step 6"),
+    ];
+    for (name, setting) in remedies {
+        let it = rerun(name, setting);
+        assert_eq!(it.effect, Effect::Prevents, "{name}: {it:?}");
+        assert_eq!((it.seeds, it.failed_after), (200, 0), "{name}");
+        assert!(it.failed_before >= 5, "{name}");
+    }
+}
+
+#[test]
+fn a_setting_that_helps_only_the_pinned_timing_does_not_prevent() {
+    let it = rerun("weaker-quorums", "r = 1, w = 1, dw = 1");
+    assert_ne!(it.effect, Effect::Prevents);
+    assert!(it.failed_after > 0 && it.failed_after < it.seeds, "{it:?}");
+}
+
+#[test]
+fn a_setting_that_only_makes_requests_fail_is_no_remedy() {
+    for name in ["deleted-key-returns-after-handoff", "not-found-then-found"] {
+        let it = rerun(name, "sloppy_quorum = false");
+        assert_eq!((it.effect, it.failed_after), (Effect::Silences, 0));
+    }
+}
+
+#[test]
+fn with_no_failure_it_says_which_answers_change() {
+    let it = rerun("re-reduce-miscounts", "reduce_phase_only_1 = true");
+    assert_eq!(it.effect, Effect::Changes);
+    assert_eq!(it.detail, "step 6 gives [100] instead of [21]");
+    let it = rerun("sibling-explosion-without-dvv", "dvv_enabled = true");
+    assert_eq!(it.effect, Effect::Lessens);
+}
+
+#[test]
+fn steps_that_a_remedy_adds_do_not_hide_a_missed_step() {
+    let steps = "stop node = 1
+        put via = 2, value = 'tea'
+        get via = 2, expect.values = ['coffee']";
+    let reruns = explained(&scenario(steps, ""), None, true).reruns;
+    assert!(
+        reruns
+            .iter()
+            .any(|it| it.setting.ends_with("before step 3"))
+    );
+    assert!(
+        reruns.iter().all(|it| it.effect == Effect::None),
+        "{reruns:?}"
+    );
+}
