@@ -182,9 +182,10 @@ impl Trial<'_> {
             .filter(|it| it.verdict == Verdict::Violated)?;
         let theirs = found.witness.as_ref()?;
         let offender = (theirs.operations.first()).and_then(|it| lookout.twins.get(&it.op));
-        let error = |run: &Run, it: &Witness| {
-            let op = &run.history[it.operations.first()?.op];
-            run.history.error(op).map(str::to_owned)
+        // What else must be alike: the offender's error or, with no offender, all that is said.
+        let error = |run: &Run, it: &Witness| match it.operations.first() {
+            Some(first) => run.history.error(&run.history[first.op]).map(str::to_owned),
+            None => Some(it.text.clone()),
         };
         let is_alike = (&ours.key, &ours.scan) == (&theirs.key, &theirs.scan);
         let is_same = offender.copied() == lookout.offender && is_alike;

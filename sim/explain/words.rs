@@ -89,7 +89,7 @@ impl<'a> Case<'a> {
                     let fault = event.fault.map(|it| &self.history.faults[it.index()]);
                     let mut said = format!("looked down to {node} for {work}");
                     if fault.is_some_and(|it| it.end > Some(it.start) && it.end <= Some(event.at)) {
-                        said += ", having come back but not yet been announced";
+                        said += ", for want of an announcement since the fault ended";
                     }
                     (format!("node {peer}"), said)
                 }

@@ -7,6 +7,8 @@ use super::trail::Defeat;
 use super::{Found, Walk};
 use crate::explain::case::{Change, Stamp};
 use crate::explain::reason::Mechanism;
+use crate::history::OpId;
+use crate::trace::Event;
 use crate::words::seconds;
 
 /// Whether `later` was given a counter that its vnode had given out by the time of `earlier`.
@@ -20,9 +22,7 @@ impl<'a> Walk<'a> {
     /// Why a clock covered a value that no client had replaced.
     pub(super) fn covered(&self, defeat: Defeat<'a>) -> Found {
         let ours = self.stamp_of(defeat.lost)?;
-        let others = (self.stamps.iter().rev()).filter(|it| it.event.id < defeat.event.id);
-        let pairs = others.flat_map(|&other| [[other, ours], [ours, other]]);
-        if let Some(pair) = pairs.filter(reissues).min_by_key(|[a, b]| a.dot != b.dot) {
+        if let Some(pair) = self.clash(ours, defeat.event) {
             self.ask(move |it| it.outlived(defeat.kept, pair[1].event));
             return self.reissue(pair);
         }
@@ -31,6 +31,33 @@ impl<'a> Walk<'a> {
             Some(_) => "that clock covered it, although no client had seen it and replaced it",
         });
         Some(Mechanism::CoveredClock)
+    }
+
+    /// Why an update is not in a state that it was merged into: its vnode forgot it, or an earlier one.
+    pub(super) fn forked(&self, update: OpId) -> Found {
+        let ours = self
+            .stamp(update)
+            .filter(|_| self.history[update].kind.updates())?;
+        if let Some(pair) = self.clash(ours, self.events.last()?) {
+            return self.reissue(pair);
+        }
+        // A set or a map has a clock of its own, which goes with its state.
+        let has_state = |copy: Option<&Object>| copy.is_some_and(|it| it.crdt().is_some());
+        let mut past = self
+            .past(ours.event)
+            .filter(|it| Some(it.vnode) == ours.vnode);
+        let end = past.find(|it| has_state(it.before) && !has_state(it.after))?;
+        self.tell([end.event]);
+        let name = self.name(update);
+        self.say(format!("so its count within the data type began again, and {name} got a dot that older states and contexts cover"));
+        Some(Mechanism::ReissuedCounter)
+    }
+
+    /// A write before `until` whose counter `ours` got again, or the other way round. They are in order.
+    fn clash(&self, ours: Stamp<'a>, until: &Event) -> Option<[Stamp<'a>; 2]> {
+        let others = (self.stamps.iter().rev()).filter(|it| it.event.id < until.id);
+        let pairs = others.flat_map(|&other| [[other, ours], [ours, other]]);
+        pairs.filter(reissues).min_by_key(|[a, b]| a.dot != b.dot)
     }
 
     /// How a vnode came to give out a counter again.

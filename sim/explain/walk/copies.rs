@@ -9,6 +9,10 @@ use crate::explain::case::Change;
 use crate::explain::record::{Vnode, node_of, vnode_of};
 use crate::trace::{Event, What};
 
+fn is_end(event: &Event) -> bool {
+    matches!(event.what, What::Remained(_))
+}
+
 impl<'a> Walk<'a> {
     /// The last change before `until` that left a vnode without a write: one of its own, or the
     /// merge by which the write's coordinator discarded it at once.
@@ -69,8 +73,8 @@ impl<'a> Walk<'a> {
         }
         let tries = sent.first().into_iter().chain(sent.last());
         self.hindrances(&Vec::from_iter(tries.copied()), until);
-        let is_end = matches!(until.what, What::Remained(_));
-        let other = meant.filter(|it| *it != vnode && (is_owner || is_end))?;
+
+        let other = meant.filter(|it| *it != vnode && (is_owner || is_end(until)))?;
         self.say_of(other, choice, "was sent it instead");
         if !trail.is_in(self.copy(other, until)) {
             return Some(other);
@@ -90,7 +94,12 @@ impl<'a> Walk<'a> {
         });
         let stuck = transfers.take(2).find_map(|it| self.hindrance(it, until));
         let is_retired = |it: &&Event| node_of(it) == node && matches!(it.what, What::Retired);
-        if let Some(event) = stuck.or(self.before(until).find(is_retired)) {
+        // The final state leaves out what a former member has.
+        let retired = self
+            .before(until)
+            .find(is_retired)
+            .filter(|_| is_end(until));
+        if let Some(event) = stuck.or(retired) {
             self.say_of(vnode, until, "had not handed it off");
             self.tell([event]);
             return;

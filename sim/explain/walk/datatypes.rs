@@ -40,7 +40,7 @@ impl<'a> Walk<'a> {
         let (ours, theirs) = (self.stamp(write)?, self.stamp(rival)?);
         let is_outdated = theirs.value.modified >= ours.value.modified;
         if !(is_outdated && sets_register(&self.update(ours)?.0)) {
-            return self.any_reissue();
+            return self.forked(write);
         }
         let [write, rival] = [write, rival].map(|it| self.name(it));
         self.say(format!("{write} and {rival} set one register"));

@@ -56,6 +56,8 @@ impl<'a> Walk<'a> {
             Error::ConnectionRefused | Error::ConnectionClosed => {
                 let mut own = self.before(end).filter(|it| it.node == end.node);
                 self.tell(own.find(|it| matches!(it.what, What::Ended)));
+                let waited = end.at - self.history[op].start;
+                (waited > PROMPT).then(|| self.obstacles(op, end));
                 Some(Mechanism::NodeDown)
             }
             Error::AllNodesDown | Error::Unsatisfied { .. } => self.shortage(end),
@@ -69,7 +71,12 @@ impl<'a> Walk<'a> {
             | Error::TooLarge(_)
             | Error::Datatype(_) => {
                 self.say("one vnode stores a write first, and if it refuses, no other is tried");
-                self.tell(own.rfind(is_refusal));
+                let refusal = own.rfind(is_refusal)?;
+                self.tell([refusal]);
+                if let What::Noted(Note::Refused(at, Error::Datatype(_))) = &refusal.what {
+                    let held = self.values(self.copy((*at, node_of(refusal)), refusal));
+                    self.say(format!("it held {held}"));
+                }
                 Some(Mechanism::CoordinatorRefused)
             }
             Error::MatchFound | Error::Modified | Error::NotFound => {

@@ -39,8 +39,8 @@ impl<'a> Walk<'a> {
         let [carrier, rival] = [Role::Related, Role::Survivor].map(|it| self.subject.named(it));
         // A later write carries a change on. Any other has replaced it only in vain, if it failed.
         let is_vain = |op: OpId| !self.history[op].is_ok() && !self.history.endings.is_kept(op);
-        let is_heir =
-            |op, follows| follows && carrier.is_some() || is_vain(op) && Some(op) != rival;
+        let carries = carrier.is_some() || self.history[write].kind.updates();
+        let is_heir = |op, follows| follows && carries || is_vain(op) && Some(op) != rival;
         let trail = self.trail(write, sight.event, is_heir);
         let Some(rival) = rival else {
             return self.destroyed(&trail, &sight);
@@ -53,6 +53,7 @@ impl<'a> Walk<'a> {
         let mut reaps = self.past(sight.event).filter(|it| it.why == Why::Reaped);
         match reaps.find(|it| trail.is_in(it.before)) {
             Some(reap) => self.survival(self.stamp(rival)?.value, reap, sight.event),
+            None if self.is_delete(write) => self.destroyed(&trail, &sight),
             None => self.outranked(write, rival),
         }
     }
@@ -60,7 +61,7 @@ impl<'a> Walk<'a> {
     /// Why no replica has a write at the end, although nothing prevailed over it.
     fn destroyed(&self, trail: &Trail, sight: &Sight<'a>) -> Found {
         if trail.is_in(sight.result) {
-            return self.any_reissue();
+            return self.forked(trail.write);
         }
         let name = self.name(trail.write);
         self.say(format!("at the end no replica has {name}"));
@@ -111,7 +112,7 @@ impl<'a> Walk<'a> {
                 "their clocks are equal, and read repair and anti-entropy compare only clocks"
             }
             false => "no read mended that, and anti-entropy is off",
-            true => "no read mended that, and anti-entropy saw no difference in their hash trees",
+            true => "no read mended that, nor anti-entropy, whose hash trees can outlive a wipe",
         });
         Some(Mechanism::NeverRepaired)
     }

@@ -112,7 +112,8 @@ impl<'a> Walk<'a> {
         let mut own = (self.ops.iter()).filter(|op| client(**op) == client(later.op));
         let previous = own.rfind(|op| self.is_older(**op, later.op)).copied();
         let empty = previous.filter(|&op| matches!(self.response(op), Some(Response::NotFound(_))));
-        let (source, context) = match (self.source(later.op), empty) {
+        let test = self.history.condition(later.op).and(Some(later.op));
+        let (source, context) = match (self.source(later.op).or(test), empty) {
             (Some(own), _) if own == later.op => (own, "read the key first".to_owned()),
             (Some(read), _) => (read, format!("took its context from {}", self.name(read))),
             (_, Some(read)) => (read, format!("had no context after {}", self.name(read))),

@@ -153,7 +153,7 @@ impl<'a> Walk<'a> {
     /// events can be broken by an earlier answer, and show only in this one.
     fn wrong_answer(&self, op: OpId) -> Vec<Reason> {
         let mut all = vec![(Walk::named_misses as fn(&Self, OpId) -> Found, op)];
-        if self.subject.check() == Some(Check::Linearizable) {
+        if let Some(Check::Linearizable | Check::NoResurrection) = self.subject.check() {
             all.extend(self.subject.ops.iter().map(|it| (Walk::raced as _, it.op)));
             all.push((Walk::siblings, op));
         }

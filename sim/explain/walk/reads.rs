@@ -130,15 +130,19 @@ impl<'a> Walk<'a> {
     /// Tells why each vnode that `sight` counted lacked a write, and returns whether there was
     /// anything to tell. A merge or a reap that did away with it is a question of its own.
     pub(super) fn shortfalls(&self, sight: &Sight<'a>, trail: &Trail) -> bool {
+        let write = trail.write;
         if sight.answers.iter().any(|(.., held)| trail.is_in(*held)) {
             let mut own = self.events.iter().rev().filter(|it| it.op == sight.op);
-            own.find_map(|it| (it.id <= sight.event.id).then(|| self.ask_of_defeat(trail, it))?);
+            let defeat = own
+                .find_map(|it| (it.id <= sight.event.id).then(|| self.ask_of_defeat(trail, it))?);
+            defeat.unwrap_or_else(|| self.ask(move |it| it.forked(write)));
             return false;
         }
         let mut any = false;
         for &(vnode, read, held) in &sight.answers {
             match self.parting(vnode, trail, read) {
                 Some(it) if self.ask_of_defeat(trail, it.event).is_some() => {}
+                Some(it) if it.incoming.is_some() => self.ask(move |it| it.forked(write)),
                 Some(reap) if reap.why == Why::Reaped => {
                     let sight = sight.clone();
                     self.ask(move |it| it.revival(reap, &sight));

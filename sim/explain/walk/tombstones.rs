@@ -118,7 +118,10 @@ impl<'a> Walk<'a> {
         }
         self.say("only a read that gets a copy from every primary has a tombstone reaped");
         if reads.is_empty() {
-            self.say("none had begun; one follows a delete only if that succeeds");
+            self.say(match self.history[delete].is_ok() {
+                true => "the one that follows the delete had not begun yet",
+                false => "none had begun; one follows a delete only if that succeeds",
+            });
             self.ask(move |it| it.failure(delete));
         }
         for read in [reads.first()?, reads.last()?] {

@@ -1,7 +1,7 @@
 //! Answers that have a value which they should not.
 
+use ringsim_store::Object;
 use ringsim_store::protocol::trace::Why;
-use ringsim_store::{Object, Request};
 
 use super::{Found, RECENT, Walk};
 use crate::explain::case::Stamp;
@@ -29,7 +29,7 @@ impl<'a> Walk<'a> {
         self.ask(move |it| {
             let (read, values) = (it.name(read), it.values(Some(object)));
             it.say(format!("{read} returned {values}"));
-            it.say("allow_mult keeps concurrent values side by side");
+            it.say("with allow_mult, concurrent values are all kept");
             (!first.is_in(second.context)).then(|| it.unaware(first.op, second))?;
             Some(Mechanism::Siblings)
         });
@@ -63,23 +63,31 @@ impl<'a> Walk<'a> {
 
     /// The last write before a conditional put that the put's test did not see.
     fn rival(&self, op: OpId) -> Option<Stamp<'a>> {
-        let Request::Write(write) = self.request(op)? else {
-            return None;
-        };
-        let condition = write.params.if_none_match.max(write.params.if_not_modified);
-        let sight = self.sight(op).filter(|_| condition == Some(true))?;
-        let own = self.stamp(op)?;
+        let (sight, own) = (self.sight(op)?, self.stamp(op)?);
+        self.history.condition(op)?;
         let earlier = (self.stamps.iter().rev()).filter(|it| it.event.id < own.event.id);
         (earlier.take(RECENT).copied()).find(|it| self.overlooks(&sight, it.op))
     }
 
     /// A conditional put whose test passed, although another write came before its own.
     pub(super) fn raced(&self, op: OpId) -> Found {
+        let (own, (test, decision)) = (
+            self.history.condition(op).and(self.stamp(op))?,
+            self.read(op)?,
+        );
+        let tested = format!("{} tested its condition by an ordinary read", self.name(op));
+        if let Some(error) = decision.response.error() {
+            self.say(format!("{tested}, whose `{error}` counted as not-found"));
+            self.hindrances(&self.exchange(test, test), test);
+            self.absences(self.placement(test)?.0, None);
+            return Some(Mechanism::ConditionsRaced);
+        }
         let (rival, sight) = (self.rival(op)?, self.sight(op)?);
-        let [ours, theirs] = [op, rival.op].map(|it| self.name(it));
-        let found = self.values(sight.result);
-        self.say(format!("{ours} tested its condition by an ordinary read, which found {found}, and nothing kept {theirs} from coming before its write"));
-        self.delays(self.stamp(op)?.event);
+        let (theirs, found) = (self.name(rival.op), self.values(sight.result));
+        self.say(format!(
+            "{tested}, which found {found}, and nothing kept {theirs} from coming before its write"
+        ));
+        self.delays(own.event);
         let sight = Some(sight).filter(|it| it.event.id > rival.event.id);
         self.ask(move |it| it.missed(&sight?, rival.op));
         Some(Mechanism::ConditionsRaced)

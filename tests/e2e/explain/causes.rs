@@ -131,3 +131,37 @@ fn an_old_context_under_last_write_wins_reissues_a_counter() {
     );
     assert_causes(&it, &[ReissuedCounter], &[], &["last_write_wins"]);
 }
+
+#[test]
+fn a_condition_that_could_not_be_tested_is_traced_to_the_read_s_messages() {
+    let steps = "put value = 'tea', params.dw = 3
+        hold messages = 'get_reply'
+        put value = 'coffee', params.if_none_match = true";
+    let it = why(Check::Linearizable, steps, "");
+    assert_causes(
+        &it,
+        &[ConditionsRaced],
+        &[2],
+        &["`timeout` counted as not-found"],
+    );
+}
+
+#[test]
+fn an_addition_that_an_old_removal_takes_is_traced_to_the_delete_between() {
+    let steps = "update via = 'primary:2', op.add = 'b', params.dw = 3
+        get save = 'old'
+        delete params.dw = 3
+        update via = 'primary:1', op.remove = 'a', context = 'old', params.dw = 3
+        update via = 'primary:2', op.add = 'a', params.dw = 3";
+    let it = why(
+        Check::NoLostWrites,
+        steps,
+        "type = 'sets'\ntypes.sets.datatype = 'set'",
+    );
+    assert_causes(
+        &it,
+        &[ReissuedCounter],
+        &[],
+        &["a tombstone", "began again"],
+    );
+}
