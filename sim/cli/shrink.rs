@@ -18,7 +18,9 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  ringsim shrink cap/split --seed 7 --check no-lost-updates --out small.toml")]
+  ringsim shrink cap/split --seed 7 --check no-lost-updates --out small.toml
+
+Exit status: 0, shrunk; 2, the seed does not fail that way; 3, the result is too long to print.")]
 pub(super) struct Args {
     /// A file, or a built-in name
     scenario: PathBuf,
@@ -51,16 +53,30 @@ pub(super) fn run(args: Args) -> Outcome {
 
     let steps = shrunk.scenario.steps.len() as u64;
     let check = shrunk.goal.name();
+    let why = shrunk.why_not_shorter();
+    let is_delivered = name.is_some() || shrunk.is_readable();
     match (args.format.json, name) {
         (true, name) => output::print_json(&json!({
             "scenario": scenario.name(), "seed": seed, "check": check, "faults": shrunk.families(),
-            "witness": shrunk.summary(), "shrunk": name, "shrunk_steps": steps, "shrunk_toml": text,
+            "witness": shrunk.summary(), "shrunk": name, "shrunk_steps": steps,
+            "shrunk_toml": shrunk.is_readable().then_some(text), "why_not_shorter": why,
         }))?,
-        (false, None) => output::print(text)?,
-        (false, Some(name)) => {
+        (false, None) if is_delivered => output::print(text)?,
+        (false, name) => {
             let (steps, summary) = (counted(steps, "step"), shrunk.summary());
-            output::print(format!("{check}: {summary}\nWrote {steps} to {name}.\n"))?;
+            let why = why.map_or_else(String::new, |why| {
+                format!("It could not be shrunk further: {why}.\n")
+            });
+            let fate = match name {
+                Some(name) => format!("Wrote {steps} to {name}."),
+                None => "That is too long to print; --out FILE saves it.".to_owned(),
+            };
+            output::print(format!("{check}: {summary}\n{why}{fate}\n"))?;
         }
     }
-    Ok(Status::Passed)
+    Ok(if is_delivered {
+        Status::Passed
+    } else {
+        Status::Unknown
+    })
 }

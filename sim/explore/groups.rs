@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::search::{Runner, Signature, Trouble};
+use super::shrink::SHORT;
 use super::{Family, shrink};
 use crate::check::Verdict;
 use crate::run::{Failure, Judgement, Status, never_violated};
@@ -36,11 +37,16 @@ pub struct Group {
     /// The shrunk example.
     #[serde(flatten)]
     pub example: Option<Example>,
+    /// Why the example has many steps, or why there is none although shrinking was tried.
+    pub why_not_shorter: Option<String>,
     /// Whether this misses an expectation.
     #[serde(skip)]
     pub status: Status,
     #[serde(skip)]
     trouble: Trouble,
+    /// The lowest few of the seeds.
+    #[serde(skip)]
+    seeds: Vec<u64>,
 }
 
 /// A shrunk scenario.
@@ -60,8 +66,9 @@ impl Group {
         run: Runner,
         signature: Signature,
         count: u64,
-        seed: u64,
+        seeds: Vec<u64>,
     ) -> Group {
+        let seed = seeds[0];
         let judged = |check: &ScopedCheck, verdict| {
             let judgement = Judgement::of(&scenario.expect, check, verdict);
             (check.to_string(), judgement.status())
@@ -88,22 +95,48 @@ impl Group {
             replay,
             shrunk: None,
             example: None,
+            why_not_shorter: None,
+            seeds,
             status,
             trouble: signature.trouble,
         }
     }
 
-    fn shrink(&mut self, scenario: &Scenario) {
-        let Trouble::Failed(goal) = &self.trouble else {
+    /// Shrinks one seed after another until one gives a short example, and keeps the shortest.
+    fn shrink(&mut self, scenario: &Scenario, stop: &AtomicBool) {
+        let Trouble::Failed(goal) = self.trouble.clone() else {
             return;
         };
-        let work = || shrink(scenario, self.first_seed, Some(goal.clone()));
-        // The group stands without an example, and `shrink` on its seed says why there is none.
-        if let Ok(shrunk) = catch_panic(work, String::new) {
-            self.faults = shrunk.families();
-            let (steps, text) = (shrunk.scenario.steps.len(), shrunk.to_text("shrunk.toml"));
-            self.example = Some(Example { steps, text });
+        for seed in self.seeds.clone() {
+            if self.example_steps() <= SHORT || stop.load(Ordering::Relaxed) {
+                return;
+            }
+            let work = || shrink(scenario, seed, Some(goal.clone()));
+            let why = match catch_panic(work, || scenario.command("shrink", seed)) {
+                Ok(shrunk) if shrunk.is_readable() => {
+                    let steps = shrunk.scenario.steps.len();
+                    if steps < self.example_steps() {
+                        let text = shrunk.to_text("shrunk.toml");
+                        self.example = Some(Example { steps, text });
+                        (self.faults, self.why_not_shorter) =
+                            (shrunk.families(), shrunk.why_not_shorter());
+                    }
+                    continue;
+                }
+                Ok(shrunk) => shrunk.why_not_shorter(),
+                Err(error) => Some(error.message().to_owned()),
+            };
+            if self.example.is_none() {
+                self.why_not_shorter = self.why_not_shorter.take().or(why);
+            }
         }
+    }
+
+    /// How many steps the example has; `usize::MAX` without one.
+    pub(crate) fn example_steps(&self) -> usize {
+        self.example
+            .as_ref()
+            .map_or(usize::MAX, |example| example.steps)
     }
 
     fn violates(&self, check: &ScopedCheck) -> bool {
@@ -194,14 +227,12 @@ impl Exploration {
         self.failures.iter_mut().chain(&mut self.expected)
     }
 
-    /// Shrinks the first seed of each group until `stop` is set, and calls `progress` after each.
+    /// Shrinks a seed of each group until `stop` is set, and calls `progress` after each.
     /// Groups that turn out to need the same faults become one.
     pub fn shrink(&mut self, scenario: &Scenario, stop: &AtomicBool, progress: impl Fn() + Sync) {
         let groups: Vec<_> = self.groups_mut().collect();
         groups.into_par_iter().with_max_len(1).for_each(|group| {
-            if !stop.load(Ordering::Relaxed) {
-                group.shrink(scenario);
-            }
+            group.shrink(scenario, stop);
             progress();
         });
         self.regroup();
@@ -214,6 +245,13 @@ impl Exploration {
             groups.dedup_by(|later, first| {
                 let is_same = way(later) == way(first);
                 first.count += if is_same { later.count } else { 0 };
+                if is_same
+                    && later.example_steps() < first.example_steps()
+                    && first.example_steps() > SHORT
+                {
+                    first.example = later.example.take();
+                    first.why_not_shorter = later.why_not_shorter.take();
+                }
                 is_same
             });
             groups.sort_by_cached_key(|group| (group.trouble.clone(), group.first_seed));

@@ -14,6 +14,8 @@ use crate::sweep::{Jobs, Packed, Sweep, catch_panic};
 
 /// The most groups that are told apart, so that memory stays flat whatever messages say.
 const GROUPS: usize = 200;
+/// The most seeds of a group that shrinking tries.
+const CANDIDATES: usize = 3;
 
 /// What went wrong in a seed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -91,7 +93,7 @@ impl Search {
     /// # Errors
     /// If no seed can be run to its end, or the sweep's files fail.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Exploration, Error> {
-        let (mut tallies, mut done) = (BTreeMap::<Signature, (u64, u64)>::new(), 0);
+        let (mut tallies, mut done) = (BTreeMap::<Signature, (u64, Vec<u64>)>::new(), 0);
         let mut idle = BTreeMap::<ScopedCheck, u64>::new();
         let swept = sweep.run(self, |job, signatures| {
             done += 1;
@@ -103,10 +105,9 @@ impl Search {
                 if tallies.len() >= GROUPS && !tallies.contains_key(&signature) {
                     (signature.symptom, signature.faults) = ("other ways".into(), Vec::new());
                 }
-                tallies
-                    .entry(signature)
-                    .or_insert((0, self.seeds.0 + job))
-                    .0 += 1;
+                let (count, seeds) = tallies.entry(signature).or_default();
+                *count += 1;
+                seeds.extend((seeds.len() < CANDIDATES).then_some(self.seeds.0 + job));
             }
         });
         let interrupted = swept.is_err() && sweep.cancellation().load(Ordering::Relaxed);
@@ -117,8 +118,8 @@ impl Search {
         if sweep.shard().is_none() && done > 0 && errors.map(|(_, it)| it.0).sum::<u64>() == done {
             (self.runner)(self.scenario(), self.seeds.0)?;
         }
-        let group = |(signature, (count, seed))| {
-            Group::new(self.scenario(), self.runner, signature, count, seed)
+        let group = |(signature, (count, seeds))| {
+            Group::new(self.scenario(), self.runner, signature, count, seeds)
         };
         let groups = tallies.into_iter().map(group).collect();
         let mut found = Exploration::new(self.scenario(), done, interrupted, groups);

@@ -27,7 +27,7 @@ pub fn terminal(exploration: &Exploration) -> String {
             .iter()
             .chain(expected)
             .filter(|it| it.check == group.check);
-        let best = alike.min_by_key(|it| it.example.as_ref().map_or(usize::MAX, |it| it.steps));
+        let best = alike.min_by_key(|it| it.example_steps());
         best.is_some_and(|best| std::ptr::eq(best, group))
     };
     for (groups, remark) in [(failures, ""), (expected, " (expected sometimes)")] {
@@ -67,6 +67,14 @@ fn write_group(text: &mut String, group: &Group, remark: &str, in_full: bool) {
         _ = writeln!(text, "  {}", group.witness);
     }
     _ = writeln!(text, "  {}", group.replay);
+    if let Some(why) = &group.why_not_shorter {
+        let how_far = if group.example.is_some() {
+            " further"
+        } else {
+            ""
+        };
+        _ = writeln!(text, "  It could not be shrunk{how_far}: {why}.");
+    }
     let Some(example) = &group.example else {
         return;
     };

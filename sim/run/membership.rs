@@ -4,7 +4,7 @@ use ringsim_store::Cause;
 use ringsim_store::node::Command;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{Change, MAX_NODES, NodeId, NodeSet, Refusal, Status};
-use ringsim_store::time::{Nanos, SECOND};
+use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 
 use super::faults::list;
 use super::{Answer, Sim};
@@ -13,6 +13,8 @@ use crate::world::{Scope, World};
 
 /// How long the operator keeps trying. Silence is noticed sooner than this, by default.
 const PATIENCE: Nanos = 90 * SECOND;
+/// The operator's first pause between attempts. Later ones grow.
+const RETRY: Nanos = MILLISECOND / 4;
 
 /// What one step asks for.
 #[derive(Default)]
@@ -29,34 +31,41 @@ impl Sim {
     /// Runs `join`, `leave`, `replace`, `force_remove` or `down`. It ends at the commit, when the
     /// transfers have only been planned.
     pub(super) async fn membership_step(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
+        let gives_up = step
+            .client_timeout
+            .map(|timeout| self.now() + timeout.nanos());
         // A commit takes in every staged join, so two orders must not mix.
         let lock = self.lock();
         let lock = self.notebook().operator.get_or_insert(lock).clone();
         let _held = lock.take().await;
 
         let order = self.order_of(step)?;
-        // A change that chaos asked for is given up when the work ends.
-        let is_too_late = |now| self.notebook().work.is_over(now);
+        // A change that chaos asked for is also given up when the work ends.
+        let is_too_late =
+            |now| gives_up.is_some_and(|time| now >= time) || self.notebook().work.is_over(now);
         let mut outcome = match is_too_late(self.now()) {
             true => Err(Refusal::RingNotReady),
             false => order.prepare(&mut self.world(), cause),
         };
         if outcome.is_ok() {
-            let deadline = self.now()
-                + PATIENCE.max(self.scenario().cluster.detect_after.high.nanos() + SECOND);
+            let began = self.now();
+            let deadline =
+                began + PATIENCE.max(self.scenario().cluster.detect_after.high.nanos() + SECOND);
             self.expect_by(deadline);
-            self.wait_for(|world| {
-                if is_too_late(world.now()) {
-                    return true;
-                }
-                outcome = order.attempt(world, cause.with(world.now()));
+            while !is_too_late(self.now()) {
+                let now = self.now();
+                outcome = order.attempt(&mut self.world(), cause.with(now - began));
                 let may_pass = matches!(
                     outcome,
                     Err(Refusal::NotReachable | Refusal::RingNotReady | Refusal::IsUp)
                 );
-                !may_pass || world.now() >= deadline || order.is_hopeless(world)
-            })
-            .await;
+                if !may_pass || now >= deadline || order.is_hopeless(&self.world()) {
+                    break;
+                }
+                // The times of the attempts owe nothing to other events, so they survive shrinking.
+                self.alarm(deadline.min(now + RETRY + (now - began) / 32))
+                    .await;
+            }
             order.conclude(&mut self.world(), outcome.is_ok(), cause);
         }
 

@@ -30,7 +30,7 @@ table! {
         key: Option<Blob>,
         /// A request's parameters.
         params: StepParams,
-        /// When the client gives up on a request.
+        /// When the client gives up on a request, or the operator on a change of members.
         client_timeout: Option<Time>,
         /// Starts the next step at once. `wait` can wait for this name.
         background: Option<String>,

@@ -5,6 +5,7 @@ mod cap;
 mod check;
 mod cli;
 mod compare;
+mod drawn;
 mod explain;
 mod explore;
 #[cfg(madsim)]
@@ -18,6 +19,7 @@ mod scans;
 mod search;
 #[cfg(feature = "serve")]
 mod serve;
+mod shrink;
 mod structure;
 mod support;
 mod trace;

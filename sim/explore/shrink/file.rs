@@ -6,7 +6,7 @@ use super::{Goal, Shrunk, run_with_journal};
 use crate::check::{Role, Witness};
 use crate::run::StepReport;
 use crate::scenario::{Action, Error, Step};
-use crate::words::wrapping;
+use crate::words::{capital, wrapping};
 
 /// The longest line of a comment, and of an answer in one.
 const WIDTH: usize = 96;
@@ -80,10 +80,7 @@ impl Shrunk {
             paragraphs
                 .push("`timing` pins the delays that the failure needs, whatever the seed.".into());
         }
-        if self.cut_short {
-            paragraphs
-                .push("The search ran out of its budget: shrink this file again for less.".into());
-        }
+        paragraphs.extend(self.why_not_shorter().map(|why| capital(&why) + "."));
         paragraphs
     }
 
@@ -117,7 +114,7 @@ fn part(role: Role) -> Option<&'static str> {
         Role::EarlierRead => "This has already seen the newer state.",
         Role::Lost => "This is acknowledged, and then lost.",
         Role::Survivor => "This remains at the end.",
-        Role::Failed => "This fails on a running node.",
+        Role::Failed => "This request fails.",
         Role::Related => return None,
     })
 }

@@ -17,6 +17,7 @@ const ERROR_COST: u64 = 5_000;
 /// The seeds on which a step gets a chance to meet its expectation.
 const CONTROL_SEEDS: u64 = 8;
 
+#[derive(Clone)]
 pub(super) struct Judge {
     goal: Goal,
     /// A check's symptom, or a step's message.

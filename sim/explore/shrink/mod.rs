@@ -15,8 +15,14 @@ mod transcript;
 use super::cause::Family;
 use crate::run::{self, Failure, Options, Run};
 use crate::scenario::{Error, Scenario};
+use crate::words::counted;
 use judge::Judge;
 use transcript::{Focus, transcribe};
+
+/// The most steps that a shrunk failure has without a reason being given.
+pub(crate) const SHORT: usize = 15;
+/// The most steps that are still worth printing.
+const READABLE: usize = 60;
 
 /// The failure to keep.
 pub type Goal = Failure;
@@ -47,6 +53,22 @@ impl Shrunk {
         families.dedup();
         families
     }
+
+    /// Why it has more than a few steps, or may have more than it needs.
+    pub fn why_not_shorter(&self) -> Option<String> {
+        let steps = counted(self.scenario.steps.len() as u64, "step");
+        if self.cut_short {
+            return Some(format!("the search ran out of its budget at {steps}"));
+        }
+        (self.scenario.steps.len() > SHORT).then(|| {
+            format!("without any one of its {steps}, the run no longer fails in the same way")
+        })
+    }
+
+    /// Whether it is short enough to be of use as an example.
+    pub fn is_readable(&self) -> bool {
+        self.scenario.steps.len() <= READABLE
+    }
 }
 
 /// Shrinks the failure of one seed: `goal`, or by default [`Goal::of`] its run.
@@ -62,34 +84,37 @@ impl Shrunk {
 /// ```
 ///
 /// # Errors
-/// If the seed does not fail that way.
+/// If the seed does not fail that way, or its run cannot be written as steps that do.
 pub fn shrink(scenario: &Scenario, seed: u64, goal: Option<Goal>) -> Result<Shrunk, Error> {
     let original = run_with_journal(scenario, seed)?;
     let goal = Failure::pick(scenario, &original, goal)?;
     let judge = goal.and_then(|goal| Judge::new(goal, &original));
-    let mut judge = judge.ok_or_else(|| nothing_to_shrink(scenario, &original))?;
-    let reproduced = Focus::ALL.into_iter().find_map(|focus| {
-        let steps = transcribe(scenario, &original, judge.goal(), focus)?;
-        judge.calibrate(&steps).map(|run| (steps, run))
-    });
-    let (steps, run) = reproduced.ok_or_else(|| {
+    let judge = judge.ok_or_else(|| nothing_to_shrink(scenario, &original))?;
+    let transcripts = Focus::ALL
+        .into_iter()
+        .filter_map(|focus| transcribe(scenario, &original, judge.goal(), focus));
+    let mut best = None;
+    for mut shrinker in transcripts.filter_map(|steps| Shrinker::new(steps, judge.clone())) {
+        shrinker.shorten();
+        // A search that ends with many steps may do better from a wider start, if it can afford one.
+        let is_last = shrinker.len() <= SHORT || shrinker.judge.is_spent();
+        best = best.into_iter().chain([shrinker]).min_by_key(Shrinker::len);
+        if is_last {
+            break;
+        }
+    }
+    let mut shrinker = best.ok_or_else(|| {
         Error::new(format!(
-            "seed {seed} does not fail when it is written as steps"
+            "seed {seed} does not fail in the same way when it is written as steps"
         ))
-        .with_help("it hangs on the order of two events in one nanosecond: shrink another seed")
+        .with_help("shrink another seed, or `ringsim explain` this one")
     })?;
-    let mut shrinker = Shrinker {
-        scenario: steps,
-        run,
-        judge,
-    };
-    shrinker.remove_steps();
-    shrinker.put_in_sequence();
-    while shrinker.simplify_steps() | shrinker.remove_steps() {}
     let cut_short = shrinker.judge.is_spent();
     shrinker.judge.grant_more();
     shrinker.tidy();
-    shrinker.pull_pins();
+    if shrinker.len() <= READABLE {
+        shrinker.pull_pins();
+    }
     let history = &original.history;
     let mut shrunk = Shrunk {
         goal: shrinker.judge.goal().clone(),
@@ -137,6 +162,26 @@ struct Shrinker {
 }
 
 impl Shrinker {
+    /// `None` if `transcript` does not fail as the judge wants.
+    fn new(transcript: Scenario, mut judge: Judge) -> Option<Shrinker> {
+        Some(Shrinker {
+            run: judge.calibrate(&transcript)?,
+            scenario: transcript,
+            judge,
+        })
+    }
+
+    /// Goes on until no step can go, or the budget runs out.
+    fn shorten(&mut self) {
+        self.remove_steps();
+        self.put_in_sequence();
+        while self.simplify_steps() | self.remove_steps() {}
+        if self.len() > SHORT {
+            self.fold_waits();
+            self.remove_steps();
+        }
+    }
+
     /// Makes a change, and keeps it if the failure remains.
     fn attempt(&mut self, change: impl FnOnce(&mut Scenario)) -> bool {
         if self.judge.is_spent() {

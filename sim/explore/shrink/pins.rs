@@ -33,15 +33,8 @@ fn is_certain(step: &Step) -> bool {
     match &step.action {
         Action::Wait(Wait::For(time)) => time.low == time.high,
         Action::Peek => true,
-        Action::Repeat { .. }
-        | Action::Backup
-        | Action::Restore
-        | Action::Join { .. }
-        | Action::Leave { .. }
-        | Action::Replace { .. }
-        | Action::ForceRemove { .. }
-        | Action::Down { .. } => false,
-        action => !action.is_request(),
+        Action::Repeat { .. } | Action::Backup | Action::Restore => false,
+        action => !action.is_request() && !action.changes_members(),
     }
 }
 

@@ -1,48 +1,71 @@
 //! Takes steps out: whole keys, clients and kinds, then ever shorter stretches, then pairs.
 
-use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::ops::Range;
 
 use ringsim_store::Set;
 
 use super::Shrinker;
 use crate::scenario::{Action, Put, Step, Until, Wait};
 
-/// Trying each pair, or each key or client, is worth its cost up to this many.
+/// Trying each pair is worth its cost up to this many steps, and trying classes beyond that.
 const FEW: usize = 24;
+/// How the name of a context starts if it was read for one write, which makes no sense without it.
+pub(super) const PRELUDE: char = '#';
 
 impl Shrinker {
     /// Returns whether any step went.
     pub(super) fn remove_steps(&mut self) -> bool {
         let before = self.len();
-        self.remove_classes(|step| Some(step.action.name()));
         self.remove_classes(|step| step.key.as_ref().map(|key| key.0.clone()));
+        self.remove_classes(|step| Some(step.action.name()));
         self.remove_classes(|step| step.client.clone());
         while self.remove_stretches() || self.remove_a_pair() {}
         self.len() < before
     }
 
-    fn remove_classes<C: Ord>(&mut self, class: impl Fn(&Step) -> Option<C>) {
-        let classes: BTreeSet<_> = self.scenario.steps.iter().filter_map(&class).collect();
-        if self.len() > FEW && classes.len() <= FEW {
-            for doomed in classes.into_iter().map(Some) {
-                self.attempt(|it| it.steps.retain(|step| class(step) != doomed));
-            }
+    fn remove_classes<C: Hash + Eq>(&mut self, class: impl Fn(&Step) -> Option<C>) {
+        if self.len() <= FEW {
+            return;
         }
+        let classes: Set<_> = self.scenario.steps.iter().filter_map(&class).collect();
+        let mut left = Vec::from_iter(classes);
+        self.in_halves(left.len(), |shrinker, stretch| {
+            let doomed: Set<_> = left[stretch.clone()].iter().collect();
+            let stays = |step: &Step| class(step).is_none_or(|class| !doomed.contains(&class));
+            if shrinker.attempt(|it| it.steps.retain(stays)) {
+                left.drain(stretch);
+            }
+            left.len()
+        });
     }
 
-    /// From the end, since what comes after the failure can always go.
     fn remove_stretches(&mut self) -> bool {
-        let (before, mut size) = (self.len(), self.len());
+        let before = self.len();
+        self.in_halves(before, |shrinker, stretch| {
+            shrinker.attempt(|it| _ = it.steps.drain(stretch));
+            shrinker.len()
+        });
+        self.len() < before
+    }
+
+    /// Offers ever shorter stretches of `count` things to `remove`, which says how many are left.
+    /// It starts at the end, since what comes after the failure can always go.
+    fn in_halves(
+        &mut self,
+        mut count: usize,
+        mut remove: impl FnMut(&mut Self, Range<usize>) -> usize,
+    ) {
+        let mut size = count;
         while size > 1 && !self.judge.is_spent() {
-            size = size.min(self.len()).div_ceil(2);
-            let mut end = self.len();
+            size = size.min(count).div_ceil(2);
+            let mut end = count;
             while end > 0 {
                 let start = end.saturating_sub(size);
-                self.attempt(|it| _ = it.steps.drain(start..end));
-                end = start.min(self.len());
+                count = remove(self, start..end);
+                end = start.min(count);
             }
         }
-        self.len() < before
     }
 
     /// A fault and its lifting, or a put and its delete, may go together when neither can alone.
@@ -64,7 +87,10 @@ pub(super) fn needs_its_context(step: &Step) -> bool {
     matches!(
         step.action,
         Action::Delete { .. } | Action::Put(Put { add: Some(_), .. })
-    )
+    ) || step
+        .action
+        .context()
+        .is_some_and(|name| name.starts_with(PRELUDE))
 }
 
 /// The names of the context that a step sends, and of the one that it saves.

@@ -96,7 +96,7 @@ impl Shrinker {
     }
 }
 
-fn end(report: &StepReport) -> Nanos {
+pub(super) fn end(report: &StepReport) -> Nanos {
     report.started + (report.elapsed_ms * MILLISECOND as f64).round() as Nanos
 }
 
@@ -157,13 +157,18 @@ fn merged([first, second]: &[Step; 2]) -> Option<Step> {
 
 /// The step with one key less. Quorums stay, since the failure is of interest under them.
 fn fewer_keys(step: &Step) -> Vec<Step> {
-    let changes: [fn(&mut Step); 8] = [
+    let changes: [fn(&mut Step); 9] = [
         |step| step.background = None,
         |step| step.at = None,
         |step| step.client = None,
         |step| step.client_timeout = None,
         |step| step.params.store.timeout = None,
         |step| step.via = None,
+        |step| {
+            if let [_, Some(save)] = remove::context_names(step) {
+                *save = None;
+            }
+        },
         |step| {
             if !matches!(step.action, Action::Backup | Action::Restore) {
                 step.name = None;

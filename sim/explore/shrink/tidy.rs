@@ -2,14 +2,25 @@
 
 use ringsim_store::{Map, Set};
 
-use super::simplify::length;
-use super::{Goal, Shrinker, remove};
+use super::{Goal, SHORT, Shrinker, remove};
 use crate::scenario::{Action, NodeRef, Scenario, Step, Time, Until, Wait};
 
-/// In a longer file, a wait becomes the next step's `at`.
-const READABLE: usize = 15;
-
 impl Shrinker {
+    /// While there are too many steps, has a wait become the next step's `at`.
+    pub(super) fn fold_waits(&mut self) {
+        for at in (1..self.len()).rev() {
+            let step = &self.scenario.steps[at - 1];
+            if self.len() > SHORT && matches!(step.action, Action::Wait(_)) && step.expect.is_none()
+            {
+                let time = Time::from_nanos(self.run.steps[at].started);
+                self.attempt(|it| {
+                    it.steps[at].at = Some(time);
+                    it.steps.remove(at - 1);
+                });
+            }
+        }
+    }
+
     pub(super) fn tidy(&mut self) {
         self.attempt(hoist_target);
         self.attempt(drop_unused_buckets);
@@ -17,15 +28,6 @@ impl Shrinker {
         self.attempt(|it| rename_backgrounds(&mut it.steps));
         if matches!(self.judge.goal(), Goal::Check(_)) {
             self.attempt(|it| rename_values(&mut it.steps));
-        }
-        for at in (1..self.len()).rev() {
-            if self.len() > READABLE && length(&self.scenario.steps[at - 1]).is_some() {
-                let time = Time::from_nanos(self.run.steps[at].started);
-                self.attempt(|it| {
-                    it.steps[at].at = Some(time);
-                    it.steps.remove(at - 1);
-                });
-            }
         }
     }
 }

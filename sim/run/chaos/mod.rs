@@ -13,7 +13,7 @@ use ringsim_store::Cause;
 use ringsim_store::time::{Nanos, nanos};
 
 use super::Sim;
-use crate::scenario::{Step, limits};
+use crate::scenario::{Step, Time, limits};
 
 /// How many of its longest intervals chaos lasts when there is nothing else to wait for.
 const INTERVALS_ALONE: u64 = 10;
@@ -43,12 +43,16 @@ pub(super) fn start(sim: &Sim) {
 async fn strike(sim: Sim, mut step: Step, timing: u64) {
     step.timing = Some(timing);
     // The schedule is blind, so a step may name a node that has not joined, and is passed over.
+    let began = sim.now();
     let Ok(answer) = sim.perform(&step, Cause(timing)).await else {
         return;
     };
-    let was_called_off = answer.error.is_some() && sim.notebook().work.is_over(sim.now());
+    if answer.error.is_some() && sim.notebook().work.is_over(sim.now()) {
+        // As a step of a scenario, it would be work itself, and go on trying.
+        step.client_timeout = Some(Time::from_nanos(sim.now() - began));
+    }
     let mut recorder = sim.recorder();
-    if !was_called_off && recorder.journal.is_some() {
+    if recorder.journal.is_some() {
         recorder.chaos.push(step);
     }
 }

@@ -52,6 +52,18 @@ impl Action {
         }
     }
 
+    /// Whether an operator changes the cluster's members.
+    pub(crate) fn changes_members(&self) -> bool {
+        matches!(
+            self,
+            Self::Join { .. }
+                | Self::Leave { .. }
+                | Self::Replace { .. }
+                | Self::ForceRemove { .. }
+                | Self::Down { .. }
+        )
+    }
+
     /// Whether it sends something to a node, and so takes `via`, `client` and `params`.
     pub fn is_request(&self) -> bool {
         matches!(

@@ -202,22 +202,20 @@ fn known(name: &str, names: &Set<&str>, fix: String, problem: impl FnOnce() -> P
 }
 
 fn shared_keys(step: &Step) -> Checked {
-    let is_operators = matches!(
-        step.action,
-        Action::Props { .. }
-            | Action::Backup
-            | Action::Restore
-            | Action::Join { .. }
-            | Action::Leave { .. }
-            | Action::Replace { .. }
-            | Action::ForceRemove { .. }
-            | Action::Down { .. }
-    );
+    let changes_members = step.action.changes_members();
+    let is_operators = changes_members
+        || matches!(
+            step.action,
+            Action::Props { .. } | Action::Backup | Action::Restore
+        );
     let request_keys = [
         ("via", step.via.is_some() && !is_operators),
         ("client", step.client.is_some()),
         ("params", step.params != Default::default()),
-        ("client_timeout", step.client_timeout.is_some()),
+        (
+            "client_timeout",
+            step.client_timeout.is_some() && !changes_members,
+        ),
     ];
     if let Some((key, _)) = request_keys
         .iter()
