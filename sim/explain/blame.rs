@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use ringsim_store::protocol::trace::Note;
-use ringsim_store::time::SECOND;
+use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{Cause, EventId, Map, Set};
 
 use super::case::Case;
@@ -11,7 +11,7 @@ use super::record::{node_of, stored};
 use super::reruns::reducing_once;
 use super::subject::answers;
 use super::watch::watched;
-use crate::check::{Verdict, Witness};
+use crate::check::{Role, Verdict, Witness};
 use crate::history::{FaultId, Op, OpId};
 use crate::run::{Failure, Run};
 use crate::scenario::Scenario;
@@ -65,6 +65,8 @@ pub(super) fn mark(event: &Event) -> Mark {
 struct Lookout {
     harms: Vec<(Event, Option<Cause>)>,
     offender: Option<Cause>,
+    /// When the failure showed, unless that was at the end. Later harms are not in its way.
+    until: Option<Nanos>,
     twins: Map<OpId, Cause>,
     next: Next,
 }
@@ -76,7 +78,10 @@ impl Lookout {
         {
             self.twins.insert(op, cause);
         }
-        let Some(fault) = event.fault else { return };
+        let is_in_time = self.until.is_none_or(|it| event.at <= it);
+        let Some(fault) = event.fault.filter(|_| is_in_time) else {
+            return;
+        };
         let cause = event.op.and_then(|op| self.twins.get(&op).copied());
         for (harm, own) in &self.harms {
             let is_then = match (stored(harm), stored(event)) {
@@ -147,9 +152,11 @@ impl Trial<'_> {
             _ => None,
         };
         let harms = (cited.iter()).filter(|it| it.fault.as_ref() == faults.first());
+        let answer = (self.case.subject.ops.first()).filter(|it| it.role == Role::Read);
         let lookout = Lookout {
             harms: harms.map(|&it| (it.clone(), cause_of(it.op))).collect(),
             offender: cause_of(self.case.subject.offender()),
+            until: answer.map(|it| self.run.history[it.op].end),
             ..Lookout::default()
         };
         let (ours, seed) = (&self.run.history.faults, (scenario, self.run.seed));
@@ -163,7 +170,10 @@ impl Trial<'_> {
             let at = ours.iter().position(|it| it.cause == cause)?;
             Some((harm, FaultId::at(at)))
         });
-        (self.recurs(&other, &lookout) == Some(true), next.collect())
+        // So is one whose harm is then done by a step that it had left nothing to do.
+        let next = Next::from_iter(next);
+        let recurs = self.recurs(&other, &lookout) == Some(true);
+        (recurs && next.len() == lookout.next.len(), next)
     }
 
     fn recurs(self, other: &Run, lookout: &Lookout) -> Option<bool> {

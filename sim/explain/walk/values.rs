@@ -48,6 +48,15 @@ impl<'a> Walk<'a> {
         let share = format!("{count} of {all} siblings");
         self.say("without dvv_enabled a vnode cannot tell which siblings a context covers, so if that misses even one write, it keeps them all");
         self.say(format!("{share} had been replaced, such as {old} by {new}"));
+        // A vnode that went on from the old value, for want of the new one.
+        let (value, next) = (example[0], self.stamp(example[1])?);
+        let keeps = |it: &Object| it.writes().any(|it| it == value) && !next.is_in(it.clock());
+        let mut later = self.changes.iter().filter(|it| it.event.id > next.event.id);
+        let fork = later.find(|it| it.why == Why::Coordinated && it.after.is_some_and(keeps));
+        if let Some(fork) = fork.filter(|it| self.is_older(next.op, it.event.op.unwrap_or(value))) {
+            self.tell([fork.event]);
+            self.lack(fork.vnode, &self.descent(next.op, fork.event), fork.event);
+        }
         Some(Mechanism::SiblingsWithoutDots)
     }
 

@@ -165,3 +165,12 @@ fn an_addition_that_an_old_removal_takes_is_traced_to_the_delete_between() {
         &["a tombstone", "began again"],
     );
 }
+
+#[test]
+fn a_fault_stays_blamed_when_a_later_step_only_repeats_it() {
+    let steps = "kill node = 'primary:3'
+        kill node = 'primary:3'
+        put via = 'primary:1', value = 'tea', params.pw = 3";
+    let it = why(Check::Available, steps, "");
+    assert_causes(&it, &[TooFewReplicas], &[1], &["looked down"]);
+}
