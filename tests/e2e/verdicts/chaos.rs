@@ -3,6 +3,7 @@
 use ringsim::check::{Fate, fates};
 use ringsim::history::{Kind, Op, OpId, ValueId};
 use ringsim::run::{Run, run};
+use ringsim::scenario::Seeds;
 use ringsim::store::Cause;
 use ringsim::{Check, Scenario, Verdict};
 
@@ -13,9 +14,11 @@ use crate::support::{scenario, traced};
 const HARMLESS: &str =
     "faults = ['partition', 'cut', 'stop', 'kill', 'pause', 'disk', 'link', 'hold', 'drop']";
 
-/// `RINGSIM_SEEDS` asks for more.
-fn seeds(usual: u64) -> std::ops::RangeInclusive<u64> {
-    1..=std::env::var("RINGSIM_SEEDS").map_or(usual, |count| count.parse().unwrap())
+/// `RINGSIM_SEEDS` asks for others, as `--seeds` does.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    let asked = std::env::var("RINGSIM_SEEDS").unwrap_or(usual.to_string());
+    let seeds: Seeds = asked.parse().unwrap();
+    seeds.first..seeds.first + seeds.count()
 }
 
 fn pick<T: Copy>(seed: u64, purpose: &str, choices: &[T]) -> T {

@@ -151,11 +151,9 @@ impl<'h> Recount<'h> {
         let (op, Some(copies)) = (&self.history[write], self.copies.get(&write)) else {
             return false;
         };
-        let mut successors = copies
-            .gave_way_to
-            .iter()
-            .copied()
-            .chain(self.followers(write));
+        let in_time = |it: &OpId| self.history[*it].start < copies.last_went.unwrap_or(u64::MAX);
+        let followers = self.followers(write).into_iter().filter(in_time);
+        let mut successors = copies.gave_way_to.iter().copied().chain(followers);
         write > for_whom
             && op.kind == Kind::Write
             && !op.is_ok()
