@@ -18,7 +18,7 @@ pub enum Ending {
     GaveWay {
         /// The write that was kept.
         to: OpId,
-        /// The rule of the first merge that chose so.
+        /// The rule by which the first vnode did. One that follows a read's merge goes by the clock.
         rule: Rule,
     },
     /// It was taken off its disk, with nothing in its place.

@@ -9,6 +9,7 @@ use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 use super::faults::list;
 use super::{Answer, Sim};
 use crate::scenario::{Action, Error, NodeRef, Step};
+use crate::world::State;
 use crate::world::{Scope, World};
 
 /// How long the operator keeps trying. Silence is noticed sooner than this, by default.
@@ -225,7 +226,9 @@ impl Order {
         // As Riak's manual says, a dead node is marked down first if it is in the way.
         for node in self.forced() {
             let view = world.node(console).membership();
-            let in_the_way = node == view.claimant() || !view.is_ready() || !self.joins.is_empty();
+            let is_ready =
+                view.is_ready() && world.node(console).catalog().is_known_to(&view.witnesses());
+            let in_the_way = node == view.claimant() || !is_ready || !self.joins.is_empty();
             if in_the_way
                 && !world.can_talk(console, node)
                 && view.status(node) != Some(Status::Down)
@@ -256,6 +259,22 @@ impl Order {
             _ = run(world, console, &Command::Stage(NodeSet::new()), cause);
         }
         self.joins.iter().for_each(|node| _ = world.destroy(node));
+    }
+}
+
+/// Marks the lost members down where a change of properties waits for them, as an operator would
+/// have to. Until then no fallback hands off.
+pub(super) fn give_up_on_lost_members(world: &mut World, cause: Cause) {
+    for console in world.running() {
+        let (node, lost) = (world.node(console), |id: &NodeId| {
+            world.state(*id) == State::Lost
+        });
+        let awaited = |id: &NodeId| !node.catalog().is_known_to(&NodeSet::from_iter([*id]));
+        let mut members = node.membership().witnesses().iter();
+        if let Some(member) = members.find(|id| lost(id) && awaited(id)) {
+            // A refusal means that the nodes have yet to notice. It is tried again.
+            _ = run(world, console, &Command::MarkDown(member), cause);
+        }
     }
 }
 

@@ -126,6 +126,7 @@ impl Sim {
         self.expect_by(lifted + STALL);
         let mut quiet = false;
         self.wait_for(|world| {
+            super::membership::give_up_on_lost_members(world, self.cause("settle"));
             quiet = world.is_quiet() && world.has_detected();
             quiet || world.now() > lifted + STALL
         })

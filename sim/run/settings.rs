@@ -3,11 +3,15 @@
 use ringsim_store::props::PropsPatch;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::Refusal;
+use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{Alteration, Cause, Error as StoreError};
 
 use super::{Answer, Sim};
 use crate::scenario::{Error, Step};
 use crate::world::State;
+
+/// A network that loses all gossip does not hold a step up for longer than this.
+const LONGEST_SPREAD: Nanos = 300 * SECOND;
 
 impl Sim {
     /// Makes a change through the step's node, and waits while it spreads to those in reach.
@@ -53,7 +57,8 @@ impl Sim {
                 ("invalid_props", problems.join("; "))
             })
         });
-        self.wait_for(|world| world.has_spread()).await;
+        let limit = self.now() + LONGEST_SPREAD;
+        (self.wait_for(|world| world.has_spread() || world.now() > limit)).await;
         let Err((outcome, error)) = altered else {
             return Ok(Answer::default());
         };

@@ -149,7 +149,7 @@ impl Scenario {
         for (name, patch) in &self.buckets {
             let types = self.types.keys().map(|name| Some(name.as_str()));
             for bucket_type in types.chain([None]) {
-                catalog.define(&bucket_named(bucket_type, name.clone()), Some(patch));
+                catalog.define(&bucket_named(bucket_type, name.clone()), patch);
             }
         }
         catalog

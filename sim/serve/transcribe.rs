@@ -54,7 +54,7 @@ pub fn expectation(request: &Request, hits: &[Hit], last: Response) -> StepExpec
 
 /// What a replay of a control step must answer.
 pub fn repeated(report: &StepReport) -> Option<StepExpect> {
-    (report.answer != Answer::default()).then(|| expect(&report.answer))
+    (report.answer != Answer::default() || report.action == "props").then(|| expect(&report.answer))
 }
 
 /// The expectation that `answer` meets.

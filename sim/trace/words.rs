@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use ringsim_store::MessageKind;
 use ringsim_store::object::{Discard, Rule};
 use ringsim_store::protocol::trace::{Note, Sequel, Stored, Why};
 use ringsim_store::{Change, Object, OpId, Request, Response, Sibling};
@@ -19,6 +20,8 @@ impl Display for Event {
                 write!(f, "sends node {to} `{}`", message.identity().0)?;
                 (message.partition()).map_or(Ok(()), |partition| write!(f, " of p{partition}"))
             }
+            What::Arrived(_, MessageKind::Request) => write!(f, "gets the client's request"),
+            What::Arrived(_, MessageKind::Response) => write!(f, "its response reaches the client"),
             What::Arrived(from, kind) => write!(f, "gets `{kind}` from node {from}"),
             What::Held(from, kind) => write!(f, "`{kind}` from node {from} is held up"),
             What::Lost(from, kind, how) => write!(f, "`{kind}` from node {from} is {}", loss(*how)),

@@ -2,10 +2,10 @@
 
 use ringsim_store::node::{has_entropy, is_changing};
 use ringsim_store::protocol::Hardware;
-use ringsim_store::ring::{NodeId, Replica};
+use ringsim_store::ring::{NodeId, NodeSet, Replica};
 use ringsim_store::{Key, MessageKind, Node, Object};
 
-use super::{State, World};
+use super::{Scope, State, World};
 
 impl World {
     /// What each vnode of `via`'s preflist for `key` holds. For one that has been handed off and
@@ -88,9 +88,13 @@ impl World {
 
     /// The faults that could be lifted and have not been, each as its kind and its targets.
     pub fn faults_in_force(&self) -> Vec<String> {
-        let periods = self.faults().iter().map(|fault| &fault.period);
-        let open = periods.filter(|period| period.end.is_none() && period.kind != "lose");
-        open.map(|it| format!("{} {}", it.kind, it.label)).collect()
+        let is_for_good = |nodes: &NodeSet| nodes.iter().all(|id| self.state(id) == State::Lost);
+        let open = self.faults().iter().filter(|fault| {
+            fault.period.end.is_none()
+                && !matches!(&fault.scope, Scope::Down(on) if is_for_good(on))
+        });
+        open.map(|it| format!("{} {}", it.period.kind, it.period.label))
+            .collect()
     }
 
     fn has_entropy(&mut self) -> bool {

@@ -152,9 +152,11 @@ impl World {
         let all = self.nodes();
         for (from, to) in self.pairs(&all, &all).filter(|_| silent) {
             if !self.link(from, to).open && self.can_talk(from, to) {
-                let unannounced = !self.node(to).sees_up().contains(from);
+                if self.node(to).sees_up().contains(from) {
+                    self.mark_down(from, to);
+                }
                 let link = self.link_mut(from, to);
-                (link.open, link.unannounced) = (true, unannounced);
+                (link.open, link.unannounced) = (true, true);
             }
         }
         self.rewire(|_, _, _| false);

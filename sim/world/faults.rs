@@ -257,6 +257,11 @@ impl World {
         }
     }
 
+    /// A slow disk that keeps a vnode waiting has met something, even if no client asked for it.
+    pub(super) fn touch_disk(&mut self, node: NodeId) {
+        (self.faults).touch(|scope| matches!(scope, Scope::Disk(on) if on.contains(node)));
+    }
+
     /// A node that is down for a wipe is not down in vain.
     pub(super) fn touch_node(&mut self, node: NodeId) {
         self.touch(&NodeSet::from_iter([node]));

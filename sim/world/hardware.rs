@@ -6,6 +6,7 @@ use ringsim_store::time::{MICROSECOND, MILLISECOND, Nanos};
 use ringsim_store::{Cause, Map};
 
 use super::latency;
+use crate::history::FaultId;
 use crate::scenario::Latency;
 
 /// The cost of one batch of a fold, and of each entry read for it.
@@ -24,13 +25,16 @@ pub struct DiskFault {
     pub latency: Option<Latency>,
 }
 
+/// What is wrong with a disk, and the fault that made it so.
+type Caused = (DiskFault, Option<FaultId>);
+
 #[derive(Debug)]
 pub(super) struct Hardware {
     /// The time for a write, where no fault sets one.
     usual: Option<Latency>,
-    whole: DiskFault,
+    whole: Caused,
     /// The partitions whose disks differ from the whole.
-    apart: Map<Partition, DiskFault>,
+    apart: Map<Partition, Caused>,
 }
 
 impl Hardware {
@@ -44,7 +48,7 @@ impl Hardware {
     }
 
     /// Sets what is wrong with the disk of one partition, or of all.
-    pub fn set(&mut self, partition: Option<Partition>, fault: DiskFault) {
+    pub fn set(&mut self, partition: Option<Partition>, fault: Caused) {
         match partition {
             Some(partition) => _ = self.apart.insert(partition, fault),
             None => (self.whole, self.apart) = (fault, Map::default()),
@@ -52,15 +56,22 @@ impl Hardware {
     }
 
     pub fn has_fault(&self) -> bool {
-        (self.apart.values().chain([&self.whole])).any(|it| *it != DiskFault::default())
+        (self.apart.values().chain([&self.whole])).any(|it| it.0 != DiskFault::default())
     }
 
-    pub fn is_slow(&self, partition: Partition) -> bool {
-        self.disk(partition).latency.is_some()
+    /// The fault for which the disk of `partition` is slow.
+    pub fn slowed_by(&self, partition: Partition) -> Option<FaultId> {
+        let (disk, fault) = self.disk(partition);
+        disk.latency.as_ref().and(*fault)
+    }
+
+    /// The fault that is on the disk of `partition`.
+    pub fn fault(&self, partition: Partition) -> Option<FaultId> {
+        self.disk(partition).1
     }
 
     #[inline]
-    fn disk(&self, partition: Partition) -> &DiskFault {
+    fn disk(&self, partition: Partition) -> &Caused {
         self.apart.get(&partition).unwrap_or(&self.whole)
     }
 }
@@ -74,7 +85,7 @@ impl protocol::Hardware for Hardware {
             }
             WorkClass::Fold => Some(SEEK_TIME + work.size as Nanos * ENTRY_TIME),
             WorkClass::Write => {
-                let latency = (self.disk(partition).latency.as_ref()).or(self.usual.as_ref())?;
+                let latency = (self.disk(partition).0.latency.as_ref()).or(self.usual.as_ref())?;
                 Some(latency::draw(
                     latency,
                     cause.named("disk").with(partition.into()),
@@ -84,6 +95,6 @@ impl protocol::Hardware for Hardware {
     }
 
     fn is_failing(&self, partition: Partition) -> bool {
-        self.disk(partition).failing
+        self.disk(partition).0.failing
     }
 }

@@ -1,6 +1,6 @@
 //! The machine under each node: its process, its disk and its clock.
 
-use ringsim_store::node::{Ending, Wipe};
+use ringsim_store::node::{ANNOUNCE_EVERY, Ending, Wipe};
 use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet, Partition};
@@ -204,10 +204,33 @@ impl World {
         if paused {
             self.record_change(id, What::Resumed, self.outage(id));
             self.machines[id.index()].state = State::Running;
+            if silent {
+                self.put_off_announcement(id);
+            }
             self.empty_inbox(id);
             self.reconnect(silent);
         }
         paused
+    }
+
+    /// An announcement that is overdue would reach the peers at once. Real ones go out before the
+    /// connections are back.
+    fn put_off_announcement(&mut self, id: NodeId) {
+        let inbox = &mut self.machines[id.index()].inbox;
+        let is_it = |event: &mut Event| {
+            matches!(
+                event,
+                Event::Timer {
+                    timer: Timer::Announce,
+                    ..
+                }
+            )
+        };
+        for event in inbox.extract_if(.., is_it) {
+            let draw = self.cause.named("thaw").with(id.0.into()).with(self.now);
+            self.queue
+                .push_timer(self.now + draw.below(ANNOUNCE_EVERY), event);
+        }
     }
 
     fn empty_inbox(&mut self, id: NodeId) {
@@ -224,7 +247,9 @@ impl World {
 
     /// Sets what is wrong with the disk of one of a node's vnodes, or of all.
     pub fn set_disk(&mut self, id: NodeId, partition: Option<Partition>, fault: DiskFault) {
-        self.machines[id.index()].hardware.set(partition, fault);
+        self.machines[id.index()]
+            .hardware
+            .set(partition, (fault, self.faults.being_caused));
         self.review_faults();
     }
 
@@ -240,6 +265,9 @@ impl World {
     }
 
     pub(super) fn set_timer(&mut self, node: NodeId, at: Nanos, strand: Strand, timer: Timer) {
+        if matches!(timer, Timer::Worked(_)) {
+            self.touch_disk(node);
+        }
         if self.trace.is_full() {
             self.record_slowness(node, at, strand, &timer);
         }

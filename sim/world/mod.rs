@@ -118,7 +118,9 @@ impl World {
             next_look: idle::LOOK_EVERY,
         };
         if tracing::enabled!(target: "ringsim::trace", tracing::Level::DEBUG) {
-            world.watch(Box::new(trace::log));
+            world.watch(Box::new(move |event: &crate::trace::Event| {
+                trace::log(seed, event)
+            }));
         }
         let (ring, members) = (cluster.ring(), NodeSet::first(cluster.nodes));
         let catalog = scenario.catalog();

@@ -34,8 +34,11 @@ impl World {
     }
 
     /// Whether a change of properties has reached all the nodes that it is going to for now.
+    /// With no fault in force, that is all of them, even if a lossy network takes a few ticks.
     pub fn has_spread(&self) -> bool {
         let mut packets = self.queue.packets();
-        !packets.any(|it| matches!(it.message, Message::Rumour(_))) || !self.is_spreading()
+        let is_on_its_way = packets.any(|it| matches!(it.message, Message::Rumour(_)));
+        let will_come = self.faults_in_force().is_empty();
+        !((is_on_its_way || will_come) && self.is_spreading())
     }
 }

@@ -1,7 +1,5 @@
 //! Keeping the trace: what becomes of each write, always, and every event for whoever watches.
 
-use std::time::Duration;
-
 use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::trace::{End, Note, Strand};
 use ringsim_store::ring::NodeId;
@@ -12,26 +10,28 @@ use tracing::Level;
 use super::{Scope, World};
 use crate::history::{Ending, Endings, FaultId};
 use crate::trace::{Event, Observer, Remains, What};
+use crate::words::seconds;
 
 /// Shows an event to `RUST_LOG`. What nodes do while nothing is going on is at the lowest level.
-pub(super) fn log(event: &Event) {
+pub(super) fn log(seed: u64, event: &Event) {
     let routine = match &event.what {
-        What::Sent(..) | What::Woke(_) | What::Noted(Note::Placed(_)) => true,
+        What::Woke(timer) => timer.is_periodic(),
+        What::Sent(_, message) => message.identity().0.is_routine(),
         What::Arrived(_, kind) | What::Held(_, kind) | What::Lost(_, kind, _) => kind.is_routine(),
         _ => false,
     };
+    let node = (event.node).map_or("cluster".into(), |node| format!("node {node}"));
     macro_rules! log_at {
         ($level:expr) => {
             tracing::event!(
                 target: "ringsim::trace",
                 $level,
-                time = ?Duration::from_nanos(event.at),
-                node = event.node.map(|it| it.0),
+                seed,
                 event = event.id.0,
                 after = event.after.map(|it| it.0),
                 op = event.op.map(|it| it.0),
                 fault = event.fault.map(FaultId::number),
-                "{event}"
+                "{} {node}: {event}", seconds(event.at)
             )
         };
     }
@@ -95,7 +95,9 @@ impl World {
                     self.fault_where(|scope| matches!(scope, Scope::Skew(on) if on.contains(node)))
                 }
                 Note::PassedOver(peer) => self.fault_between(*peer, node),
-                Note::Refused(_, Error::DiskFailed) => self.disk_fault(node),
+                Note::Refused(partition, Error::DiskFailed) => {
+                    self.machines[node.index()].hardware.fault(*partition)
+                }
                 _ => self.faults.being_caused,
             };
             self.show(id, strand, Some(node), What::Noted(note), fault);
@@ -148,8 +150,8 @@ impl World {
         mut strand: Strand,
         timer: &Timer,
     ) {
-        if let (&Timer::Worked(partition), Some(fault)) = (timer, self.disk_fault(node))
-            && self.machines[node.index()].hardware.is_slow(partition)
+        if let Timer::Worked(partition) = *timer
+            && let Some(fault) = self.machines[node.index()].hardware.slowed_by(partition)
         {
             self.record(&mut strand, node, |_| {
                 (What::Slowed(partition, at), Some(fault))
@@ -164,10 +166,5 @@ impl World {
             (self.obstacle(of, by)).or(self.retirement(of).filter(|_| !self.state(of).is_alive()));
         let present = present.or_else(|| self.filter_on_announcements(of, by));
         present.or(link.closed_by(link.connection))
-    }
-
-    fn disk_fault(&self, node: NodeId) -> Option<FaultId> {
-        let faulty = self.machines[node.index()].hardware.has_fault();
-        self.fault_where(|scope| faulty && matches!(scope, Scope::Disk(on) if on.contains(node)))
     }
 }

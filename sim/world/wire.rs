@@ -231,6 +231,10 @@ impl World {
         let Packet { from, to, .. } = *packet;
         self.record(&mut { packet.strand }, to, |world| {
             let fault = match loss {
+                // With no connection to send it on, what counts is why there is none now.
+                Loss::Disconnected if packet.connection == world.link(from, to).connection => {
+                    world.fault_between(from, to)
+                }
                 Loss::Disconnected => world.link(from, to).closed_by(packet.connection),
                 _ => world.degradation(from, to, |it| it.loss.is_some()),
             };

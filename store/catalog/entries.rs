@@ -50,14 +50,10 @@ impl Entries {
     /// An entry that `writer` makes now, in place of all that it knows.
     pub fn written(&mut self, props: Option<Props>, writer: NodeId, date: Micros) -> Arc<Entry> {
         self.clock.increment(actor(writer), 0);
-        let (clock, precedence) = (self.clock.clone(), (0, writer.0));
-        let props = Arc::unwrap_or_clone(self.settled(props)).props;
-        Arc::new(Entry {
-            props,
-            clock,
-            date,
-            precedence,
-        })
+        let mut entry = self.settled(props);
+        let new = Arc::make_mut(&mut entry);
+        (new.clock, new.date, new.precedence) = (self.clock.clone(), date, (0, writer.0));
+        entry
     }
 
     /// What node `us`, which holds these, makes of node `them`'s.

@@ -32,7 +32,7 @@ pub struct Catalog {
 pub struct Rumour {
     entries: Arc<Entries>,
     /// The nodes known to have every change to an untyped bucket that this has.
-    seen: NodeSet,
+    pub(crate) seen: NodeSet,
 }
 
 /// A change of properties.
@@ -53,7 +53,7 @@ impl PartialEq for Rumour {
 }
 
 impl Rumour {
-    fn has_same_entries(&self, other: &Rumour) -> bool {
+    pub(crate) fn has_same_entries(&self, other: &Rumour) -> bool {
         Arc::ptr_eq(&self.entries, &other.entries) || self.entries == other.entries
     }
 
@@ -157,13 +157,13 @@ impl Catalog {
         entries.types.insert(name, entry);
     }
 
-    /// Sets some of a bucket's properties, as on every node before a run begins, or with no patch
-    /// forgets them. It does not ask whether Riak would allow that on a live bucket.
-    pub fn define(&mut self, bucket: &Bucket, patch: Option<&PropsPatch>) {
-        let props = patch.map(|patch| self.props_of(bucket).clone().with(patch, self.nodes));
-        props.iter().for_each(|it| self.search.provide_for(it));
+    /// Sets some of a bucket's properties, as on every node before a run begins. It does not ask
+    /// whether Riak would allow that on a live bucket.
+    pub fn define(&mut self, bucket: &Bucket, patch: &PropsPatch) {
+        let props = self.props_of(bucket).clone().with(patch, self.nodes);
+        self.search.provide_for(&props);
         let entries = self.entries_mut();
-        let entry = entries.settled(props);
+        let entry = entries.settled(Some(props));
         entries.buckets.insert(bucket.clone(), entry);
     }
 
@@ -266,12 +266,6 @@ impl Catalog {
     /// keeps those in its ring, so until then the ring is not ready.
     pub fn is_known_to(&self, nodes: &NodeSet) -> bool {
         self.rumour.is_known_to(nodes)
-    }
-
-    /// Whether two nodes have nothing to tell each other, as far as `witnesses` are concerned.
-    pub(crate) fn agrees_with(&self, other: &Catalog, witnesses: &NodeSet) -> bool {
-        self.rumour.has_same_entries(&other.rumour)
-            && self.is_known_to(witnesses) == other.is_known_to(witnesses)
     }
 }
 

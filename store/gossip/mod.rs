@@ -1,6 +1,6 @@
 //! How a change of membership spreads, and what a node does about it.
 //!
-//! A settled cluster has nothing to tell, so it sends nothing.
+//! A cluster whose membership is settled has nothing to tell of it, so it sends nothing.
 
 mod catalog;
 

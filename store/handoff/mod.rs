@@ -7,16 +7,15 @@ use std::collections::BTreeMap;
 pub(crate) use ownership::{due_transfers, next_owner};
 
 use crate::protocol::handoff::{BatchId, Body, Message};
-use crate::protocol::{Cx, RequestId, Task, View};
+use crate::protocol::{Cx, Task, View};
 use crate::ring::{NodeId, Partition};
 use crate::time::{Nanos, SECOND};
-use crate::vnode::{Letter, Vnodes};
+use crate::vnode::Vnodes;
 
 /// How often a node looks for vnodes to hand off.
 pub(crate) const TICK: Nanos = 10 * SECOND;
 /// Those that a node sends and those that it receives count together.
 const CONCURRENT_TRANSFERS: usize = 2;
-const BATCH_OBJECTS: usize = 500;
 const BATCH_TIMEOUT: Nanos = 120 * SECOND;
 
 /// A node's transfers, and what it remembers of the partitions that it is giving up.
@@ -119,8 +118,8 @@ impl Handoff {
             return;
         }
         let keys = vnode.data.objects().map(|object| object.key().clone());
-        vnode.activity.unsent = Some(Box::new(keys.collect()));
         let (transfer, sent) = (cx.next_serial(), cx.now);
+        vnode.activity.unsent = Some(Box::new((transfer, keys.collect())));
         let batch = BatchId {
             transfer,
             number: 0,
@@ -156,11 +155,7 @@ impl Handoff {
             Body::Objects(objects) => {
                 self.receiving.insert(inbound, (batch.transfer, cx.now));
                 let task = Task::Receive(Box::new((batch, objects.into())));
-                vnodes.post(
-                    partition,
-                    Letter::new(from, RequestId::none(), task, cx),
-                    cx,
-                );
+                vnodes.tell(partition, from, task, cx);
             }
             Body::End
                 if (self.receiving.get(&inbound)).is_some_and(|it| it.0 == batch.transfer) =>
@@ -181,24 +176,16 @@ impl Handoff {
     /// Has the next batch sent. Returns whether there is none, and the vnode is not needed.
     fn go_on(&mut self, partition: Partition, vnodes: &mut Vnodes, cx: &mut Cx) -> bool {
         let activity = vnodes.start(partition, cx).activity;
-        let unsent = activity.unsent.as_mut().filter(|keys| !keys.is_empty());
-        let (Some(unsent), Some(transfer)) = (unsent, self.sending.get_mut(&partition)) else {
+        let has_more = activity.unsent.as_ref().is_some_and(|it| !it.1.is_empty());
+        let Some(transfer) = self.sending.get_mut(&partition).filter(|_| has_more) else {
             // A scan must not find the data gone. A later tick sends it all again.
             let done = !activity.is_reading(cx);
             self.abandon(vnodes, |at, _| at == partition, cx);
             return done;
         };
-        let keys = unsent
-            .drain(unsent.len().saturating_sub(BATCH_OBJECTS)..)
-            .collect();
         transfer.batch.number += 1;
         transfer.sent = cx.now;
-        let task = Task::Ship(Box::new((transfer.batch, keys)));
-        vnodes.post(
-            partition,
-            Letter::new(transfer.to, RequestId::none(), task, cx),
-            cx,
-        );
+        vnodes.tell(partition, transfer.to, Task::Ship(transfer.batch), cx);
         false
     }
 }

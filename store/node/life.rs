@@ -12,7 +12,8 @@ use crate::protocol::{Io, Message, Timer};
 use crate::ring::{NodeId, NodeSet, Partition, Refusal};
 use crate::time::{Nanos, SECOND};
 
-const ANNOUNCE_EVERY: Nanos = 60 * SECOND;
+/// How often a node tells the others that it is up.
+pub const ANNOUNCE_EVERY: Nanos = 60 * SECOND;
 /// A restarted node looks through this many partitions for leftover data on each tick.
 const PARTITIONS_PER_TICK: u64 = 16;
 
@@ -119,6 +120,10 @@ impl Node {
     /// The connection to `peer` has been declared dead.
     pub fn disconnected(&mut self, peer: NodeId, io: &mut Io) {
         self.process.up.remove(peer);
+        self.abandon_work_with(peer, io);
+    }
+
+    fn abandon_work_with(&mut self, peer: NodeId, io: &mut Io) {
         self.turn(io, |parts, vnodes, cx| {
             parts.handoff.lose(peer, vnodes, cx);
             vnodes.abandon_folds_for(peer, cx);
@@ -128,6 +133,10 @@ impl Node {
 
     /// There is a new connection to `peer`. It counts as up only once it has announced itself.
     pub fn connected(&mut self, peer: NodeId, io: &mut Io) {
+        if self.sees_up().contains(peer) {
+            // It had not noticed the end of the old one, which took whatever was under way.
+            self.abandon_work_with(peer, io);
+        }
         io.send(peer, Message::Announce);
     }
 

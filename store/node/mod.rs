@@ -9,7 +9,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use life::{Ending, Wipe};
+pub use life::{ANNOUNCE_EVERY, Ending, Wipe};
 pub use survey::{has_entropy, is_changing, is_spreading};
 
 use crate::catalog::Catalog;
@@ -20,7 +20,7 @@ use crate::ring::{Membership, NodeId, NodeSet, Partition, Preflist, Replica, Rin
 use crate::vnode::Stored;
 use state::{Disk, Process};
 
-/// One member of the cluster. A clone is a node of its own, and equal nodes behave alike.
+/// One member of the cluster. A clone is a node of its own. Equal nodes hold and know the same.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     disk: Disk,

@@ -3,7 +3,7 @@
 use super::Node;
 use crate::props::Props;
 use crate::protocol::entropy::Range;
-use crate::ring::{NodeId, Partition};
+use crate::ring::{NodeId, NodeSet, Partition};
 use crate::{Set, coordinator, entropy, gossip, handoff};
 
 impl Node {
@@ -55,14 +55,22 @@ pub fn is_changing(running: &[&Node]) -> bool {
 }
 
 /// Whether two of the `running` members see each other as up, and have not heard the same of the
-/// buckets' properties.
+/// buckets' properties, or of who has seen them.
 pub fn is_spreading(running: &[&Node]) -> bool {
     let members = || running.iter().filter(|node| !node.membership().is_alone());
     let mut informed = members().filter(|node| node.catalog().rumour().has_changed());
     informed.any(|node| {
         let witnesses = node.membership().witnesses();
-        let mut peers = members().filter(|peer| node.is_in_touch_with(peer));
-        peers.any(|peer| !peer.catalog().agrees_with(node.catalog(), &witnesses))
+        let (own, peers) = (
+            node.catalog().rumour(),
+            members().filter(|it| node.is_in_touch_with(it)),
+        );
+        let mut heard = peers.map(|peer| peer.catalog().rumour());
+        let seen = heard
+            .clone()
+            .fold(NodeSet::new(), |all, it| all.union(&it.seen));
+        heard.any(|theirs| !theirs.has_same_entries(own))
+            || !own.is_known_to(&witnesses) && witnesses.is_subset(&seen)
     })
 }
 

@@ -3,6 +3,9 @@
 use crate::object::Object;
 use crate::ring::Partition;
 
+/// The most objects in one batch.
+pub(crate) const BATCH_OBJECTS: usize = 500;
+
 /// Names one batch of one transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BatchId {

@@ -129,8 +129,8 @@ pub enum Task {
     Scan(Arc<scan::Order>),
     /// Reads keys for a job.
     Fetch(Box<(job::JobId, job::Token, Vec<Key>)>),
-    /// Reads keys, and sends them as a batch of its transfer.
-    Ship(Box<(handoff::BatchId, Vec<Key>)>),
+    /// Sends the next batch of its transfer. It waits only for the task in hand.
+    Ship(handoff::BatchId),
     /// Merges in the first object of a batch that another vnode hands off, and queues the rest.
     Receive(Box<(handoff::BatchId, VecDeque<Object>)>),
 }
@@ -144,7 +144,7 @@ impl Task {
             Task::Ping | Task::Scan(_) => (WorkClass::Read, 0),
             Task::Open => (WorkClass::Open, 0),
             Task::Fetch(fetch) => (WorkClass::Read, fetch.2.len()),
-            Task::Ship(batch) => (WorkClass::Read, batch.1.len()),
+            Task::Ship(_) => (WorkClass::Read, handoff::BATCH_OBJECTS),
             Task::Receive(batch) if batch.1.is_empty() => (WorkClass::Read, 0),
             Task::Coordinate(_)
             | Task::Put { .. }

@@ -162,7 +162,7 @@ impl Vnode<'_> {
     #[inline]
     fn replace(&mut self, key: &Key, place: Place, new: Option<Object>, cx: &Cx) -> Option<Entry> {
         if let Some(unsent) = &mut self.activity.unsent {
-            unsent.insert(key.clone());
+            unsent.1.insert(key.clone());
         }
         let data = &mut *self.data;
         if !data.ghosts.is_empty() {

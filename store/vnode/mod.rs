@@ -5,6 +5,7 @@ mod data;
 mod fold;
 mod mailbox;
 mod table;
+mod tasks;
 mod tree;
 mod write;
 
@@ -37,8 +38,9 @@ pub(crate) struct Activity {
     pub last_active: Nanos,
     /// How long a fallback goes without one before it hands off.
     idle_after: Nanos,
-    /// While it is handed off: what has yet to be sent, including keys written since they were.
-    pub unsent: Option<Box<Set<Key>>>,
+    /// While it is handed off: the transfer's number, and what has yet to be sent, including keys
+    /// written since they were.
+    pub unsent: Option<Box<(u32, Set<Key>)>>,
 }
 
 impl Vnode<'_> {

@@ -6,7 +6,7 @@
 use ringsim::run::run;
 use ringsim::store::Cause;
 
-use crate::support::{passes, scenario};
+use crate::support::{misses_on_seeds, passes, scenario};
 
 const SPLIT: &str = "partition groups = [[1, 2], [3, 4, 5]]";
 const HEAL: &str = "heal\nwait until = 'quiet'";
@@ -180,4 +180,49 @@ fn any_mixture_of_splits_clocks_and_changes_ends_with_one_view() {
         let needs = Vec::from_iter(run.steps[43..].iter().map(|it| it.answer.need.unwrap()));
         assert_eq!(needs, [needs[0]; 5], "{steps}");
     }
+}
+
+#[test]
+fn a_change_does_not_cut_a_wait_for_handoff_short_or_keep_a_dead_node_in() {
+    let (away, tables) = (
+        "stop node = 2\nfill count = 200\nstart node = 2",
+        "defaults.n_val = 1\nexpect.holds = ['no-lost-writes']",
+    );
+    let change = "props bucket = 'other', props.r = 1";
+    passes(
+        &format!(
+            "{away}\nwait for = '1s'\n{change}\nwait until = 'handoff'\nkeys expect.count = 200"
+        ),
+        tables,
+    );
+    // The end of the run marks the lost node down, so that the fallbacks hand off.
+    passes(
+        &format!(
+            "lose node = 3\n{change}\nstop node = 2\nput key = 'k', params.n_val = 1\nstart node = 2"
+        ),
+        tables,
+    );
+    let remove = "force_remove node = 5, expect.outcome = 'ok'";
+    passes(
+        &format!("{change}\npartition groups = [[5], 'rest']\n{remove}"),
+        "",
+    );
+    passes(&format!("lose node = 5\n{change}\n{remove}"), "");
+}
+
+#[test]
+fn a_step_waits_for_gossip_that_a_lossy_network_loses() {
+    let steps = format!("props via = 5, props.pr = 2\n{}", pr_is(2));
+    assert_eq!(
+        misses_on_seeds(&scenario(&steps, "network.loss = '50%'"), 1..=50),
+        None
+    );
+}
+
+#[test]
+fn changes_on_two_sides_are_not_validated_as_one() {
+    passes(
+        &format!("{SPLIT}\nprops via = 1, props.n_val = 1\nprops via = 5, props.r = 3"),
+        "",
+    );
 }

@@ -69,6 +69,19 @@ fn a_lost_or_held_message_names_its_fault_and_no_other() {
 }
 
 #[test]
+fn a_refusal_names_the_fault_on_its_own_disk() {
+    let steps = "disk node = 3, partition = 7, fail = true\ndisk node = 3, partition = 2, latency = '1s'\nput via = 3";
+    let (_, events) = traced(&scenario(steps, ""), 1);
+    let refusals = events
+        .iter()
+        .filter(|it| matches!(it.what, What::Noted(Note::Refused(..))));
+    assert_eq!(
+        Vec::from_iter(refusals.map(|it| it.fault)),
+        [Some(FaultId::at(0))]
+    );
+}
+
+#[test]
 fn a_node_that_finds_a_peer_down_names_the_fault() {
     let steps = "cut from = 1, to = 2\npause node = 5\nwait until = 'detection'";
     let (_, events) = traced(&scenario(steps, ""), 1);

@@ -232,9 +232,7 @@ fn after_a_silent_heal_peers_see_each_other_only_when_they_announce_themselves()
                 "{fault}\nwait until = 'detection'\n{mend} silent = {silent}\nwait until = '{until}'\nput via = 4, params.pw = 3, expect.outcome = 'ok'"
             );
             let waited = passes(&steps, "").steps[3].elapsed_ms;
-            // A frozen node's own announcement is overdue when it thaws.
-            let is_overdue = mend.starts_with("resume") && waited < window.end;
-            assert!(window.contains(&waited) || is_overdue, "{steps}: {waited}");
+            assert!(window.contains(&waited), "{steps}: {waited}");
         }
     }
 }
@@ -282,4 +280,34 @@ fn handoff_waits_in_the_mailbox_of_a_slow_disk_and_lets_reads_in_between() {
         wait until = 'handoff'";
     let run = passes(steps, "cluster = { ring_size = 8, anti_entropy = false }");
     assert!(run.steps[6].elapsed_ms > 600_000.0, "{:?}", run.steps[6]);
+}
+
+#[test]
+fn a_slow_disk_hands_off_while_writes_keep_coming() {
+    let steps =
+        "wait for = '5s'\ndisk node = 2, latency = '200ms'\nleave node = 2\nwait until = 'handoff'";
+    let run = run(
+        &scenario(
+            steps,
+            "workloads = [{ rate = 100, duration = '3m', keys = 1000 }]",
+        ),
+        1,
+    )
+    .unwrap();
+    assert!(run.steps[3].elapsed_ms < 90_000.0, "{:?}", run.steps[3]);
+}
+
+#[test]
+fn a_node_that_is_back_before_it_was_missed_frees_the_fold_workers_it_had() {
+    let scan = "index index = 'n_int', range = [0, 9999], via = 1, background = 's', during = [{ after = 1, steps = [{ do = 'wait', for = '10s' }] }]\n";
+    let steps = format!(
+        "fill count = 4000, index = 'n_int'
+        {}wait for = '1s'
+        power_off node = 1
+        start node = 1
+        wait until = 'detection'
+        keys via = 2, expect.outcome = 'ok'",
+        scan.repeat(5)
+    );
+    passes(&steps, "cluster.ring_size = 8\ndefaults.n_val = 1");
 }

@@ -18,7 +18,7 @@ impl Counter {
                 allow_mult: Some(true),
                 ..PropsPatch::default()
             };
-            world.configure(|catalog| catalog.define(&shared.bucket, Some(&patch)));
+            world.configure(|catalog| catalog.define(&shared.bucket, &patch));
         }
         Counter
     }

@@ -62,11 +62,13 @@ pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error>
     check_steps(scenario, catalog.clone())
 }
 
-fn check_steps(scenario: &Scenario, mut catalog: Catalog) -> Result<(), Error> {
-    let mut changes: Map<_, PropsPatch> = Map::default();
+/// Follows each bucket's changes for as long as they are made on one node. Two nodes may have
+/// different views, so what a change on another comes to is known only in the run.
+fn check_steps(scenario: &Scenario, catalog: Catalog) -> Result<(), Error> {
+    let mut changes: Map<_, (_, Option<PropsPatch>, bool)> = Map::default();
     for step in scenario.all_steps() {
         // A step that expects something may be there to show the refusal.
-        if let (
+        let (
             Action::Props {
                 props,
                 reset,
@@ -74,20 +76,27 @@ fn check_steps(scenario: &Scenario, mut catalog: Catalog) -> Result<(), Error> {
             },
             None,
         ) = (&step.action, &step.expect)
-        {
-            let (bucket_type, name, _) = scenario.target(step);
-            let bucket = bucket_named(bucket_type, name.0.clone());
-            let so_far = changes.entry(bucket.clone()).or_default();
-            if *reset {
-                *so_far = PropsPatch::default();
-                catalog.define(&bucket, None);
-            }
-            so_far.merge(props);
-            catalog.define(&bucket, Some(props));
-            let mut layers = bucket_layers(scenario, bucket_type, name);
-            layers.push((step.place.key("props"), so_far));
-            check_layers(scenario, bucket_type, catalog.props(&bucket), &layers)?;
+        else {
+            continue;
+        };
+        let (bucket_type, name, _) = scenario.target(step);
+        let bucket = bucket_named(bucket_type, name.0.clone());
+        let first = (&step.via, Some(PropsPatch::default()), false);
+        let (via, so_far, was_reset) = changes.entry(bucket.clone()).or_insert(first);
+        so_far.take_if(|_| *via != &step.via);
+        let Some(so_far) = so_far else { continue };
+        if *reset {
+            (*so_far, *was_reset) = (PropsPatch::default(), true);
         }
+        so_far.merge(props);
+        let base = match was_reset {
+            true => catalog.type_props(bucket_type.map(str::as_bytes)),
+            false => catalog.props(&bucket),
+        };
+        let now = base.map(|it| it.clone().with(so_far, scenario.cluster.nodes));
+        let mut layers = bucket_layers(scenario, bucket_type, name);
+        layers.push((step.place.key("props"), so_far));
+        check_layers(scenario, bucket_type, now.as_ref(), &layers)?;
     }
     Ok(())
 }

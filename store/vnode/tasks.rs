@@ -1,0 +1,138 @@
+//! What a vnode does for each task, and what it answers.
+
+use super::{Letter, Vnode};
+use crate::config::DeleteMode;
+use crate::object::{Key, Object};
+use crate::props::Props;
+use crate::protocol::trace::{Note, Why};
+use crate::protocol::{Cx, Message, Progress, RequestId, Response, Task, Timer, handoff, job};
+use crate::ring::Partition;
+
+impl Vnode<'_> {
+    #[inline]
+    pub(super) fn perform(&mut self, letter: Letter, cx: &mut Cx) {
+        let partition = self.data.partition;
+        let Letter { from, id, .. } = letter;
+        cx.strand = letter.strand;
+        let answer = match letter.task {
+            Task::Get(key) => {
+                let object = self.data.get(&key).cloned();
+                Message::Held {
+                    id,
+                    partition,
+                    object,
+                }
+            }
+            Task::Coordinate(write) => {
+                let result = self
+                    .coordinate(&write, letter.arrived, cx)
+                    .inspect_err(|it| _ = cx.note(|| Note::Refused(partition, it.clone())))
+                    .map_err(Box::new);
+                Message::Coordinated {
+                    id,
+                    partition,
+                    result,
+                }
+            }
+            Task::Put {
+                object,
+                return_body,
+                sync,
+                ..
+            } => {
+                let progress = match self.absorb(&object, Why::Replicated, None, cx) {
+                    true => Progress::Stored,
+                    false => Progress::Failed,
+                };
+                if sync {
+                    self.data.sync();
+                }
+                let body = return_body.then(|| self.data.get(object.key()).cloned());
+                written(id, partition, progress, body.flatten())
+            }
+            Task::Fetch(fetch) => {
+                let objects = fetch.2.iter().map(|key| self.data.get(key).cloned());
+                return (fetch.0).send(from, job::Body::Fetched(fetch.1, objects.collect()), cx);
+            }
+            Task::Ship(batch) => {
+                let unsent = self.activity.unsent.as_mut();
+                let Some((_, keys)) = unsent
+                    .map(|it| &mut **it)
+                    .filter(|it| it.0 == batch.transfer)
+                else {
+                    return;
+                };
+                let keys = keys.drain(keys.len().saturating_sub(handoff::BATCH_OBJECTS)..);
+                let objects = keys.filter_map(|key| self.data.get(&key).cloned());
+                batch.message(partition, handoff::Body::Objects(objects.collect()))
+            }
+            Task::Receive(mut batch) => {
+                let (mut next, mut stored) = (batch.1.pop_front(), true);
+                while let Some(object) = next.filter(|_| stored) {
+                    stored = self.absorb(&object, Why::Received, None, cx);
+                    // What it has already costs no write, so a transfer that starts again gets further.
+                    let has = |it: &mut Object| {
+                        (self.data.get(it.key()))
+                            .is_some_and(|held| held.clock().descends(it.clock()))
+                    };
+                    next = batch.1.pop_front_if(has);
+                }
+                if stored && !batch.1.is_empty() {
+                    let task = Task::Receive(batch);
+                    return self.activity.mailbox.push_back(Letter { task, ..letter });
+                }
+                batch.0.message(partition, handoff::Body::Stored(stored))
+            }
+            Task::Ping => Message::Outcome(id, Response::Pong(partition).into()),
+            Task::Repair {
+                object,
+                allow_mult,
+                last_write_wins,
+            } => {
+                let own = cx.catalog.props_of(object.key().bucket());
+                let readers = ((own.allow_mult, own.last_write_wins)
+                    != (allow_mult, last_write_wins))
+                    .then(|| Props {
+                        allow_mult,
+                        last_write_wins,
+                        ..own.clone()
+                    });
+                self.absorb(&object, Why::Repaired, readers.as_ref(), cx);
+                return;
+            }
+            Task::Reap(key) => return self.start_reap(&key, cx),
+            Task::Open => return,
+            Task::Remove(tombstone) => return self.reap(&tombstone, cx),
+            Task::Scan(order) => return self.start_fold(id, order, cx),
+        };
+        cx.send(from, answer);
+    }
+
+    /// Has a tombstone removed, as `delete_mode` says.
+    fn start_reap(&mut self, key: &Key, cx: &mut Cx) {
+        let tombstone = self.data.get(key).filter(|it| it.is_tombstone()).cloned();
+        match (tombstone, cx.config.delete_mode) {
+            (Some(tombstone), DeleteMode::Immediate) => self.reap(&tombstone, cx),
+            (Some(tombstone), DeleteMode::After(delay)) => {
+                cx.after(delay, Timer::Reap(self.data.partition, tombstone));
+                *self.reaps += 1;
+            }
+            (None, _) | (_, DeleteMode::Keep) => {}
+        }
+    }
+}
+
+#[inline]
+pub(super) fn written(
+    id: RequestId,
+    partition: Partition,
+    progress: Progress,
+    object: Option<Object>,
+) -> Message {
+    Message::Written {
+        id,
+        partition,
+        progress,
+        object,
+    }
+}
