@@ -3,32 +3,52 @@
 //! [`run::run`] runs a [`Scenario`] with a seed, and gives its verdicts, metrics and history.
 //! With `--cfg madsim`, `Cluster` runs the store beside your own async code.
 //!
-//! Data flows one way: [`scenario`], [`world`], [`history`], [`check`], and then the reports.
+//! What is public is what the manual shows, with the types that those calls take and give.
+
+#![warn(unnameable_types)]
+// The full build finds dead code. The others leave out some of its callers.
+#![cfg_attr(
+    not(all(feature = "cli", feature = "serve", madsim)),
+    allow(dead_code, unused_imports)
+)]
 
 pub mod check;
 #[cfg(feature = "cli")]
-pub mod cli;
+mod cli;
 #[cfg(madsim)]
-pub mod cluster;
-pub mod compare;
+mod cluster;
+#[cfg(feature = "cli")]
+mod compare;
 pub mod explain;
 pub mod explore;
 pub mod history;
 mod registry;
-pub mod report;
+mod report;
 pub mod run;
 pub mod scenario;
 pub mod script;
 #[cfg(feature = "serve")]
-pub mod serve;
+mod serve;
 mod sweep;
 pub mod trace;
 mod words;
-pub mod world;
+mod world;
 
 pub use check::Verdict;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main;
 #[cfg(madsim)]
 pub use cluster::{Client, Cluster, Context, Fetched};
 pub use registry::Check;
-pub use ringsim_store as store;
 pub use scenario::Scenario;
+
+/// The store's requests, responses and values, as clients and the [`trace`] have them.
+pub mod store {
+    pub use ringsim_store::ring::{NodeId, Partition, Replica};
+    pub use ringsim_store::{
+        Bucket, Bug, Cause, Change, Clock, Content, Error, EventId, Key, Link, Message,
+        MessageKind, Metadata, Object, OpId, Request, Response, Sibling, Term, Write, mapreduce,
+        object, props, protocol, scan, search, time,
+    };
+}

@@ -1,5 +1,5 @@
 //! The `ringsim` command.
 
 fn main() -> std::process::ExitCode {
-    ringsim::cli::main()
+    ringsim::main()
 }

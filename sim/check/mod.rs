@@ -31,15 +31,16 @@ mod verdict;
 use std::collections::BTreeMap;
 
 use crate::history::{History, Kind, Op, OpId};
-pub use crate::registry::Check;
+pub use crate::registry::{Check, Metric};
 use evidence::{ByBucket, Evidence};
 pub use fates::{Fate, Loss, fates};
 use grouping::{Groups, group_by_key};
-pub use imported::{Assessment, DEFAULT_STEPS, check_imported};
+pub(crate) use imported::{Assessment, DEFAULT_STEPS, check_imported};
 use lifetimes::Lifetimes;
 pub use metrics::Metrics;
 pub use scans::{KeyList, ScanReport, scan_reports};
-pub use series::{Bin, Latencies, age_of_bin, freshness_by_age, timeline};
+pub use series::{Bin, Latencies, timeline};
+pub(crate) use series::{age_of_bin, freshness_by_age};
 pub use served::Served;
 pub use verdict::{Checks, Finding, Involved, Role, Verdict, Witness};
 

@@ -34,7 +34,7 @@ pub struct Bin {
 
 impl Bin {
     /// The share of the successful reads that were stale, if there were any.
-    pub fn stale_share(&self) -> Option<f64> {
+    pub(crate) fn stale_share(&self) -> Option<f64> {
         ratio(self.stale_reads, self.values_read)
     }
 }

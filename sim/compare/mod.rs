@@ -18,7 +18,7 @@ use crate::registry::Metric;
 pub use axis::Axis;
 pub use cell::{Cell, CheckTally};
 pub use plan::{Plan, Tunings};
-pub use plots::{Curves, Timeline};
+pub use plots::Curves;
 pub use statistics::{Estimate, unseen_bound};
 pub use summary::Summary;
 

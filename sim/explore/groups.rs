@@ -223,13 +223,18 @@ impl Exploration {
     }
 
     /// Every group.
-    pub fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group> {
+    pub(crate) fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group> {
         self.failures.iter_mut().chain(&mut self.expected)
     }
 
     /// Shrinks a seed of each group until `stop` is set, and calls `progress` after each.
     /// Groups that turn out to need the same faults become one.
-    pub fn shrink(&mut self, scenario: &Scenario, stop: &AtomicBool, progress: impl Fn() + Sync) {
+    pub(crate) fn shrink(
+        &mut self,
+        scenario: &Scenario,
+        stop: &AtomicBool,
+        progress: impl Fn() + Sync,
+    ) {
         let groups: Vec<_> = self.groups_mut().collect();
         groups.into_par_iter().with_max_len(1).for_each(|group| {
             group.shrink(scenario, stop);

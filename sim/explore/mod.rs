@@ -4,7 +4,7 @@ mod cause;
 mod groups;
 mod search;
 mod shrink;
-pub mod suite;
+pub(crate) mod suite;
 
 pub use crate::sweep::Sweep;
 pub use cause::Family;

@@ -19,7 +19,7 @@ const CANDIDATES: usize = 3;
 
 /// What went wrong in a seed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Trouble {
+pub(crate) enum Trouble {
     /// The run panicked.
     Panic,
     /// The run ended in an error, such as a step that can never finish.
@@ -45,7 +45,7 @@ fn plain_runner() -> Runner {
 
 /// Seeds with the same signature are one group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Signature {
+pub(crate) struct Signature {
     pub(super) trouble: Trouble,
     pub(super) symptom: String,
     pub(super) faults: Vec<Family>,

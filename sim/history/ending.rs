@@ -10,7 +10,7 @@ impl History {
     /// for a tombstone. A counter is its decimal value, and another data type any canonical bytes.
     ///
     /// Follow it at once with [`Self::final_replica`] for each live primary.
-    pub fn final_merge<'a>(
+    pub(crate) fn final_merge<'a>(
         &mut self,
         key: KeyId,
         siblings: impl IntoIterator<Item = Option<&'a [u8]>>,
@@ -40,7 +40,7 @@ impl History {
     ///
     /// # Panics
     /// If `key` is not that key.
-    pub fn final_replica<'a>(
+    pub(crate) fn final_replica<'a>(
         &mut self,
         key: KeyId,
         node: u16,

@@ -1,27 +1,10 @@
 //! What clients saw during a run, and what the cluster held at its end.
 //!
-//! A [`History`] knows nothing of the store. Its recorder names things once and then uses their ids:
-//!
-//! ```
-//! use ringsim::history::{Action, Call, Context, Data, History};
-//!
-//! let mut history = History::default();
-//! let ann = history.client("ann");
-//! let carts = history.bucket(b"default", b"carts", false);
-//! let key = history.key(carts, b"ann", Data::Register);
-//! let tea = history.value(b"tea");
-//!
-//! let write = Action::Write { key, value: tea, context: Context::None, terms: &[] };
-//! let put = history.invoke(0, Call::new(ann, 1), write);
-//! history.ok(put, 900_000, &[]);
-//! let get = history.invoke(900_000, Call::new(ann, 2), Action::Read { key });
-//! history.ok(get, 1_700_000, &[tea]);
-//! assert_eq!(history.returned(&history[get]), [tea]);
-//! ```
+//! A [`History`] knows nothing of the store. Its recorder names things once and then uses their ids.
 
 mod access;
 mod ending;
-pub mod file;
+pub(crate) mod file;
 mod fingerprint;
 mod intern;
 mod op;
@@ -34,11 +17,11 @@ use std::ops::{Index, Range};
 
 use ringsim_store::Map;
 
-pub use access::{Access, Effect};
+pub(crate) use access::{Access, Effect};
 use intern::Interner;
 use op::Returned;
 pub use op::{BucketId, ClientId, Context, KeyId, Kind, NameId, Op, OpId, Outcome, Side, ValueId};
-pub use record::{Action, Call, LONGEST_VALUE};
+pub(crate) use record::{Action, Call};
 pub use tables::{
     Answer, Bucket, Data, FaultId, FaultPeriod, Hit, Job, Key, Over, Query, Replica, Scan, Term,
     Totals, Trial,
@@ -108,7 +91,11 @@ impl History {
     }
 
     /// Writes one event a line, in real-time order. `out` needs no buffer of its own.
-    pub fn write(&self, format: file::Format, out: impl std::io::Write) -> std::io::Result<()> {
+    pub(crate) fn write(
+        &self,
+        format: file::Format,
+        out: impl std::io::Write,
+    ) -> std::io::Result<()> {
         file::write(self, format, out)
     }
 
@@ -128,12 +115,12 @@ impl History {
     }
 
     /// The number of distinct values, not-found included.
-    pub fn value_count(&self) -> usize {
+    pub(crate) fn value_count(&self) -> usize {
         self.values.len() + 1
     }
 
     /// The number of clients.
-    pub fn client_count(&self) -> usize {
+    pub(crate) fn client_count(&self) -> usize {
         self.clients.len()
     }
 
@@ -142,7 +129,7 @@ impl History {
         &self.key_names.get(key.0)[4..]
     }
 
-    /// A value's bytes, abbreviated if longer than [`LONGEST_VALUE`]; `None` for not-found.
+    /// A value's bytes, abbreviated if longer than 1,024; `None` for not-found.
     pub fn value_bytes(&self, value: ValueId) -> Option<&[u8]> {
         value.0.checked_sub(1).map(|id| self.values.get(id))
     }
@@ -154,11 +141,6 @@ impl History {
             .trim()
             .parse()
             .ok()
-    }
-
-    /// The id of a value that has been recorded, given as [`Self::value_bytes`] returns it.
-    pub fn find_value(&self, bytes: &[u8]) -> Option<ValueId> {
-        self.values.find(bytes).map(|id| ValueId(id + 1))
     }
 
     /// A client's name.

@@ -33,9 +33,10 @@ pub struct Call {
     pub due: Option<u64>,
 }
 
+#[cfg(test)]
 impl Call {
     /// A punctual request to a running node of a whole cluster.
-    pub fn new(client: ClientId, node: u16) -> Self {
+    pub(crate) fn new(client: ClientId, node: u16) -> Self {
         Call {
             client,
             node,
@@ -86,12 +87,12 @@ pub enum Action<'a> {
 
 impl History {
     /// Names a client.
-    pub fn client(&mut self, name: &str) -> ClientId {
+    pub(crate) fn client(&mut self, name: &str) -> ClientId {
         ClientId(self.clients.intern(name.as_bytes()))
     }
 
     /// Names a bucket. Call it again when its `allow_mult` changes.
-    pub fn bucket(&mut self, bucket_type: &[u8], name: &[u8], allow_mult: bool) -> BucketId {
+    pub(crate) fn bucket(&mut self, bucket_type: &[u8], name: &[u8], allow_mult: bool) -> BucketId {
         let type_id = self.name(bucket_type).0;
         let id = self
             .bucket_names
@@ -112,7 +113,7 @@ impl History {
     }
 
     /// Names a key. [`Data::Register`] never changes what an existing key is known to hold.
-    pub fn key(&mut self, bucket: BucketId, name: &[u8], data: Data) -> KeyId {
+    pub(crate) fn key(&mut self, bucket: BucketId, name: &[u8], data: Data) -> KeyId {
         let id = self
             .key_names
             .intern(prefixed(&mut self.scratch, bucket.0, name));
@@ -124,7 +125,7 @@ impl History {
     }
 
     /// Names a value.
-    pub fn value(&mut self, bytes: &[u8]) -> ValueId {
+    pub(crate) fn value(&mut self, bytes: &[u8]) -> ValueId {
         if bytes.len() <= LONGEST_VALUE {
             return ValueId(self.values.intern(bytes) + 1);
         }
@@ -134,12 +135,12 @@ impl History {
     }
 
     /// Names an index, a binary term or a trial's delay.
-    pub fn name(&mut self, bytes: &[u8]) -> NameId {
+    pub(crate) fn name(&mut self, bytes: &[u8]) -> NameId {
         NameId(self.names.intern(bytes))
     }
 
     /// Records that a request was sent.
-    pub fn invoke(&mut self, now: u64, call: Call, action: Action<'_>) -> OpId {
+    pub(crate) fn invoke(&mut self, now: u64, call: Call, action: Action<'_>) -> OpId {
         let (value, context) = match action {
             Action::Write { value, context, .. } | Action::Add { value, context, .. } => {
                 (value, context)
@@ -179,7 +180,7 @@ impl History {
     }
 
     /// Records that a put is to be made only if its key holds `expected`.
-    pub fn make_conditional(&mut self, put: OpId, expected: ValueId) {
+    pub(crate) fn make_conditional(&mut self, put: OpId, expected: ValueId) {
         self.conditions.insert(put, expected);
     }
 
@@ -258,7 +259,7 @@ impl History {
 
     /// Records a success, with the values in the reply: one for each sibling, and
     /// [`ValueId::ABSENT`] for a tombstone. With none, a read found nothing and a write had no body.
-    pub fn ok(&mut self, op: OpId, now: u64, returned: &[ValueId]) {
+    pub(crate) fn ok(&mut self, op: OpId, now: u64, returned: &[ValueId]) {
         if !self.complete(op, now, Outcome::Ok) {
             return;
         }
@@ -275,14 +276,14 @@ impl History {
     }
 
     /// Records a successful read of a counter. A missing counter is 0.
-    pub fn ok_counter(&mut self, op: OpId, now: u64, count: i64) {
+    pub(crate) fn ok_counter(&mut self, op: OpId, now: u64, count: i64) {
         if self.complete(op, now, Outcome::Ok) && self[op].kind == Kind::ReadCounter {
             self.ops[op.index()].detail = self.push_detail(Detail::Number(count));
         }
     }
 
     /// Records a successful scan, with the results of all its pages in the order received.
-    pub fn ok_scan(&mut self, op: OpId, now: u64, hits: Vec<Hit>) {
+    pub(crate) fn ok_scan(&mut self, op: OpId, now: u64, hits: Vec<Hit>) {
         if self.complete(op, now, Outcome::Ok)
             && let Some(&Detail::Scan(scan)) = self.detail(&self[op])
         {
@@ -291,7 +292,7 @@ impl History {
     }
 
     /// Records a successful job.
-    pub fn ok_job(&mut self, op: OpId, now: u64, answer: Answer) {
+    pub(crate) fn ok_job(&mut self, op: OpId, now: u64, answer: Answer) {
         if self.complete(op, now, Outcome::Ok)
             && let Some(&Detail::Job(job)) = self.detail(&self[op])
         {
@@ -300,13 +301,13 @@ impl History {
     }
 
     /// Records a failure that certainly had no effect, under Riak's name for it.
-    pub fn fail(&mut self, op: OpId, now: u64, error: &str) {
+    pub(crate) fn fail(&mut self, op: OpId, now: u64, error: &str) {
         self.end_with_error(op, now, Outcome::Fail, error);
     }
 
     /// Records a failure that may have had an effect, such as `timeout` or `w_val_unsatisfied`.
     /// An operation that writes nothing has none, so it is recorded as [`Outcome::Fail`].
-    pub fn info(&mut self, op: OpId, now: u64, error: &str) {
+    pub(crate) fn info(&mut self, op: OpId, now: u64, error: &str) {
         let outcome = if self[op].kind.writes() {
             Outcome::Info
         } else {
@@ -317,7 +318,7 @@ impl History {
 
     /// Records that the node went down with the request open. The request may have had an effect,
     /// but nobody refused it.
-    pub fn disconnected(&mut self, op: OpId, now: u64, error: &str) {
+    pub(crate) fn disconnected(&mut self, op: OpId, now: u64, error: &str) {
         if self[op].outcome == Outcome::Open {
             self.ops[op.index()].node_running = false;
         }
@@ -343,7 +344,7 @@ impl History {
     }
 
     /// Records a trial of a `visibility` workload. `label` is its delay, spelled as it was given.
-    pub fn trial(&mut self, label: &str, write: OpId, read: OpId) {
+    pub(crate) fn trial(&mut self, label: &str, write: OpId, read: OpId) {
         let label = self.name(label.as_bytes());
         self.trials.push(Trial { label, write, read });
     }

@@ -67,7 +67,7 @@ pub struct Key {
 pub enum Term {
     /// Of an `_int` index.
     Int(i64),
-    /// Of a `_bin` index, or of `$key`: bytes, from [`History::name`](super::History::name).
+    /// Of a `_bin` index, or of `$key`: bytes, for [`History::name_bytes`](super::History::name_bytes).
     Bin(NameId),
 }
 

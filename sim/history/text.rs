@@ -1,6 +1,6 @@
 //! A history's contents in words, for witnesses and explanations.
 
-use super::{History, KeyId, Kind, OpId, Term, ValueId};
+use super::{History, KeyId, Kind, OpId, ValueId};
 use crate::words::{quoted, seconds};
 
 impl History {
@@ -23,16 +23,8 @@ impl History {
         }
     }
 
-    /// An index term.
-    pub fn describe_term(&self, term: Term) -> String {
-        match term {
-            Term::Int(number) => number.to_string(),
-            Term::Bin(name) => quoted(self.name_bytes(name)),
-        }
-    }
-
     /// An operation, as in `put of "tea"`.
-    pub fn describe_briefly(&self, id: OpId) -> String {
+    pub(crate) fn describe_briefly(&self, id: OpId) -> String {
         let op = &self[id];
         match (op.kind, self.number(op)) {
             (Kind::Write, Some(element)) => format!("put that added {element}"),

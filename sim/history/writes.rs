@@ -117,7 +117,7 @@ pub(crate) struct Sightings {
 
 impl Sightings {
     #[inline]
-    pub fn set(&mut self, op: OpId, writes: impl Iterator<Item = OpId>) {
+    pub(crate) fn set(&mut self, op: OpId, writes: impl Iterator<Item = OpId>) {
         let start = self.writes.len() as u32;
         self.writes.extend(writes);
         if self.by_op.len() <= op.index() {

@@ -50,7 +50,7 @@ macro_rules! metrics {
             }
 
             /// How it is read and pooled.
-            pub fn entry(&self) -> Entry {
+            pub(crate) fn entry(&self) -> Entry {
                 match self {
                     $($(Metric::$variant => $entry,)*)*
                     Metric::FreshAfter(_) => successes(StaleAnswer),
@@ -58,7 +58,7 @@ macro_rules! metrics {
             }
 
             /// The heading that it is under in a report, and its row there.
-            pub fn place(&self) -> (&'static str, Row) {
+            pub(crate) fn place(&self) -> (&'static str, Row) {
                 match self {
                     $($(Metric::$variant => ($heading, $row),)*)*
                     Metric::FreshAfter(_) => ("Chance of a fresh read, over the whole run", Row::Named),
@@ -212,12 +212,12 @@ fn latency(traffic: Traffic, per_thousand: u16) -> Entry {
 
 impl Metric {
     /// The fixed metrics, and an example of those that a scenario names.
-    pub fn known() -> impl Iterator<Item = Metric> {
+    pub(crate) fn known() -> impl Iterator<Item = Metric> {
         (Metric::FIXED.iter().cloned()).chain([Metric::fresh_after("10ms")])
     }
 
     /// The part of a run that it covers.
-    pub fn period(&self) -> &'static str {
+    pub(crate) fn period(&self) -> &'static str {
         use Metric::*;
         match self {
             FaultReadAvailability | FaultWriteAvailability => "while a fault is in force",
@@ -237,12 +237,12 @@ impl Metric {
     }
 
     /// The metric of a `visibility` workload's `delay`, spelled as the scenario gave it.
-    pub fn fresh_after(delay: &str) -> Metric {
+    pub(crate) fn fresh_after(delay: &str) -> Metric {
         Metric::FreshAfter(format!("{FRESH_AFTER}{delay}").into())
     }
 
     /// The delay that it is about, if it is a `visibility` workload's.
-    pub fn delay(&self) -> Option<&str> {
+    pub(crate) fn delay(&self) -> Option<&str> {
         match self {
             Metric::FreshAfter(name) => name.strip_prefix(FRESH_AFTER),
             _ => None,

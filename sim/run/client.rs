@@ -16,7 +16,7 @@ use crate::world::State;
 /// Who sends a request, to which node, and with which draws.
 #[derive(Clone, Copy, Debug)]
 pub struct Origin {
-    /// The client, from [`Sim::client`].
+    /// The client.
     pub client: ClientId,
     /// The node.
     pub via: NodeId,
@@ -31,7 +31,7 @@ pub struct Origin {
 impl Origin {
     /// A punctual and patient client's request.
     #[inline]
-    pub fn new(client: ClientId, via: NodeId, cause: Cause) -> Origin {
+    pub(crate) fn new(client: ClientId, via: NodeId, cause: Cause) -> Origin {
         Origin {
             client,
             via,
@@ -43,7 +43,7 @@ impl Origin {
 
     /// The origin of a further request by the same client, with draws of its own.
     #[must_use]
-    pub fn then(&self, number: u64) -> Origin {
+    pub(crate) fn then(&self, number: u64) -> Origin {
         Origin {
             cause: Cause(timing_of(self.cause.with(number))),
             due: None,

@@ -25,16 +25,16 @@ mod tasks;
 mod workload;
 
 pub use answer::Answer;
-pub use chaos::ChaosSchedule;
-pub use client::{Exchange, Origin};
+pub use client::Origin;
 pub use failure::Failure;
 pub(crate) use judgement::{Judgement, never_violated};
 pub use outcome::{Remark, Run, Status};
-pub use recorder::{Recorder, Sent, nearest_i64};
-pub use scan::Scanned;
-pub use sim::{Sim, Simulation};
-pub use steps::{StepCauses, StepReport};
-pub use tasks::{Held, Lock};
+pub use recorder::Sent;
+pub(crate) use recorder::{Recorder, nearest_i64};
+pub(crate) use sim::{Sim, Simulation};
+pub(crate) use steps::StepCauses;
+pub use steps::StepReport;
+pub(crate) use tasks::Lock;
 
 use ringsim_store::Cause;
 use ringsim_store::time::Nanos;

@@ -82,7 +82,7 @@ impl Cluster {
     }
 
     /// The nodes of a zone; none if there is no such zone.
-    pub fn zone(&self, name: &str) -> &[NodeId] {
+    pub(crate) fn zone(&self, name: &str) -> &[NodeId] {
         self.zones.get(name).map_or(&[], Vec::as_slice)
     }
 }

@@ -83,7 +83,7 @@ pub struct Expected(pub Value);
 
 impl Expected {
     /// The bytes that it spells, unless it is a list or a table other than `{ hex }`.
-    pub fn bytes(&self) -> Option<Blob> {
+    pub(crate) fn bytes(&self) -> Option<Blob> {
         Blob::from_json(&self.0).ok()
     }
 }

@@ -11,7 +11,7 @@ mod error;
 mod expect;
 mod fault;
 mod latency;
-pub mod limits;
+pub(crate) mod limits;
 mod load;
 mod network;
 mod node;
@@ -50,16 +50,19 @@ pub use error::{Error, Location};
 pub use expect::{Expect, Expected, ExpectedReplica, ReplicaKind, StepExpect};
 pub use fault::{Disk, DropMessages, Link, Messages};
 pub use latency::Latency;
-pub use load::{LoadOptions, Script};
+pub use load::LoadOptions;
+pub use load::Script;
 pub use network::{LinkRule, Network, Preset};
 pub use node::{NodeRef, Role};
-pub use origin::{Origin, Place};
+pub use origin::Origin;
+pub use origin::Place;
 pub use overrides::Setting;
-pub use problem::suggest;
+pub(crate) use problem::suggest;
 pub use profile::Profile;
 pub(crate) use profile::without_conflict_rules;
 pub use request::{During, Fill, IndexQuery, Put, Search, StepParams, WalkPhase};
-pub use seeds::{Seeds, Shard, shell_quote};
+pub(crate) use seeds::shell_quote;
+pub use seeds::{Seeds, Shard};
 pub use step::Step;
 use table::table;
 pub use time::{Delay, Offset, Time, TimeRange};
@@ -163,13 +166,13 @@ impl Scenario {
 
     /// The properties of a bucket type, or `None` if it is not declared.
     /// The type `default` is the same as none.
-    pub fn type_props(&self, bucket_type: Option<&str>) -> Option<Props> {
+    pub(crate) fn type_props(&self, bucket_type: Option<&str>) -> Option<Props> {
         let name = bucket_type.map(str::as_bytes);
         self.catalog().type_props(name).cloned()
     }
 
     /// The bucket type, if any, and the bucket and key that `step` addresses.
-    pub fn target<'a>(&'a self, step: &'a Step) -> (Option<&'a str>, &'a Blob, &'a Blob) {
+    pub(crate) fn target<'a>(&'a self, step: &'a Step) -> (Option<&'a str>, &'a Blob, &'a Blob) {
         (
             self.type_or_default(&step.bucket_type),
             step.bucket.as_ref().unwrap_or(&self.bucket),
@@ -178,7 +181,10 @@ impl Scenario {
     }
 
     /// The bucket type, if any, and the bucket that `workload` uses.
-    pub fn workload_target<'a>(&'a self, workload: &'a Workload) -> (Option<&'a str>, &'a Blob) {
+    pub(crate) fn workload_target<'a>(
+        &'a self,
+        workload: &'a Workload,
+    ) -> (Option<&'a str>, &'a Blob) {
         let bucket = workload.bucket.as_ref().unwrap_or(&self.bucket);
         (self.type_or_default(&workload.bucket_type), bucket)
     }
@@ -209,14 +215,14 @@ impl Scenario {
     }
 
     /// The JavaScript to preload, in order, each with a name for its errors.
-    pub fn javascript_sources(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub(crate) fn javascript_sources(&self) -> impl Iterator<Item = (&str, &str)> {
         let files = self.loaded_scripts.iter();
         let files = files.map(|script| (script.name.as_str(), script.text.as_str()));
         files.chain(self.javascript.as_deref().map(|text| ("javascript", text)))
     }
 
     /// An error that points at a step's `place`, or at any path such as `"workloads.1.rate"`.
-    pub fn error_at(&self, place: impl AsRef<str>, message: impl Into<String>) -> Error {
+    pub(crate) fn error_at(&self, place: impl AsRef<str>, message: impl Into<String>) -> Error {
         Error::new(message).at(self.locate(place))
     }
 

@@ -32,7 +32,7 @@ table! {
 
 impl Network {
     /// Whether messages between two nodes keep their order.
-    pub fn is_ordered(&self) -> bool {
+    pub(crate) fn is_ordered(&self) -> bool {
         self.ordered.unwrap_or(self.preset.is_none())
     }
 }

@@ -17,12 +17,12 @@ pub struct Place(pub Option<Arc<str>>);
 
 impl Place {
     /// The number of the top-level step that this is, or is inside.
-    pub fn top_level(&self) -> Option<usize> {
+    pub(crate) fn top_level(&self) -> Option<usize> {
         self.as_ref().split('.').nth(1)?.parse().ok()
     }
 
     /// The path of one of the step's keys.
-    pub fn key(&self, key: &str) -> String {
+    pub(crate) fn key(&self, key: &str) -> String {
         join(self.as_ref(), key)
     }
 }
@@ -80,11 +80,6 @@ impl Origin {
         self.source
             .as_ref()
             .map_or("scenario", |source| &source.name)
-    }
-
-    /// The text of the scenario's file, before any override.
-    pub fn text(&self) -> Option<&str> {
-        self.source.as_ref().map(|source| source.text.as_str())
     }
 
     pub(super) fn locate(&self, path: &str, on_key: bool) -> Location {

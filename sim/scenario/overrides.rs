@@ -92,7 +92,11 @@ pub(super) struct Merge {
 
 impl Merge {
     /// A problem's path is in the patch.
-    pub fn apply(document: &mut Value, patch: &Value, forced: usize) -> Result<Self, Problem> {
+    pub(crate) fn apply(
+        document: &mut Value,
+        patch: &Value,
+        forced: usize,
+    ) -> Result<Self, Problem> {
         if !patch.is_object() {
             return Err(Problem::new("", "expected a table of overrides"));
         }

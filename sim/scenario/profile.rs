@@ -88,7 +88,7 @@ impl Profile {
 
     /// This profile with what `below` sets and it does not, under a name that loads as the same.
     #[must_use]
-    pub fn over(self, below: Option<&Self>) -> Self {
+    pub(crate) fn over(self, below: Option<&Self>) -> Self {
         let Some(below) = below else { return self };
         let mut joined = Self::new(format!("{},{}", below.name, self.name), below.props.clone());
         joined.props.merge(&self.props);
@@ -127,7 +127,7 @@ impl Profile {
     }
 
     /// Its file's first line, if that is a comment.
-    pub fn title(&self) -> &str {
+    pub(crate) fn title(&self) -> &str {
         let first = self
             .source
             .as_ref()

@@ -70,7 +70,7 @@ impl Shard {
     pub const WHOLE: Self = Self { number: 1, of: 1 };
 
     /// Whether this part has the sweep's job at `index`, from 0.
-    pub fn has(self, index: u64) -> bool {
+    pub(crate) fn has(self, index: u64) -> bool {
         index % u64::from(self.of) + 1 == u64::from(self.number)
     }
 }
@@ -105,7 +105,7 @@ pub fn shell_quote(word: &str) -> String {
 impl Scenario {
     /// The shell command that gives this scenario, with its overrides, and `seed` to a `verb`
     /// such as `run` or `explain`.
-    pub fn command(&self, verb: &str, seed: u64) -> String {
+    pub(crate) fn command(&self, verb: &str, seed: u64) -> String {
         let path = |name: &str| match name.starts_with('-') {
             true => shell_quote(&format!("./{name}")),
             false => shell_quote(name),
@@ -126,7 +126,7 @@ impl Scenario {
 
     /// The `run` command that replays `seed`. It names this version and the run's fingerprint,
     /// so that a build which runs it differently says so.
-    pub fn replay_command(&self, seed: u64, fingerprint: impl fmt::Display) -> String {
+    pub(crate) fn replay_command(&self, seed: u64, fingerprint: impl fmt::Display) -> String {
         let version = env!("CARGO_PKG_VERSION");
         format!(
             "{} --fingerprint {version}:{fingerprint}",
@@ -135,7 +135,7 @@ impl Scenario {
     }
 
     /// The files that it was read from, which no output may replace.
-    pub fn input_files(&self) -> Vec<PathBuf> {
+    pub(crate) fn input_files(&self) -> Vec<PathBuf> {
         let scripts = self
             .loaded_scripts
             .iter()

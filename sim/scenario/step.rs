@@ -59,14 +59,14 @@ impl From<Action> for Step {
 impl Step {
     /// Reads a step on its own. Whether the nodes and names that it mentions exist is
     /// left to whoever runs it.
-    pub fn from_json(value: &Value) -> Result<Self, Error> {
+    pub(crate) fn from_json(value: &Value) -> Result<Self, Error> {
         let read = Self::deserialize(Reader::new(value));
         let checked = read.and_then(|step| validate::lone_step(&step).map(|()| step));
         checked.map_err(Problem::unlocated)
     }
 
     /// Whether the step sends something to a node, and so takes `via`, `client` and `params`.
-    pub fn is_request(&self) -> bool {
+    pub(crate) fn is_request(&self) -> bool {
         self.action.is_request()
     }
 }

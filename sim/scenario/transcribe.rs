@@ -22,7 +22,7 @@ pub(crate) fn timing_of(cause: Cause) -> u64 {
 
 impl Step {
     /// A step that does `action` to `bucket`. It names the type too, since a scenario may have its own.
-    pub fn in_bucket(bucket: &Bucket, action: Action) -> Step {
+    pub(crate) fn in_bucket(bucket: &Bucket, action: Action) -> Step {
         let bucket_type = bucket.bucket_type();
         Step {
             bucket_type: Some(bucket_type.map_or("default".into(), |name| text(name))),

@@ -17,7 +17,7 @@ pub struct Blob(pub Bytes);
 
 impl Blob {
     /// The bytes that a JSON value spells.
-    pub fn from_json(value: &Value) -> Result<Self, String> {
+    pub(crate) fn from_json(value: &Value) -> Result<Self, String> {
         let bytes = match (value, value.get("hex")) {
             (Value::String(text), _) => text.clone().into_bytes(),
             (Value::Number(_) | Value::Bool(_), _) => value.to_string().into_bytes(),
@@ -39,7 +39,7 @@ impl Blob {
     }
 
     /// Text if the bytes are UTF-8, and otherwise `{"hex": "…"}`.
-    pub fn to_json(&self) -> Value {
+    pub(crate) fn to_json(&self) -> Value {
         match std::str::from_utf8(self) {
             Ok(text) => text.into(),
             Err(_) => json!({"hex": hex::encode(&self.0)}),

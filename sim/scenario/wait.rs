@@ -22,6 +22,7 @@ pub enum Wait {
 
 table! {
     /// Either `for` or `until`.
+    #[allow(unnameable_types)]
     pub struct WaitKeys {
         /// A length of time.
         #[serde(alias = "duration")]

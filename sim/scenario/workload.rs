@@ -63,7 +63,7 @@ impl Workload {
     }
 
     /// The number of operations after which it ends, unless only `duration` ends it.
-    pub fn operation_limit(&self) -> Option<u64> {
+    pub(crate) fn operation_limit(&self) -> Option<u64> {
         self.operations.or(self.duration.is_none().then_some(1000))
     }
 }

@@ -31,7 +31,7 @@ impl Scenario {
 
     /// Its file as it was loaded, variants included, for saving under `name`. Comments are kept
     /// unless the syntax changes or scripts must be brought inline.
-    pub fn copy_as(&self, name: &str) -> Result<String, Error> {
+    pub(crate) fn copy_as(&self, name: &str) -> Result<String, Error> {
         let Some(source) = &self.origin.source else {
             return Ok(self.to_toml());
         };

@@ -12,11 +12,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use registry::Registry;
-pub use ringsim_sandbox::{Limits, start_watchdog};
-pub use ringsim_store::mapreduce::functions::{
-    Call, Function, FunctionError, FunctionErrorKind, Functions, MapInput, ObjectView, Precommit,
-    SiblingView,
+pub use ringsim_sandbox::Limits;
+pub(crate) use ringsim_sandbox::start_watchdog;
+pub(crate) use ringsim_store::mapreduce::functions::{
+    Call, Function, FunctionError, FunctionErrorKind, Functions,
 };
+pub use ringsim_store::mapreduce::functions::{MapInput, ObjectView, Precommit, SiblingView};
 
 use javascript::JavaScript;
 use ringsim_clojure::Clojure;
@@ -28,24 +29,15 @@ type Result<T> = std::result::Result<T, FunctionError>;
 
 /// A file of JavaScript whose global functions jobs and hooks can call by name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ScriptFile {
+pub(crate) struct ScriptFile {
     /// Shown in error messages.
     pub name: Arc<str>,
     pub source: Arc<str>,
 }
 
 /// The script engines of one run. Each node has its own, which starts on first use, so creating this costs nothing.
-///
-/// ```
-/// use ringsim::script::{Call, Engines, Function, Functions};
-///
-/// let mut engines = Engines::new(7);
-/// let function = Function::JavaScriptName("Riak.reduceSum".into());
-/// let call = Call { function: &function, arg: None, now_micros: 0 };
-/// assert_eq!(engines.reduce(call, vec![1.into(), 2.into()]).unwrap(), [3]);
-/// ```
 #[derive(Default)]
-pub struct Engines {
+pub(crate) struct Engines {
     seed: u64,
     files: Vec<ScriptFile>,
     registry: Registry,

@@ -23,7 +23,6 @@ use tokio::{net::TcpStream, runtime, sync::Mutex, task::LocalSet};
 
 pub use clock::Clock;
 #[doc(hidden)]
-pub use pb::wire;
 pub use ports::{Addresses, Layout, NodeAddresses};
 pub use recording::Sink;
 pub use session::{Job, Responses, Session};

@@ -26,7 +26,7 @@ pub use packed::Packed;
 pub use shards::Shards;
 
 /// Work that is cut into independent jobs, such as one for each seed.
-pub trait Jobs: Sync {
+pub(crate) trait Jobs: Sync {
     /// What one job finds. It must come back from JSON unchanged.
     type Output: Send + Serialize + DeserializeOwned;
 
@@ -62,7 +62,7 @@ pub struct Sweep {
 
 impl Sweep {
     /// A sweep that does the journal's share of the jobs, except those that it already holds.
-    pub fn recording(journal: Journal) -> Self {
+    pub(crate) fn recording(journal: Journal) -> Self {
         Self {
             kept: Kept::Journal(Box::new(journal)),
             ..Self::default()
@@ -70,7 +70,7 @@ impl Sweep {
     }
 
     /// A sweep that reads its results from finished shards.
-    pub fn merging(shards: Shards) -> Self {
+    pub(crate) fn merging(shards: Shards) -> Self {
         Self {
             kept: Kept::Shards(shards),
             ..Self::default()
@@ -90,7 +90,7 @@ impl Sweep {
     }
 
     /// The part of the jobs that this sweep does, if it is a shard.
-    pub fn shard(&self) -> Option<Shard> {
+    pub(crate) fn shard(&self) -> Option<Shard> {
         match &self.kept {
             Kept::Journal(journal) => journal.shard(),
             _ => None,
@@ -107,7 +107,7 @@ impl Sweep {
 
     /// Gives `fold` the result of each of this sweep's jobs, in order. Memory does not grow with
     /// their number. If several jobs fail, the error is that of the first.
-    pub fn run<J: Jobs>(
+    pub(crate) fn run<J: Jobs>(
         &mut self,
         jobs: &J,
         mut fold: impl FnMut(u64, J::Output) + Send,
@@ -127,7 +127,7 @@ impl Sweep {
 
     /// As [`Sweep::run`], for a search that chooses its jobs as it goes. It runs all of `these`:
     /// the caller leaves out those that are [`Sweep::recorded`], and those of other shards.
-    pub fn run_these<J: Jobs>(
+    pub(crate) fn run_these<J: Jobs>(
         &mut self,
         jobs: &J,
         these: impl Iterator<Item = u64> + Send,
@@ -152,7 +152,7 @@ impl Sweep {
     }
 
     /// The results that the journal or the shards hold.
-    pub fn recorded<T: DeserializeOwned>(&self) -> Result<Records<T>, Error> {
+    pub(crate) fn recorded<T: DeserializeOwned>(&self) -> Result<Records<T>, Error> {
         match &self.kept {
             Kept::Nowhere => Records::of([]),
             Kept::Journal(journal) => Records::of([journal.path()]),
@@ -162,7 +162,7 @@ impl Sweep {
 
     /// Marks a shard as complete, or removes the journal of a whole sweep. Call it once the
     /// outputs are written.
-    pub fn finish(self) -> Result<(), Error> {
+    pub(crate) fn finish(self) -> Result<(), Error> {
         match self.kept {
             Kept::Journal(journal) => journal.finish(),
             _ => Ok(()),

@@ -253,11 +253,6 @@ impl World {
         self.review_faults();
     }
 
-    /// How far a node's calendar clock is ahead, in nanoseconds.
-    pub fn skew(&self, id: NodeId) -> i64 {
-        self.machines[id.index()].skew
-    }
-
     /// Sets how far a node's calendar clock is ahead. Its timers are not affected.
     pub fn set_skew(&mut self, id: NodeId, skew: i64) {
         self.machines[id.index()].skew = skew;

@@ -24,7 +24,7 @@ use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
 use ringsim_store::{Cause, Config, Effect, Io, Node, Response};
 
-pub use faults::{Fault, Scope};
+pub use faults::Scope;
 pub use filters::{Filter, Selector};
 pub use hardware::DiskFault;
 pub use latency::draw_from;

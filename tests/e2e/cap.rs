@@ -4,7 +4,7 @@ use ringsim::check::Verdict;
 use ringsim::history::{KeyId, Kind, Op, Side};
 use ringsim::run::{Run, run};
 use ringsim::scenario::{Check, Profile, Scenario};
-use ringsim_store::Bucket;
+use ringsim::store::Bucket;
 
 fn tuned(scenario: &str, profile: &str) -> Run {
     let scenario = Scenario::load(scenario).unwrap();

@@ -236,7 +236,7 @@ fn a_seed_that_ends_in_an_error_does_not_stop_the_others() {
 
 #[test]
 fn chaos_finds_each_fixed_bug_and_nothing_without_it() {
-    for bug in ringsim_store::Bug::ALL {
+    for bug in ringsim::store::Bug::ALL {
         let name = format!("bugs/{bug}");
         let scenario = Scenario::load(&name).unwrap();
         let check = scenario.expect.sometimes[0].check;

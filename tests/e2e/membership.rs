@@ -2,7 +2,7 @@
 
 use ringsim::run::run;
 use ringsim::scenario::Scenario;
-use ringsim_store::Cause;
+use ringsim::store::Cause;
 
 use crate::support::misses_on_seeds;
 

@@ -1,16 +1,14 @@
 //! Secondary indexes and listings, from scenario to verdict.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use ringsim::check::Verdict;
-use ringsim::run::{Options, Origin, Run, Simulation, run};
+use ringsim::run::{Run, run};
 use ringsim::scenario::{Check, LoadOptions, Scenario};
-use ringsim_store::ring::NodeId;
-use ringsim_store::scan::{IndexQuery, Over, Scan, Terms};
-use ringsim_store::{Bucket, Cause, Request, Response};
+use ringsim::store::{Cause, Response};
+use ringsim::trace::What;
 
-use crate::support::{Sandbox, misses_on_seeds};
+use crate::support::{Sandbox, misses_on_seeds, scenario, traced};
 
 #[track_caller]
 pub fn passes(text: &str, seeds: u64) -> Run {
@@ -173,38 +171,14 @@ fn the_pages_of_a_quiet_index_add_up_to_the_whole_query() {
 
 #[test]
 fn a_sorted_stream_comes_in_uneven_chunks() {
-    let scenario = r#"bucket = "b"
-        steps = [{ do = "fill", count = 3000, index = "n_int", params = { w = "all" } }]"#;
-    let sim = Simulation::new(scenario.parse().unwrap(), 1, Options::default()).unwrap();
-    let (task, sizes) = (
-        sim.clone(),
-        std::rc::Rc::new(std::cell::RefCell::new(Vec::new())),
-    );
-    let seen = sizes.clone();
-    sim.spawn_vital(async move {
-        task.run_steps(&task.scenario().steps, Cause(1)).await?;
-        let terms = Terms::Range("0".into(), "3000".into());
-        let query = IndexQuery {
-            pagination_sort: true,
-            ..IndexQuery::new(Bucket::new("b"), "n_int", terms)
-        };
-        let scan = Scan {
-            stream: true,
-            ..Scan::new(Over::Index(query))
-        };
-        let origin = Origin::new(task.client("c"), NodeId(1), Cause(2));
-        let exchange = task.send(
-            &origin,
-            ringsim::store::OpId::NONE,
-            Request::Scan(Arc::new(scan)),
-        );
-        while let Response::Chunk(hits) = exchange.response().await {
-            seen.borrow_mut().push(hits.len());
-        }
-        Ok(())
+    let steps = "fill count = 3000, index = 'n_int', params.w = 'all'
+        index index = 'n_int', range = [0, 3000], params = { stream = true, pagination_sort = true }";
+    let (_, events) = traced(&scenario(steps, ""), 1);
+    let sizes = events.iter().filter_map(|event| match &event.what {
+        What::Responded(Response::Chunk(hits)) => Some(hits.len()),
+        _ => None,
     });
-    sim.run_tasks().unwrap();
-    let distinct: BTreeSet<_> = sizes.take().into_iter().collect();
+    let distinct: BTreeSet<_> = sizes.collect();
     assert!(distinct.len() > 2, "{distinct:?}");
 }
 

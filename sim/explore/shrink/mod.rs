@@ -46,7 +46,7 @@ pub struct Shrunk {
 
 impl Shrunk {
     /// The families of the faults that the failure needs.
-    pub fn families(&self) -> Vec<Family> {
+    pub(crate) fn families(&self) -> Vec<Family> {
         let steps = self.scenario.all_steps();
         let mut families: Vec<_> = steps.filter_map(|s| Family::of(s.action.name())).collect();
         families.sort();
@@ -66,7 +66,7 @@ impl Shrunk {
     }
 
     /// Whether it is short enough to be of use as an example.
-    pub fn is_readable(&self) -> bool {
+    pub(crate) fn is_readable(&self) -> bool {
         self.scenario.steps.len() <= READABLE
     }
 }

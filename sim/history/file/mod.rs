@@ -19,9 +19,8 @@ mod write;
 use std::path::Path;
 
 pub(crate) use collections::{Collection, Reading};
-pub use datum::NESTING_LIMIT;
 pub(crate) use import::Contents;
-pub use import::{Imported, ReadError, SIZE_LIMIT};
+pub use import::Imported;
 pub use options::{Dialect, FailedCas, Model, NilRead, Options, StaleReads};
 pub(super) use write::write;
 
@@ -31,7 +30,7 @@ pub const FORMAT_VERSION: i64 = 1;
 
 /// How a run's history is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub(crate) enum Format {
     /// One JSON object a line.
     JsonLines,
     /// One EDN map a line, as in Jepsen's `history.edn`.

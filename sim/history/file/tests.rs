@@ -4,8 +4,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::history::record::LONGEST_VALUE;
 use crate::history::{
-    Access, Action, Call, Context, Data, History, Hit, LONGEST_VALUE, Over, Query, Term, ValueId,
+    Access, Action, Call, Context, Data, History, Hit, Over, Query, Term, ValueId,
 };
 
 fn parse(bytes: impl AsRef<[u8]>, model: Model) -> Result<Imported, String> {

@@ -65,7 +65,7 @@ impl Action {
     }
 
     /// Whether it sends something to a node, and so takes `via`, `client` and `params`.
-    pub fn is_request(&self) -> bool {
+    pub(crate) fn is_request(&self) -> bool {
         matches!(
             self,
             Self::Put(_)
@@ -95,7 +95,7 @@ impl Action {
     }
 
     /// The name under which it saves its reply's context.
-    pub fn save(&self) -> Option<&str> {
+    pub(crate) fn save(&self) -> Option<&str> {
         match self {
             Self::Put(Put { save, .. })
             | Self::Get { save }
@@ -106,7 +106,7 @@ impl Action {
     }
 
     /// The steps that interrupt it, if it is a scan.
-    pub fn during(&self) -> &[During] {
+    pub(crate) fn during(&self) -> &[During] {
         match self {
             Self::Index(IndexQuery { during, .. })
             | Self::Keys { during }
@@ -116,7 +116,7 @@ impl Action {
     }
 
     /// The steps directly within it.
-    pub fn nested(&self) -> impl DoubleEndedIterator<Item = &Step> {
+    pub(crate) fn nested(&self) -> impl DoubleEndedIterator<Item = &Step> {
         let repeated = match self {
             Self::Repeat { steps, .. } => steps.as_slice(),
             _ => &[],
@@ -127,7 +127,7 @@ impl Action {
     }
 
     /// The lists of steps directly within it, each with its path from the step.
-    pub fn nested_mut(&mut self) -> Vec<(String, &mut Vec<Step>)> {
+    pub(crate) fn nested_mut(&mut self) -> Vec<(String, &mut Vec<Step>)> {
         match self {
             Self::Repeat { steps, .. } => vec![("steps".to_owned(), steps)],
             Self::Index(IndexQuery { during, .. })
@@ -141,7 +141,7 @@ impl Action {
     }
 
     /// The lists of nodes that it names, each with its key.
-    pub fn nodes(&self) -> Vec<(&'static str, &[NodeRef])> {
+    pub(crate) fn nodes(&self) -> Vec<(&'static str, &[NodeRef])> {
         use std::slice::from_ref;
         match self {
             Self::Partition { groups, .. } => {

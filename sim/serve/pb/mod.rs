@@ -12,7 +12,8 @@ mod reply;
 mod search;
 
 /// The messages of `riak.proto`.
-pub mod wire {
+#[allow(unnameable_types)]
+mod wire {
     include!(concat!(env!("OUT_DIR"), "/riak.rs"));
 }
 

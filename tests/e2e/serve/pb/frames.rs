@@ -2,7 +2,7 @@
 
 use std::{net::Shutdown, time::Duration};
 
-use ringsim_store::Cause;
+use ringsim::store::Cause;
 use serde_json::json;
 
 use super::*;

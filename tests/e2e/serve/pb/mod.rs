@@ -10,9 +10,15 @@ use std::{
 
 use bytes::Bytes;
 use prost::Message;
-use ringsim::serve::wire::*;
 
 use super::client::{Served, write};
+use wire::*;
+
+/// The messages of `riak.proto`, some of which no test sends.
+#[allow(dead_code)]
+mod wire {
+    include!(concat!(env!("OUT_DIR"), "/riak.rs"));
+}
 
 /// A connection to one node.
 struct Pb(TcpStream);
