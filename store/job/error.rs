@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 use super::functions::{FunctionError, FunctionErrorKind};
 
 /// Why a job gave no answer. Timeouts and failed listings are the store's ordinary errors.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JobError {
     /// The request is not a job. Holds Riak's explanation, which it sends as text with status 400.
+    #[error("{}", .0.trim_end())]
     Malformed(String),
     /// A phase names an Erlang function that does not exist. Riak's status is 400.
+    #[error("phase {phase}: {message}")]
     UnknownFunction {
         /// The phase, counted from 0.
         phase: usize,
@@ -19,15 +21,19 @@ pub enum JobError {
         message: String,
     },
     /// No key filter has this name.
+    #[error("bad_filter: no key filter is called {0:?}")]
     BadFilter(String),
     /// The inputs could not be produced: a key filter or an input function failed.
+    #[error("inputs: {0}")]
     Inputs(String),
     /// No primary that could take an input of this phase is reachable.
+    #[error("phase {phase}: preflist_exhausted: no primary that could take an input is reachable")]
     PreflistExhausted {
         /// The phase, counted from 0.
         phase: usize,
     },
     /// A phase failed.
+    #[error("phase {phase}: {error}{}", input.as_ref().map_or(String::new(), |it| format!(" (input: {it})")))]
     Phase {
         /// The phase, counted from 0.
         phase: usize,
@@ -105,33 +111,6 @@ impl JobError {
         }
     }
 }
-
-impl fmt::Display for JobError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            JobError::Malformed(message) => f.write_str(message.trim_end()),
-            JobError::UnknownFunction { phase, message } => write!(f, "phase {phase}: {message}"),
-            JobError::BadFilter(name) => write!(f, "bad_filter: no key filter is called {name:?}"),
-            JobError::Inputs(message) => write!(f, "inputs: {message}"),
-            JobError::PreflistExhausted { phase } => write!(
-                f,
-                "phase {phase}: preflist_exhausted: no primary that could take an input is reachable"
-            ),
-            JobError::Phase {
-                phase,
-                error,
-                input,
-            } => {
-                write!(f, "phase {phase}: {error}")?;
-                input
-                    .iter()
-                    .try_for_each(|input| write!(f, " (input: {input})"))
-            }
-        }
-    }
-}
-
-impl std::error::Error for JobError {}
 
 /// The beginning of a value's text, for an error message. Riak cuts at the same length.
 pub(crate) fn excerpt(value: impl fmt::Display) -> String {

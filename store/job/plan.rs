@@ -32,6 +32,12 @@ pub(crate) struct Stage {
     pub keep: bool,
 }
 
+impl Stage {
+    fn new(phase: usize, work: Work, keep: bool) -> Stage {
+        Stage { phase, work, keep }
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub(crate) enum Work {
     /// Passes on the job's inputs, on the node that received it.
@@ -56,31 +62,26 @@ impl Work {
     }
 }
 
-/// A phase's function, and its code if it is one of the store's own.
+/// A phase's function and argument, and its code if it is one of the store's own.
 #[derive(Debug)]
-struct Body<F> {
+pub(crate) struct Routine<F> {
+    phase: usize,
     function: Function,
     built_in: Option<F>,
+    arg: Option<Value>,
 }
 
-impl<F> PartialEq for Body<F> {
-    fn eq(&self, other: &Body<F>) -> bool {
-        self.function == other.function
+impl<F> PartialEq for Routine<F> {
+    fn eq(&self, other: &Routine<F>) -> bool {
+        (self.phase, &self.function, &self.arg) == (other.phase, &other.function, &other.arg)
     }
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct Mapper {
-    phase: usize,
-    body: Body<erlang::MapFunction>,
-    arg: Option<Value>,
-}
+pub(crate) type Mapper = Routine<erlang::MapFunction>;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Reducer {
-    phase: usize,
-    body: Body<erlang::ReduceFunction>,
-    arg: Option<Value>,
+    routine: Routine<erlang::ReduceFunction>,
     pub batch: usize,
 }
 
@@ -92,54 +93,41 @@ pub(crate) fn job_stages(
     sources: &Sources,
     functions: &dyn Functions,
 ) -> Result<Vec<Stage>, JobError> {
-    let mut stages = vec![source(job.phases.is_empty())];
+    let reducer = |phase, callee| {
+        let routine = resolve(phase, callee, erlang::reduce_function, sources, functions);
+        routine.map(Reducer::new)
+    };
+    let mut stages = vec![Stage::new(0, Work::Source, job.phases.is_empty())];
     for (phase, spec) in job.phases.iter().enumerate() {
         let work = match &spec.action {
             Action::Link(filter) => Work::Link(filter.clone()),
-            Action::Reduce(callee) => {
-                Work::Reduce(Reducer::new(phase, callee, sources, functions)?)
-            }
+            Action::Reduce(callee) => Work::Reduce(reducer(phase, callee)?),
             Action::Map(callee) => {
                 let prereduce = match job.phases.get(phase + 1).map(|next| &next.action) {
-                    Some(Action::Reduce(next)) if *callee.option("do_prereduce") == true => {
-                        Some(Reducer::new(phase + 1, next, sources, functions)?)
+                    Some(Action::Reduce(next)) if *option(&callee.arg, "do_prereduce") == true => {
+                        Some(reducer(phase + 1, next)?)
                     }
                     _ => None,
                 };
-                let body = resolve(phase, callee, erlang::map_function, sources, functions)?;
-                let arg = callee.arg.clone();
-                Work::Map(Mapper { phase, body, arg }, prereduce)
+                let mapper = resolve(phase, callee, erlang::map_function, sources, functions)?;
+                Work::Map(mapper, prereduce)
             }
         };
-        let keep = spec.keep;
-        stages.push(Stage { phase, work, keep });
+        stages.push(Stage::new(phase, work, spec.keep));
     }
     Ok(stages)
 }
 
 /// The inputs of these stages are the start object's links for the first step.
 pub(crate) fn walk_stages(steps: &[WalkStep]) -> Vec<Stage> {
-    let mut stages = vec![source(false)];
+    let mut stages = vec![Stage::new(0, Work::Source, false)];
     for (phase, step) in steps.iter().enumerate() {
         let next = steps.get(phase + 1).map(|next| next.links.clone());
         let keep = step.keep || next.is_none();
-        let works = [Work::Distinct, Work::Visit { keep, next }];
-        stages.extend(works.map(|work| Stage {
-            phase,
-            work,
-            keep: false,
-        }));
+        stages.push(Stage::new(phase, Work::Distinct, false));
+        stages.push(Stage::new(phase, Work::Visit { keep, next }, false));
     }
     stages
-}
-
-fn source(keep: bool) -> Stage {
-    let work = Work::Source;
-    Stage {
-        phase: 0,
-        work,
-        keep,
-    }
 }
 
 fn resolve<F>(
@@ -148,7 +136,7 @@ fn resolve<F>(
     built_in: fn(&str, &str) -> Option<F>,
     sources: &Sources,
     functions: &dyn Functions,
-) -> Result<Body<F>, JobError> {
+) -> Result<Routine<F>, JobError> {
     let function = match &callee.code {
         Code::ErlangSource => {
             // Clients know this refusal by Riak's first word.
@@ -172,14 +160,17 @@ fn resolve<F>(
         },
         _ => None,
     };
-    Ok(Body { function, built_in })
+    Ok(Routine {
+        phase,
+        function,
+        built_in,
+        arg: callee.arg.clone(),
+    })
 }
 
-impl Callee {
-    /// A field of `arg` that is addressed to the pipeline.
-    fn option(&self, name: &str) -> &Value {
-        self.arg.as_ref().map_or(&Value::Null, |arg| &arg[name])
-    }
+/// A field of a phase's `arg` that is addressed to the pipeline.
+fn option<'a>(arg: &'a Option<Value>, name: &str) -> &'a Value {
+    arg.as_ref().map_or(&Value::Null, |arg| &arg[name])
 }
 
 impl Job {
@@ -213,9 +204,9 @@ impl Mapper {
             object: object.as_ref(),
         };
         let arg = self.arg.as_ref();
-        let outputs = match self.body.built_in {
+        let outputs = match self.built_in {
             Some(function) => function(&seen, arg),
-            None => functions.map(Call::new(&self.body.function, arg, now), &seen),
+            None => functions.map(Call::new(&self.function, arg, now), &seen),
         };
         outputs.map_err(|error| JobError::Phase {
             phase: self.phase,
@@ -226,35 +217,24 @@ impl Mapper {
 }
 
 impl Reducer {
-    fn new(
-        phase: usize,
-        callee: &Callee,
-        sources: &Sources,
-        functions: &dyn Functions,
-    ) -> Result<Reducer, JobError> {
-        let body = resolve(phase, callee, erlang::reduce_function, sources, functions)?;
+    fn new(routine: Routine<erlang::ReduceFunction>) -> Reducer {
+        let arg = &routine.arg;
         // Re-reducing a list that keeps growing takes quadratic time. Where batches cannot change
         // the result, one call at the end does.
-        let unbatched = match &body.function {
+        let unbatched = match &routine.function {
             Function::JavaScriptName(name) => match &**name {
                 "Riak.filterNotFound" | "Riak.reduceNumericSort" => true,
-                "Riak.reduceSort" => callee.arg.is_none(),
+                "Riak.reduceSort" => arg.is_none(),
                 _ => false,
             },
-            _ => body.built_in.is_some(),
+            _ => routine.built_in.is_some(),
         };
-        let batch = match callee.option("reduce_phase_batch_size").as_f64() {
-            _ if unbatched || *callee.option("reduce_phase_only_1") == true => usize::MAX,
+        let batch = match option(arg, "reduce_phase_batch_size").as_f64() {
+            _ if unbatched || *option(arg, "reduce_phase_only_1") == true => usize::MAX,
             Some(size) => size.ceil() as usize,
             None => REDUCE_BATCH,
         };
-        let arg = callee.arg.clone();
-        Ok(Reducer {
-            phase,
-            body,
-            arg,
-            batch,
-        })
+        Reducer { routine, batch }
     }
 
     pub fn reduce(
@@ -263,16 +243,14 @@ impl Reducer {
         functions: &mut dyn Functions,
         now: Micros,
     ) -> Result<Vec<Value>, JobError> {
-        let count = values.len();
-        let outputs = match self.body.built_in {
+        let (count, routine) = (values.len(), &self.routine);
+        let call = Call::new(&routine.function, routine.arg.as_ref(), now);
+        let outputs = match routine.built_in {
             Some(function) => function(values),
-            None => functions.reduce(
-                Call::new(&self.body.function, self.arg.as_ref(), now),
-                values,
-            ),
+            None => functions.reduce(call, values),
         };
         outputs.map_err(|error| JobError::Phase {
-            phase: self.phase,
+            phase: routine.phase,
             error,
             input: Some(format!("a list of {count}")),
         })

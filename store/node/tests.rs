@@ -1,5 +1,9 @@
+use serde_json::Value;
+
 use super::*;
-use crate::job::functions::NoFunctions;
+use crate::job::functions::{
+    Call, Function, FunctionError, Functions, MapInput, ObjectView, Precommit,
+};
 use crate::props::{Params, Props};
 use crate::protocol::trace::{Strand, Trace};
 use crate::protocol::{Hardware, Work};
@@ -15,6 +19,30 @@ impl Hardware for Instant {
 
     fn is_failing(&self, _: Partition) -> bool {
         false
+    }
+}
+
+struct NoFunctions;
+
+impl Functions for NoFunctions {
+    fn defines(&self, _: &Function) -> bool {
+        false
+    }
+
+    fn map(&mut self, _: Call, _: &MapInput) -> Result<Vec<Value>, FunctionError> {
+        unreachable!()
+    }
+
+    fn reduce(&mut self, _: Call, _: Vec<Value>) -> Result<Vec<Value>, FunctionError> {
+        unreachable!()
+    }
+
+    fn precommit(&mut self, _: Call, _: &ObjectView) -> Result<Precommit, FunctionError> {
+        unreachable!()
+    }
+
+    fn postcommit(&mut self, _: Call, _: &ObjectView) -> Result<(), FunctionError> {
+        unreachable!()
     }
 }
 

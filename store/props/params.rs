@@ -19,14 +19,6 @@ macro_rules! parameters {
                 pub $name: Option<$type>,
             )*
         }
-
-        impl Params {
-            /// These parameters, with those of `fallback` where they are left out.
-            #[must_use]
-            pub fn or(self, fallback: Self) -> Self {
-                Self { $($name: self.$name.or(fallback.$name),)* }
-            }
-        }
     };
 }
 

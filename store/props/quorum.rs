@@ -89,7 +89,8 @@ impl JsonSchema for Quorum {
 }
 
 /// A bucket's number of replicas, before the size of the cluster is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(into = "Quorum")]
 pub enum NVal {
     /// As many as there are nodes.
     All,
@@ -130,12 +131,6 @@ impl FromStr for NVal {
 impl fmt::Display for NVal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         Quorum::from(*self).fmt(f)
-    }
-}
-
-impl Serialize for NVal {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Quorum::from(*self).serialize(serializer)
     }
 }
 
