@@ -38,6 +38,12 @@ pub(super) struct Entry {
 }
 
 impl Entries {
+    /// The properties of each type, and of each bucket that has its own.
+    pub fn props(&self) -> impl Iterator<Item = &Props> {
+        let entries = self.types.values().chain(self.buckets.values());
+        entries.filter_map(|entry| entry.props.as_ref())
+    }
+
     /// An entry that every node has from the start.
     pub fn settled(&mut self, props: Option<Props>) -> Arc<Entry> {
         self.feeds_search |= props.as_ref().is_some_and(|it| it.search_index.is_some());

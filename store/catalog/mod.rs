@@ -119,9 +119,7 @@ impl Catalog {
 
     /// The properties of untyped buckets, of each type, and of each bucket that has its own.
     pub fn all_props(&self) -> impl Iterator<Item = &Props> {
-        let Entries { types, buckets, .. } = &*self.rumour.entries;
-        let entries = types.values().chain(buckets.values());
-        std::iter::once(&self.defaults).chain(entries.filter_map(|entry| entry.props.as_ref()))
+        std::iter::once(&self.defaults).chain(self.rumour.entries.props())
     }
 
     /// The search index that a bucket's writes feed.
@@ -245,19 +243,10 @@ impl Catalog {
         };
         if is_news {
             self.revision += 1;
-            let Entries {
-                types,
-                buckets,
-                feeds_search,
-                ..
-            } = &*self.rumour.entries;
-            let entries = types
-                .values()
-                .chain(buckets.values())
-                .take_while(|_| *feeds_search);
-            entries
-                .flat_map(|it| &it.props)
-                .for_each(|it| self.search.provide_for(it));
+            let entries = &self.rumour.entries;
+            if entries.feeds_search {
+                entries.props().for_each(|it| self.search.provide_for(it));
+            }
         }
         is_news
     }

@@ -33,13 +33,13 @@ struct Entry {
     removed: Dots,
 }
 
+/// When it was assigned, in microseconds, and what. A merge keeps the greater.
+type Register = (u64, Bytes);
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Embedded {
     Counter(Counter),
-    Register {
-        micros: u64,
-        value: Bytes,
-    },
+    Register(Register),
     Map(OrMap),
     /// Enabled while it has its one member, the empty string.
     Flag(OrSet),
@@ -61,21 +61,11 @@ impl OrMap {
         for op in ops {
             match (op, event.context) {
                 (MapOp::Update(field, op), _) => {
-                    let mut value = self
-                        .fields
-                        .remove(field)
-                        .unwrap_or_default()
-                        .merged(field.kind);
+                    let entry = self.fields.entry(field.clone()).or_default();
+                    let mut value = std::mem::take(entry).merged(field.kind);
                     value.set_clock(&self.clock);
                     value.apply(op, event)?;
-                    let versions = BTreeMap::from([(event.dot, value)]);
-                    self.fields.insert(
-                        field.clone(),
-                        Entry {
-                            versions,
-                            removed: Dots::default(),
-                        },
-                    );
+                    entry.versions.insert(event.dot, value);
                 }
                 (MapOp::Remove(field), Some(context)) => self.remove_seen(field, context),
                 (MapOp::Remove(field), None) => {
@@ -157,10 +147,7 @@ impl Embedded {
     fn new(kind: FieldKind) -> Embedded {
         match kind {
             FieldKind::Counter => Embedded::Counter(Counter::default()),
-            FieldKind::Register => Embedded::Register {
-                micros: 0,
-                value: Bytes::new(),
-            },
+            FieldKind::Register => Embedded::Register(Register::default()),
             FieldKind::Map => Embedded::Map(OrMap::default()),
             FieldKind::Flag => Embedded::Flag(OrSet::default()),
             FieldKind::Set => Embedded::Set(OrSet::default()),
@@ -172,14 +159,14 @@ impl Embedded {
             Embedded::Counter(counter) => counter.clock.clone_from(clock),
             Embedded::Map(map) => map.clock.clone_from(clock),
             Embedded::Flag(set) | Embedded::Set(set) => set.clock.clone_from(clock),
-            Embedded::Register { .. } => {}
+            Embedded::Register(_) => {}
         }
     }
 
     fn apply(&mut self, op: &Op, event: Event) -> Result<(), Error> {
         match (self, op) {
             (Embedded::Counter(counter), Op::Counter(amount)) => counter.add(event.dot, *amount),
-            (Embedded::Register { micros, value }, Op::Register(new)) => {
+            (Embedded::Register((micros, value)), Op::Register(new)) => {
                 // An assignment from a clock that is behind is acknowledged and ignored.
                 if event.now_micros > *micros || *micros == 0 {
                     (*micros, *value) = (event.now_micros, new.clone());
@@ -202,15 +189,9 @@ impl Embedded {
             (Embedded::Map(ours), Embedded::Map(theirs)) => ours.merge(theirs),
             (Embedded::Flag(ours), Embedded::Flag(theirs))
             | (Embedded::Set(ours), Embedded::Set(theirs)) => ours.merge(theirs),
-            (
-                Embedded::Register { micros, value },
-                Embedded::Register {
-                    micros: later,
-                    value: theirs,
-                },
-            ) => {
-                if (*later, theirs) > (*micros, value) {
-                    (*micros, *value) = (*later, theirs.clone());
+            (Embedded::Register(ours), Embedded::Register(theirs)) => {
+                if theirs > ours {
+                    ours.clone_from(theirs);
                 }
             }
             _ => unreachable!("a field's kind is part of its name"),
@@ -220,7 +201,7 @@ impl Embedded {
     fn value(&self) -> Value {
         match self {
             Embedded::Counter(counter) => Value::Counter(counter.value()),
-            Embedded::Register { value, .. } => Value::Register(value.clone()),
+            Embedded::Register((_, value)) => Value::Register(value.clone()),
             Embedded::Map(map) => map.value(),
             Embedded::Flag(set) => Value::Flag(set.members().next().is_some()),
             Embedded::Set(set) => Value::Set(set.members().cloned().collect()),

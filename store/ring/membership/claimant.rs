@@ -173,11 +173,9 @@ impl Membership {
         if self.status(node).ok_or(Refusal::NotMember)? == Status::Down {
             return Ok(());
         }
-        if self
-            .claiming()
-            .iter()
-            .all(|other| other == node || self.down.contains(other))
-        {
+        let mut staying = self.claiming();
+        staying.remove(node);
+        if staying.is_subset(&self.down) {
             return Err(Refusal::OnlyMember);
         }
         // As in Riak, it comes back as an ordinary member.
