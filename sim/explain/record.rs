@@ -1,5 +1,6 @@
 //! The part of a trace that has been kept, and the ways along it.
 
+use ringsim_store::protocol::Reply;
 use ringsim_store::protocol::trace::{
     Asked, Decided, Mapped, Note, Placed, Reduced, Stamped, Stored,
 };
@@ -40,11 +41,10 @@ pub(super) fn vnode_of(replica: &Replica) -> Vnode {
 
 /// The answer to a read that an event sends.
 pub(super) fn answer(event: &Event) -> Option<Answer<'_>> {
-    let message @ Message::Held { object, .. } = event.message()? else {
+    let Message::Reply(_, partition, Reply::Held(object)) = event.message()? else {
         return None;
     };
-    let vnode = (message.partition()?, node_of(event));
-    Some((vnode, event, object.as_ref()))
+    Some(((*partition, node_of(event)), event, object.as_ref()))
 }
 
 /// Events in order, with those that each led to and those of each operation.

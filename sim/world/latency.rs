@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rand_distr::{Exp1, StandardNormal};
-use ringsim_store::protocol::WorkClass;
+use ringsim_store::protocol::{Reply, WorkClass};
 use ringsim_store::ring::Partition;
 use ringsim_store::time::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 use ringsim_store::{Cause, Message};
@@ -42,8 +42,8 @@ pub(super) fn draw_local(
     const LONGEST_STALL: Nanos = 3 * MILLISECOND;
     const RARELY: f64 = 0.005;
     let (longest, often) = match message {
-        Message::Held { object: None, .. } => (12 * MICROSECOND, 0.08),
-        Message::Held { .. } => (20 * MICROSECOND, 0.22),
+        Message::Reply(.., Reply::Held(None)) => (12 * MICROSECOND, 0.08),
+        Message::Reply(.., Reply::Held(_)) => (20 * MICROSECOND, 0.22),
         _ => return cause.between(2 * MICROSECOND, 20 * MICROSECOND),
     };
     let (usual, chance) = (

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ringsim_store::protocol::Reply;
 use ringsim_store::protocol::entropy::Body;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet};
@@ -143,7 +144,7 @@ impl World {
             // Each vnode answers in its own time, so what is sent later may still come first.
             if !matches!(
                 packet.message,
-                Message::Held { .. } | Message::Written { .. }
+                Message::Reply(.., Reply::Held(_) | Reply::Written(..))
             ) {
                 link.last_arrival = arrives;
             }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::{Coordinator, GRACE, Machine, Waiter, quorum, timeout};
 use crate::config;
 use crate::protocol::trace::Sequel;
-use crate::protocol::{Caller, Change, Cx, Error, Message, Owner, RequestId, Response, Write};
+use crate::protocol::{
+    Caller, Change, Cx, Error, Forwarded, Message, Owner, RequestId, Response, Write,
+};
 use crate::ring::{NodeId, NodeSet, Preflist, Replica};
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
@@ -95,16 +97,13 @@ impl Coordinator {
         if !matches!(forward.stage, Stage::Polling(..)) {
             return;
         }
-        let (origin, write) = (cx.id, forward.write.clone());
-        cx.send(
-            from,
-            Message::Forward {
-                origin,
-                id,
-                hops: 1,
-                write,
-            },
-        );
+        let forwarded = Forwarded {
+            origin: cx.id,
+            id,
+            hops: 1,
+            write: forward.write.clone(),
+        };
+        cx.send(from, Message::Forward(forwarded));
         forward.stage = match retries(&forward.write, cx) {
             true => Stage::Sent(from, cx.now + ACK_TIMEOUT),
             false => Stage::Accepted,
@@ -123,15 +122,9 @@ impl Coordinator {
 
     /// Takes a write that `origin` has forwarded. One that does not belong here, by this node's
     /// view, is passed on without a poll, and only `origin` waits for it.
-    pub fn on_forward(
-        &mut self,
-        origin: NodeId,
-        id: RequestId,
-        hops: u8,
-        write: Arc<Write>,
-        cx: &mut Cx,
-    ) {
-        let caller = Waiter::Caller(Caller::Forwarder(origin, id));
+    pub fn on_forward(&mut self, forwarded: Forwarded, cx: &mut Cx) {
+        let caller = Waiter::Caller(Caller::Forwarder(forwarded.origin, forwarded.id));
+        let Forwarded { hops, write, .. } = forwarded;
         match place(&write, cx.up, hops, cx) {
             Err(error) => self.reply(caller, Response::Refused(error), cx),
             Ok(Place::Here(preflist, first)) => self.start_put(write, &preflist, first, caller, cx),
@@ -139,12 +132,11 @@ impl Coordinator {
                 let hops = hops + 1;
                 cx.send(
                     to,
-                    Message::Forward {
-                        origin,
-                        id,
+                    Message::Forward(Forwarded {
                         hops,
                         write,
-                    },
+                        ..forwarded
+                    }),
                 );
             }
             Ok(Place::Elsewhere(..)) => {}
@@ -266,10 +258,8 @@ fn place(write: &Write, up: &NodeSet, hops: u8, cx: &mut Cx) -> Result<Place, Er
         }
         None => {
             let random = preflist[draw().below(preflist.len() as u64) as usize].node;
-            return Ok(Place::Elsewhere(
-                preflist.iter().map(|it| it.node).collect(),
-                random,
-            ));
+            let nodes = preflist.iter().map(|it| it.node).collect();
+            return Ok(Place::Elsewhere(nodes, random));
         }
     };
     Ok(Place::Here(preflist, first))

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::quorum::{self, Demand, unsatisfied};
 use super::versions::Versions;
-use super::{Coordinator, Machine, Waiter, own_read, timeout};
+use super::{Coordinator, Machine, Step, Waiter, own_read, timeout};
 use crate::config::Bug;
 use crate::object::{Causality, Key, Object};
 use crate::props::{Params, Props};
@@ -68,12 +68,7 @@ impl Coordinator {
         get.caller = Some(caller);
         let id = cx.open(Owner::Coordinator, timeout(params));
         for asked in &get.asked {
-            cx.ask(
-                asked.replica.node,
-                asked.replica.partition,
-                id,
-                Task::Get(get.key.clone()),
-            );
+            cx.ask(asked.replica, id, Task::Get(get.key.clone()));
         }
         self.machines.insert(id, Machine::Get(get));
     }
@@ -84,10 +79,8 @@ impl Coordinator {
         let n = quorum::n_val(params, props)?;
         let r = params.r.unwrap_or(props.r).resolve(n);
         let pr = params.pr.unwrap_or(props.pr).resolve(n);
-        let node_confirms = params
-            .node_confirms
-            .unwrap_or(props.node_confirms)
-            .resolve(n);
+        let node_confirms = params.node_confirms.unwrap_or(props.node_confirms);
+        let node_confirms = node_confirms.resolve(n);
         let preflist = cx.preflist(&key, n, params.sloppy_quorum.unwrap_or(props.sloppy_quorum));
         let demand = demand(n, r, pr, node_confirms, &preflist)?;
         let mut give_up_at = n - r.max(pr) + 1;
@@ -119,45 +112,6 @@ impl Coordinator {
             counted: 0,
             counted_primaries: 0,
         })
-    }
-
-    #[inline]
-    pub fn on_held(
-        &mut self,
-        id: RequestId,
-        partition: Partition,
-        object: Option<Object>,
-        cx: &mut Cx,
-    ) {
-        let Some(Machine::Get(get)) = self.machines.get(id) else {
-            return;
-        };
-        get.count(partition, object);
-        let complete = get.answers == get.n;
-        let mut reply = None;
-        if get.caller.is_some() && (complete || get.has_quorum() || get.has_given_up()) {
-            let response = get.response(cx);
-            reply = get.conclude(response, cx);
-        }
-        if complete {
-            get.mend(cx);
-            self.machines.close(id, cx.agenda);
-        }
-        if let Some((caller, response)) = reply {
-            self.reply(caller, response, cx);
-        }
-    }
-
-    pub(super) fn get_timed_out(&mut self, id: RequestId, cx: &mut Cx) {
-        let Some(Machine::Get(get)) = self.machines.get(id) else {
-            return;
-        };
-        let reply = get.conclude(Response::Failed(Error::Timeout), cx);
-        get.mend(cx);
-        self.machines.close(id, cx.agenda);
-        if let Some((caller, response)) = reply {
-            self.reply(caller, response, cx);
-        }
     }
 }
 
@@ -191,6 +145,21 @@ pub(crate) fn is_readable(props: &Props, preflist: &[Replica]) -> bool {
 }
 
 impl Get {
+    /// Takes what a replica holds.
+    #[inline]
+    pub(super) fn hear(
+        &mut self,
+        partition: Partition,
+        object: Option<Object>,
+        cx: &mut Cx,
+    ) -> Step {
+        self.count(partition, object);
+        let ended = self.answers == self.n;
+        let is_due = self.caller.is_some() && (ended || self.has_quorum() || self.has_given_up());
+        let response = is_due.then(|| self.response(cx));
+        self.conclude(response, ended, cx)
+    }
+
     #[inline]
     fn count(&mut self, partition: Partition, object: Option<Object>) {
         let awaited = |asked: &&mut Asked| asked.replica.partition == partition && !asked.answered;
@@ -252,20 +221,30 @@ impl Get {
         })
     }
 
-    /// The caller and its response, unless it has had one.
+    /// Gives the caller a response, unless it has had one, and mends once the read has `ended`.
     #[inline]
-    fn conclude(&mut self, response: Response, cx: &mut Cx) -> Option<(Waiter, Response)> {
-        let caller = self.caller.take()?;
-        cx.note(|| {
-            Note::Decided(Decided {
-                key: self.key.clone(),
-                write: false,
-                replicas: self.asked.iter().map(|a| (a.replica, a.answered)).collect(),
-                need: self.r.max(self.pr),
-                response: response.clone(),
-            })
-        });
-        Some((caller, response))
+    pub(super) fn conclude(
+        &mut self,
+        response: Option<Response>,
+        ended: bool,
+        cx: &mut Cx,
+    ) -> Step {
+        let answer = response.and_then(|response| Some((self.caller.take()?, response)));
+        if let Some((_, response)) = &answer {
+            cx.note(|| {
+                Note::Decided(Decided {
+                    key: self.key.clone(),
+                    write: false,
+                    replicas: self.asked.iter().map(|a| (a.replica, a.answered)).collect(),
+                    need: self.r.max(self.pr),
+                    response: response.clone(),
+                })
+            });
+        }
+        if ended {
+            self.mend(cx);
+        }
+        Step { answer, ended }
     }
 
     /// Sends the merge of all answers to the replicas that are behind it, and has a tombstone
@@ -287,12 +266,7 @@ impl Get {
                     allow_mult: props.allow_mult,
                     last_write_wins: props.last_write_wins,
                 };
-                cx.ask(
-                    asked.replica.node,
-                    asked.replica.partition,
-                    RequestId::none(),
-                    task,
-                );
+                cx.ask(asked.replica, RequestId::none(), task);
                 repaired = true;
             }
         }
@@ -303,12 +277,7 @@ impl Get {
         {
             for asked in &self.asked {
                 let task = Task::Reap(self.key.clone());
-                cx.ask(
-                    asked.replica.node,
-                    asked.replica.partition,
-                    RequestId::none(),
-                    task,
-                );
+                cx.ask(asked.replica, RequestId::none(), task);
             }
         }
     }

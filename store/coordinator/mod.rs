@@ -15,8 +15,9 @@ pub(crate) use get::is_readable;
 use crate::object::Key;
 use crate::props::Params;
 use crate::protocol::{
-    Caller, Cx, DEFAULT_TIMEOUT, Error, Owner, RequestId, Response, Table, Task, Write,
+    Caller, Cx, DEFAULT_TIMEOUT, Error, Owner, Reply, RequestId, Response, Table, Task, Write,
 };
+use crate::ring::Partition;
 use crate::time::{MILLISECOND, Nanos, nanos};
 
 /// How much longer than a write's own timeout the node that received it waits.
@@ -47,6 +48,14 @@ enum Waiter {
     Writer(Arc<Write>, Caller),
     /// A delete, which reads the key again once its tombstone is written.
     Deleter(Key, Caller),
+}
+
+/// What a get or a put makes of a reply, or of its deadline.
+#[derive(Default)]
+struct Step {
+    answer: Option<(Waiter, Response)>,
+    /// Whether it waits for nothing more.
+    ended: bool,
 }
 
 impl Default for Waiter {
@@ -87,13 +96,35 @@ impl Coordinator {
         }
     }
 
+    /// Takes a vnode's answer to a get or a put.
+    #[inline]
+    pub fn on_reply(&mut self, id: RequestId, partition: Partition, reply: Reply, cx: &mut Cx) {
+        let step = match (self.machines.get(id), reply) {
+            (Some(Machine::Get(get)), Reply::Held(object)) => get.hear(partition, object, cx),
+            (Some(Machine::Put(put)), reply) => put.hear(id, partition, reply, cx),
+            _ => return,
+        };
+        self.follow(id, step, cx);
+    }
+
     pub fn on_deadline(&mut self, id: RequestId, cx: &mut Cx) {
         let timeout = Response::Failed(Error::Timeout);
-        match self.machines.get(id) {
-            Some(Machine::Get(_)) => self.get_timed_out(id, cx),
-            Some(Machine::Put(_)) => self.finish_put(id, timeout, cx),
-            Some(Machine::Forward(_)) => self.forward_timed_out(id, cx),
-            _ => self.on_outcome(id, timeout, cx),
+        let step = match self.machines.get(id) {
+            Some(Machine::Get(get)) => get.conclude(Some(timeout), true, cx),
+            Some(Machine::Put(put)) => put.conclude(timeout, cx),
+            Some(Machine::Forward(_)) => return self.forward_timed_out(id, cx),
+            _ => return self.on_outcome(id, timeout, cx),
+        };
+        self.follow(id, step, cx);
+    }
+
+    #[inline]
+    fn follow(&mut self, id: RequestId, step: Step, cx: &mut Cx) {
+        if step.ended {
+            self.machines.close(id, cx.agenda);
+        }
+        if let Some((waiter, response)) = step.answer {
+            self.reply(waiter, response, cx);
         }
     }
 
@@ -112,6 +143,6 @@ impl Coordinator {
         };
         let id = cx.open(Owner::Coordinator, DEFAULT_TIMEOUT);
         self.machines.insert(id, Machine::Await(caller));
-        cx.ask(primary.node, primary.partition, id, Task::Ping);
+        cx.ask(primary, id, Task::Ping);
     }
 }

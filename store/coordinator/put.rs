@@ -6,13 +6,13 @@ use smallvec::SmallVec;
 
 use super::quorum::{self, Demand, unsatisfied};
 use super::versions::Versions;
-use super::{Coordinator, Machine, Waiter, hooks, timeout};
+use super::{Coordinator, Machine, Step, Waiter, hooks, timeout};
 use crate::config;
 use crate::object::{Clock, Dot, Object, Sibling, VnodeId};
 use crate::props::{Props, SyncOnWrite};
 use crate::protocol::trace::{Decided, Note, Stamped};
 use crate::protocol::{
-    Change, Cx, Error, Owner, Progress, RequestId, Response, Task, Threshold, Write,
+    Change, Cx, Error, Owner, Progress, Reply, RequestId, Response, Task, Threshold, Write,
 };
 use crate::ring::{Partition, Replica};
 
@@ -78,86 +78,10 @@ impl Coordinator {
             postcommit: !props.postcommit.is_empty(),
         };
         match first {
-            Some(first) => cx.ask(
-                first.node,
-                first.partition,
-                id,
-                Task::Coordinate(put.write.clone()),
-            ),
+            Some(first) => cx.ask(first, id, Task::Coordinate(put.write.clone())),
             None => put.replicate(id, &own_version(&put.write, props, cx), cx),
         }
         self.machines.insert(id, Machine::Put(put));
-    }
-
-    #[inline]
-    pub fn on_coordinated(
-        &mut self,
-        id: RequestId,
-        partition: Partition,
-        result: Result<Object, Box<Error>>,
-        cx: &mut Cx,
-    ) {
-        let Some(Machine::Put(put)) = self.machines.get(id) else {
-            return;
-        };
-        match result {
-            Ok(object) => {
-                put.count(partition, Progress::Stored);
-                put.replicate(id, &object, cx);
-                if put.returns_body() {
-                    put.bodies.add(&object);
-                }
-                if let Some(response) = put.response(cx) {
-                    self.finish_put(id, response, cx);
-                }
-            }
-            Err(error) => self.finish_put(id, Response::Refused(*error), cx),
-        }
-    }
-
-    #[inline]
-    pub fn on_written(
-        &mut self,
-        id: RequestId,
-        partition: Partition,
-        progress: Progress,
-        object: Option<Object>,
-        cx: &mut Cx,
-    ) {
-        let Some(Machine::Put(put)) = self.machines.get(id) else {
-            return;
-        };
-        put.count(partition, progress);
-        if let Some(object) = object {
-            put.bodies.add(&object);
-        }
-        if let Some(response) = put.response(cx) {
-            self.finish_put(id, response, cx);
-        }
-    }
-
-    #[inline]
-    pub(super) fn finish_put(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
-        let Some(Machine::Put(put)) = self.machines.get(id) else {
-            return;
-        };
-        cx.note(|| {
-            Note::Decided(Decided {
-                key: put.write.key.clone(),
-                write: true,
-                replicas: (put.replicas.iter())
-                    .map(|&(replica, progress)| (replica, progress == Some(Progress::Stored)))
-                    .collect(),
-                need: put.need.w.max(put.need.dw).max(put.need.pw),
-                response: response.clone(),
-            })
-        });
-        if put.postcommit && response.error().is_none() {
-            hooks::postcommit(&put.write, cx);
-        }
-        let caller = std::mem::take(&mut put.caller);
-        self.machines.close(id, cx.agenda);
-        self.reply(caller, response, cx);
     }
 }
 
@@ -228,6 +152,56 @@ fn thresholds(
 }
 
 impl Put {
+    /// Takes the answer of the vnode that stores it first, or of one of the others.
+    #[inline]
+    pub(super) fn hear(
+        &mut self,
+        id: RequestId,
+        partition: Partition,
+        reply: Reply,
+        cx: &mut Cx,
+    ) -> Step {
+        let body = match reply {
+            Reply::Coordinated(object) => {
+                self.count(partition, Progress::Stored);
+                self.replicate(id, &object, cx);
+                self.returns_body().then_some(object)
+            }
+            Reply::Refused(error) => return self.conclude(Response::Refused(*error), cx),
+            Reply::Written(progress, body) => {
+                self.count(partition, progress);
+                body
+            }
+            Reply::Held(_) => return Step::default(),
+        };
+        body.iter().for_each(|it| self.bodies.add(it));
+        let response = self.response(cx);
+        response.map_or_else(Step::default, |response| self.conclude(response, cx))
+    }
+
+    #[inline]
+    pub(super) fn conclude(&mut self, response: Response, cx: &mut Cx) -> Step {
+        cx.note(|| {
+            Note::Decided(Decided {
+                key: self.write.key.clone(),
+                write: true,
+                replicas: (self.replicas.iter())
+                    .map(|&(replica, progress)| (replica, progress == Some(Progress::Stored)))
+                    .collect(),
+                need: self.need.w.max(self.need.dw).max(self.need.pw),
+                response: response.clone(),
+            })
+        });
+        if self.postcommit && response.error().is_none() {
+            hooks::postcommit(&self.write, cx);
+        }
+        let answer = Some((std::mem::take(&mut self.caller), response));
+        Step {
+            answer,
+            ended: true,
+        }
+    }
+
     #[inline]
     fn returns_body(&self) -> bool {
         self.write.params.return_body == Some(true)
@@ -237,11 +211,8 @@ impl Put {
     #[inline]
     fn replicate(&self, id: RequestId, object: &Object, cx: &mut Cx) {
         let props = cx.catalog.props_of(object.key().bucket());
-        let sync = self
-            .write
-            .params
-            .sync_on_write
-            .unwrap_or(props.sync_on_write);
+        let params = &self.write.params;
+        let sync = params.sync_on_write.unwrap_or(props.sync_on_write);
         for &(replica, _) in self.replicas.iter().filter(|(_, heard)| heard.is_none()) {
             let task = Task::Put {
                 object: object.clone(),
@@ -250,7 +221,7 @@ impl Put {
                 announce: self.returns_body() && self.need.w > self.need.dw,
                 sync: sync == SyncOnWrite::All,
             };
-            cx.ask(replica.node, replica.partition, id, task);
+            cx.ask(replica, id, task);
         }
     }
 

@@ -17,7 +17,7 @@ impl Coordinator {
     #[inline]
     pub fn write(&mut self, mut write: Arc<Write>, mut caller: Caller, cx: &mut Cx) {
         let Some(props) = cx.catalog.props(write.key.bucket()) else {
-            return self.reply(Waiter::Caller(caller), Response::Refused(Error::NoType), cx);
+            return cx.answer(caller, Response::Refused(Error::NoType));
         };
         let reads_first = match &write.change {
             Change::Delete => {
@@ -32,11 +32,7 @@ impl Coordinator {
                 write.context.is_none()
             }
             Change::Update(update) if !holds(props, &update.0) => {
-                return self.reply(
-                    Waiter::Caller(caller),
-                    Response::Refused(Error::WrongDatatype),
-                    cx,
-                );
+                return cx.answer(caller, Response::Refused(Error::WrongDatatype));
             }
             _ => [write.params.if_none_match, write.params.if_not_modified].contains(&Some(true)),
         };

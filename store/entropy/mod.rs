@@ -53,16 +53,13 @@ impl Entropy {
         // Each pair comes up on both of its nodes. As in Riak, only the lower partition acts.
         if asker < asked && cx.up.contains(peer) {
             let body = Body::Root(root(stored, asker, range, cx));
-            send(
-                peer,
-                Message {
-                    range,
-                    asker,
-                    asked,
-                    body,
-                },
-                cx,
-            );
+            let message = Message {
+                range,
+                asker,
+                asked,
+                body,
+            };
+            send(peer, message, cx);
         }
     }
 
@@ -75,11 +72,8 @@ impl Entropy {
         at.partition = partition;
 
         let mut n_vals: SmallVec<[u64; 8]> = SmallVec::new();
-        for n in cx
-            .catalog
-            .all_props()
-            .map(|props| Range::new(0, props.n_val, ring).n.into())
-        {
+        for props in cx.catalog.all_props() {
+            let n = Range::new(0, props.n_val, ring).n.into();
             if !n_vals.contains(&n) {
                 n_vals.push(n);
             }
@@ -109,12 +103,7 @@ impl Entropy {
         coordinator: &mut Coordinator,
         cx: &mut Cx,
     ) {
-        let Message {
-            range,
-            asker,
-            asked,
-            ..
-        } = message;
+        let (range, asker, asked) = (message.range, message.asker, message.asked);
         let serves = |partition| is_primary(cx.view(), partition);
         match message.body {
             Body::Root(theirs) if serves(asked) && root(stored, asked, range, cx) != theirs => {
@@ -155,16 +144,9 @@ impl Entropy {
     }
 }
 
-/// Whether requests for `partition` end up at `node`, directly or through its last owner.
-pub(crate) fn is_primary(
-    View {
-        id: node,
-        cluster,
-        up,
-    }: View,
-    partition: Partition,
-) -> bool {
-    cluster.holder(partition) == node && up.contains(cluster.ring().owner(partition))
+/// Whether requests for `partition` end up at node `id`, directly or through its last owner.
+pub(crate) fn is_primary(View { id, cluster, up }: View, partition: Partition) -> bool {
+    cluster.holder(partition) == id && up.contains(cluster.ring().owner(partition))
 }
 
 fn root(stored: &mut Stored, partition: Partition, range: Range, cx: &Cx) -> u64 {

@@ -6,22 +6,22 @@
 use super::Gossip;
 use crate::catalog::{Alteration, Rumour};
 use crate::props::PropError;
+use crate::protocol::Message;
 use crate::protocol::trace::Note;
-use crate::protocol::{Io, Message};
 use crate::ring::{NodeId, NodeSet};
 
-impl Gossip<'_> {
+impl Gossip<'_, '_> {
     /// Makes a change on this node. No other has to agree.
-    pub fn alter(&mut self, alteration: &Alteration, io: &mut Io) -> Result<(), Vec<PropError>> {
-        if self.catalog.alter(alteration, self.id, io.clock())? {
+    pub fn alter(&mut self, alteration: &Alteration) -> Result<(), Vec<PropError>> {
+        if self.catalog.alter(alteration, self.id, self.io.clock())? {
             self.answered.catalog = NodeSet::new();
-            io.strand.after = io.note(|| Note::Catalog(Box::new(self.catalog.clone())));
-            self.spread(self.cluster.members(), io);
+            self.note_catalog();
+            self.spread(self.cluster.members());
         }
         Ok(())
     }
 
-    pub fn on_rumour(&mut self, from: NodeId, theirs: &Rumour, io: &mut Io) {
+    pub fn on_rumour(&mut self, from: NodeId, theirs: &Rumour) {
         let witnesses = self.cluster.witnesses();
         let was_known = self.catalog.is_known_to(&witnesses) || theirs.is_known_to(&witnesses);
         let before = self.catalog.rumour().clone();
@@ -30,46 +30,39 @@ impl Gossip<'_> {
             self.answered.catalog = NodeSet::new();
         }
         if is_news {
-            io.strand.after = io.note(|| Note::Catalog(Box::new(self.catalog.clone())));
+            self.note_catalog();
         }
         if !was_known && self.catalog.is_known_to(&witnesses) {
-            return self.spread(self.cluster.members(), io);
+            return self.spread(self.cluster.members());
         }
         let members = Vec::from_iter(witnesses);
         let place = members.binary_search(&self.id).ok().filter(|_| is_news);
         let children = place.into_iter().flat_map(|at| [2 * at + 1, 2 * at + 2]);
         let sender =
             (self.catalog.rumour() != theirs && self.answered.catalog.insert(from)).then_some(from);
-        self.spread(
-            children
-                .map(|at| members[at % members.len()])
-                .chain(sender)
-                .collect(),
-            io,
-        );
+        let children = children.map(|at| members[at % members.len()]);
+        self.spread(children.chain(sender).collect());
+    }
+
+    fn note_catalog(&mut self) {
+        let note = || Note::Catalog(Box::new(self.catalog.clone()));
+        self.io.strand.after = self.io.note(note);
     }
 
     /// Tells one other member, reachable or not.
-    pub(super) fn spread_on_tick(&self, io: &mut Io) {
+    pub(super) fn spread_on_tick(&mut self) {
         let mut others = self.cluster.witnesses();
         others.remove(self.id);
-        self.spread(
-            others
-                .pick(io.cause().named("catalog"))
-                .into_iter()
-                .collect(),
-            io,
-        );
+        let one = others.pick(self.io.cause().named("catalog"));
+        self.spread(NodeSet::from_iter(one));
     }
 
     /// Tells `peers`, unless no properties have ever changed.
-    pub fn spread(&self, peers: NodeSet, io: &mut Io) {
+    pub fn spread(&mut self, peers: NodeSet) {
         let rumour = self.catalog.rumour();
-        for peer in peers
-            .iter()
-            .filter(|&it| it != self.id && rumour.has_changed())
-        {
-            io.send(peer, Message::Rumour(Box::new(rumour.clone())));
+        let is_told = |&peer: &NodeId| peer != self.id && rumour.has_changed();
+        for peer in peers.iter().filter(is_told) {
+            self.io.send(peer, Message::Rumour(rumour.clone().into()));
         }
     }
 }

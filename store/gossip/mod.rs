@@ -30,7 +30,8 @@ pub(crate) struct Answered {
 }
 
 /// A node's view of its cluster, lent for one input so that it can be changed.
-pub(crate) struct Gossip<'a> {
+pub(crate) struct Gossip<'a, 'io> {
+    pub io: &'a mut Io<'io>,
     pub id: NodeId,
     pub cluster: &'a mut Membership,
     pub catalog: &'a mut Catalog,
@@ -40,21 +41,21 @@ pub(crate) struct Gossip<'a> {
     pub running: &'a Running,
 }
 
-impl Gossip<'_> {
+impl Gossip<'_, '_> {
     /// Makes the node a cluster of its own, which can be joined to another.
     pub fn forget_cluster(&mut self) {
         *self.cluster = Membership::alone(self.id, self.cluster.ring().size());
     }
 
     /// Records that a partition has reached its next owner.
-    pub fn complete(&mut self, partition: Partition, io: &mut Io) {
+    pub fn complete(&mut self, partition: Partition) {
         let before = self.cluster.clone();
         self.cluster.complete(partition);
-        self.react(&before, io);
+        self.react(&before);
     }
 
     /// Carries out an operator's command.
-    pub fn operate(&mut self, command: &Command, io: &mut Io) -> Result<(), Refusal> {
+    pub fn operate(&mut self, command: &Command) -> Result<(), Refusal> {
         let before = self.cluster.clone();
         let deposes = *command == Command::MarkDown(before.claimant());
         if before.claimant() != self.id && !deposes {
@@ -66,15 +67,15 @@ impl Gossip<'_> {
             Command::Commit(changes) if !self.catalog.is_known_to(&before.witnesses()) => {
                 self.cluster.check(changes).and(Err(Refusal::RingNotReady))
             }
-            Command::Commit(changes) => self.cluster.commit(changes, io.cause()),
+            Command::Commit(changes) => self.cluster.commit(changes, self.io.cause()),
             Command::MarkDown(node) if self.up.contains(*node) => Err(Refusal::IsUp),
             Command::MarkDown(node) => self.cluster.mark_down(*node, self.id),
         }?;
-        self.react(&before, io);
+        self.react(&before);
         Ok(())
     }
 
-    pub fn on_membership(&mut self, from: NodeId, theirs: &Membership, io: &mut Io) {
+    pub fn on_membership(&mut self, from: NodeId, theirs: &Membership) {
         // What others remember of an earlier node of this number is not about this one.
         let status = theirs.status(self.id);
         let invited =
@@ -88,37 +89,37 @@ impl Gossip<'_> {
         }
         let before = self.cluster.clone();
         if self.cluster.reconcile(self.id, theirs) {
-            self.react(&before, io);
+            self.react(&before);
         }
         if self.cluster != theirs && self.answered.membership.insert(from) {
-            self.tell(from, io);
+            self.tell(from);
         }
     }
 
     /// Acts on whatever has changed since `before`, and tells those who need to know.
-    fn react(&mut self, before: &Membership, io: &mut Io) {
+    fn react(&mut self, before: &Membership) {
         self.answered.membership = NodeSet::new();
         if self.can_exit() {
             self.cluster.exit(self.id);
         }
         let leads = self.cluster.claimant() == self.id;
         let known = self.cluster.members();
-        while self.cluster.claimant() == self.id && self.cluster.advance(io.cause()) {}
+        while self.cluster.claimant() == self.id && self.cluster.advance(self.io.cause()) {}
 
         let is_new = self.cluster.version() != before.version();
         let became_ready = self.cluster.is_ready() && !before.is_ready();
         if is_new && self.cluster.author() == self.id || leads && (is_new || became_ready) {
             // Nodes that have just been removed are told too.
             for peer in known.union(&before.members()) {
-                self.tell(peer, io);
+                self.tell(peer);
             }
         } else if !self.cluster.is_as_far_as(before) {
-            self.tell(self.cluster.claimant(), io);
+            self.tell(self.cluster.claimant());
         }
         // A claimant that removes itself stays until its successor has heard.
         let claimant = self.cluster.claimant();
         if self.cluster.status(self.id).is_none() && !self.cluster.unaware().contains(claimant) {
-            io.emit(Effect::Exit);
+            self.io.emit(Effect::Exit);
         }
     }
 
@@ -127,41 +128,42 @@ impl Gossip<'_> {
     }
 
     /// Makes up for gossip that was lost, for as long as something is unsettled.
-    pub fn on_tick(&mut self, io: &mut Io) {
+    pub fn on_tick(&mut self) {
         *self.answered = Answered::default();
-        self.spread_on_tick(io);
+        self.spread_on_tick();
         if !self.cluster.has_changed() {
             return;
         }
         if self.cluster.claimant() == self.id {
             // A staged join stops all progress, so one whose node has gone is withdrawn.
             if !self.cluster.joining().is_subset(self.up) {
-                _ = self.operate(&Command::Stage(NodeSet::new()), io);
+                _ = self.operate(&Command::Stage(NodeSet::new()));
             }
             for peer in self.cluster.unaware() {
-                self.tell(peer, io);
+                self.tell(peer);
             }
         }
         if self.cluster.is_settled() && self.cluster.status(self.id) == Some(Status::Valid) {
             return;
         }
         if self.can_exit() {
-            self.react(&self.cluster.clone(), io);
+            self.react(&self.cluster.clone());
         }
         let anyone = self
             .cluster
             .members()
             .intersection(self.up)
-            .pick(io.cause().named("gossip"));
+            .pick(self.io.cause().named("gossip"));
         for peer in NodeSet::from_iter(anyone.into_iter().chain([self.cluster.claimant()])) {
-            self.tell(peer, io);
+            self.tell(peer);
         }
     }
 
     /// Sends this node's view to a peer that looks up, unless the cluster has never changed.
-    pub fn tell(&self, peer: NodeId, io: &mut Io) {
+    pub fn tell(&mut self, peer: NodeId) {
         if peer != self.id && self.up.contains(peer) && self.cluster.has_changed() {
-            io.send(peer, Message::Gossip(Box::new(self.cluster.clone())));
+            let view = Box::new(self.cluster.clone());
+            self.io.send(peer, Message::Gossip(view));
         }
     }
 }

@@ -39,18 +39,12 @@ struct Transfer {
     sent: Nanos,
 }
 
-/// The owner of a partition that `node` only stands in for, if it looks up.
-pub(crate) fn hinted_target(
-    View {
-        id: node,
-        cluster,
-        up,
-    }: View,
-    partition: Partition,
-) -> Option<NodeId> {
+/// The owner of a partition that a node only stands in for, if it looks up.
+pub(crate) fn hinted_target(view: View, partition: Partition) -> Option<NodeId> {
+    let View { id, cluster, up } = view;
     let owner = cluster.ring().owner(partition);
-    let is_next_owner = cluster.transfer(partition).is_some_and(|it| it.to == node);
-    (owner != node && up.contains(owner) && !is_next_owner).then_some(owner)
+    let is_next_owner = cluster.transfer(partition).is_some_and(|it| it.to == id);
+    (owner != id && up.contains(owner) && !is_next_owner).then_some(owner)
 }
 
 impl Handoff {
@@ -137,14 +131,10 @@ impl Handoff {
         vnodes: &mut Vnodes,
         cx: &mut Cx,
     ) -> bool {
-        let Message {
-            partition,
-            batch,
-            body,
-        } = message;
+        let (partition, batch) = (message.partition, message.batch);
         let (inbound, outbound) = ((from, partition), self.sending.get(&partition));
         let is_awaited = outbound.is_some_and(|it| it.batch == batch);
-        match body {
+        match message.body {
             Body::Objects(_)
                 if batch.number == 0
                     && self.is_full()

@@ -18,15 +18,10 @@ pub(crate) fn due_transfers(View { cluster, up, .. }: View<'_>) -> impl Iterator
     (pending.iter()).filter(|it| !it.done && up.contains(it.from) && up.contains(it.to))
 }
 
-/// Who is to get a partition that `node` owns and has yet to hand off.
-pub(crate) fn next_owner(
-    View {
-        id: node, cluster, ..
-    }: View,
-    partition: Partition,
-) -> Option<NodeId> {
-    let transfer = cluster.transfer(partition)?;
-    (transfer.from == node && !transfer.done).then_some(transfer.to)
+/// Who is to get a partition that a node owns and has yet to hand off.
+pub(crate) fn next_owner(view: View, partition: Partition) -> Option<NodeId> {
+    let transfer = view.cluster.transfer(partition)?;
+    (transfer.from == view.id && !transfer.done).then_some(transfer.to)
 }
 
 impl Handoff {
@@ -62,26 +57,19 @@ impl Handoff {
         self.abandon(vnodes, is_wrong, cx);
     }
 
-    /// The node that now has the data of a partition which requests still expect at `node`.
+    /// The node that now has the data of a partition which requests still expect at this one.
     #[inline]
-    pub fn successor(
-        &self,
-        View {
-            id: node,
-            cluster,
-            up,
-        }: View,
-        partition: Partition,
-    ) -> Option<NodeId> {
+    pub fn successor(&self, view: View, partition: Partition) -> Option<NodeId> {
+        let View { id, cluster, up } = view;
         if !cluster.has_changed() {
             return None;
         }
         match cluster.transfer(partition) {
-            Some(transfer) if transfer.from == node => transfer.done.then_some(transfer.to),
+            Some(transfer) if transfer.from == id => transfer.done.then_some(transfer.to),
             _ => {
                 let owner = cluster.ring().owner(partition);
                 let recent = self.departed.iter().any(|&(other, _)| other == partition);
-                (recent && owner != node && up.contains(owner)).then_some(owner)
+                (recent && owner != id && up.contains(owner)).then_some(owner)
             }
         }
     }

@@ -78,10 +78,11 @@ pub(crate) enum Selection {
 }
 
 impl Selection {
-    pub fn all_keys(bucket: Bucket) -> Selection {
+    /// All of a bucket's keys, or those that follow one.
+    pub fn keys_after(bucket: Bucket, after: Option<Key>) -> Selection {
         Selection::Keys {
             bucket,
-            low: Bound::Unbounded,
+            low: after.map_or(Bound::Unbounded, Bound::Excluded),
             high: None,
             regex: None,
         }
@@ -165,12 +166,7 @@ impl IndexQuery {
         let bucket = self.bucket.clone();
         let (first, last) = self.terms.ends();
         Ok(match &self.index.to_ascii_lowercase()[..] {
-            BUCKET_INDEX => Selection::Keys {
-                bucket,
-                low: after.map_or(Bound::Unbounded, Bound::Excluded),
-                high: None,
-                regex: None,
-            },
+            BUCKET_INDEX => Selection::keys_after(bucket, after),
             KEY_INDEX => Selection::Keys {
                 low: after.map_or_else(
                     || Bound::Included(bucket.key(first.clone())),

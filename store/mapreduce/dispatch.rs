@@ -52,20 +52,19 @@ impl Pipeline<'_> {
         let (Message { job, body }, vnodes) = (message, self.vnodes);
         match body {
             // A worker cannot start without the job's home.
-            Body::Work { token, .. } if from != job.home && !cx.up.contains(job.home) => {
+            Body::Work(token, ..) if from != job.home && !cx.up.contains(job.home) => {
                 cx.pass_over([job.home].into_iter().collect());
                 job.send(from, Body::Taken(token, false), cx);
             }
-            Body::Work {
-                token,
-                plan,
-                stage,
-                batch,
-            } => self.work_on(job, Some(plan), cx, |worker, cx| {
-                worker.work(vnodes, (from, token), stage, batch, cx)
-            }),
+            Body::Work(token, plan, stage, batch) => {
+                self.work_on(job, Some(plan), cx, |worker, cx| {
+                    worker.work(vnodes, (from, token), stage, batch, cx)
+                })
+            }
             Body::Taken(token, taken) => {
-                self.work_on(job, None, cx, |worker, cx| worker.taken(token, taken, cx));
+                self.work_on(job, None, cx, |worker, cx| {
+                    worker.outbox.taken(token, taken, cx)
+                });
             }
             Body::Fetched(token, objects) => {
                 self.work_on(job, None, cx, |worker, cx| {
@@ -81,7 +80,7 @@ impl Pipeline<'_> {
                 self.on_results(job.request, (from, token), phase, kept, cx)
             }
             Body::Finished(stage, takers) => self.on_finished(job.request, from, stage, takers, cx),
-            Body::Failed(error) => self.fail_job(job.request, error, cx),
+            Body::Failed(error) => self.finish_job(job.request, error.into(), cx),
         }
     }
 
@@ -116,7 +115,7 @@ impl Pipeline<'_> {
         for job in self.jobs.workers.keys().copied().collect::<Vec<_>>() {
             self.work_on(job, None, cx, |worker, cx| {
                 let mut owed = worker.outbox.owed_by(peer).into_iter();
-                owed.try_for_each(|token| worker.taken(token, false, cx))
+                owed.try_for_each(|token| worker.outbox.taken(token, false, cx))
             });
         }
         for id in self.jobs.runs.ids() {

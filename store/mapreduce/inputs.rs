@@ -10,11 +10,11 @@ use super::{Input, Inputs, JobError, Pipeline, Submission, Walk};
 use crate::index::{Hit, Over, Scan};
 use crate::job::functions::Call;
 use crate::job::plan::{self, Plan, Sources, Stage};
-use crate::object::{Key, Object};
+use crate::object::Key;
 use crate::props::{Params, Quorum};
 use crate::protocol::trace::Sequel;
 use crate::protocol::{Caller, Cx, DEFAULT_TIMEOUT, Error, Owner, RequestId, Response};
-use crate::time::{Nanos, nanos};
+use crate::time::nanos;
 
 /// What a [`Run`] was asked to do.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +45,16 @@ fn source_text(response: &Response) -> Result<Arc<str>, String> {
     }
 }
 
+/// Picks a live vnode for the reduce phases.
+fn plan_for(stages: Vec<Stage>, cx: &Cx) -> Arc<Plan> {
+    let (ring, draw) = (cx.ring(), cx.cause().named("reducer"));
+    let first = ring.after(0, draw.below(ring.size() as u64) as usize);
+    let mut partitions = (0..ring.size()).map(|step| ring.after(first, step));
+    let live = partitions.find(|&partition| cx.up.contains(ring.owner(partition)));
+    let reducer = live.unwrap_or(first);
+    Arc::new(Plan { stages, reducer })
+}
+
 impl Pipeline<'_> {
     pub fn start_job(&mut self, submission: Arc<Submission>, caller: Caller, cx: &mut Cx) {
         if let Inputs::Keys(inputs) = &submission.job.inputs
@@ -54,33 +64,19 @@ impl Pipeline<'_> {
         {
             return cx.answer(caller, Response::Refused(Error::NoType));
         }
-        let timeout = nanos(submission.job.timeout);
-        let id = self.open_run(
-            Origin::Job(submission, Sources::default()),
-            timeout,
-            caller,
-            cx,
-        );
+        let id = cx.open(Owner::Jobs, nanos(submission.job.timeout));
+        let run = Run::new(Origin::Job(submission, Sources::default()), caller);
+        self.jobs.runs.insert(id, Box::new(run));
         self.prepare_job(id, cx);
     }
 
     pub fn start_walk(&mut self, walk: Arc<Walk>, caller: Caller, cx: &mut Cx) {
         let start = walk.start.clone();
         let r = cx.catalog.props_of(start.bucket()).n_val.min(2);
-        let id = self.open_run(Origin::Walk(walk), DEFAULT_TIMEOUT, caller, cx);
+        let id = cx.open(Owner::Jobs, DEFAULT_TIMEOUT);
+        let run = Run::new(Origin::Walk(walk), caller);
+        self.jobs.runs.insert(id, Box::new(run));
         self.read_for_job(id, start, r, cx);
-    }
-
-    fn open_run(
-        &mut self,
-        origin: Origin,
-        timeout: Nanos,
-        caller: Caller,
-        cx: &mut Cx,
-    ) -> RequestId {
-        let id = cx.open(Owner::Jobs, timeout);
-        (self.jobs.runs).insert(id, Box::new(Run::new(origin, caller)));
-        id
     }
 
     fn read_for_job(&mut self, id: RequestId, key: Key, r: u16, cx: &mut Cx) {
@@ -95,34 +91,23 @@ impl Pipeline<'_> {
 
     /// Reads the next stored function or, with all of them read, sets the job going.
     fn prepare_job(&mut self, id: RequestId, cx: &mut Cx) {
-        let Some(Origin::Job(submission, sources)) = self.job(id).map(|run| &run.origin) else {
+        let Some(run) = self.job(id) else {
+            return;
+        };
+        let Origin::Job(submission, sources) = &run.origin else {
             return;
         };
         let submission = submission.clone();
         if let Some((_, key)) = submission.job.unread_source(sources) {
             return self.read_for_job(id, key.clone(), 1, cx);
         }
-        let started = plan::job_stages(&submission.job, sources, cx.functions)
-            .map_err(Response::from)
-            .and_then(|stages| {
-                self.adopt_plan(id, stages, cx);
-                self.start_inputs(id, &submission.job.inputs, cx)
-            });
-        match started {
+        match plan::job_stages(&submission.job, sources, cx.functions) {
+            Ok(stages) => run.plan = Some(plan_for(stages, cx)),
+            Err(error) => return self.finish_job(id, error.into(), cx),
+        }
+        match self.start_inputs(id, &submission.job.inputs, cx) {
             Ok(()) => self.advance_job(id, cx),
             Err(refusal) => self.finish_job(id, refusal, cx),
-        }
-    }
-
-    /// Picks a live vnode for the reduce phases.
-    fn adopt_plan(&mut self, id: RequestId, stages: Vec<Stage>, cx: &Cx) {
-        let (ring, draw) = (cx.ring(), cx.cause().named("reducer"));
-        let first = ring.after(0, draw.below(ring.size() as u64) as usize);
-        let mut partitions = (0..ring.size()).map(|step| ring.after(first, step));
-        let live = partitions.find(|&partition| cx.up.contains(ring.owner(partition)));
-        let reducer = live.unwrap_or(first);
-        if let Some(run) = self.job(id) {
-            run.plan = Some(Arc::new(Plan { stages, reducer }));
         }
     }
 
@@ -174,8 +159,11 @@ impl Pipeline<'_> {
         };
         match (&mut run.origin, response) {
             (Origin::Walk(walk), Response::Found(start)) => {
-                let walk = walk.clone();
-                self.begin_walk(id, &walk, &start, cx);
+                let stages = plan::walk_stages(&walk.steps);
+                let first = walk.steps.first().into_iter();
+                run.unfed = first.flat_map(|step| step.links.follow(&start)).collect();
+                run.plan = Some(plan_for(stages, cx));
+                self.advance_job(id, cx);
             }
             (Origin::Job(submission, sources), response) if run.plan.is_none() => {
                 let Some((phase, key)) = submission.job.unread_source(sources) else {
@@ -188,7 +176,7 @@ impl Pipeline<'_> {
                     }
                     Err(cause) => {
                         let message = format!("cannot read the function stored at {key}: {cause}");
-                        self.fail_job(id, JobError::in_phase(phase, message), cx);
+                        self.finish_job(id, JobError::in_phase(phase, message).into(), cx);
                     }
                 }
             }
@@ -211,14 +199,6 @@ impl Pipeline<'_> {
         }
     }
 
-    fn begin_walk(&mut self, id: RequestId, walk: &Walk, start: &Object, cx: &mut Cx) {
-        self.adopt_plan(id, plan::walk_stages(&walk.steps), cx);
-        if let (Some(run), Some(first)) = (self.job(id), walk.steps.first()) {
-            run.unfed = first.links.follow(start).into();
-        }
-        self.advance_job(id, cx);
-    }
-
     fn take_hits(&mut self, id: RequestId, hits: &[Hit], cx: &mut Cx) {
         let Some(run) = self.job(id) else {
             return;
@@ -231,7 +211,7 @@ impl Pipeline<'_> {
             match filter.map_or(Ok(true), |filter| filter.accepts(key.name())) {
                 Ok(true) => run.unfed.push_back(key.clone().into()),
                 Ok(false) => {}
-                Err(error) => return self.fail_job(id, error, cx),
+                Err(error) => return self.finish_job(id, error.into(), cx),
             }
         }
         self.advance_job(id, cx);

@@ -8,11 +8,11 @@ use serde_json::Value;
 use super::{Input, JobError};
 use crate::job::excerpt;
 use crate::job::plan::{Plan, Work};
-use crate::object::Key;
+use crate::object::{Key, Object};
 use crate::protocol::job::{Batch, Body, JobId, Kept, Token};
 use crate::protocol::{Cx, RequestId, Task};
 use crate::random::Cause;
-use crate::ring::{NodeId, NodeSet, Partition, Preflist};
+use crate::ring::{NodeId, NodeSet, Partition, Preflist, Replica};
 
 /// A stage's outputs. Keys stay keys as long as they can, since JSON cannot hold every name.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,13 +21,14 @@ pub(super) enum Items {
     Values(Vec<Value>),
 }
 
-/// An input whose object has not been found yet, and the primaries that are left to ask.
+/// An input, and its object or else the primaries that are left to ask for that.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Search {
     /// The vnode that the input came to.
     pub partition: Partition,
     pub input: Input,
     pub rest: Preflist,
+    pub object: Option<Object>,
 }
 
 /// A message that awaits its answer.
@@ -69,10 +70,10 @@ pub(super) fn primaries(key: &Key, cx: &mut Cx) -> Preflist {
 }
 
 impl Items {
-    fn len(&self) -> usize {
+    fn is_empty(&self) -> bool {
         match self {
-            Items::Keys(keys) => keys.len(),
-            Items::Values(values) => values.len(),
+            Items::Keys(keys) => keys.is_empty(),
+            Items::Values(values) => values.is_empty(),
         }
     }
 
@@ -125,17 +126,18 @@ impl Outbox {
     }
 
     /// Remembers a message that is about to be sent.
-    fn expect(&mut self, sent: Sent) -> Token {
+    fn expect(&mut self, stage: usize, to: NodeId, what: Awaited, size: usize) -> Token {
         self.token += 1;
-        self.stages[sent.stage].0 += 1;
-        self.in_flight += sent.size;
+        self.stages[stage].0 += 1;
+        self.in_flight += size;
+        let sent = Sent {
+            stage,
+            to,
+            what,
+            size,
+        };
         self.sent.insert(self.token, sent);
         self.token
-    }
-
-    fn post(&mut self, sent: Sent, body: impl FnOnce(Token) -> Body, cx: &mut Cx) {
-        let (to, token) = (sent.to, self.expect(sent));
-        self.job.send(to, body(token), cx);
     }
 
     /// Forgets a message that has been answered.
@@ -160,19 +162,10 @@ impl Outbox {
             Kept::Values(values) => values.len(),
             Kept::Objects(objects) => objects.len(),
         };
-        let (to, what, phase) = (
-            self.job.home,
-            Awaited::Results,
-            self.plan.stages[stage].phase,
-        );
         if size > 0 {
-            let sent = Sent {
-                stage,
-                to,
-                what,
-                size,
-            };
-            self.post(sent, |token| Body::Results(token, phase, kept), cx);
+            let (job, phase) = (self.job, self.plan.stages[stage].phase);
+            let token = self.expect(stage, job.home, Awaited::Results, size);
+            job.send(job.home, Body::Results(token, phase, kept), cx);
         }
     }
 
@@ -190,8 +183,12 @@ impl Outbox {
 
     /// Sends a stage's outputs to the next stage only.
     pub fn forward(&mut self, stage: usize, items: Items, cx: &mut Cx) -> Result<(), JobError> {
-        let size = items.len();
-        let Some(next) = self.plan.stages.get(stage + 1).filter(|_| size > 0) else {
+        let Some(next) = self
+            .plan
+            .stages
+            .get(stage + 1)
+            .filter(|_| !items.is_empty())
+        else {
             return Ok(());
         };
         let (phase, reducer) = (next.phase, self.plan.reducer);
@@ -203,20 +200,11 @@ impl Outbox {
             }
             _ => return self.route(stage, items.into_keys(phase)?, NodeSet::new(), cx),
         };
-        let (to, what) = (cx.ring().owner(reducer), Awaited::Reducer);
+        let to = cx.ring().owner(reducer);
         if cx.pass_over(NodeSet::from_iter([to])) {
             return Err(self.exhausted(stage));
         }
-        self.post_work(
-            Sent {
-                stage,
-                to,
-                what,
-                size,
-            },
-            batch,
-            cx,
-        );
+        self.send_work(stage, to, Awaited::Reducer, batch, cx);
         Ok(())
     }
 
@@ -240,33 +228,21 @@ impl Outbox {
         }
         for (to, keys) in batches {
             let inputs = keys.iter().map(|(_, input)| input.clone()).collect();
-            let (what, size) = (Awaited::Keys(inputs, tried), keys.len());
-            self.post_work(
-                Sent {
-                    stage,
-                    to,
-                    what,
-                    size,
-                },
-                Batch::Keys(keys),
-                cx,
-            );
+            let what = Awaited::Keys(inputs, tried);
+            self.send_work(stage, to, what, Batch::Keys(keys), cx);
         }
         Ok(())
     }
 
-    fn post_work(&mut self, sent: Sent, batch: Batch, cx: &mut Cx) {
-        let (plan, stage) = (self.plan.clone(), sent.stage + 1);
-        self.post(
-            sent,
-            |token| Body::Work {
-                token,
-                plan,
-                stage,
-                batch,
-            },
-            cx,
-        );
+    /// Sends some of the outputs of `stage` to a node that is to work on the next.
+    fn send_work(&mut self, stage: usize, to: NodeId, what: Awaited, batch: Batch, cx: &mut Cx) {
+        let size = match &batch {
+            Batch::Keys(keys) => keys.len(),
+            Batch::Values(values) => values.len(),
+        };
+        let token = self.expect(stage, to, what, size);
+        let work = Body::Work(token, self.plan.clone(), stage + 1, batch);
+        self.job.send(to, work, cx);
     }
 
     fn exhausted(&self, stage: usize) -> JobError {
@@ -275,7 +251,10 @@ impl Outbox {
     }
 
     /// Notes that a message was taken, or finds another taker for it.
-    pub fn taken(&mut self, sent: Sent, taken: bool, cx: &mut Cx) -> Result<(), JobError> {
+    pub fn taken(&mut self, token: Token, taken: bool, cx: &mut Cx) -> Result<(), JobError> {
+        let Some(sent) = self.answered(token) else {
+            return Ok(());
+        };
         match sent.what {
             Awaited::Results | Awaited::Objects(_) => {}
             _ if taken => _ = self.stages[sent.stage].1.insert(sent.to),
@@ -297,15 +276,9 @@ impl Outbox {
         }
         for ((to, partition), searches) in batches {
             let keys = Vec::from_iter(searches.iter().map(|it| it.input.key.clone()));
-            let (what, size) = (Awaited::Objects(searches), keys.len());
-            let token = self.expect(Sent {
-                stage,
-                to,
-                what,
-                size,
-            });
+            let token = self.expect(stage, to, Awaited::Objects(searches), keys.len());
             let task = Task::Fetch(Box::new((self.job, token, keys)));
-            cx.ask(to, partition, RequestId::none(), task);
+            cx.ask(Replica::primary(partition, to), RequestId::none(), task);
         }
     }
 }

@@ -213,10 +213,9 @@ impl Pipeline<'_> {
             Kept::Objects(objects) => run.objects.push((phase, objects)),
             Kept::Values(data) => {
                 run.received += data.len();
-                if let Err(error) =
-                    JobError::check_count(phase, run.received, MAX_ITEMS, "returned")
-                {
-                    return self.fail_job(id, error, cx);
+                let counted = JobError::check_count(phase, run.received, MAX_ITEMS, "returned");
+                if let Err(error) = counted {
+                    return self.finish_job(id, error.into(), cx);
                 }
                 let output = PhaseOutput { phase, data };
                 if run.streams() && !cx.agenda.is_held(id) {
@@ -253,34 +252,24 @@ impl Pipeline<'_> {
         }
     }
 
-    pub(super) fn fail_job(&mut self, id: RequestId, error: JobError, cx: &mut Cx) {
-        self.finish_job(id, error.into(), cx);
-    }
-
     pub fn finish_job(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
         let (job, up) = (own_job(id, cx), *cx.up);
         let Some(run) = self.job(id) else {
             return;
         };
-        let failed = response.error().is_some();
         if cx.agenda.is_held(id) && !matches!(response, Response::Failed(Error::Timeout)) {
             // No one is listening until the job is resumed.
             run.failure.get_or_insert(response);
             return;
         }
-        let workers = if failed && run.plan.is_some() {
-            up
-        } else {
-            run.involved
-        };
+        let failed_midway = response.error().is_some() && run.plan.is_some();
+        let involved = if failed_midway { up } else { run.involved };
+        let mut workers = involved.intersection(&up);
+        workers.remove(job.home);
         let (caller, scan) = (take(&mut run.caller), run.scan);
         self.jobs.runs.close(id, cx.agenda);
         self.jobs.stop(job);
-        for worker in workers
-            .intersection(&up)
-            .iter()
-            .filter(|&node| node != job.home)
-        {
+        for worker in workers {
             job.send(worker, Body::Stop, cx);
         }
         if let Some(scan) = scan {

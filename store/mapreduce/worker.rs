@@ -19,9 +19,6 @@ use crate::vnode::Vnodes;
 
 type Outcome = Result<(), JobError>;
 
-/// An input, the vnode that it came to, and its object if any primary has one.
-type Read = (Partition, Input, Option<Object>);
-
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Worker {
     pub outbox: Outbox,
@@ -131,24 +128,14 @@ impl Worker {
                         rest.retain(|primary| primary.partition != partition);
                     }
                     if read.is_none() {
-                        let (node, primary) = (cx.id, true);
-                        rest.insert(
-                            0,
-                            Replica {
-                                partition,
-                                node,
-                                primary,
-                            },
-                        );
+                        rest.insert(0, Replica::primary(partition, cx.id));
                     }
-                    (
-                        Search {
-                            partition,
-                            input,
-                            rest,
-                        },
+                    Search {
+                        partition,
+                        input,
+                        rest,
                         object,
-                    )
+                    }
                 };
                 let reads = keys.into_iter().map(read).collect();
                 self.resolve(stage, reads, cx)
@@ -158,73 +145,53 @@ impl Worker {
     }
 
     pub fn fetched(&mut self, token: Token, objects: Vec<Option<Object>>, cx: &mut Cx) -> Outcome {
-        match self
-            .outbox
-            .answered(token)
-            .map(|sent| (sent.stage, sent.what))
-        {
-            Some((stage, Awaited::Objects(searches))) => {
-                self.resolve(stage, searches.into_iter().zip(objects).collect(), cx)
-            }
-            _ => Ok(()),
+        let asked = self.outbox.answered(token).map(|it| (it.stage, it.what));
+        let Some((stage, Awaited::Objects(mut searches))) = asked else {
+            return Ok(());
+        };
+        for (search, object) in searches.iter_mut().zip(objects) {
+            search.object = object;
         }
-    }
-
-    pub fn taken(&mut self, token: Token, taken: bool, cx: &mut Cx) -> Outcome {
-        let sent = self.outbox.answered(token);
-        sent.map_or(Ok(()), |sent| self.outbox.taken(sent, taken, cx))
+        self.resolve(stage, searches, cx)
     }
 
     /// Works on the inputs whose search has ended, and goes on searching for the others.
-    fn resolve(
-        &mut self,
-        stage: usize,
-        answers: Vec<(Search, Option<Object>)>,
-        cx: &mut Cx,
-    ) -> Outcome {
-        let (mut reads, mut searches) = (Vec::with_capacity(answers.len()), Vec::new());
-        for (search, object) in answers {
-            match object.is_some() || search.rest.is_empty() {
-                true => reads.push((search.partition, search.input, object)),
-                false => searches.push(search),
-            }
-        }
+    fn resolve(&mut self, stage: usize, mut reads: Vec<Search>, cx: &mut Cx) -> Outcome {
+        let goes_on = |it: &mut Search| it.object.is_none() && !it.rest.is_empty();
+        let searches = reads.extract_if(.., goes_on).collect();
         self.outbox.fetch(stage, searches, cx);
+        let objects = reads.iter().filter_map(|read| read.object.as_ref());
         let plan = self.outbox.plan.clone();
         let filter = match &plan.stages[stage].work {
             Work::Link(filter) => Some(filter),
             Work::Visit { keep, next } => {
-                let objects = reads
-                    .iter()
-                    .filter(|_| *keep)
-                    .filter_map(|read| read.2.clone());
-                self.outbox
-                    .keep(stage, Kept::Objects(objects.collect()), cx);
+                let kept = objects.clone().filter(|_| *keep).cloned().collect();
+                self.outbox.keep(stage, Kept::Objects(kept), cx);
                 next.as_ref()
             }
             _ => return self.map(stage, reads, cx),
         };
         let mut links = Vec::new();
-        for object in reads.iter().filter_map(|read| read.2.as_ref()) {
+        for object in objects {
             links.extend(filter.into_iter().flat_map(|filter| filter.follow(object)));
             self.check_flood(stage, links.len())?;
         }
         self.outbox.emit(stage, Items::Keys(links), cx)
     }
 
-    fn map(&mut self, stage: usize, reads: Vec<Read>, cx: &mut Cx) -> Outcome {
+    fn map(&mut self, stage: usize, reads: Vec<Search>, cx: &mut Cx) -> Outcome {
         let plan = self.outbox.plan.clone();
         let Work::Map(mapper, prereduce) = &plan.stages[stage].work else {
             unreachable!("every other stage that reads follows links");
         };
         let (mut outputs, now) = (Vec::with_capacity(reads.len()), cx.clock());
-        for (partition, input, object) in reads {
-            let values = mapper.map(&input, object.as_ref(), cx.functions, now)?;
+        for read in reads {
+            let values = mapper.map(&read.input, read.object.as_ref(), cx.functions, now)?;
             cx.note(|| {
                 Note::Mapped(Mapped {
-                    partition,
-                    key: input.key.clone(),
-                    object: object.clone(),
+                    partition: read.partition,
+                    key: read.input.key,
+                    object: read.object,
                     outputs: values.clone(),
                 })
             });
@@ -235,7 +202,7 @@ impl Worker {
                     if plan.stages[stage].keep {
                         outputs.extend_from_slice(&values);
                     }
-                    self.reduce(stage, partition, values, reducer, cx)?;
+                    self.reduce(stage, read.partition, values, reducer, cx)?;
                 }
             }
             self.check_flood(stage, outputs.len())?;
@@ -255,12 +222,8 @@ impl Worker {
         reducer: &Reducer,
         cx: &mut Cx,
     ) -> Outcome {
-        let reduction = self
-            .reductions
-            .entry(stage)
-            .or_default()
-            .entry(vnode)
-            .or_default();
+        let vnodes = self.reductions.entry(stage).or_default();
+        let reduction = vnodes.entry(vnode).or_default();
         reduction.add(values, reducer, cx)?;
         let phase = self.outbox.plan.stages[stage].phase;
         JobError::check_count(phase, reduction.values.len(), MAX_ITEMS, "held")
@@ -268,10 +231,8 @@ impl Worker {
 
     /// Phases that each multiply their inputs would fill the memory long before the timeout.
     fn check_flood(&self, stage: usize, outputs: usize) -> Outcome {
-        let (phase, count) = (
-            self.outbox.plan.stages[stage].phase,
-            self.outbox.in_flight + outputs,
-        );
+        let phase = self.outbox.plan.stages[stage].phase;
+        let count = self.outbox.in_flight + outputs;
         JobError::check_count(phase, count, MAX_IN_FLIGHT, "sent at once")
     }
 
@@ -294,22 +255,15 @@ impl Worker {
             return Ok(());
         };
         let plan = self.outbox.plan.clone();
-        for reduction in self
-            .reductions
-            .remove(&stage)
-            .unwrap_or_default()
-            .into_values()
-        {
-            match &plan.stages[stage].work {
-                Work::Reduce(reducer) => {
-                    self.outbox
-                        .emit(stage, reduction.finish(reducer, cx)?, cx)?
+        let work = &plan.stages[stage].work;
+        if let Work::Reduce(reducer) | Work::Map(_, Some(reducer)) = work {
+            let reductions = self.reductions.remove(&stage).unwrap_or_default();
+            for reduction in reductions.into_values() {
+                let outputs = reduction.finish(reducer, cx)?;
+                match work {
+                    Work::Reduce(_) => self.outbox.emit(stage, outputs, cx)?,
+                    _ => self.outbox.forward(stage, outputs, cx)?,
                 }
-                Work::Map(_, Some(reducer)) => {
-                    self.outbox
-                        .forward(stage, reduction.finish(reducer, cx)?, cx)?
-                }
-                _ => {}
             }
         }
         if let Some(takers) = self.outbox.settled(stage) {

@@ -6,8 +6,8 @@ use crate::gossip::Gossip;
 use crate::handoff::{self, TICK};
 use crate::protocol::trace::{Asked, Note};
 use crate::protocol::{
-    self, Caller, Cx, Errand, Error, Io, Message, Owner, Relayed, Request, RequestId, Response,
-    Task, Ticket, Timer, scan,
+    self, Caller, Cx, Errand, Error, Io, Message, Owner, Relayed, Request, Response, Ticket, Timer,
+    scan,
 };
 use crate::ring::{NodeId, Partition};
 use crate::vnode::{Letter, Vnodes};
@@ -45,34 +45,14 @@ impl Node {
                 id,
                 partition,
                 task,
-            } => parts.deliver(from, id, partition, task, vnodes, cx),
+            } => parts.deliver(partition, Letter::new(from, id, task, cx), vnodes, cx),
             Message::Relayed(it) => {
                 vnodes.post(it.partition, Letter::new(it.origin, it.id, it.task, cx), cx)
             }
-            Message::Held {
-                id,
-                partition,
-                object,
-            } => coordinator.on_held(id, partition, object, cx),
-            Message::Coordinated {
-                id,
-                partition,
-                result,
-            } => coordinator.on_coordinated(id, partition, result, cx),
-            Message::Written {
-                id,
-                partition,
-                progress,
-                object,
-            } => coordinator.on_written(id, partition, progress, object, cx),
+            Message::Reply(id, partition, reply) => coordinator.on_reply(id, partition, reply, cx),
             Message::Poll(id) => cx.send(from, Message::Polled(id)),
             Message::Polled(id) => coordinator.on_polled(from, id, cx),
-            Message::Forward {
-                origin,
-                id,
-                hops,
-                write,
-            } => coordinator.on_forward(origin, id, hops, write, cx),
+            Message::Forward(forwarded) => coordinator.on_forward(forwarded, cx),
             Message::Accepted(id) => coordinator.on_accepted(id, cx),
             Message::Outcome(id, response) => coordinator.on_outcome(id, *response, cx),
             Message::Scan(it) => match it.body {
@@ -86,10 +66,10 @@ impl Node {
             Message::Handoff(it) => return self.on_handoff(from, *it, io),
             Message::Announce => return self.on_announce(from, io),
             Message::Rumour(theirs) => {
-                return self.gossip(io, |gossip, io| gossip.on_rumour(from, &theirs, io));
+                return self.gossip(io, |gossip| gossip.on_rumour(from, &theirs));
             }
             Message::Gossip(theirs) => {
-                return self.gossip(io, |gossip, io| gossip.on_membership(from, &theirs, io));
+                return self.gossip(io, |gossip| gossip.on_membership(from, &theirs));
             }
         }
         parts.run_errands(vnodes, cx);
@@ -126,14 +106,11 @@ impl Node {
     }
 
     /// Lends the node's view of its cluster to `change`, and has handoff follow what that does.
-    pub(super) fn gossip<T>(
-        &mut self,
-        io: &mut Io,
-        change: impl FnOnce(&mut Gossip, &mut Io) -> T,
-    ) -> T {
+    pub(super) fn gossip<T>(&mut self, io: &mut Io, change: impl FnOnce(&mut Gossip) -> T) -> T {
         let (before, disk, process) =
             (self.membership().clone(), &mut self.disk, &mut self.process);
         let mut gossip = Gossip {
+            io,
             id: disk.id,
             cluster: &mut disk.cluster,
             catalog: &mut disk.catalog,
@@ -142,7 +119,7 @@ impl Node {
             stored: &disk.vnodes,
             running: &process.vnodes,
         };
-        let result = change(&mut gossip, io);
+        let result = change(&mut gossip);
         if self.membership().version() != before.version() {
             self.turn(io, |parts, vnodes, cx| {
                 parts.handoff.adopt(&before, vnodes, cx)
@@ -154,7 +131,7 @@ impl Node {
     fn on_tick(&mut self, io: &mut Io) {
         io.repeat(TICK, Timer::Tick);
         self.turn(io, |parts, vnodes, cx| parts.handoff.expire(vnodes, cx));
-        self.gossip(io, |gossip, io| gossip.on_tick(io));
+        self.gossip(io, |gossip| gossip.on_tick());
         self.turn(io, |parts, vnodes, cx| parts.handoff.on_tick(vnodes, cx));
     }
 
@@ -166,13 +143,14 @@ impl Node {
         });
         let Some(letters) = left else { return };
         if handoff::next_owner(self.view(), partition).is_some() {
-            self.gossip(io, |gossip, io| gossip.complete(partition, io));
+            self.gossip(io, |gossip| gossip.complete(partition));
         }
         self.turn(io, |parts, vnodes, cx| {
             parts.handoff.start_waiting(vnodes, cx);
             for letter in letters {
                 cx.strand = letter.strand;
-                parts.deliver(letter.from, letter.id, partition, letter.task, vnodes, cx);
+                let letter = Letter::new(letter.from, letter.id, letter.task, cx);
+                parts.deliver(partition, letter, vnodes, cx);
             }
         });
     }
@@ -207,23 +185,15 @@ impl Subsystems {
 
     /// Gives a task to its vnode, or passes it on to the node that has just taken that over.
     #[inline]
-    fn deliver(
-        &self,
-        origin: NodeId,
-        id: RequestId,
-        partition: Partition,
-        task: Task,
-        vnodes: &mut Vnodes,
-        cx: &mut Cx,
-    ) {
+    fn deliver(&self, partition: Partition, letter: Letter, vnodes: &mut Vnodes, cx: &mut Cx) {
         match self.handoff.successor(cx.view(), partition) {
-            None => vnodes.post(partition, Letter::new(origin, id, task, cx), cx),
+            None => vnodes.post(partition, letter, cx),
             Some(to) => {
                 let relayed = Relayed {
-                    origin,
-                    id,
+                    origin: letter.from,
+                    id: letter.id,
                     partition,
-                    task,
+                    task: letter.task,
                 };
                 cx.send(to, Message::Relayed(Box::new(relayed)));
             }

@@ -101,12 +101,12 @@ impl Node {
     /// Makes the node a cluster of its own, which can be joined to another. It keeps its count of
     /// vnode ids, since clocks may still hold the old ones.
     pub fn forget_cluster(&mut self, io: &mut Io) {
-        self.gossip(io, |gossip, _| gossip.forget_cluster());
+        self.gossip(io, |gossip| gossip.forget_cluster());
     }
 
     /// Carries out an operator's command.
     pub fn operate(&mut self, command: &Command, io: &mut Io) -> Result<(), Refusal> {
-        self.gossip(io, |gossip, io| gossip.operate(command, io))
+        self.gossip(io, |gossip| gossip.operate(command))
     }
 
     /// Changes some properties here, and starts to spread that.
@@ -114,7 +114,7 @@ impl Node {
     /// # Errors
     /// If Riak would refuse the change.
     pub fn alter(&mut self, alteration: &Alteration, io: &mut Io) -> Result<(), Vec<PropError>> {
-        self.gossip(io, |gossip, io| gossip.alter(alteration, io))
+        self.gossip(io, |gossip| gossip.alter(alteration))
     }
 
     /// The connection to `peer` has been declared dead.
@@ -143,12 +143,10 @@ impl Node {
     pub(super) fn on_announce(&mut self, from: NodeId, io: &mut Io) {
         let is_back = self.process.up.insert(from);
         if is_back || !self.membership().members().contains(from) {
-            self.gossip(io, |gossip, io| gossip.tell(from, io));
+            self.gossip(io, |gossip| gossip.tell(from));
         }
         if is_back {
-            self.gossip(io, |gossip, io| {
-                gossip.spread(NodeSet::from_iter([from]), io)
-            });
+            self.gossip(io, |gossip| gossip.spread(NodeSet::from_iter([from])));
             io.note(|| Note::SawUp(from));
             io.strand.cause = io.cause().named("answer");
             io.send(from, Message::Announce);

@@ -4,6 +4,7 @@ use super::Node;
 use crate::props::Props;
 use crate::protocol::entropy::Range;
 use crate::ring::{NodeId, NodeSet, Partition};
+use crate::vnode::Data;
 use crate::{Set, coordinator, entropy, gossip, handoff};
 
 impl Node {
@@ -61,10 +62,8 @@ pub fn is_spreading(running: &[&Node]) -> bool {
     let mut informed = members().filter(|node| node.catalog().rumour().has_changed());
     informed.any(|node| {
         let witnesses = node.membership().witnesses();
-        let (own, peers) = (
-            node.catalog().rumour(),
-            members().filter(|it| node.is_in_touch_with(it)),
-        );
+        let own = node.catalog().rumour();
+        let peers = members().filter(|it| node.is_in_touch_with(it));
         let mut heard = peers.map(|peer| peer.catalog().rumour());
         let seen = heard
             .clone()
@@ -103,25 +102,18 @@ pub fn has_entropy(
                 }
         })
     };
+    let has_differing_tree = |node: &Node, data: &Data| {
+        let (ring, own) = (node.ring(), data.partition);
+        data.roots().iter().any(|&(range, root)| {
+            let n = usize::from(range.n);
+            let mut partitions = (0..n).map(|step| ring.after(range.first, step));
+            // A lowered `n_val` leaves copies outside their preflist, which nothing visits.
+            ring.distance(range.first, own) < n
+                && partitions.any(|partition| differs(node, own, partition, range, root))
+        })
+    };
     running.iter().any(|node| {
-        let (ring, vnodes) = (node.ring(), node.disk.vnodes.iter());
-        vnodes
-            .filter(|data| can_mend(node, data.partition))
-            .any(|data| {
-                data.roots().iter().any(|&(range, root)| {
-                    let n = usize::from(range.n);
-                    // A lowered `n_val` leaves copies outside their preflist, which nothing visits.
-                    ring.distance(range.first, data.partition) < n
-                        && (0..n).any(|step| {
-                            differs(
-                                node,
-                                data.partition,
-                                ring.after(range.first, step),
-                                range,
-                                root,
-                            )
-                        })
-                })
-            })
+        let mut vnodes = node.disk.vnodes.iter();
+        vnodes.any(|data| can_mend(node, data.partition) && has_differing_tree(node, data))
     })
 }

@@ -11,7 +11,7 @@ use crate::props::Props;
 use crate::ring::NodeId;
 
 /// Identifies one incarnation of a vnode. A vnode that loses its disk gets another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct VnodeId(u32);
 
 impl VnodeId {

@@ -6,7 +6,7 @@ use super::trace::{Note, Placed, Strand};
 use super::{Agenda, Effect, Io, Message, Owner, RequestId, Response, Task, Ticket, Timer};
 use crate::catalog::Catalog;
 use crate::object::Key;
-use crate::ring::{Membership, NodeId, NodeSet, Partition, Preflist, Ring};
+use crate::ring::{Membership, NodeId, NodeSet, Preflist, Replica, Ring};
 use crate::time::Nanos;
 
 /// The host's [`Io`], which it dereferences to, and what the node knows of its cluster.
@@ -79,9 +79,7 @@ impl<'a> Cx<'a, '_> {
 
     #[inline]
     pub fn view(&self) -> View<'a> {
-        let Cx {
-            id, cluster, up, ..
-        } = *self;
+        let (id, cluster, up) = (self.id, self.cluster, self.up);
         View { id, cluster, up }
     }
 
@@ -138,15 +136,14 @@ impl<'a> Cx<'a, '_> {
 
     /// Sends a vnode a task.
     #[inline]
-    pub fn ask(&mut self, node: NodeId, partition: Partition, id: RequestId, task: Task) {
-        self.send(
-            node,
-            Message::Vnode {
-                id,
-                partition,
-                task,
-            },
-        );
+    pub fn ask(&mut self, vnode: Replica, id: RequestId, task: Task) {
+        let partition = vnode.partition;
+        let message = Message::Vnode {
+            id,
+            partition,
+            task,
+        };
+        self.send(vnode.node, message);
     }
 
     #[inline]

@@ -32,12 +32,7 @@ pub struct Message {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Body {
     /// Inputs for a stage. The sender answers for them until they are taken.
-    Work {
-        token: Token,
-        plan: Arc<Plan>,
-        stage: usize,
-        batch: Batch,
-    },
+    Work(Token, Arc<Plan>, usize, Batch),
     /// Outputs of a kept phase, for the job's home.
     Results(Token, usize, Kept),
     /// Whether work or results were taken.
@@ -77,7 +72,7 @@ impl Message {
     /// Tells this message from the job's others on the same link.
     pub(crate) fn salt(&self) -> u32 {
         let (kind, number) = match self.body {
-            Body::Work { token, .. } | Body::Results(token, ..) => (0, token),
+            Body::Work(token, ..) | Body::Results(token, ..) => (0, token),
             Body::Taken(token, _) | Body::Fetched(token, _) => (1, token),
             Body::Finish(_, stage) => (2, stage as u64),
             Body::Finished(stage, _) => (3, stage as u64),
@@ -85,32 +80,5 @@ impl Message {
         };
         // Only a token's low half counts messages; see `Outbox`.
         Cause(kind).with((number as u32).into()).0 as u32
-    }
-
-    /// What the message is, in a few words.
-    pub fn summary(&self) -> String {
-        match &self.body {
-            Body::Work {
-                plan, stage, batch, ..
-            } => {
-                let count = match batch {
-                    Batch::Keys(keys) => keys.len(),
-                    Batch::Values(values) => values.len(),
-                };
-                format!("inputs for phase {} ({count})", plan.stages[*stage].phase)
-            }
-            Body::Results(_, phase, _) => format!("results of phase {phase}"),
-            Body::Taken(_, true) => "taken".into(),
-            Body::Taken(_, false) => "not taken".into(),
-            Body::Fetched(_, objects) => {
-                format!("objects found ({})", objects.iter().flatten().count())
-            }
-            Body::Finish(plan, stage) => {
-                format!("no more inputs for phase {}", plan.stages[*stage].phase)
-            }
-            Body::Finished(..) => "phase done".into(),
-            Body::Failed(error) => error.to_string(),
-            Body::Stop => "job over".into(),
-        }
     }
 }

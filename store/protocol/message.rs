@@ -22,50 +22,14 @@ pub enum Message {
         /// The work.
         task: Task,
     },
-    /// A vnode's answer to [`Task::Get`].
-    Held {
-        /// The request.
-        id: RequestId,
-        /// The vnode's partition.
-        partition: Partition,
-        /// What it holds.
-        object: Option<Object>,
-    },
-    /// The coordinating vnode's answer to [`Task::Coordinate`].
-    Coordinated {
-        /// The request.
-        id: RequestId,
-        /// The vnode's partition.
-        partition: Partition,
-        /// The object that it stored.
-        result: Result<Object, Box<Error>>,
-    },
-    /// A vnode's answer to [`Task::Put`].
-    Written {
-        /// The request.
-        id: RequestId,
-        /// The vnode's partition.
-        partition: Partition,
-        /// How far the write has come.
-        progress: Progress,
-        /// What the vnode now holds, if that was asked for.
-        object: Option<Object>,
-    },
+    /// The answer to a request's read or write, from the vnode of a partition.
+    Reply(RequestId, Partition, Reply),
     /// Asks whether a node is free to coordinate a write.
     Poll(RequestId),
     /// The answer to [`Message::Poll`].
     Polled(RequestId),
     /// Hands a write to a node of its preflist.
-    Forward {
-        /// The node that first forwarded it, which waits for its outcome.
-        origin: NodeId,
-        /// That node's request.
-        id: RequestId,
-        /// How often the write has been handed on.
-        hops: u8,
-        /// The write.
-        write: Arc<Write>,
-    },
+    Forward(Forwarded),
     /// A forwarded write has passed validation, and been taken up.
     Accepted(RequestId),
     /// The answer to a forwarded write, or to a ping.
@@ -170,6 +134,19 @@ impl Task {
     }
 }
 
+/// What a vnode answers a coordinator.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    /// To [`Task::Get`]: what it holds.
+    Held(Option<Object>),
+    /// To [`Task::Coordinate`]: the object that it stored.
+    Coordinated(Object),
+    /// To [`Task::Coordinate`]: why it stored nothing.
+    Refused(Box<Error>),
+    /// To [`Task::Put`]: how far the write has come, and what it now holds if that was asked for.
+    Written(Progress, Option<Object>),
+}
+
 /// How far a replica's write has come. The later stages imply the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
@@ -179,6 +156,19 @@ pub enum Progress {
     Stored,
     /// The disk refused it, or it would have left too many siblings.
     Failed,
+}
+
+/// A write on its way to a node of its preflist.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Forwarded {
+    /// The node that first forwarded it, which waits for its outcome.
+    pub origin: NodeId,
+    /// That node's request.
+    pub id: RequestId,
+    /// How often the write has been handed on.
+    pub hops: u8,
+    /// The write.
+    pub write: Arc<Write>,
 }
 
 /// A vnode's task, passed on by the partition's last owner.
@@ -198,10 +188,7 @@ impl Message {
     /// The vnode that a read, write or handoff message is for or from.
     pub fn partition(&self) -> Option<Partition> {
         match self {
-            Message::Vnode { partition, .. }
-            | Message::Held { partition, .. }
-            | Message::Coordinated { partition, .. }
-            | Message::Written { partition, .. } => Some(*partition),
+            Message::Vnode { partition, .. } | Message::Reply(_, partition, _) => Some(*partition),
             Message::Handoff(message) => Some(message.partition),
             _ => None,
         }
@@ -224,37 +211,33 @@ impl Message {
     #[inline(always)]
     pub fn identity(&self) -> (MessageKind, u32) {
         use MessageKind as Kind;
-        match *self {
+        match self {
             Message::Vnode {
-                partition,
-                ref task,
-                ..
-            } => (task.kind(), partition.into()),
-            Message::Held { partition, .. } => (Kind::GetReply, partition.into()),
-            Message::Coordinated { .. } => (Kind::Coordinate, u32::MAX),
-            Message::Written {
-                partition,
-                progress,
-                ..
-            } => (
-                Kind::PutReply,
-                u32::from(progress == Progress::Begun) << 16 | u32::from(partition),
-            ),
+                partition, task, ..
+            } => (task.kind(), (*partition).into()),
+            Message::Reply(_, partition, Reply::Held(_)) => (Kind::GetReply, (*partition).into()),
+            Message::Reply(.., Reply::Coordinated(_) | Reply::Refused(_)) => {
+                (Kind::Coordinate, u32::MAX)
+            }
+            Message::Reply(_, partition, Reply::Written(progress, _)) => {
+                let begun = u32::from(*progress == Progress::Begun);
+                (Kind::PutReply, begun << 16 | u32::from(*partition))
+            }
             Message::Poll(_) => (Kind::Poll, 0),
             Message::Polled(_) => (Kind::Poll, 1),
-            Message::Forward { hops, .. } => (Kind::Forward, hops.into()),
+            Message::Forward(forwarded) => (Kind::Forward, forwarded.hops.into()),
             Message::Accepted(_) => (Kind::ForwardAck, 0),
             Message::Outcome(..) => (Kind::ForwardReply, 0),
-            Message::Gossip(ref cluster) => (Kind::Gossip, cluster.salt()),
-            Message::Rumour(ref rumour) => (Kind::Gossip, rumour.salt()),
-            Message::Relayed(ref relayed) => {
+            Message::Gossip(cluster) => (Kind::Gossip, cluster.salt()),
+            Message::Rumour(rumour) => (Kind::Gossip, rumour.salt()),
+            Message::Relayed(relayed) => {
                 (relayed.task.kind(), 1 << 16 | u32::from(relayed.partition))
             }
-            Message::Exchange(ref message) => (Kind::AntiEntropy, message.salt()),
-            Message::Job(ref message) => (Kind::Mapreduce, message.salt()),
-            Message::Scan(ref message) => (Kind::Scan, message.salt()),
+            Message::Exchange(message) => (Kind::AntiEntropy, message.salt()),
+            Message::Job(message) => (Kind::Mapreduce, message.salt()),
+            Message::Scan(message) => (Kind::Scan, message.salt()),
             Message::Announce => (Kind::Announce, 0),
-            Message::Handoff(ref message) => (Kind::Handoff, message.salt()),
+            Message::Handoff(message) => (Kind::Handoff, message.salt()),
         }
     }
 }

@@ -20,7 +20,7 @@ pub(crate) use context::{Caller, Cx, Errand, View};
 pub use error::{Error, Rejection, Threshold};
 pub use io::{Effect, Hardware, Io, Work, WorkClass};
 pub use kind::MessageKind;
-pub use message::{Message, Progress, Relayed, Task, Timer};
+pub use message::{Forwarded, Message, Progress, Relayed, Reply, Task, Timer};
 pub(crate) use request::DEFAULT_TIMEOUT;
 pub use request::{Change, Request, Submission, Ticket, Write};
 pub use response::{Answer, End, Page, PhaseOutput, Response};

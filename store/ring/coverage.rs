@@ -80,7 +80,7 @@ impl Ring {
 
     /// The nodes of the keys that have none of their `n` primaries on those of `usable`.
     pub(crate) fn uncovered(&self, n: usize, usable: &NodeSet) -> NodeSet {
-        let owners = |first| (0..n).map(move |steps| self.owner(self.after(first, steps)));
+        let owners = |first| self.walk(first, 0..n).map(|primary| primary.node);
         let ranges = (0..self.size()).map(|first| owners(first as Partition));
         let unserved = ranges.filter(|owners| !owners.clone().any(|node| usable.contains(node)));
         unserved.flatten().collect()

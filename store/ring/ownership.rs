@@ -1,5 +1,6 @@
 //! Which node owns which partition, and the preflists that follow from it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use num_bigint::BigUint;
@@ -20,6 +21,18 @@ pub struct Replica {
     pub node: NodeId,
     /// Whether that node owns the partition. Otherwise it is a fallback.
     pub primary: bool,
+}
+
+impl Replica {
+    /// The vnode of `partition` on its owner.
+    #[inline]
+    pub(crate) fn primary(partition: Partition, node: NodeId) -> Replica {
+        Replica {
+            partition,
+            node,
+            primary: true,
+        }
+    }
 }
 
 /// The vnodes that serve a key: live primaries in ring order, then fallbacks.
@@ -118,15 +131,9 @@ impl Ring {
     pub fn preflist(&self, first: Partition, n: usize, up: &NodeSet, sloppy: bool) -> Preflist {
         let n = n.min(self.size());
         let mut list = Preflist::new();
-        for step in 0..n {
-            let partition = self.after(first, step);
-            let node = self.owner(partition);
-            if up.contains(node) {
-                list.push(Replica {
-                    partition,
-                    node,
-                    primary: true,
-                });
+        for primary in self.walk(first, 0..n) {
+            if up.contains(primary.node) {
+                list.push(primary);
             }
         }
         if sloppy && list.len() < n {
@@ -143,30 +150,28 @@ impl Ring {
 
     /// The `n` primaries of a key at `position`, whether they look up or not.
     pub fn primaries(&self, position: u64, n: u16) -> impl Iterator<Item = Replica> + Clone {
-        let first = self.partition_of(position);
-        (0..self.size().min(n.into())).map(move |step| {
-            let partition = self.after(first, step);
-            Replica {
-                partition,
-                node: self.owner(partition),
-                primary: true,
-            }
-        })
+        self.walk(self.partition_of(position), 0..self.size().min(n.into()))
+    }
+
+    /// The owners' vnodes of the partitions that are so many `steps` after `first`.
+    #[inline]
+    pub(super) fn walk(
+        &self,
+        first: Partition,
+        steps: Range<usize>,
+    ) -> impl Iterator<Item = Replica> + Clone {
+        let partitions = steps.map(move |step| self.after(first, step));
+        partitions.map(|partition| Replica::primary(partition, self.owner(partition)))
     }
 
     fn add_fallbacks(&self, first: Partition, n: usize, up: &NodeSet, list: &mut Preflist) {
-        let orphans = (0..n)
-            .map(|step| self.after(first, step))
-            .filter(|&partition| !up.contains(self.owner(partition)));
-        let hosts = (n..self.size())
-            .map(|step| self.owner(self.after(first, step)))
-            .filter(|&node| up.contains(node));
-        for (partition, node) in orphans.zip(hosts) {
-            list.push(Replica {
-                partition,
-                node,
-                primary: false,
-            });
-        }
+        let is_up = |replica: &Replica| up.contains(replica.node);
+        let orphans = self.walk(first, 0..n).filter(|it| !is_up(it));
+        let hosts = self.walk(first, n..self.size()).filter(is_up);
+        list.extend(orphans.zip(hosts).map(|(orphan, host)| Replica {
+            partition: orphan.partition,
+            node: host.node,
+            primary: false,
+        }));
     }
 }

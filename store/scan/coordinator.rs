@@ -10,7 +10,7 @@ use crate::object::Bucket;
 use crate::protocol::scan::{Body, Message, Order, Part, Query};
 use crate::protocol::trace::Note;
 use crate::protocol::{Caller, Cx, End, Error, Owner, RequestId, Response, Table, Task};
-use crate::ring::{Cover, NodeId, Partition};
+use crate::ring::{Cover, NodeId, Replica};
 use crate::solr::{Matches, Search};
 use crate::time::{Nanos, SECOND, nanos};
 
@@ -35,8 +35,7 @@ struct Coordinator {
 /// One vnode of the plan.
 #[derive(Clone, Debug, PartialEq)]
 struct Source {
-    partition: Partition,
-    node: NodeId,
+    replica: Replica,
     received: u32,
     acknowledged: u32,
     ended: bool,
@@ -54,11 +53,11 @@ impl Source {
     fn tell(&self, id: RequestId, body: Body, cx: &mut Cx) {
         let message = Message {
             id,
-            partition: self.partition,
+            partition: self.replica.partition,
             serial: self.received,
             body,
         };
-        cx.send(self.node, message.into());
+        cx.send(self.replica.node, message.into());
     }
 }
 
@@ -115,51 +114,40 @@ impl Scans {
     ) -> RequestId {
         cx.strand.after = cx.note(|| Note::Covered(plan.clone()));
         let (id, query) = (cx.open(Owner::Scans, timeout), Arc::new(query));
-        let order = |Cover {
-                         partition,
-                         node,
-                         filter,
-                     }| {
+        let order = |cover: Cover| {
             let order = Order {
                 coordinator: cx.id,
                 query: query.clone(),
-                filter,
+                filter: cover.filter,
                 deadline: cx.now + timeout,
             };
-            cx.ask(node, partition, id, Task::Scan(Arc::new(order)));
+            let replica = Replica::primary(cover.partition, cover.node);
+            cx.ask(replica, id, Task::Scan(Arc::new(order)));
             Source {
-                partition,
-                node,
+                replica,
                 received: 0,
                 acknowledged: 0,
                 ended: false,
             }
         };
         let vnodes = plan.into_iter().map(order).collect();
-        self.0.insert(
-            id,
-            Coordinator {
-                caller,
-                vnodes,
-                sink,
-            },
-        );
+        let scan = Coordinator {
+            caller,
+            vnodes,
+            sink,
+        };
+        self.0.insert(id, scan);
         id
     }
 
     /// Takes some of what a vnode found.
     pub fn on_part(&mut self, from: NodeId, mut message: Message, cx: &mut Cx) {
-        let Message {
-            id,
-            partition,
-            serial,
-            ..
-        } = message;
+        let (id, partition, serial) = (message.id, message.partition, message.serial);
         let Body::Part(part) = std::mem::replace(&mut message.body, Body::Stop) else {
             return;
         };
         let awaited = self.0.get(id).and_then(|scan| {
-            let at = (scan.vnodes).binary_search_by_key(&partition, |vnode| vnode.partition);
+            let at = (scan.vnodes).binary_search_by_key(&partition, |it| it.replica.partition);
             Some((at.ok().filter(|&at| !scan.vnodes[at].ended)?, scan))
         });
         let Some((at, scan)) = awaited else {
@@ -172,7 +160,7 @@ impl Scans {
         if serial != vnode.received {
             return;
         }
-        (vnode.node, vnode.received, vnode.ended) = (from, serial + 1, part.is_last());
+        (vnode.replica.node, vnode.received, vnode.ended) = (from, serial + 1, part.is_last());
         match (part, &mut scan.sink) {
             (Part::Batch(batch), Sink::Keys(results)) => results.add(at, batch),
             (Part::Batch(batch), Sink::Buckets(buckets)) => {
@@ -243,18 +231,14 @@ fn prepare(scan: &Scan, cx: &mut Cx) -> Result<(Vec<Cover>, Query, Sink), Error>
             let selection = query.selection().map_err(|why| Error::Query(why.into()))?;
             (cx.catalog.props(&query.bucket), selection, Some(query))
         }
-        Over::Keys(bucket) => (
-            cx.catalog.props(bucket),
-            Selection::all_keys(bucket.clone()),
-            None,
-        ),
+        Over::Keys(bucket) => {
+            let selection = Selection::keys_after(bucket.clone(), None);
+            (cx.catalog.props(bucket), selection, None)
+        }
         Over::Buckets(name) => {
             let name = name.clone().filter(|name| name != "default");
-            (
-                cx.catalog.type_props(name.as_deref()),
-                Selection::Buckets(name),
-                None,
-            )
+            let props = cx.catalog.type_props(name.as_deref());
+            (props, Selection::Buckets(name), None)
         }
     };
     let n = props.ok_or(Error::NoType)?.n_val;

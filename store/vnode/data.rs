@@ -4,7 +4,7 @@ use super::Vnode;
 use super::tree::Trees;
 use crate::Map;
 use crate::index::Indexes;
-use crate::object::{Discards, Key, Object, Sibling, VnodeId};
+use crate::object::{Discard, Key, Object, Sibling, VnodeId};
 use crate::protocol::Cx;
 use crate::protocol::trace::{self, End, Note, Why};
 use crate::ring::Partition;
@@ -12,7 +12,7 @@ use crate::solr::Shards;
 use crate::time::Nanos;
 
 /// All that one vnode has on its node's disk.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Data {
     pub partition: Partition,
     pub(super) id: VnodeId,
@@ -42,29 +42,12 @@ pub(super) struct Entry {
 #[derive(Clone, Copy)]
 pub(super) struct Place(Option<usize>);
 
-/// A change to one key, as the trace is told of it.
-pub(super) struct Edit<'a> {
-    pub key: &'a Key,
-    pub why: Why,
-    pub incoming: Option<&'a Object>,
-    pub after: Option<&'a Object>,
-    pub discards: &'a Discards,
-}
-
 impl Data {
     pub(super) fn new(partition: Partition, id: VnodeId) -> Data {
         Data {
             partition,
             id,
-            epoch: 0,
-            objects: Map::default(),
-            on_disk: Vec::new(),
-            syncs: 0,
-            sync_at: 0,
-            indexes: Indexes::default(),
-            shards: Shards::default(),
-            trees: None,
-            ghosts: Map::default(),
+            ..Data::default()
         }
     }
 
@@ -105,18 +88,26 @@ impl Data {
 
     /// Tells the trace of a change that is about to be made, or of an offer that changed nothing.
     #[inline]
-    pub(super) fn record(&self, edit: Edit, cx: &mut Cx) {
-        let ends = edit.discards.iter();
+    pub(super) fn record(
+        &self,
+        key: &Key,
+        why: Why,
+        incoming: Option<&Object>,
+        after: Option<&Object>,
+        discards: &[Discard],
+        cx: &mut Cx,
+    ) {
+        let ends = discards.iter();
         (cx.trace.ends).extend(ends.map(|it| (it.lost.0, End::GaveWay(it.kept.0, it.rule))));
         cx.note(|| {
             Note::Stored(trace::Stored {
                 partition: self.partition,
-                key: edit.key.clone(),
-                why: edit.why,
-                incoming: edit.incoming.cloned(),
-                before: self.get(edit.key).cloned(),
-                after: edit.after.cloned(),
-                discards: edit.discards.to_vec(),
+                key: key.clone(),
+                why,
+                incoming: incoming.cloned(),
+                before: self.get(key).cloned(),
+                after: after.cloned(),
+                discards: discards.to_vec(),
             })
         });
     }
@@ -129,17 +120,7 @@ impl Data {
         let ended = held.filter(|it| why != Why::HandedOff && !it.is_among(left));
         let ended = ended.flat_map(Sibling::writes);
         (cx.trace.ends).extend(ended.map(|write| (write, End::Removed(why))));
-        let (incoming, discards) = (None, &Discards::new());
-        self.record(
-            Edit {
-                key,
-                why,
-                incoming,
-                after,
-                discards,
-            },
-            cx,
-        );
+        self.record(key, why, None, after, &[], cx);
     }
 }
 

@@ -54,17 +54,11 @@ impl Activity {
 impl Vnode<'_> {
     /// Reads the next part of the fold `at`, to be sent when the reading would be over.
     fn send_part(&mut self, at: usize, cx: &mut Cx) {
-        let order = self.activity.folds[at].order.clone();
+        let (partition, order) = (self.data.partition, self.activity.folds[at].order.clone());
         let (part, read) = match &*order.query {
             Query::Search(search) => {
                 let shards = &mut self.data.shards;
-                let matches = shards.search(
-                    search,
-                    self.data.partition,
-                    cx.ring(),
-                    &order.filter,
-                    cx.now,
-                );
+                let matches = shards.search(search, partition, cx.ring(), &order.filter, cx.now);
                 let read = matches.count;
                 (Part::Matches(matches), read)
             }
@@ -83,7 +77,7 @@ impl Vnode<'_> {
         let fold = &mut self.activity.folds[at];
         let message = Message {
             id: fold.id,
-            partition: self.data.partition,
+            partition,
             serial: fold.sent,
             body: Body::Part(part),
         };
@@ -96,10 +90,10 @@ impl Vnode<'_> {
             class: WorkClass::Fold,
             size: read,
         };
-        let time = (cx.hardware).time_for(self.data.partition, work, fold.strand.cause);
+        let time = (cx.hardware).time_for(partition, work, fold.strand.cause);
         let strand = std::mem::replace(&mut cx.strand, fold.strand);
         if fold.sent == 1 {
-            cx.note(|| Note::Folded(self.data.partition));
+            cx.note(|| Note::Folded(partition));
         }
         cx.after(time.unwrap_or(0), Timer::Scan(reply));
         cx.strand = strand;

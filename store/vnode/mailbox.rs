@@ -1,10 +1,9 @@
 //! A vnode's one mailbox: it does its tasks in turn, each in the time that the host gives it.
 
-use super::tasks::written;
 use super::{Vnode, Vnodes};
 use crate::object::{Key, Object};
 use crate::protocol::trace::Strand;
-use crate::protocol::{Cx, Progress, RequestId, Task, Timer, Work, WorkClass};
+use crate::protocol::{Cx, Message, Progress, Reply, RequestId, Task, Timer, Work, WorkClass};
 use crate::ring::{NodeId, Partition};
 use crate::time::Micros;
 
@@ -46,11 +45,8 @@ impl Vnodes<'_> {
         let waiting = vnode.activity.mailbox.len();
         if waiting > 0 {
             // Behind writes that keep coming, a transfer would never have sent them all.
-            let place = if matches!(letter.task, Task::Ship(_)) {
-                1
-            } else {
-                waiting
-            };
+            let is_urgent = matches!(letter.task, Task::Ship(_));
+            let place = if is_urgent { 1 } else { waiting };
             vnode.activity.mailbox.insert(place, letter);
         } else if vnode.take_up(letter, cx) && !vnode.activity.mailbox.is_empty() {
             vnode.work_on(cx);
@@ -59,11 +55,8 @@ impl Vnodes<'_> {
 
     /// [`Vnodes::post`], for a task that is part of no request. Its answer, if any, goes to `node`.
     pub fn tell(&mut self, partition: Partition, node: NodeId, task: Task, cx: &mut Cx) {
-        self.post(
-            partition,
-            Letter::new(node, RequestId::none(), task, cx),
-            cx,
-        );
+        let letter = Letter::new(node, RequestId::none(), task, cx);
+        self.post(partition, letter, cx);
     }
 
     /// Starts a vnode for a task. An owner's has been running all along, with nothing to do.
@@ -82,13 +75,8 @@ impl Vnodes<'_> {
         key: &Key,
         cx: &mut Cx,
     ) -> Option<Option<&Object>> {
-        let (work, cause) = (
-            Work {
-                class: WorkClass::Read,
-                size: 1,
-            },
-            cx.cause(),
-        );
+        let (class, cause) = (WorkClass::Read, cx.cause());
+        let work = Work { class, size: 1 };
         let is_free = self.running.has_no_task(partition)
             && cx.hardware.time_for(partition, work, cause).is_none();
         is_free.then(|| self.stored.object(partition, key))
@@ -121,8 +109,8 @@ impl Vnode<'_> {
         let time = (cx.hardware).time_for(partition, letter.task.work(), letter.strand.cause);
         cx.strand = letter.strand;
         if matches!(letter.task, Task::Put { announce, .. } if announce || time.is_some()) {
-            let begun = written(letter.id, partition, Progress::Begun, None);
-            cx.send(letter.from, begun);
+            let begun = Reply::Written(Progress::Begun, None);
+            cx.send(letter.from, Message::Reply(letter.id, partition, begun));
         }
         let Some(time) = time else {
             self.perform(letter, cx);

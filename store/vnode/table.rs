@@ -108,19 +108,13 @@ impl Vnodes<'_> {
     }
 
     /// The vnode of `partition`, which is made if there is none.
-    #[inline]
     pub fn start(&mut self, partition: Partition, cx: &Cx) -> Vnode<'_> {
         if self.stored.get(partition).is_none() {
-            self.make(partition, cx);
+            let data = Box::new(Data::new(partition, self.stored.issue_id(cx.id)));
+            self.stored.by_partition[usize::from(partition)] = Some(data);
+            self.wake(partition, cx.now, cx);
         }
         self.get(partition).expect("it has been made")
-    }
-
-    #[cold]
-    fn make(&mut self, partition: Partition, cx: &Cx) {
-        let data = Box::new(Data::new(partition, self.stored.issue_id(cx.id)));
-        self.stored.by_partition[usize::from(partition)] = Some(data);
-        self.wake(partition, cx.now, cx);
     }
 
     /// Starts the process of the vnode of `partition`, if there is one, as of `time`.

@@ -5,8 +5,7 @@ use crate::config::DeleteMode;
 use crate::object::{Key, Object};
 use crate::props::Props;
 use crate::protocol::trace::{Note, Why};
-use crate::protocol::{Cx, Message, Progress, RequestId, Response, Task, Timer, handoff, job};
-use crate::ring::Partition;
+use crate::protocol::{Cx, Message, Progress, Reply, Response, Task, Timer, handoff, job};
 
 impl Vnode<'_> {
     #[inline]
@@ -14,26 +13,16 @@ impl Vnode<'_> {
         let partition = self.data.partition;
         let Letter { from, id, .. } = letter;
         cx.strand = letter.strand;
+        let reply = |reply| Message::Reply(id, partition, reply);
         let answer = match letter.task {
-            Task::Get(key) => {
-                let object = self.data.get(&key).cloned();
-                Message::Held {
-                    id,
-                    partition,
-                    object,
+            Task::Get(key) => reply(Reply::Held(self.data.get(&key).cloned())),
+            Task::Coordinate(write) => match self.coordinate(&write, letter.arrived, cx) {
+                Ok(object) => reply(Reply::Coordinated(object)),
+                Err(error) => {
+                    cx.note(|| Note::Refused(partition, error.clone()));
+                    reply(Reply::Refused(error.into()))
                 }
-            }
-            Task::Coordinate(write) => {
-                let result = self
-                    .coordinate(&write, letter.arrived, cx)
-                    .inspect_err(|it| _ = cx.note(|| Note::Refused(partition, it.clone())))
-                    .map_err(Box::new);
-                Message::Coordinated {
-                    id,
-                    partition,
-                    result,
-                }
-            }
+            },
             Task::Put {
                 object,
                 return_body,
@@ -48,18 +37,15 @@ impl Vnode<'_> {
                     self.data.sync();
                 }
                 let body = return_body.then(|| self.data.get(object.key()).cloned());
-                written(id, partition, progress, body.flatten())
+                reply(Reply::Written(progress, body.flatten()))
             }
             Task::Fetch(fetch) => {
                 let objects = fetch.2.iter().map(|key| self.data.get(key).cloned());
                 return (fetch.0).send(from, job::Body::Fetched(fetch.1, objects.collect()), cx);
             }
             Task::Ship(batch) => {
-                let unsent = self.activity.unsent.as_mut();
-                let Some((_, keys)) = unsent
-                    .map(|it| &mut **it)
-                    .filter(|it| it.0 == batch.transfer)
-                else {
+                let unsent = self.activity.unsent.as_deref_mut();
+                let Some((_, keys)) = unsent.filter(|it| it.0 == batch.transfer) else {
                     return;
                 };
                 let keys = keys.drain(keys.len().saturating_sub(handoff::BATCH_OBJECTS)..);
@@ -119,20 +105,5 @@ impl Vnode<'_> {
             }
             (None, _) | (_, DeleteMode::Keep) => {}
         }
-    }
-}
-
-#[inline]
-pub(super) fn written(
-    id: RequestId,
-    partition: Partition,
-    progress: Progress,
-    object: Option<Object>,
-) -> Message {
-    Message::Written {
-        id,
-        partition,
-        progress,
-        object,
     }
 }

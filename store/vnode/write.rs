@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::data::Edit;
 use super::{Data, Vnode};
 use crate::config::Bug;
 use crate::id::OpId;
@@ -53,9 +52,7 @@ impl Vnode<'_> {
             return Err(Error::DiskFailed);
         }
         data.epoch += u32::from(new_epoch);
-        if let Some(applied) = applied {
-            cx.trace.applied.push(applied);
-        }
+        cx.trace.applied.extend(applied);
         let alone = |it: Sibling| Object::new(key.clone(), context.clone(), [it].into());
         let offered = traced.clone().map(alone);
         if let Some(sibling) = traced {
@@ -69,15 +66,12 @@ impl Vnode<'_> {
             };
             cx.strand.after = cx.note(|| Note::Stamped(stamped));
         }
-        let (why, incoming, after) = (Why::Coordinated, offered.as_ref(), Some(&object));
         data.record(
-            Edit {
-                key,
-                why,
-                incoming,
-                after,
-                discards,
-            },
+            key,
+            Why::Coordinated,
+            offered.as_ref(),
+            Some(&object),
+            discards,
             cx,
         );
         self.write(key, place, Some(object.clone()), cx);
@@ -133,17 +127,7 @@ impl Vnode<'_> {
             object = object.with_clock(|clock| clock.prune(props, cx.seconds()));
         }
         data.epoch += u32::from(new_epoch);
-        let (incoming, after) = (Some(incoming), Some(&object));
-        data.record(
-            Edit {
-                key,
-                why,
-                incoming,
-                after,
-                discards,
-            },
-            cx,
-        );
+        data.record(key, why, Some(incoming), Some(&object), discards, cx);
         if !unchanged {
             self.write(key, place, Some(object), cx);
         }

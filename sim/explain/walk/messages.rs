@@ -1,7 +1,7 @@
 //! What became of a message, and which nodes looked down.
 
 use ringsim_store::protocol::trace::{Note, Sequel};
-use ringsim_store::protocol::{Progress, handoff};
+use ringsim_store::protocol::{Progress, Reply, handoff};
 use ringsim_store::ring::NodeId;
 use ringsim_store::{Message, MessageKind};
 
@@ -22,8 +22,7 @@ impl<'a> Walk<'a> {
             match &event.what {
                 What::Noted(Note::Refused(..)) => return Some(event),
                 What::Sent(_, Message::Relayed(_)) => return self.hindrance(event, until),
-                What::Sent(_, Message::Written { progress, .. })
-                    if *progress == Progress::Begun => {}
+                What::Sent(_, Message::Reply(.., Reply::Written(Progress::Begun, _))) => {}
                 What::Slowed(..) | What::Woke(_) => {}
                 _ => return None,
             }
