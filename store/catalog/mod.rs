@@ -87,7 +87,7 @@ impl Catalog {
     }
 
     /// A number that rises with every change.
-    pub fn revision(&self) -> u64 {
+    pub(crate) fn revision(&self) -> u64 {
         self.revision
     }
 
@@ -118,7 +118,7 @@ impl Catalog {
     }
 
     /// The properties of untyped buckets, of each type, and of each bucket that has its own.
-    pub fn all_props(&self) -> impl Iterator<Item = &Props> {
+    pub(crate) fn all_props(&self) -> impl Iterator<Item = &Props> {
         std::iter::once(&self.defaults).chain(self.rumour.entries.props())
     }
 

@@ -66,13 +66,13 @@ impl KeyFilter {
     }
 
     /// What it was read from.
-    pub fn as_json(&self) -> &Value {
+    pub(crate) fn as_json(&self) -> &Value {
         &self.json
     }
 
     /// Whether the chain accepts a key's name. As in Riak, a transform that cannot take the
     /// name is an error, and not a rejection.
-    pub fn accepts(&self, name: &[u8]) -> Result<bool, JobError> {
+    pub(crate) fn accepts(&self, name: &[u8]) -> Result<bool, JobError> {
         self.chain.test(&Datum::Text(name.into())).map_err(|cause| {
             let name = excerpt(String::from_utf8_lossy(name));
             JobError::Inputs(format!("a key filter failed on the key {name:?}: {cause}"))

@@ -23,12 +23,12 @@ impl VnodeId {
     }
 
     /// The vnode behind an actor.
-    pub fn of(actor: Actor) -> VnodeId {
+    pub(crate) fn of(actor: Actor) -> VnodeId {
         VnodeId((actor.0 >> 32) as u32)
     }
 
     /// The node that ran this vnode.
-    pub fn node(self) -> NodeId {
+    pub(crate) fn node(self) -> NodeId {
         NodeId::from_index((self.0 >> Self::SERIAL_BITS) as usize)
     }
 
@@ -130,7 +130,7 @@ impl Clock {
     }
 
     /// Makes this clock cover `other` as well.
-    pub fn merge(&mut self, other: &Clock) {
+    pub(crate) fn merge(&mut self, other: &Clock) {
         let mut at = 0;
         for entry in other.entries() {
             at += self.0[at..]
@@ -149,7 +149,7 @@ impl Clock {
     }
 
     /// Records another write by `actor`.
-    pub fn increment(&mut self, actor: Actor, seconds: u32) -> Dot {
+    pub(crate) fn increment(&mut self, actor: Actor, seconds: u32) -> Dot {
         let at = self.find(actor).unwrap_or_else(|at| {
             let entry = Entry {
                 actor,
@@ -189,7 +189,7 @@ impl Clock {
     }
 
     /// Drops the oldest entries of a long clock, as the bucket's `*_vclock` properties say.
-    pub fn prune(&mut self, props: &Props, seconds: u32) {
+    pub(crate) fn prune(&mut self, props: &Props, seconds: u32) {
         while self.is_prunable(props) {
             let by_age = self.0.iter().enumerate().min_by_key(|(_, e)| e.seconds);
             let Some((at, oldest)) = by_age else { return };

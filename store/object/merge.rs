@@ -12,7 +12,7 @@ impl Object {
     /// What a replica or a read keeps of two versions. Only a strictly dominated one is
     /// discarded whole. The result is one of the two, not a copy, wherever it can be.
     #[must_use]
-    pub fn merge(&self, other: &Object, props: &Props, discards: &mut Discards) -> Object {
+    pub(crate) fn merge(&self, other: &Object, props: &Props, discards: &mut Discards) -> Object {
         if self.is(other) {
             return self.clone();
         }

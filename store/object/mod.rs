@@ -142,7 +142,7 @@ impl Object {
 
     /// Whether the two are one allocation: a quick way to see that they are equal.
     #[inline]
-    pub fn is(&self, other: &Object) -> bool {
+    pub(crate) fn is(&self, other: &Object) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 

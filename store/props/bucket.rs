@@ -101,7 +101,7 @@ macro_rules! properties {
             }
 
             /// Overrides what `patch` sets. `nodes` is what `n_val = "all"` means.
-            pub fn apply(&mut self, patch: &PropsPatch, nodes: u16) {
+            pub(crate) fn apply(&mut self, patch: &PropsPatch, nodes: u16) {
                 self.n_val = patch.n_val.map_or(self.n_val, |n| n.resolve(nodes));
                 $(if let Some(value) = &patch.$name {
                     self.$name.clone_from(value);

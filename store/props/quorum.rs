@@ -128,12 +128,6 @@ impl FromStr for NVal {
     }
 }
 
-impl fmt::Display for NVal {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        Quorum::from(*self).fmt(f)
-    }
-}
-
 impl<'de> Deserialize<'de> for NVal {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         scalar::deserialize(deserializer, "a number or \"all\"")

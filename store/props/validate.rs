@@ -65,7 +65,7 @@ impl Props {
     }
 
     /// A live bucket's properties after `patch`, or Riak's objections to the change.
-    pub fn updated(&self, patch: &PropsPatch, nodes: u16) -> Result<Self, Vec<PropError>> {
+    pub(crate) fn updated(&self, patch: &PropsPatch, nodes: u16) -> Result<Self, Vec<PropError>> {
         let updated = self.clone().with(patch, nodes);
         let mut problems = updated.problems();
         if updated.datatype != self.datatype {

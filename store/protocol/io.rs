@@ -78,13 +78,13 @@ pub enum WorkClass {
 impl Io<'_> {
     /// The date by this node's clock.
     #[inline]
-    pub fn clock(&self) -> Micros {
+    pub(crate) fn clock(&self) -> Micros {
         (EPOCH + self.now / MICROSECOND).saturating_add_signed(self.skew / MICROSECOND as i64)
     }
 
     /// The date by this node's clock, in whole seconds.
     #[inline]
-    pub fn seconds(&self) -> u32 {
+    pub(crate) fn seconds(&self) -> u32 {
         (self.clock() / 1_000_000) as u32
     }
 

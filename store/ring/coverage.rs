@@ -40,7 +40,7 @@ impl Ring {
     /// primaries on the nodes of `usable`, in ring order. It is `None` when some key has none.
     ///
     /// `request` stands for Riak's request id: it picks where on the ring the plan starts.
-    pub fn coverage(&self, n: usize, usable: &NodeSet, request: u64) -> Option<Vec<Cover>> {
+    pub(crate) fn coverage(&self, n: usize, usable: &NodeSet, request: u64) -> Option<Vec<Cover>> {
         let size = self.size();
         let n = n.clamp(1, size);
         let start = (request % size as u64) as Partition;

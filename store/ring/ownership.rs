@@ -101,7 +101,7 @@ impl Ring {
 
     /// The partition `steps` before this one, wrapping.
     #[inline]
-    pub fn before(&self, partition: Partition, steps: usize) -> Partition {
+    pub(crate) fn before(&self, partition: Partition, steps: usize) -> Partition {
         self.after(partition, steps.wrapping_neg())
     }
 
@@ -144,7 +144,13 @@ impl Ring {
 
     /// [`Ring::preflist`], for a key at `position`.
     #[inline]
-    pub fn preflist_at(&self, position: u64, n: u16, up: &NodeSet, sloppy: bool) -> Preflist {
+    pub(crate) fn preflist_at(
+        &self,
+        position: u64,
+        n: u16,
+        up: &NodeSet,
+        sloppy: bool,
+    ) -> Preflist {
         self.preflist(self.partition_of(position), n.into(), up, sloppy)
     }
 

@@ -70,7 +70,7 @@ impl Crdt {
     /// Applies all of `op` as `actor`, or none of it. `now_micros` stamps registers.
     ///
     /// With a context, a remove takes only what the client had seen, and never fails.
-    pub fn apply(
+    pub(crate) fn apply(
         &mut self,
         op: &Op,
         actor: Actor,
@@ -109,7 +109,7 @@ impl Crdt {
 
     /// Takes in another replica's state. One of another kind is ignored: as in Riak,
     /// the two can only be siblings.
-    pub fn merge(&mut self, other: &Crdt) {
+    pub(crate) fn merge(&mut self, other: &Crdt) {
         match (&mut self.state, &other.state) {
             (State::Counter(ours), State::Counter(theirs)) => ours.merge(theirs),
             (State::Set(ours), State::Set(theirs)) => ours.merge(theirs),

@@ -103,7 +103,7 @@ impl Refusal {
 
 impl Membership {
     /// Makes `nodes` the joining ones, in place of any that were. At the claimant.
-    pub fn stage_joins(&mut self, nodes: NodeSet) -> Result<(), Refusal> {
+    pub(crate) fn stage_joins(&mut self, nodes: NodeSet) -> Result<(), Refusal> {
         let full_members = self.members.difference(&self.joining);
         if !full_members.intersection(&nodes).is_empty() {
             return Err(Refusal::NotSingleNode);
@@ -116,7 +116,7 @@ impl Membership {
     }
 
     /// Whether Riak would accept these changes for staging.
-    pub fn check(&self, changes: &[Change]) -> Result<(), Refusal> {
+    pub(crate) fn check(&self, changes: &[Change]) -> Result<(), Refusal> {
         let mut staying = self.claiming();
         let mut replacements = NodeSet::new();
         for change in changes {
@@ -150,7 +150,7 @@ impl Membership {
     }
 
     /// Commits the changes and the joins, and plans their transfers. At the claimant.
-    pub fn commit(&mut self, changes: &[Change], cause: Cause) -> Result<(), Refusal> {
+    pub(crate) fn commit(&mut self, changes: &[Change], cause: Cause) -> Result<(), Refusal> {
         self.check(changes)?;
         if !self.is_ready() {
             return Err(Refusal::RingNotReady);
@@ -169,7 +169,7 @@ impl Membership {
     }
 
     /// Marks `node` down, at node `me`: the claimant, unless `node` is the claimant.
-    pub fn mark_down(&mut self, node: NodeId, me: NodeId) -> Result<(), Refusal> {
+    pub(crate) fn mark_down(&mut self, node: NodeId, me: NodeId) -> Result<(), Refusal> {
         if self.status(node).ok_or(Refusal::NotMember)? == Status::Down {
             return Ok(());
         }
@@ -192,7 +192,7 @@ impl Membership {
     /// The claimant's routine, whenever the ring is ready: it moves the ownership of
     /// finished transfers, lets exiting nodes go, takes back those that were down, and
     /// plans what remains. True if that made a new version.
-    pub fn advance(&mut self, cause: Cause) -> bool {
+    pub(crate) fn advance(&mut self, cause: Cause) -> bool {
         if !self.is_ready() || !self.joining.is_empty() {
             return false;
         }

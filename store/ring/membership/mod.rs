@@ -73,7 +73,7 @@ pub struct Membership {
 
 impl Membership {
     /// A cluster at rest, whose lowest member is the claimant.
-    pub fn settled(ring: Ring, members: NodeSet) -> Membership {
+    pub(crate) fn settled(ring: Ring, members: NodeSet) -> Membership {
         let claimant = members.iter().next().unwrap_or(ring.owner(0));
         Membership {
             version: Version {
@@ -109,28 +109,28 @@ impl Membership {
     }
 
     /// Whether the cluster has changed since it was made.
-    pub fn has_changed(&self) -> bool {
+    pub(crate) fn has_changed(&self) -> bool {
         self.version.serial > 0
     }
 
     /// The version of this state.
-    pub fn version(&self) -> Version {
+    pub(crate) fn version(&self) -> Version {
         self.version
     }
 
     /// The node that made this version.
-    pub fn author(&self) -> NodeId {
+    pub(crate) fn author(&self) -> NodeId {
         self.version.author
     }
 
     /// Whether both views are of one version, with the same transfers done and nodes exiting.
-    pub fn is_as_far_as(&self, other: &Membership) -> bool {
+    pub(crate) fn is_as_far_as(&self, other: &Membership) -> bool {
         (self.version, self.exiting) == (other.version, other.exiting)
             && self.transfers == other.transfers
     }
 
     /// Whether the two views have nothing to tell each other that matters.
-    pub fn agrees_with(&self, other: &Membership) -> bool {
+    pub(crate) fn agrees_with(&self, other: &Membership) -> bool {
         let witnessed = |view: &Membership| view.seen.intersection(&view.witnesses());
         self.is_as_far_as(other) && witnessed(self) == witnessed(other)
     }
@@ -190,7 +190,7 @@ impl Membership {
     }
 
     /// The nodes whose join is staged.
-    pub fn joining(&self) -> NodeSet {
+    pub(crate) fn joining(&self) -> NodeSet {
         self.joining
     }
 
@@ -208,7 +208,7 @@ impl Membership {
     }
 
     /// The members that are not known to have seen this version.
-    pub fn unaware(&self) -> NodeSet {
+    pub(crate) fn unaware(&self) -> NodeSet {
         self.members.difference(&self.seen)
     }
 
@@ -219,7 +219,7 @@ impl Membership {
     }
 
     /// Whether the ring is ready and nothing is on the move.
-    pub fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         self.is_ready()
             && self.transfers.is_empty()
             && self.joining.is_empty()
@@ -227,14 +227,14 @@ impl Membership {
     }
 
     /// Records that the data of `partition` has reached its next owner.
-    pub fn complete(&mut self, partition: Partition) {
+    pub(crate) fn complete(&mut self, partition: Partition) {
         if let Some(at) = self.place(partition) {
             Arc::make_mut(&mut self.transfers)[at].done = true;
         }
     }
 
     /// Whether `node` is leaving and has no partition left, nor any to come.
-    pub fn may_exit(&self, node: NodeId) -> bool {
+    pub(crate) fn may_exit(&self, node: NodeId) -> bool {
         self.status(node) == Some(Status::Leaving)
             && self.is_ready()
             && !self.ring.owners().contains(&node)
@@ -242,14 +242,14 @@ impl Membership {
     }
 
     /// Records that a node which [may exit](Membership::may_exit) holds no more data.
-    pub fn exit(&mut self, node: NodeId) {
+    pub(crate) fn exit(&mut self, node: NodeId) {
         if self.may_exit(node) {
             self.exiting.insert(node);
         }
     }
 
     /// Takes in what another node knows, at node `me`. True if this view changed.
-    pub fn reconcile(&mut self, me: NodeId, other: &Membership) -> bool {
+    pub(crate) fn reconcile(&mut self, me: NodeId, other: &Membership) -> bool {
         let before = self.clone();
         if other.version > self.version {
             *self = other.clone();
