@@ -1,5 +1,9 @@
 //! The `ringsim` command.
 
+/// A short run spends a sixth of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     ringsim::main()
 }

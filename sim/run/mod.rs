@@ -43,6 +43,9 @@ use crate::scenario::{Action, Error, Scenario};
 use crate::script::{Limits, Registry, start_watchdog};
 use crate::trace::Observer;
 
+/// A hash map with no order, which is quicker to look a key up in than a `Map`.
+type Lookup<K, V> = hashbrown::HashMap<K, V, rustc_hash::FxBuildHasher>;
+
 /// What a run needs beyond its scenario and seed.
 #[derive(Default)]
 pub struct Options {

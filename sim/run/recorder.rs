@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 
 use ringsim_store::object::datatype::{Kind, Op, Value};
+use ringsim_store::object::{Discard, Discards};
 use ringsim_store::{
     Bucket, Catalog, Change, Key, Map, Object, Request, Response, Sibling, Term, Write,
 };
 use smallvec::SmallVec;
 
-use super::Origin;
-use ringsim_store::object::{Discard, Discards};
-
+use super::{Lookup, Origin};
 use crate::history::{
     self, Action, BucketId, Context, Data, Ending, History, KeyId, NameId, OpId, ValueId,
 };
@@ -34,7 +33,7 @@ pub struct Sent {
 pub struct Recorder {
     /// The history so far.
     pub history: History,
-    keys: Map<Key, KeyId>,
+    keys: Lookup<Key, KeyId>,
     buckets: Map<Bucket, BucketId>,
     pub(super) journal: Option<Vec<Sent>>,
     /// The steps that chaos has taken, if there is a journal.
@@ -208,7 +207,9 @@ impl Recorder {
         };
         let (mut kept, mut endings) = (Vec::new(), std::mem::take(&mut self.history.endings));
         let mut all_remains = Vec::new();
-        for (key, &id) in &self.keys {
+        let mut keys = Vec::from_iter(self.keys.iter().map(|(key, &id)| (id, key)));
+        keys.sort_unstable_by_key(|it| it.0);
+        for (id, key) in keys {
             let props = world.catalog().props_of(key.bucket());
             let replicas: SmallVec<[_; 8]> = world.peek(via, key).collect();
             let copies: SmallVec<[_; 8]> = replicas.iter().filter_map(|(_, held)| *held).collect();

@@ -16,9 +16,9 @@ use bytes::Bytes;
 use ringsim_store::props::Params;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
-use ringsim_store::{Bucket, Cause, Key, Map};
+use ringsim_store::{Bucket, Cause, Key};
 
-use super::{Origin, Sim};
+use super::{Lookup, Origin, Sim};
 use crate::history::ClientId;
 use crate::scenario::{Arrivals, Error, Routing, Workload, WorkloadKind, bucket_named, limits};
 
@@ -44,7 +44,7 @@ struct Shared {
     params: Params,
     /// The start of each key's name.
     prefix: String,
-    keys: RefCell<Map<u32, Key>>,
+    keys: RefCell<Lookup<u32, Key>>,
     /// When the current lap began, and how many turns it has had.
     lap: Cell<(Nanos, u64)>,
 }

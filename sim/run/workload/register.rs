@@ -3,17 +3,17 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use ringsim_store::{Change, Clock, Content, Map, Request, Response};
+use ringsim_store::{Change, Clock, Content, Request, Response};
 
 use super::{Shared, Turn, Verb, Work};
 use crate::history::{Context, OpId};
-use crate::run::Origin;
 use crate::run::requests::context_in;
+use crate::run::{Lookup, Origin};
 
 #[derive(Default)]
 pub(super) struct Register {
     /// By client and key.
-    contexts: RefCell<Map<(u32, u32), (Clock, OpId)>>,
+    contexts: RefCell<Lookup<(u32, u32), (Clock, OpId)>>,
 }
 
 impl Work for Register {
@@ -70,7 +70,7 @@ impl Register {
         let mut contexts = self.contexts.borrow_mut();
         match context_in(&response, &params) {
             Some(object) => _ = contexts.insert(slot, (object.clock().clone(), op)),
-            None if matches!(response, Response::NotFound(_)) => _ = contexts.swap_remove(&slot),
+            None if matches!(response, Response::NotFound(_)) => _ = contexts.remove(&slot),
             None => {}
         }
     }
