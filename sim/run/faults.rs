@@ -37,7 +37,11 @@ pub(super) fn list(nodes: &NodeSet) -> String {
 impl Sim {
     pub(super) fn fault(&self, step: &Step, cause: Cause) -> Result<(), Error> {
         let name = step.action.name();
-        self.world().expect_fault(true);
+        let lifts = matches!(
+            step.action,
+            Action::Heal { .. } | Action::Start { .. } | Action::Resume { .. } | Action::Release(_)
+        );
+        self.world().expect_fault(!lifts);
         let did = self.apply(step);
         self.world().expect_fault(false);
         match did? {
@@ -162,6 +166,7 @@ impl Sim {
         groups.push(self.world().nodes().difference(&seen));
         groups.retain(|group| !group.is_empty());
         if groups.len() < 2 {
+            self.world().expect_fault(false);
             self.world().partition(&[], silent);
             return Ok(Did::Nothing("all nodes are in one group"));
         }

@@ -124,5 +124,10 @@ pub fn traced(scenario: &Scenario, seed: u64) -> (Run, Vec<Event>) {
         })),
         ..Options::default()
     };
-    (run_with(scenario, seed, options).unwrap(), events.take())
+    let (run, events) = (run_with(scenario, seed, options).unwrap(), events.take());
+    for event in &events {
+        let fault = event.fault.map(|it| &run.history.faults[it.index()]);
+        assert!(fault.is_none_or(|it| it.start <= event.at), "{event:?}");
+    }
+    (run, events)
 }
