@@ -146,4 +146,6 @@ pub enum Loss {
     Lossy,
     /// A `drop` step took it.
     Dropped,
+    /// It was a copy of a finished write, on its way to a disk that was wiped.
+    Wiped,
 }

@@ -157,6 +157,7 @@ pub(crate) fn loss(loss: Loss) -> &'static str {
         Loss::Disconnected => "lost with the connection",
         Loss::Lossy => "lost on a lossy link",
         Loss::Dropped => "dropped",
+        Loss::Wiped => "lost on the way to a disk that was wiped",
     }
 }
 

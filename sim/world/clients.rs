@@ -63,6 +63,11 @@ impl Clients {
         there.map(|(slot, _)| ticket_for(slot)).collect()
     }
 
+    /// The operations that have yet to be answered.
+    pub fn open_ops(&self) -> Set<OpId> {
+        self.open.values().map(|open| open.strand.op).collect()
+    }
+
     /// Whether a client is waiting for a response.
     pub fn any_waiting(&self) -> bool {
         self.open.iter().any(|(_, open)| open.token.is_some())

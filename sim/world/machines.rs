@@ -1,8 +1,8 @@
 //! The machine under each node: its process, its disk and its clock.
 
 use ringsim_store::node::{ANNOUNCE_EVERY, Ending, Wipe};
-use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::trace::Strand;
+use ringsim_store::protocol::{Message, Task, Timer};
 use ringsim_store::ring::{NodeId, NodeSet, Partition};
 use ringsim_store::time::Nanos;
 use ringsim_store::{Io, Node};
@@ -11,7 +11,7 @@ use super::World;
 use super::connections::Link;
 use super::hardware::{DiskFault, Hardware};
 use super::queue::Event;
-use crate::trace::What;
+use crate::trace::{Loss, What};
 
 /// The state of a node's process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -239,10 +239,24 @@ impl World {
         }
     }
 
-    /// Erases data from a node's disk, and returns how many copies went.
+    /// Erases data from a node, with the copies of finished writes that are still on their way
+    /// there. Returns how many objects that was.
     pub fn wipe(&mut self, id: NodeId, wipe: &Wipe) -> usize {
         self.touch_node(id);
-        self.with_node(id, Strand::new(self.cause), |node, io| node.wipe(wipe, io))
+        let open = self.clients.open_ops();
+        let late = self.queue.take_packets(|packet| match &packet.message {
+            Message::Vnode {
+                partition,
+                task: Task::Put { object, .. },
+                ..
+            } if packet.to == id && !open.contains(&packet.strand.op) => {
+                wipe.partition.is_none_or(|only| only == *partition)
+                    && wipe.key.as_ref().is_none_or(|only| only == object.key())
+            }
+            _ => false,
+        });
+        late.iter().for_each(|it| self.lose(it, Loss::Wiped));
+        late.len() + self.with_node(id, Strand::new(self.cause), |node, io| node.wipe(wipe, io))
     }
 
     /// Sets what is wrong with the disk of one of a node's vnodes, or of all.

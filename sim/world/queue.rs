@@ -172,6 +172,22 @@ impl Queue {
         self.timers = timers.into();
     }
 
+    /// Takes some of the messages in flight out.
+    pub fn take_packets(&mut self, is_taken: impl Fn(&Packet) -> bool) -> Vec<Packet> {
+        let mut taken = Vec::new();
+        let mut stays = |due: &Due| match &self.events[due.slot()] {
+            Event::Deliver(packet) if is_taken(packet) => {
+                taken.push(packet.clone());
+                self.events.remove(due.slot());
+                false
+            }
+            _ => true,
+        };
+        self.imminent.retain(&mut stays);
+        self.messages.retain(|due| stays(&due.0));
+        taken
+    }
+
     /// The messages in flight, in no order.
     pub fn packets(&self) -> impl Iterator<Item = &Packet> {
         let dues = self.messages.iter().map(|due| &due.0).chain(&self.imminent);

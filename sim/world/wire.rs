@@ -237,7 +237,8 @@ impl World {
                     world.fault_between(from, to)
                 }
                 Loss::Disconnected => world.link(from, to).closed_by(packet.connection),
-                _ => world.degradation(from, to, |it| it.loss.is_some()),
+                Loss::Wiped => world.faults.being_caused,
+                Loss::Lossy | Loss::Dropped => world.degradation(from, to, |it| it.loss.is_some()),
             };
             (What::Lost(from, packet.message.identity().0, loss), fault)
         });
