@@ -12,7 +12,7 @@ use super::reruns::reducing_once;
 use super::subject::answers;
 use super::watch::watched;
 use crate::check::{Role, Verdict, Witness};
-use crate::history::{FaultId, Op, OpId};
+use crate::history::{FaultId, FaultPeriod, Op, OpId};
 use crate::run::{Failure, Run};
 use crate::scenario::Scenario;
 use crate::trace::{Event, What};
@@ -20,15 +20,17 @@ use crate::trace::{Event, What};
 /// The most faults that are tried. Any further ones stay blamed for what they did.
 const TRIED: usize = 12;
 
-/// For some harms, the faults that do them once their own are taken out.
-type Next = Map<EventId, FaultId>;
+/// For some harms, the faults that do them once their own are taken out. In the run itself such a
+/// step may have had nothing left to do, and so be no fault there.
+type Next = Map<EventId, FaultPeriod>;
 
 /// What running the seed again has shown.
 #[derive(Default)]
 pub(super) struct Verdicts {
     /// The faults without which the failure is the same.
     pub cleared: Set<FaultId>,
-    /// The faults of which no single one is needed, because any of them is enough.
+    /// The fewest faults without which the failure goes, of those that were cleared and those that
+    /// then stood in for them.
     pub jointly: Vec<FaultId>,
     pub next: Next,
     /// Whether a job answers the same when each reduce function is called once.
@@ -68,7 +70,19 @@ struct Lookout {
     /// When the failure showed, unless that was at the end. Later harms are not in its way.
     until: Option<Nanos>,
     twins: Map<OpId, Cause>,
+    next: Map<EventId, FaultId>,
+    /// The faults that do anything to the operations that met the harms.
+    met: Set<FaultId>,
+}
+
+/// What a run without some faults has shown.
+#[derive(Default)]
+struct Retrial {
+    /// Whether the failure is the same.
+    recurs: bool,
     next: Next,
+    /// The faults of the first run that may have stood in for them.
+    suspects: Vec<FaultId>,
 }
 
 impl Lookout {
@@ -83,6 +97,7 @@ impl Lookout {
             return;
         };
         let cause = event.op.and_then(|op| self.twins.get(&op).copied());
+        self.met.extend(cause.map(|_| fault));
         for (harm, own) in &self.harms {
             let is_then = match (stored(harm), stored(event)) {
                 (Some(ours), Some(theirs)) => ours.1.before == theirs.1.before,
@@ -119,16 +134,21 @@ impl Trial<'_> {
         let tried = Vec::from_iter(named.iter().copied().take(TRIED)).into_par_iter();
         let alone = tried.map(|fault| (fault, self.without(self.scenario, &[fault], &cited)));
         let (mut it, mut doubtful) = (Verdicts::default(), Set::default());
-        for (fault, (recurs, next)) in alone.collect::<Vec<_>>() {
-            if recurs {
+        for (fault, retrial) in alone.collect::<Vec<_>>() {
+            if retrial.recurs {
                 it.cleared.insert(fault);
-                let unnamed = next.values().filter(|it| !named.contains(*it));
-                doubtful.extend(unnamed.copied().chain([fault]));
+                let unnamed = (retrial.suspects.into_iter()).filter(|it| !named.contains(it));
+                doubtful.extend([fault].into_iter().chain(unnamed));
             }
-            it.next.extend(next);
+            it.next.extend(retrial.next);
         }
+        doubtful.truncate(TRIED);
         // If the failure goes with all of the doubtful ones, the fewest that it takes are blamed.
-        let goes = |all: &Vec<FaultId>| all.len() > 1 && !self.without(self.scenario, all, &[]).0;
+        let goes = |all: &Vec<FaultId>| match all[..] {
+            [] => false,
+            [only] if named.contains(&only) => false,
+            _ => !self.without(self.scenario, all, &[]).recurs,
+        };
         let doubtful = Some(Vec::from_iter(doubtful));
         it.jointly = doubtful.filter(goes).unwrap_or_default();
         for fault in it.jointly.clone() {
@@ -138,15 +158,26 @@ impl Trial<'_> {
                 None => _ = it.cleared.swap_remove(&fault),
             }
         }
+        // One that was in the way only further on is named with the first harm that came before it.
+        let is_told = |next: &Next, fault: &FaultPeriod| next.values().any(|it| it == fault);
+        for fault in it.jointly.iter().filter(|it| !named.contains(*it)) {
+            let fault = &self.run.history.faults[fault.index()];
+            let harms = cited.iter().filter(|harm| !it.next.contains_key(&harm.id));
+            let mut harms =
+                harms.filter(|harm| harm.fault.is_some_and(|own| it.jointly.contains(&own)));
+            if let Some(harm) = harms.next().filter(|_| !is_told(&it.next, fault)) {
+                it.next.insert(harm.id, fault.clone());
+            }
+        }
         if reasons.iter().any(|it| it.mechanism == Mechanism::ReReduce) {
             let once = reducing_once(self.scenario);
-            it.clears_re_reduce = once.is_some_and(|it| self.without(&it, &[], &[]).0);
+            it.clears_re_reduce = once.is_some_and(|it| self.without(&it, &[], &[]).recurs);
         }
         it
     }
 
     /// Whether the failure is the same without `faults`, and which others then do their harms.
-    fn without(self, scenario: &Scenario, faults: &[FaultId], cited: &[&Event]) -> (bool, Next) {
+    fn without(self, scenario: &Scenario, faults: &[FaultId], cited: &[&Event]) -> Retrial {
         let cause_of = |op: Option<OpId>| match self.case.of(op?).next()?.what {
             What::Requested(_, cause) => Some(cause),
             _ => None,
@@ -165,15 +196,20 @@ impl Trial<'_> {
         let Ok((other, lookout)) = watched(seed, causes, lookout, Lookout::see) else {
             return Default::default();
         };
-        let next = lookout.next.iter().filter_map(|(&harm, fault)| {
-            let cause = other.history.faults[fault.index()].cause;
-            let at = ours.iter().position(|it| it.cause == cause)?;
-            Some((harm, FaultId::at(at)))
+        let period = |fault: &FaultId| &other.history.faults[fault.index()];
+        let as_ours = |fault| ours.iter().position(|it| it.cause == period(fault).cause);
+        let suspects = lookout.next.values().chain(&lookout.met);
+        let next = (lookout.next.iter()).map(|(&harm, fault)| {
+            let fault = as_ours(fault).map_or(period(fault), |at| &ours[at]);
+            (harm, fault.clone())
         });
         // So is one whose harm is then done by a step that it had left nothing to do.
-        let next = Next::from_iter(next);
-        let recurs = self.recurs(&other, &lookout) == Some(true);
-        (recurs && next.len() == lookout.next.len(), next)
+        let is_repeated = lookout.next.values().any(|it| as_ours(it).is_none());
+        Retrial {
+            recurs: !is_repeated && self.recurs(&other, &lookout) == Some(true),
+            next: next.collect(),
+            suspects: suspects.filter_map(as_ours).map(FaultId::at).collect(),
+        }
     }
 
     fn recurs(self, other: &Run, lookout: &Lookout) -> Option<bool> {

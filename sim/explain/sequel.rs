@@ -3,7 +3,7 @@
 use super::reason::{Mechanism, Reason};
 use super::subject::Subject;
 use crate::check::Role;
-use crate::history::{History, Kind, Op};
+use crate::history::{History, Kind, Op, OpId, ValueId};
 use crate::words::seconds;
 
 /// Whether the subject lasted to the end of the run, and that in a sentence, if the run shows it.
@@ -15,18 +15,37 @@ pub(super) fn of(history: &History, subject: &Subject, why: &[Reason]) -> Option
         Some((op, Role::Failed)) => after_failure(history, op)?,
         Some((op, _)) if op.key().is_none() => why.iter().find_map(|it| it.sequel.clone())?,
         Some((op, Role::Read)) if !op.kind.writes() => {
-            let own = (history.returned(op), history.number(op));
+            let (own, read) = (
+                (history.returned(op), history.number(op)),
+                subject.offender()?,
+            );
+            // An ending that only looks the same, since a client wrote it, is not the anomaly's.
+            let is_kept =
+                |&it: &OpId| history[it].kind == Kind::Delete || history.endings.is_kept(it);
+            let is_delete =
+                |it: &&Op| it.kind == Kind::Delete && it.key() == op.key() && it.is_ok();
+            let delete =
+                (history.ops().iter().filter(is_delete)).find(|it| it.completed > op.invoked);
+            let is_same_write = match own.0 {
+                [] | [ValueId::ABSENT] => delete.is_none(),
+                _ => history.shown.of(read).iter().all(is_kept),
+            };
             let lasted = match (cause.mechanism, subject.named(Role::Returned)) {
                 (Mechanism::FailedWriteStored, Some(write)) => history.endings.is_kept(write),
                 _ if own.0.len() > 1 && subject.named(Role::Missed).is_none() => end?.len() > 1,
-                _ if op.kind != Kind::ReadCounter => own.0 == end?,
+                _ if op.kind != Kind::ReadCounter => own.0 == end? && is_same_write,
                 _ => own.1 == end?.last().and_then(|it| history.value_number(*it)),
             };
             let is_other = |it: &Op| (history.returned(it), history.number(it)) != own;
             let other = repeats(history, op).find(|it| it.is_ok() && is_other(it));
             let other = other.filter(|_| !lasted).map(|it| seconds(it.start));
             let other = other.map(|at| format!("the read at {at} got another answer, and "));
-            (lasted, other.unwrap_or_default() + &ending?)
+            let since = if !lasted && own.0 == end? {
+                ", by a later write"
+            } else {
+                ""
+            };
+            (lasted, other.unwrap_or_default() + &ending? + since)
         }
         _ => (true, ending?),
     };

@@ -8,7 +8,7 @@ use ringsim_store::{Map, Object, Request, Set, Sibling};
 
 use super::case::{Case, siblings};
 use super::record::{Vnode, node_of, vnode_of};
-use crate::history::{FaultId, Kind, OpId};
+use crate::history::{FaultId, FaultPeriod, Kind, OpId};
 use crate::trace::{Event, What, words};
 use crate::words::{capital, counted, listed, seconds, shortened};
 
@@ -200,6 +200,7 @@ impl<'a> Case<'a> {
     pub fn kind(&self, op: OpId) -> String {
         match self.request(op) {
             Some(Request::MapReduce(_)) => "job".to_owned(),
+            Some(Request::Search(_)) => "search".to_owned(),
             _ => self.history.describe_briefly(op),
         }
     }
@@ -252,8 +253,12 @@ impl<'a> Case<'a> {
 
     /// A fault as its step would say it: `` `partition 1,2 | 3,4,5` ``.
     pub fn fault(&self, id: FaultId) -> String {
-        let fault = &self.history.faults[id.index()];
-        let words = format!("{} {}", fault.kind, shortened(fault.label.as_bytes()));
-        format!("`{}`", words.trim_end())
+        fault_words(&self.history.faults[id.index()])
     }
+}
+
+/// A fault as its step would say it.
+pub(super) fn fault_words(fault: &FaultPeriod) -> String {
+    let words = format!("{} {}", fault.kind, shortened(fault.label.as_bytes()));
+    format!("`{}`", words.trim_end())
 }

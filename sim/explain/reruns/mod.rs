@@ -69,6 +69,8 @@ pub enum Effect {
 struct Outcome {
     /// How often it fails in the subject's way, unless the check has no verdict.
     offences: Option<u64>,
+    /// Whether any of its timing was chosen, as shrinking does, to fail under the old settings.
+    is_pinned: bool,
     failed_requests: u64,
     violated: Vec<Check>,
     metrics: Metrics,
@@ -80,12 +82,20 @@ struct Outcome {
 impl Outcome {
     /// A seed on which the scenario cannot run has no verdict, and took no work.
     fn of(scenario: &Scenario, seed: u64, trial: Trial) -> Outcome {
-        // With all its `timing` pins, every seed would be the same run. Others keep about half.
+        // With all its `timing` pins, every seed would be the same run. Other odd seeds keep about
+        // half, which makes the failure likely, and even ones none, which is fair to a change.
         let mut scenario = scenario.clone();
         let pins =
             (scenario.steps.iter_mut().map(|it| &mut it.timing)).chain([&mut scenario.timing]);
-        for pin in pins.filter(|_| seed != trial.run.seed) {
-            pin.take_if(|it| Cause(*it).with(seed).0.is_multiple_of(2));
+        let mut is_pinned = false;
+        for pin in pins {
+            let goes = |it: &mut u64| {
+                [seed, Cause(*it).with(seed).0]
+                    .iter()
+                    .any(|it| it.is_multiple_of(2))
+            };
+            pin.take_if(|it| seed != trial.run.seed && goes(it));
+            is_pinned |= pin.is_some();
         }
         let Ok(run) = run(&scenario, seed) else {
             return Outcome::default();
@@ -93,6 +103,7 @@ impl Outcome {
         let (ops, failure) = (run.history.ops(), trial.case.subject.failure.as_ref());
         let is_judged = |it: &&Finding| it.verdict != Verdict::Unknown;
         Outcome {
+            is_pinned,
             offences: match failure {
                 Some(Failure::Check(it)) => run.finding(it).filter(is_judged).map(|it| it.count),
                 _ => Some(failure.and_then(|it| it.describe(&run)).is_some().into()),
@@ -141,6 +152,13 @@ fn report(setting: &str, plain: &[Outcome], after: &[Outcome], trial: Trial) -> 
     let offences = both.map(|it| it.iter().flat_map(|it| it.offences));
     let [failed_before, failed_after] = (offences.clone()).map(|it| it.filter(|n| *n > 0).count());
     let [old, new] = offences.map(Iterator::sum::<u64>);
+    let unpinned = both.map(|it| {
+        it.iter()
+            .filter(|it| !it.is_pinned)
+            .flat_map(|it| it.offences)
+    });
+    let fails_unpinned = unpinned[0].clone().filter(|it| *it > 0).count();
+    let [old_unpinned, new_unpinned] = unpinned.map(Iterator::sum::<u64>);
     let mean = |metric: Metric| {
         let values = both.map(|it| it.iter().map(|it| it.metrics.get(&metric)));
         let [before, after] = values.map(Iterator::sum::<Option<f64>>);
@@ -164,6 +182,10 @@ fn report(setting: &str, plain: &[Outcome], after: &[Outcome], trial: Trial) -> 
         Effect::Silences
     } else if seeds < FEWEST_SEEDS || failed_before < FEWEST_FAILURES {
         Effect::Unknown
+    } else if new > 0 && fails_unpinned < FEWEST_FAILURES && new_unpinned <= old_unpinned {
+        Effect::Unknown
+    } else if new_unpinned * 2 > old_unpinned {
+        Effect::None
     } else if new > 0 {
         detail += &format!(", {new} times in all instead of {old}");
         Effect::Lessens

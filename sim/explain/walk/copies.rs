@@ -55,6 +55,7 @@ impl<'a> Walk<'a> {
         }));
         let ((choice, placed), name) = (self.placement(made.event)?, self.name(trail.write));
         let meant = (placed.replicas.iter().map(vnode_of)).find(|it| it.0 == vnode.0);
+        let [then, now] = [placed.primaries.len(), self.primaries(until).len()];
         let is_owner = self.is_primary(vnode, until) != Some(false);
         if meant == Some(vnode) {
             // The coordinator sends a write on once its own vnode has answered.
@@ -67,7 +68,15 @@ impl<'a> Walk<'a> {
         } else if !is_owner {
             self.say_of(vnode, until, format!("had not stood in for {name}"));
         } else if placed.primaries.iter().all(|it| vnode_of(it) != vnode) {
-            self.say_of(vnode, until, format!("was no primary yet for {name}"));
+            let why = match meant {
+                None if then != now => format!("n_val was {then} then, and has since become {now}"),
+                _ => "its partition has changed owners since".to_owned(),
+            };
+            self.say_of(
+                vnode,
+                until,
+                format!("was no primary yet for {name}: {why}"),
+            );
         } else if !self.absences(choice, Some(vnode.1)) {
             self.delays(choice);
         }

@@ -87,7 +87,7 @@ impl<'a> Walk<'a> {
             ours if ours.event.id < winner.event.id => self.unaware(ours.op, winner),
             _ => self.unaware(winner.op, loser),
         }
-        self.say("so they were concurrent");
+        self.say("so their clocks were concurrent");
         self.timestamps(loser, winner);
     }
 

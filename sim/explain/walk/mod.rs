@@ -27,9 +27,9 @@ use super::case::Case;
 use super::reason::{Harm, Mechanism, Reason};
 use super::record::Vnode;
 use super::subject::KEYS;
-use super::words::Prose;
+use super::words::{Prose, fault_words};
 use crate::check::Role;
-use crate::history::{FaultId, OpId};
+use crate::history::{FaultId, FaultPeriod, OpId};
 use crate::scenario::Check;
 use crate::trace::Event;
 use crate::words::seconds;
@@ -222,24 +222,29 @@ impl<'a> Walk<'a> {
     /// The fault of `event` in brackets. It is blamed, unless the failure does not need it.
     fn blame(&self, event: &Event, reason: &mut Reason) -> Option<String> {
         let period = |id: FaultId| &self.history.faults[id.index()];
-        let dated = |id: FaultId| format!("{} at {}", self.fault(id), seconds(period(id).start));
-        let (fault, next) = (event.fault?, self.verdicts.next.get(&event.id).copied());
-        let own = dated(fault);
-        if self.verdicts.cleared.contains(&fault) {
-            return Some(format!(" ({own}, which the failure does not need)"));
+        let dated = |it: &FaultPeriod| format!("{} at {}", fault_words(it), seconds(it.start));
+        let (own, next) = (period(event.fault?), self.verdicts.next.get(&event.id));
+        let is_needed = !self.verdicts.cleared.contains(&event.fault?);
+        let jointly =
+            next.filter(|next| self.verdicts.jointly.iter().any(|it| period(*it) == *next));
+        let mut words = dated(own);
+        if !is_needed {
+            words += ", which the failure does not need";
         }
-        let jointly = next.filter(|it| self.verdicts.jointly.contains(it));
-        let blamed = jointly.into_iter().chain([fault]);
-        reason.faults.extend(blamed.flat_map(|it| period(it).step));
+        if !is_needed && jointly.is_none() {
+            return Some(format!(" ({words})"));
+        }
+        let blamed = jointly.into_iter().chain(is_needed.then_some(own));
+        reason.faults.extend(blamed.flat_map(|it| it.step));
         reason.harms.push(Harm {
-            fault: self.fault(fault).replace('`', ""),
-            step: period(fault).step,
-            next_step: next.and_then(|it| period(it).step),
+            fault: fault_words(own).replace('`', ""),
+            step: own.step,
+            next_step: next.and_then(|it| it.step),
             at: event.at,
             op: event.op,
             mark: mark(event),
         });
         let next = next.map(|it| format!("; without it, {} is in the way", dated(it)));
-        Some(format!(" ({own}{})", next.unwrap_or_default()))
+        Some(format!(" ({words}{})", next.unwrap_or_default()))
     }
 }

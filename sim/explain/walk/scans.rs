@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ringsim_store::protocol::trace::Note;
+use ringsim_store::protocol::trace::{Note, Why};
 use ringsim_store::scan::{End, Hit, Over};
 use ringsim_store::{Map, Object, Request, Response};
 
@@ -63,8 +63,16 @@ impl<'a> Walk<'a> {
             let is_returned = it.is_returned(op, key);
             it.scanned(op, is_returned, scanned[&key])
         }));
-        if let Some(Request::MapReduce(_)) = self.request(op) {
-            found = self.job(op);
+        match self.request(op) {
+            Some(Request::MapReduce(_)) => found = self.job(op),
+            Some(Request::Search(query)) => {
+                let keys = self.subject.keys.keys().copied();
+                found = self.by_cause(keys, |it, _| it.searched(op, &query.index));
+                if found.is_empty() {
+                    found = self.answer(move |it| it.uncommitted(op));
+                }
+            }
+            _ => {}
         }
         if self.subject.check().is_none() {
             found.extend(self.answer(move |it| it.slow(op)));
@@ -109,12 +117,29 @@ impl<'a> Walk<'a> {
     pub(super) fn scanned(&self, op: OpId, returned: bool, is_wrong: bool) -> Found {
         let answer @ (vnode, event, held) = reader(self, op)?;
         if returned && held.is_some_and(Object::is_tombstone) {
-            self.sequel(vnode, event);
+            self.sequel(vnode, event, |it| !it.is_some_and(Object::is_tombstone));
             return self.unreaped(vnode, event);
         }
         self.behind(op, &[answer], |it| {
             is_wrong || returned == self.is_delete(it)
         })
+    }
+
+    /// Why a search of `index` did not have the key's latest value, if its replica was the cause.
+    fn searched(&self, op: OpId, index: &str) -> Found {
+        let props = self.settings(*self.ops.last()?)?.props.as_ref()?;
+        props.search_index.as_ref().filter(|it| **it == *index)?;
+        self.behind(op, &[reader(self, op)?], |_| true)
+    }
+
+    /// A search whose vnodes were not behind.
+    fn uncommitted(&self, op: OpId) -> Found {
+        self.say(format!(
+            "the vnodes that {} read had the latest writes of the keys that were looked at",
+            self.name(op)
+        ));
+        self.say("an index shows a write only after its next commit, about a second later");
+        Some(Mechanism::Ordinary)
     }
 
     /// Why the vnodes from which a scan or job took a key lacked a write that `matters`.
@@ -140,19 +165,29 @@ impl<'a> Walk<'a> {
         let deletes = done.clone().filter(|&it| is_gone && self.is_delete(it));
         let mut owed = done.filter(|&write| !deletes.clone().any(|it| self.is_older(write, it)));
         let write = owed.find(|&write| matters(write) && self.overlooks(&sight, write))?;
-        self.sequel(vnode, event);
+        let trail = self.trail(write, self.events.last()?, |_, _| true);
+        self.sequel(vnode, event, |it| {
+            trail.is_in(it) || self.is_delete(write) && it.is_none()
+        });
         self.missed(&sight, write)
     }
 
-    /// Notes what became of a vnode's copy after `read`.
-    fn sequel(&self, vnode: Vnode, read: &'a Event) {
+    /// Notes whether a vnode's copy was put right after `read`, or went to another vnode.
+    fn sequel(&self, vnode: Vnode, read: &'a Event, is_right: impl Fn(Option<&Object>) -> bool) {
         let mut later = self.changes.iter().filter(|it| it.event.id > read.id);
-        let change = later.find(|it| it.vnode == vnode && it.before != it.after);
+        let change =
+            later.find(|it| it.vnode == vnode && (is_right(it.after) || it.why == Why::HandedOff));
+        if change.is_some_and(|it| it.why == Why::HandedOff) {
+            return;
+        }
         let mended = change.and_then(|it| {
             let (at, (vnode, said)) = (seconds(it.event.at), self.phrase(it.event)?);
             Some((false, format!("at {at} {vnode} {said}")))
         });
-        let stays = (true, format!("{} stays so", self.vnode(vnode, read)));
+        let stays = (
+            true,
+            format!("{} is never put right", self.vnode(vnode, read)),
+        );
         self.draft.borrow_mut().reason.sequel = mended.or(self.full_at.is_none().then_some(stays));
     }
 

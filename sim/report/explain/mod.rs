@@ -54,11 +54,17 @@ impl Remedies<'_> {
         reruns.sort_by_key(|it| it.effect);
         let [mut helpful, mut alike] = <[Map<_, Vec<&str>>; 2]>::default();
         for rerun @ Rerun { detail, .. } in reruns.iter().copied() {
+            let tried = match rerun.seeds {
+                1 => "on this seed".to_owned(),
+                seeds => format!("on {seeds} seeds"),
+            };
             let lead = match rerun.effect {
                 Effect::Prevents | Effect::Lessens | Effect::Changes => consequence(rerun),
-                Effect::Silences => format!("No remedy, since they only hide it by {detail}"),
+                Effect::Silences => {
+                    format!("No remedy, since {tried} they only hide it by {detail}")
+                }
                 Effect::Unknown => format!("Unknown ({detail})"),
-                Effect::None if explanation.check.is_some() => "No help".to_owned(),
+                Effect::None if explanation.check.is_some() => format!("No help {tried}"),
                 Effect::None => "No change".to_owned(),
             };
             let is_helpful = rerun.effect <= Effect::Changes;

@@ -174,3 +174,86 @@ fn a_fault_stays_blamed_when_a_later_step_only_repeats_it() {
     let it = why(Check::Available, steps, "");
     assert_causes(&it, &[TooFewReplicas], &[1], &["looked down"]);
 }
+
+#[test]
+fn faults_on_different_legs_are_both_blamed_when_either_is_enough() {
+    for leg in [
+        "hold messages = 'put'",
+        "pause node = ['primary:2', 'primary:3']",
+    ] {
+        let put = "put via = 'primary:1', params.timeout = 300";
+        let steps = format!("drop messages = 'put_reply'\nskew node = 1, by = '3s'\n{leg}\n{put}");
+        let it = why(Check::Available, &steps, "");
+        assert_causes(&it, &[Stall], &[1, 3], &["without it, `drop put_reply`"]);
+    }
+}
+
+#[test]
+fn only_the_next_fault_is_blamed_when_it_alone_is_needed() {
+    let steps = "put value = 'tea', params.dw = 3
+        lose node = 3
+        replace node = 3, with = 6, force = true
+        wait until = 'handoff'
+        get via = 6, params.r = 1";
+    let it = why(Check::NoStaleReads, steps, "cluster.anti_entropy = false");
+    assert_causes(
+        &it,
+        &[QuorumMissedWrite],
+        &[3],
+        &["does not need; without it, `replace"],
+    );
+}
+
+#[test]
+fn the_next_fault_is_named_even_if_it_had_nothing_left_to_do() {
+    let steps = "put params.dw = 3
+        power_off node = [3, 4, 5]
+        start node = [3, 4, 5]
+        wipe node = [3, 4, 5]";
+    let it = why(Check::NoLostWrites, steps, "");
+    assert_causes(&it, &[CopiesLost], &[2], &["without it, `wipe 3,4,5`"]);
+    assert_eq!(it.why[0].harms[0].next_step, Some(4));
+}
+
+#[test]
+fn a_change_of_n_val_is_named() {
+    let steps = "put value = 'tea'\nprops props.n_val = 3\nget via = 'primary:2', params.r = 1";
+    let it = why(Check::NoStaleReads, steps, "defaults.n_val = 1");
+    assert_causes(
+        &it,
+        &[QuorumMissedWrite],
+        &[],
+        &["n_val was 1 then, and has since become 3"],
+    );
+}
+
+#[test]
+fn a_search_is_followed_to_the_vnode_that_it_read() {
+    let steps = "search_index index = 'ix'
+        props props.search_index = 'ix'
+        partition groups = [['outsider:1', 'outsider:2'], 'rest']
+        put via = 'outsider:1', value = '{\"name_s\":\"ann\"}', content_type = 'application/json'
+        heal
+        wait for = '5s'
+        search query = 'name_s:ann', expect.keys = ['key']";
+    let it = explained(&scenario(steps, ""), None, false);
+    assert_causes(&it, &[SingleReplica], &[3], &["The search"]);
+}
+
+#[test]
+fn a_later_delete_or_loss_does_not_decide_whether_it_lasted() {
+    let stale = "partition groups = [['outsider:1', 'outsider:2'], 'rest']
+        put via = 'outsider:1', value = 'tea'
+        heal
+        get via = 'primary:1'
+        wait until = 'quiet'
+        delete";
+    assert_eq!(why(Check::NoStaleReads, stale, "").lasted, Some(false));
+    let missed = "put value = 'old', params.dw = 3
+        drop messages = 'put'
+        put via = 'primary:1', indexes.n_int = [2], params = { w = 1, dw = 1 }
+        lose node = 'primary:1'
+        index via = 'primary:2', index = 'n_int', range = [2, 2]
+        wipe node = ['primary:2', 'primary:3']";
+    assert_eq!(why(Check::ScansComplete, missed, "").lasted, Some(true));
+}

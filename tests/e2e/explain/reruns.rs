@@ -34,7 +34,7 @@ fn a_remedy_prevents_a_failure_on_every_seed() {
 #[test]
 fn a_setting_that_helps_only_the_pinned_timing_does_not_prevent() {
     let it = rerun("weaker-quorums", "r = 1, w = 1, dw = 1");
-    assert_ne!(it.effect, Effect::Prevents);
+    assert!(it.effect >= Effect::Unknown, "{it:?}");
     assert!(it.failed_after > 0 && it.failed_after < it.seeds, "{it:?}");
 }
 
