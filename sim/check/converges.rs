@@ -20,7 +20,8 @@ fn same(a: &[ValueId], b: &[ValueId]) -> bool {
 }
 
 pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tally) {
-    tally.apply(true);
+    let is_stored = |&op: &OpId| history[op].is_ok() || history.endings.is_kept(op);
+    tally.apply(ops.iter().any(is_stored));
     let mut replicas = history.final_replicas(key);
     let Some((node, values)) = replicas.next() else {
         return;
@@ -28,6 +29,7 @@ pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tal
     let Some((other_node, others)) = replicas.find(|(_, others)| !same(values, others)) else {
         return;
     };
+    tally.apply(true);
     tally.offence(key.0, || {
         let (one, other) = (
             history.describe_values(values),

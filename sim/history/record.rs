@@ -73,7 +73,7 @@ pub enum Action<'a> {
     /// A read of a counter. It succeeds through [`History::ok_counter`].
     ReadCounter { key: KeyId },
     /// A change to any other data type.
-    Update { key: KeyId },
+    Update { key: KeyId, context: Context },
     /// An index query or listing, read to its end. It succeeds through [`History::ok_scan`].
     Scan(Query),
     /// A workload's job over some keys, or the whole bucket. It succeeds through [`History::ok_job`].
@@ -145,7 +145,9 @@ impl History {
             Action::Write { value, context, .. } | Action::Add { value, context, .. } => {
                 (value, context)
             }
-            Action::Delete { context, .. } => (ValueId::ABSENT, context),
+            Action::Delete { context, .. } | Action::Update { context, .. } => {
+                (ValueId::ABSENT, context)
+            }
             _ => (ValueId::ABSENT, Context::None),
         };
         let (kind, key, detail) = self.file_action(action);
@@ -207,7 +209,7 @@ impl History {
             Action::ReadCounter { key } => {
                 (Kind::ReadCounter, self.holds(key, Data::Counter), None)
             }
-            Action::Update { key } => (Kind::Update, self.holds(key, Data::Collection), None),
+            Action::Update { key, .. } => (Kind::Update, self.holds(key, Data::Collection), None),
             Action::Scan(query) => {
                 self.scans.push(Scan {
                     query,

@@ -138,7 +138,7 @@ impl Recorder {
                     key,
                     by: nearest_i64(by),
                 },
-                _ => Action::Update { key },
+                _ => Action::Update { key, context },
             },
             Change::Restore(_) => Action::Other { key: Some(key) },
         }

@@ -1,7 +1,8 @@
 //! The fates of changes to counters, sets and maps, and of a `set` workload's elements.
 //!
 //! A change lives on in the writes that build on it. So it is replaced if one of those was meant to
-//! be, and is otherwise lost with the last of them. Since changes never conflict, that is a lost write.
+//! be, and is otherwise lost with the last of them. Since changes do not conflict, that is a lost write.
+//! Only assignments to a register do, and can be lost updates.
 
 use super::effects::{Effect, Effects};
 use super::{End, Fate, Fates, Loss};
@@ -65,7 +66,12 @@ impl Fates<'_> {
                 self.lineage.has(&kept, id),
                 self.lineage.tip(&kept, update.line),
             );
-            let effect = (is_joined || rival.is_some()).then(|| effects.of(id, is_joined));
+            let is_unaware = |by: OpId| {
+                let seen = |read| self.lineage.reach(history.shown.of(read).iter().copied());
+                (history[by].context_source()).is_some_and(|it| !self.lineage.has(&seen(it), id))
+            };
+            let effect =
+                (is_joined || rival.is_some()).then(|| effects.of(id, is_joined, is_unaware));
             let mut if_gone = self.if_gone(at);
             let change = &mut self.writes[at];
             if let (Fate::LostWrite(loss), Some(Effect::Lacking(instead))) = (&mut if_gone, effect)
@@ -78,6 +84,7 @@ impl Fates<'_> {
             change.fate = match effect {
                 Some(Effect::Shown) => Fate::Kept,
                 Some(Effect::Overridden) => Fate::Replaced,
+                Some(Effect::Overwritten(by)) => Fate::LostUpdate(by),
                 Some(Effect::Lacking(_)) | None => if_gone,
             };
             if let Some(earlier) = update.after.and_then(|it| self.position(it)) {

@@ -16,6 +16,8 @@ pub(super) enum Effect {
     Shown,
     /// An update that is not older has changed the same part.
     Overridden,
+    /// Such updates have assigned the same register, this one last, and none had seen the update.
+    Overwritten(OpId),
     /// It lacks a part, in which this older update may have prevailed.
     Lacking(Option<OpId>),
 }
@@ -68,8 +70,9 @@ impl<'h> Effects<'h> {
     }
 
     /// `is_joined` says whether the final state was given the update. Then a sum has it, and what
-    /// it removed can be there only for an addition that it had not seen.
-    pub fn of(&self, update: OpId, is_joined: bool) -> Effect {
+    /// it removed can be there only for an addition that it had not seen. Another update
+    /// `is_unaware` of it if that has a context which lacks it.
+    pub fn of(&self, update: OpId, is_joined: bool, is_unaware: impl Fn(OpId) -> bool) -> Effect {
         let (Some(wants), Some(value)) = (self.wants.get(&update), self.value) else {
             return if is_joined {
                 Effect::Shown
@@ -88,24 +91,35 @@ impl<'h> Effects<'h> {
             if is_shown {
                 continue;
             }
-            match self.latest_rival(update, path, want) {
-                Some((done, _)) if done > self.history[update].invoked => {
-                    effect = Effect::Overridden
+            let invoked = self.history[update].invoked;
+            let rivals = || self.rivals(update, path, want);
+            let newer = || rivals().flat_map(|it| it.take_while(|it| it.0 > invoked));
+            let latest = rivals().filter_map(|mut it| it.next()).max();
+            match latest.map(|(done, rival)| (done > invoked, rival)) {
+                Some((true, rival))
+                    if find(value, path).is_some() && newer().all(|it| is_unaware(it.1)) =>
+                {
+                    return Effect::Overwritten(rival);
                 }
+                Some((true, _)) => effect = Effect::Overridden,
                 rival => return Effect::Lacking(rival.map(|it| it.1)),
             }
         }
         effect
     }
 
-    /// Of the other updates that want something else at `path`, or remove a field that it is in,
-    /// the one done last.
-    fn latest_rival(&self, update: OpId, path: &Path, want: &Want) -> Option<(u32, OpId)> {
+    /// For `path` and each field that it is in, the other updates that want something else there,
+    /// from the one that was done last.
+    fn rivals(
+        &self,
+        update: OpId,
+        path: &Path,
+        want: &Want,
+    ) -> impl Iterator<Item = impl Iterator<Item = (u32, OpId)>> {
         let is_rival =
-            |it: &&(u32, OpId)| it.1 != update && self.wants[&it.1].get(path) != Some(want);
+            move |it: &(u32, OpId)| it.1 != update && self.wants[&it.1].get(path) != Some(want);
         let writers = (1..=path.len()).filter_map(|length| self.writers.get(&path[..length]));
-        let latest = writers.filter_map(|all| all.iter().find(is_rival));
-        latest.max().copied()
+        writers.map(move |all| all.iter().copied().filter(is_rival))
     }
 }
 

@@ -178,9 +178,11 @@ impl Linearizable {
 
     /// Checks one key of a run. A stale read of it, if one is known, spares the search.
     pub fn check(&mut self, log: &KeyLog<'_>, stale: Option<StaleRead>, tally: &mut Tally) {
-        tally.apply(!log.reads.is_empty() || log.accesses.iter().any(Access::is_certain));
-        let swaps = |access: &Access| matches!(access.effect, Effect::Swap(..));
-        if log.reads.is_empty() && !log.accesses.iter().any(swaps) {
+        // Writes alone fit any order.
+        let swaps = |it: &Access| matches!(it.effect, Effect::Swap(..)) && it.is_certain();
+        let has_seen = !log.reads.is_empty() || log.accesses.iter().any(swaps);
+        tally.apply(has_seen);
+        if !has_seen {
             return;
         }
         let history = log.history;

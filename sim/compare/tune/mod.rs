@@ -271,10 +271,13 @@ impl Plan {
                 .get(&Quantity::Metric(metric))
                 .map_or(1.0, |it| it.mean)
         };
+        let availability = |kind: Traffic| kind.availabilities()[0].clone();
+        let lowest = (kinds.clone().map(availability))
+            .min_by(|a, b| figures(a.clone()).total_cmp(&figures(b.clone())))?;
         let failures = failures(kinds, &figures, 0.01)?;
         Some(format!(
             "With the best tuning {failures}, which no requirement forbids. To limit that, add a \
-             bound such as --require 'write_availability>=0.9'."
+             bound such as --require '{lowest}>=0.9'."
         ))
     }
 

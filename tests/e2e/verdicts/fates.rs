@@ -193,3 +193,23 @@ fn a_partition_hides_no_lost_updates() {
     let split = share("wait for = '10s'\npartition groups = [[1, 2], [3, 4, 5]], silent = true");
     assert!(healthy > 0.4 && split > 0.8 * healthy, "{healthy} {split}");
 }
+
+#[test]
+fn a_register_is_overwritten_only_by_assignments_whose_contexts_lacked_it() {
+    let assign = |value, context| format!("update op.update.n_register = '{value}'{context}");
+    let first =
+        assign("a", "") + "\nget save = 'c', params.r = 3\n" + &assign("b", ", context = 'c'");
+    let map = "type = 'm'\ntypes.m.datatype = 'map'";
+    for (read, context, fate) in [
+        ("", ", context = 'c'", "overwritten by 3"),
+        (
+            "get save = 'c', params.r = 3\n",
+            ", context = 'c'",
+            "replaced",
+        ),
+        ("", "", "replaced"),
+    ] {
+        let steps = format!("{first}\n{read}{}", assign("c", context));
+        assert_fates(&steps, map, &format!("replaced, {fate}, kept"));
+    }
+}

@@ -18,7 +18,7 @@ fn each_scenario_of_a_hard_verdict_passes() {
     assert!(files.len() >= 7);
     for file in files {
         let scenario = Scenario::load(file.unwrap().path()).unwrap();
-        assert_eq!(misses_on_seeds(&scenario, 1..=5), None);
+        assert_eq!(misses_on_seeds(&scenario, 1..=20), None);
     }
 }
 
@@ -34,6 +34,7 @@ fn a_check_with_nothing_to_judge_is_unknown() {
         run(&format!("--set expect.holds={check} --seeds 2")).exits(3);
         run(&format!("--set expect.violated={check}")).exits(1);
     }
+    run("--set expect.holds=linearizable").exits(3);
     let refused = scenario(
         "kill node = 1\nget via = 1",
         "expect.holds = ['no-stale-reads']",
@@ -54,7 +55,8 @@ fn a_conditional_put_is_a_compare_and_set_in_a_run_and_in_its_history() {
             put value = 'b', context = 'c', params = {{ {params} }}, background = 'both'
             wait for = '100ms'
             release
-            wait until = 'both'"
+            wait until = 'both'
+            get"
         )
     };
     let sandbox = Sandbox::new();
