@@ -124,16 +124,11 @@ pub(super) async fn drive(engine: Rc<Engine>) {
         }
         let is_awaited = pace.clock == Clock::Real && !sim.is_done();
         let next = sim.world().next_time().filter(|_| is_awaited);
-        let next_event = async {
-            sleep(Duration::from_nanos(
-                next.unwrap_or(0).saturating_sub(sim.now()),
-            ))
-            .await;
-        };
+        let until_next = Duration::from_nanos(next.unwrap_or(0).saturating_sub(sim.now()));
         tokio::select! {
             biased;
             () = pace.work.notified() => {}
-            () = next_event, if next.is_some() => {}
+            () = sleep(until_next), if next.is_some() => {}
             _ = ticks.tick() => {}
         }
     }

@@ -26,22 +26,22 @@ async fn route(call: &Call, server: &Rc<Server>) -> Answer {
         ["steps"] => {
             call.allow("POST")?;
             let result = step(&call.body, server).await;
-            result.map(|result| Reply::json(&result)).map_err(|error| {
+            result.map(Reply::json).map_err(|error| {
                 let refusal = json!({"error": error.message(), "help": error.advice()});
-                Reply::json(&refusal).with_status(StatusCode::BAD_REQUEST)
+                Reply::json(refusal).with_status(StatusCode::BAD_REQUEST)
             })
         }
         ["checks"] => {
             call.allow("GET, HEAD")?;
-            Ok(Reply::json(&json!(engine.verdicts())))
+            Ok(Reply::json(json!(engine.verdicts())))
         }
         [] | ["nodes"] => {
             call.allow("GET, HEAD")?;
-            Ok(Reply::json(&nodes(server).await))
+            Ok(Reply::json(nodes(server).await))
         }
         _ => {
             let refusal = json!({"error": "there are POST /steps, GET /checks and GET /nodes"});
-            Err(Reply::json(&refusal).with_status(StatusCode::NOT_FOUND))
+            Err(Reply::json(refusal).with_status(StatusCode::NOT_FOUND))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The served simulation. Requests and steps enter it here, as the steps of a run would.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, RefCell, RefMut},
     future::poll_fn,
     pin::pin,
     rc::Rc,
@@ -13,20 +13,19 @@ use bytes::Bytes;
 use ringsim_store::{
     Cause, Request, Response,
     ring::NodeId,
-    scan::Hit,
     time::{MICROSECOND, SECOND, nanos},
 };
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{
     Clock, Options,
     clock::Pace,
     ledger::{Ledger, Verdicts},
-    recording::{Entry, Recording},
+    recording::Recording,
     transcribe,
 };
 use crate::{
-    history,
+    history::{OpId, ValueId},
     run::{self, Origin, Sim, Simulation, StepCauses, StepReport},
     scenario::{Action, Error, Scenario, Step, Time, TimeRange, Wait, limits},
     world::State,
@@ -43,11 +42,15 @@ pub(super) struct Errand {
     pub in_place_of: Option<Option<Bytes>>,
 }
 
+/// The responses to one request, up to the one that [`Response::is_last`]. The request goes on if
+/// this is dropped.
+pub type Responses = mpsc::UnboundedReceiver<Response>;
+
 pub(super) struct Engine {
     pub sim: Simulation,
     pub pace: Rc<Pace>,
     pub ledger: RefCell<Ledger>,
-    recording: RefCell<Option<Recording>>,
+    recording: Option<RefCell<Recording>>,
     causes: RefCell<StepCauses>,
     /// By node.
     states: watch::Sender<Vec<State>>,
@@ -57,15 +60,13 @@ pub(super) struct Engine {
 
 impl Engine {
     pub fn new(scenario: Scenario, options: Options) -> Result<Rc<Engine>, Error> {
-        let recording = options
-            .record
-            .map(|sink| Recording::new(sink, options.warn));
+        let recording = |sink| RefCell::new(Recording::new(sink, options.warn));
         let seed = scenario.seed;
         let sim = Simulation::new(scenario, seed, run::Options::default())?;
         let engine = Rc::new(Engine {
             pace: Pace::new(options.clock),
             ledger: RefCell::new(Ledger::new(options.max_history, options.warn)),
-            recording: RefCell::new(recording),
+            recording: options.record.map(recording),
             causes: RefCell::new(StepCauses::new(sim.cause("steps"))),
             states: watch::Sender::default(),
             serial: Cell::new(0),
@@ -93,11 +94,8 @@ impl Engine {
 
     fn publish_states(&self) {
         let world = self.sim.world();
-        let count = world
-            .nodes()
-            .iter()
-            .last()
-            .map_or(0, |last| last.index() + 1);
+        let last = world.nodes().iter().last();
+        let count = last.map_or(0, |last| last.index() + 1);
         let states = (0..count).map(|index| world.state(NodeId::from_index(index)));
         if !states.clone().eq(self.states.borrow().iter().copied()) {
             self.states.send_replace(states.collect());
@@ -112,7 +110,7 @@ impl Engine {
             self.warn(error.message());
             self.sim.world().engines.recover();
         }
-        if let Some(recording) = &mut *self.recording.borrow_mut() {
+        if let Some(mut recording) = self.recording() {
             recording.save_if_due(&self.sim);
         }
     }
@@ -135,15 +133,12 @@ impl Engine {
     }
 
     pub fn save_recording(&self) -> Result<(), Error> {
-        let mut recording = self.recording.borrow_mut();
-        recording
-            .as_mut()
-            .map_or(Ok(()), |recording| recording.save(&self.sim))
+        self.recording().map_or(Ok(()), |mut it| it.save(&self.sim))
     }
 
-    /// Does something to the recording, if one is being made.
-    pub fn record<T>(&self, act: impl FnOnce(&mut Recording) -> Option<T>) -> Option<T> {
-        self.recording.borrow_mut().as_mut().and_then(act)
+    /// The recording, if one is being made.
+    pub fn recording(&self) -> Option<RefMut<'_, Recording>> {
+        self.recording.as_ref().map(RefCell::borrow_mut)
     }
 
     /// Brings the clock up to date for a step that is about to begin, and gives its draws.
@@ -168,64 +163,50 @@ impl Engine {
         self.pace.work.notify_one();
     }
 
-    /// Sends a request, and gives each response to `deliver`.
-    pub fn submit(self: &Rc<Self>, errand: Errand, mut deliver: impl FnMut(Response) + 'static) {
+    /// Sends a request.
+    pub fn submit(self: &Rc<Self>, errand: Errand) -> Responses {
+        let (sender, responses) = mpsc::unbounded_channel();
         let cause = self.begin(transcribe::action_name(&errand.request));
         let (engine, sim) = (self.clone(), Sim::clone(&self.sim));
         self.spawn(self.pace.clock != Clock::Real, async move {
-            let giver = engine.ledger.borrow().giver(&errand.request);
-            let entry = engine.record(|recording| {
+            let request = &errand.request;
+            let giver = engine.ledger.borrow().giver(request);
+            let entry = engine.recording().and_then(|mut recording| {
                 let step = transcribe::step(&errand, giver.entry.is_some());
                 recording.begin(step?, sim.now(), cause, giver.entry)
             });
             let is_kept = engine.ledger.borrow_mut().admit(&sim, &errand);
             let client = sim.client(if is_kept { &errand.client } else { "" });
             let origin = Origin::new(client, errand.node, cause);
-            let op = is_kept.then(|| match &errand.request {
+            let op = is_kept.then(|| match request {
                 Request::Scan(scan) => sim.enter_scan(&origin, scan, true),
                 request => sim.enter(&origin, request, giver.context),
             });
             if let (Some(op), Some(found)) = (op, &errand.in_place_of) {
                 let history = &mut sim.recorder().history;
-                let found = found
-                    .as_ref()
-                    .map_or(history::ValueId::ABSENT, |it| history.value(it));
-                history.make_conditional(op, found);
+                let found = found.as_ref().map(|it| history.value(it));
+                history.make_conditional(op, found.unwrap_or(ValueId::ABSENT));
             }
-            let exchange = sim.send(
-                &origin,
-                op.unwrap_or(history::OpId::NONE),
-                errand.request.clone(),
-            );
+            let exchange = sim.send(&origin, op.unwrap_or(OpId::NONE), request.clone());
             let mut hits = Vec::new();
-            let last = exchange.gather(&mut hits, |it| deliver(it.clone())).await;
-            engine.finish(&errand.request, &hits, last, op, entry);
-        });
-    }
-
-    fn finish(
-        &self,
-        request: &Request,
-        hits: &[Hit],
-        last: Response,
-        op: Option<history::OpId>,
-        entry: Option<Entry>,
-    ) {
-        match (op, request) {
-            (Some(op), Request::Scan(_)) => {
-                self.ledger.borrow_mut().hits += hits.len();
-                self.sim.complete_scan(op, hits, &last);
+            // The client may have gone.
+            let deliver = |response: &Response| _ = sender.send(response.clone());
+            let last = exchange.gather(&mut hits, deliver).await;
+            let mut ledger = engine.ledger.borrow_mut();
+            match (op, request) {
+                (Some(op), Request::Scan(_)) => {
+                    ledger.hits += hits.len();
+                    sim.complete_scan(op, &hits, &last);
+                }
+                (Some(op), _) => sim.complete(op, &last),
+                (None, _) => {}
             }
-            (Some(op), _) => self.sim.complete(op, &last),
-            (None, _) => {}
-        }
-        self.ledger
-            .borrow_mut()
-            .note_reply(request, &last, op, entry);
-        self.record(|recording| {
-            recording.end(entry?, Some(transcribe::expectation(request, hits, last)));
-            Some(())
+            ledger.note_reply(request, &last, op, entry);
+            if let Some((mut recording, entry)) = engine.recording().zip(entry) {
+                recording.end(entry, Some(transcribe::expectation(request, &hits, last)));
+            }
         });
+        responses
     }
 
     /// Runs the steps that a served scenario begins with.
@@ -257,7 +238,8 @@ impl Engine {
                 .await?;
         }
         let cause = self.begin(step.action.name());
-        let entry = self.record(|recording| recording.begin(step.clone(), sim.now(), cause, None));
+        let recording = self.recording();
+        let entry = recording.and_then(|mut it| it.begin(step.clone(), sim.now(), cause, None));
         if step.is_request() || step.action.nested().next().is_some() {
             self.ledger.borrow_mut().has_room(&sim);
         }
@@ -272,14 +254,13 @@ impl Engine {
         });
         let report = report.await.flatten();
         self.publish_states();
-        self.record(|recording| {
+        if let Some((mut recording, entry)) = self.recording().zip(entry) {
             match &report {
-                Ok(report) => recording.end(entry?, report.as_ref().and_then(transcribe::repeated)),
-                Err(_) => recording.cancel(entry?),
+                Ok(report) => recording.end(entry, report.as_ref().and_then(transcribe::repeated)),
+                Err(_) => recording.cancel(entry),
             }
             recording.save_if_due(&self.sim);
-            Some(())
-        });
+        }
         report
     }
 

@@ -5,10 +5,11 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use ringsim_store::{
     Bucket, Change, Content, Error, Key, Object, Request, Response, Term,
+    mapreduce::{Job, JobError, Submission},
     object::datatype::{Context, Crdt, Kind, Op},
     props::{Params, Props},
     ring::NodeId,
-    scan::{End, Over, Scan},
+    scan::{End, Hit, Over, Scan},
 };
 use serde_json::{Value, json};
 
@@ -31,13 +32,30 @@ pub fn update(key: Key, operation: (Op, Option<Context>), params: Params) -> Req
     Request::write(key, Change::Update(Box::new(operation)), None, params)
 }
 
+/// Reads a job in Riak's JSON. If it `streams`, its outputs come as they are made.
+///
+/// # Errors
+/// If it is not a job.
+pub fn job(source: &[u8], streams: bool) -> Result<Request, JobError> {
+    Ok(Request::MapReduce(Arc::new(Submission {
+        stream: streams,
+        ..Job::parse(source)?.into()
+    })))
+}
+
+/// The results in one response to a scan.
+pub fn hits(response: &Response) -> &[Hit] {
+    match response {
+        Response::Chunk(hits) => hits,
+        Response::Page(page) => &page.hits,
+        _ => &[],
+    }
+}
+
 /// Where the next page starts, if `response` ends a full one.
 pub fn continuation(response: &Response) -> Option<&str> {
     match response {
-        Response::Page(page) => match &page.end {
-            End::More(continuation) => Some(continuation),
-            End::Done | End::Held(_) => None,
-        },
+        Response::Page(page) if let End::More(continuation) = &page.end => Some(continuation),
         _ => None,
     }
 }

@@ -144,14 +144,10 @@ impl Ledger {
         op: Option<OpId>,
         entry: Option<Entry>,
     ) {
-        let is_shown = matches!(
-            (reply, request),
-            (Response::Found(_), _) | (_, Request::Get { .. })
-        );
-        let Some(object) = reply
-            .object()
-            .filter(|_| is_shown && (op.is_some() || entry.is_some()))
-        else {
+        let is_shown =
+            matches!(reply, Response::Found(_)) || matches!(request, Request::Get { .. });
+        let is_kept = op.is_some() || entry.is_some();
+        let Some(object) = reply.object().filter(|_| is_shown && is_kept) else {
             return;
         };
         let context = op.map_or(Context::Unknown, Context::From);

@@ -16,21 +16,20 @@ mod session;
 mod settings;
 mod transcribe;
 
-use std::rc::Rc;
+use std::{mem::take, rc::Rc};
 
 use ringsim_store::ring::NodeId;
 use tokio::{net::TcpStream, runtime, sync::Mutex, task::LocalSet};
 
 pub use clock::Clock;
-#[doc(hidden)]
-pub use ports::{Addresses, Layout, NodeAddresses};
+pub use ports::{Addresses, Layout};
 pub use recording::Sink;
-pub use session::{Job, Responses, Session};
 
 use crate::scenario::{Error, Scenario};
-use engine::Engine;
+use engine::{Engine, Responses};
 use http::Guard;
-use ports::Port;
+use ports::{NodeAddresses, Port};
+use session::Session;
 
 /// The version of Riak that the nodes claim to be. Clients turn features on by it.
 pub const RIAK_VERSION: &str = "3.2.0";
@@ -75,14 +74,11 @@ pub fn serve(
     crate::script::start_watchdog();
     let runtime = runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::new(format!("cannot start: {cause}")))?;
-    let (steps, gap) = (
-        std::mem::take(&mut scenario.steps),
-        std::mem::take(&mut scenario.gap),
-    );
+    let (steps, gap) = (take(&mut scenario.steps), take(&mut scenario.gap));
     let nodes = (0..scenario.cluster.nodes.into()).map(|index| options.layout.node(index));
     let server = Rc::new(Server {
         nodes: Mutex::new(nodes.collect::<Result<_, _>>()?),
-        guard: Guard(std::mem::take(&mut options.allowed_hosts)),
+        guard: Guard(take(&mut options.allowed_hosts)),
         layout: options.layout,
         engine: Engine::new(scenario, options)?,
     });
@@ -99,10 +95,9 @@ pub fn serve(
         })?;
         let mut states = server.engine.states();
         while states.changed().await.is_ok() {
-            server
-                .follow_nodes()
-                .await
-                .unwrap_or_else(|error| server.engine.warn(error.message()));
+            if let Err(error) = server.follow_nodes().await {
+                server.engine.warn(error.message());
+            }
         }
         Ok(())
     };
@@ -137,10 +132,11 @@ impl Server {
             }
             let ((http, pb), node) = (&mut nodes[index], NodeId::from_index(index));
             if state.is_alive() {
-                let (one, other) = (self.clone(), self.clone());
+                let (server, engine) = (self.clone(), self.engine.clone());
+                let serve_pb = move |stream| pb::serve(stream, engine.clone(), node);
                 outcome = outcome
-                    .and(http.open(move |stream| one.clone().serve_http(stream, node)))
-                    .and(pb.open(move |stream| other.clone().serve_pb(stream, node)));
+                    .and(http.open(move |stream| server.clone().serve_http(stream, node)))
+                    .and(pb.open(serve_pb));
             } else {
                 http.close().await;
                 pb.close().await;
@@ -167,10 +163,5 @@ impl Server {
             http::route(&call, &session).await
         };
         http::connection::serve(stream, &self.guard, answer).await;
-    }
-
-    /// Serves one connection to a node's Protocol Buffers port.
-    async fn serve_pb(self: Rc<Self>, stream: TcpStream, node: NodeId) {
-        pb::serve(stream, Session::new(self.engine.clone(), node)).await;
     }
 }

@@ -19,6 +19,8 @@ use crate::scenario::Error;
 /// Connections that the kernel holds until they are accepted.
 const BACKLOG: u32 = 1024;
 
+const OTHER_PORT: &str = "choose another --port, or --port 0 for any free ones";
+
 /// Which ports to listen on.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -60,22 +62,19 @@ impl Layout {
 
     fn reserve(self, offset: i64) -> Result<Port, Error> {
         let number = i64::from(self.first) + offset;
-        let port = match self.first {
-            0 => 0,
-            _ => u16::try_from(number)
-                .ok()
-                .filter(|&port| port > 0)
-                .ok_or_else(|| {
-                    Error::new(format!("--port {} would need port {number}", self.first))
-                        .with_help("choose another --port, or --port 0 for any free ones")
-                })?,
+        let port = match u16::try_from(number) {
+            _ if self.first == 0 => 0,
+            Ok(port @ 1..) => port,
+            _ => {
+                let message = format!("--port {} would need port {number}", self.first);
+                return Err(Error::new(message).with_help(OTHER_PORT));
+            }
         };
         let address = SocketAddr::new(self.host, port);
-        let socket = bind(address).map_err(|cause| cannot_listen(address, &cause))?;
+        let failed = |cause| cannot_listen(address, &cause);
+        let socket = bind(address).map_err(failed)?;
         Ok(Port {
-            address: socket
-                .local_addr()
-                .map_err(|cause| cannot_listen(address, &cause))?,
+            address: socket.local_addr().map_err(failed)?,
             state: State::Reserved(Some(socket)),
         })
     }
@@ -95,8 +94,7 @@ fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
 fn cannot_listen(address: SocketAddr, cause: &io::Error) -> Error {
     let error = |why: &str| Error::new(format!("cannot listen on {address}: {why}"));
     match cause.kind() {
-        io::ErrorKind::AddrInUse => error("the port is in use")
-            .with_help("choose another --port, or --port 0 for any free ones"),
+        io::ErrorKind::AddrInUse => error("the port is in use").with_help(OTHER_PORT),
         _ => error(&cause.to_string()),
     }
 }

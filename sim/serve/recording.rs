@@ -153,12 +153,8 @@ impl Recording {
 
     /// The steps, joined up by their contexts. With the session's seed they draw what they drew.
     fn replay(&self, sim: &Sim) -> Vec<Step> {
-        let givers: Set<Entry> = self
-            .steps
-            .iter()
-            .flatten()
-            .filter_map(|it| it.giver)
-            .collect();
+        let taken = self.steps.iter().flatten();
+        let givers: Set<Entry> = taken.filter_map(|it| it.giver).collect();
         let name = |entry: Entry| format!("#{}", entry.0 + 1);
         let (mut causes, mut steps) = (StepCauses::new(sim.cause("steps")), Vec::new());
         for (number, taken) in self.steps.iter().enumerate() {

@@ -1,25 +1,18 @@
 //! One client's connection to one node, whatever its protocol.
 
-use std::{
-    cell::RefCell,
-    future::poll_fn,
-    rc::Rc,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use bytes::Bytes;
+use itertools::Itertools;
 use ringsim_store::{
-    Catalog, Error, Key, Map, Request, Response,
-    mapreduce::{self, JobError, Submission},
+    Bucket, Catalog, Error, Key, Request, Response,
     ring::{NodeId, NodeSet, Preflist},
 };
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
 
 use super::{
     RIAK_VERSION,
-    engine::{Engine, Errand},
+    engine::{Engine, Errand, Responses},
     node_name,
 };
 use crate::world::State;
@@ -30,42 +23,22 @@ use crate::world::State;
 /// is dropped.
 pub struct Session {
     pub(super) engine: Rc<Engine>,
-    node: NodeId,
+    /// The node.
+    pub node: NodeId,
     /// Its name in the history.
     client: RefCell<Rc<str>>,
 }
 
-/// A MapReduce job that is ready to be submitted.
-pub struct Job {
-    submission: Submission,
-    source: Bytes,
-}
-
-/// The responses to one request. The request goes on if this is dropped.
-pub struct Responses(mpsc::UnboundedReceiver<Response>);
-
 /// What a request gets if the simulation ends first.
 const CUT_OFF: Response = Response::Failed(Error::ConnectionClosed);
 
-impl Responses {
-    /// The next response, or `None` after the one that [`Response::is_last`].
-    pub async fn next(&mut self) -> Option<Response> {
-        poll_fn(|context| self.poll_next(context)).await
+/// The last response, passing over the others.
+pub async fn last(mut responses: Responses) -> Response {
+    let mut last = CUT_OFF;
+    while let Some(response) = responses.recv().await {
+        last = response;
     }
-
-    /// As [`Responses::next`].
-    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Response>> {
-        self.0.poll_recv(context)
-    }
-
-    /// The last response, passing over the others.
-    pub async fn last(mut self) -> Response {
-        let mut last = CUT_OFF;
-        while let Some(response) = self.next().await {
-            last = response;
-        }
-        last
-    }
+    last
 }
 
 impl Session {
@@ -76,11 +49,6 @@ impl Session {
             node,
             client,
         }
-    }
-
-    /// The node.
-    pub fn node(&self) -> NodeId {
-        self.node
     }
 
     /// Waits for as long as the node is paused.
@@ -97,17 +65,15 @@ impl Session {
         self.client.replace(id.into());
     }
 
-    fn errand(&self, mut request: Request, source: Option<Bytes>) -> Errand {
+    fn errand(&self, mut request: Request) -> Errand {
         // Riak stores a bucket's `sloppy_quorum`, and reads only a request's.
         let is_strict = |key: &Key| self.catalog(|it| !it.props_of(key.bucket()).sloppy_quorum);
         if request.key().is_some_and(is_strict) {
             match &mut request {
                 Request::Get { params, .. } => _ = params.sloppy_quorum.get_or_insert(true),
                 Request::Write(write) => {
-                    _ = Arc::make_mut(write)
-                        .params
-                        .sloppy_quorum
-                        .get_or_insert(true)
+                    let params = &mut Arc::make_mut(write).params;
+                    params.sloppy_quorum.get_or_insert(true);
                 }
                 _ => {}
             }
@@ -116,14 +82,14 @@ impl Session {
             node: self.node,
             client: self.client.borrow().clone(),
             request,
-            source,
+            source: None,
             in_place_of: None,
         }
     }
 
     /// Sends a request that has one response, and waits for it. For a job, see [`Session::submit`].
     pub async fn request(&self, request: Request) -> Response {
-        self.request_in_place_of(request, None).await
+        last(self.stream(request)).await
     }
 
     /// The same, for a put whose condition holds only of the value that was `found`, or of none.
@@ -132,37 +98,26 @@ impl Session {
         request: Request,
         found: Option<Option<Bytes>>,
     ) -> Response {
-        let errand = Errand {
-            in_place_of: found,
-            ..self.errand(request, None)
-        };
-        let (sender, response) = oneshot::channel();
-        let mut sender = Some(sender);
-        self.engine.submit(errand, move |response| {
-            if let Some(sender) = sender.take_if(|_| response.is_last()) {
-                // The client may have gone.
-                let _ = sender.send(response);
-            }
-        });
-        response.await.unwrap_or(CUT_OFF)
+        let mut errand = self.errand(request);
+        errand.in_place_of = found;
+        last(self.engine.submit(errand)).await
     }
 
     /// Sends a request that may have several responses.
     pub fn stream(&self, request: Request) -> Responses {
-        self.stream_errand(self.errand(request, None))
+        self.engine.submit(self.errand(request))
     }
 
-    fn stream_errand(&self, errand: Errand) -> Responses {
-        let (sender, responses) = mpsc::unbounded_channel();
-        self.engine
-            .submit(errand, move |response| _ = sender.send(response));
-        Responses(responses)
+    /// Sends a job, which was read from `source`.
+    pub fn submit(&self, job: Request, source: Bytes) -> Responses {
+        let mut errand = self.errand(job);
+        errand.source = Some(source);
+        self.engine.submit(errand)
     }
 
-    /// Sends a job.
-    pub fn submit(&self, job: Job) -> Responses {
-        let request = Request::MapReduce(Arc::new(job.submission));
-        self.stream_errand(self.errand(request, Some(job.source)))
+    /// Whether a bucket's type exists.
+    pub fn knows(&self, bucket: &Bucket) -> bool {
+        self.catalog(|catalog| catalog.props(bucket).is_some())
     }
 
     /// Looks at the properties of buckets and types, and at search indexes.
@@ -172,18 +127,15 @@ impl Session {
 
     /// A key's preflist as the node sees it, unless its bucket's type does not exist.
     pub fn preflist(&self, key: &Key) -> Option<Preflist> {
-        let world = self.engine.sim.world();
-        let node = world.node(self.node);
-        (node.catalog().props(key.bucket())).map(|_| node.preflist(key))
+        let preflist = || self.engine.sim.world().node(self.node).preflist(key);
+        self.knows(key.bucket()).then(preflist)
     }
 
     /// Letters and digits that no other call gets, for a new key or a multipart boundary.
     pub fn unique_id(&self) -> String {
         let serial = self.engine.serial();
-        format!(
-            "{:016x}{serial:06x}",
-            self.engine.sim.cause("id").with(serial).0
-        )
+        let draw = self.engine.sim.cause("id").with(serial).0;
+        format!("{draw:016x}{serial:06x}")
     }
 
     /// What the node shows at `/stats`.
@@ -191,53 +143,25 @@ impl Session {
         let world = self.engine.sim.world();
         let node = world.node(self.node);
         let names = |nodes: NodeSet| Vec::from_iter(nodes.iter().map(node_name));
-        let mut owned = Map::<NodeId, usize>::default();
-        for &owner in node.ring().owners() {
-            *owned.entry(owner).or_default() += 1;
-        }
-        owned.sort_keys();
-        let shares = owned
-            .iter()
-            .map(|(&owner, count)| format!("{{'{}',{count}}}", node_name(owner)));
-        let traffic = self
-            .engine
-            .ledger
-            .borrow()
-            .traffic
-            .get(&self.node)
-            .copied()
-            .unwrap_or_default();
+        let owners = node.ring().owners().iter().copied();
+        let owned = owners.clone().sorted().dedup_with_count();
+        let mut shares = owned.map(|(count, owner)| format!("{{'{}',{count}}}", node_name(owner)));
+        let ledger = self.engine.ledger.borrow();
+        let traffic = ledger.traffic.get(&self.node).copied().unwrap_or_default();
         let backend = json!(world.config().backend);
-        let backend = backend
-            .as_str()
-            .unwrap_or_default()
-            .replace("level", "elevel");
+        let backend = backend.as_str().unwrap_or_default();
         json!({
             "nodename": node_name(self.node),
             "connected_nodes": names(node.sees_up().iter().filter(|&it| it != self.node).collect()),
-            "ring_members": names(owned.keys().copied().collect()),
+            "ring_members": names(owners.collect()),
             "ring_num_partitions": node.ring().size(),
             "ring_creation_size": node.ring().size(),
-            "ring_ownership": format!("[{}]", Vec::from_iter(shares).join(",")),
-            "storage_backend": format!("riak_kv_{backend}_backend"),
+            "ring_ownership": format!("[{}]", shares.join(",")),
+            "storage_backend": format!("riak_kv_{}_backend", backend.replace("level", "elevel")),
             "node_gets_total": traffic.gets,
             "node_puts_total": traffic.puts,
             "riak_kv_version": RIAK_VERSION,
             "ringsim_version": env!("CARGO_PKG_VERSION"),
         })
-    }
-}
-
-impl Job {
-    /// Reads a job in Riak's JSON. If it `streams`, its outputs come as they are made.
-    ///
-    /// # Errors
-    /// If it is not a job.
-    pub fn parse(source: Bytes, streams: bool) -> Result<Job, JobError> {
-        let submission = Submission {
-            stream: streams,
-            ..mapreduce::Job::parse(&source)?.into()
-        };
-        Ok(Job { submission, source })
     }
 }

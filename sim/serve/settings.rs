@@ -25,11 +25,11 @@ impl Session {
         let (engine, sim) = (&self.engine, &self.engine.sim);
         let cause = engine.begin(step.action.name());
         sim.world().try_configure(change)?;
-        engine.record(|recording| {
-            let entry = recording.begin(step, sim.now(), cause, None)?;
+        if let Some(mut recording) = engine.recording()
+            && let Some(entry) = recording.begin(step, sim.now(), cause, None)
+        {
             recording.end(entry, Some(expect(&Answer::default())));
-            Some(())
-        });
+        }
         Ok(())
     }
 
@@ -50,7 +50,7 @@ impl Session {
             whole_type: matches!(alteration, Alteration::Type(..)),
         };
         let step = Step {
-            via: Some(self.node().into()),
+            via: Some(self.node.into()),
             ..Step::in_bucket(&bucket, action)
         };
         let (name, reason) = match self.engine.step(step).await {
@@ -105,10 +105,8 @@ impl Session {
     /// What is wrong with it.
     pub fn put_search_schema(&self, name: &str, xml: Bytes) -> Result<(), String> {
         let schema = Schema::parse(xml)?;
-        self.engine
-            .sim
-            .world()
-            .configure(|catalog| catalog.search.put_schema(name, schema.clone()));
+        let put = |catalog: &mut Catalog| catalog.search.put_schema(name, schema.clone());
+        self.engine.sim.world().configure(put);
         Ok(())
     }
 }

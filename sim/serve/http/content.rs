@@ -20,18 +20,11 @@ const INDEX: &str = "x-riak-index-";
 
 /// The clock in the header called `name`.
 pub fn clock(call: &Call, name: &str) -> Result<Option<Clock>, Reply> {
-    let read = |text| {
-        let bytes = BASE64_STANDARD.decode(text).ok();
-        bytes
-            .and_then(|bytes| Clock::from_bytes(&bytes))
-            .ok_or_else(|| {
-                Reply::bad(format!(
-                    "Invalid {name} header: send it exactly as a read returned it\n"
-                ))
-            })
-    };
+    let read = |text| Clock::from_bytes(&BASE64_STANDARD.decode(text).ok()?);
+    let complaint = || format!("Invalid {name} header: send it exactly as a read returned it\n");
     let text = call.header_bytes(name).filter(|text| !text.is_empty());
-    text.map(read).transpose()
+    text.map(|text| read(text).ok_or_else(|| Reply::bad(complaint())))
+        .transpose()
 }
 
 /// The media type and charset of a put. Other parameters are dropped, as in Riak.
@@ -46,10 +39,7 @@ pub fn declared_type(call: &Call) -> Result<(String, Option<String>), Reply> {
 
 /// What a put's headers say about its value, other than its type.
 pub fn read_metadata(call: &Call, bucket: &Bucket, style: Style) -> Result<Metadata, Reply> {
-    let owned = |name: &str| {
-        call.header_bytes(name)
-            .map(|it| Bytes::copy_from_slice(&it))
-    };
+    let owned = |name: &str| Some(Bytes::copy_from_slice(&call.header_bytes(name)?));
     let names = call.headers().keys().map(HeaderName::as_str);
     let user = names.filter(|name| name.starts_with(META));
     Ok(Metadata {
@@ -168,10 +158,8 @@ pub fn headers(content: &Content, bucket: &Bucket, style: Style) -> Vec<(HeaderN
     if let Some(encoding) = &metadata.encoding {
         add(Some(header::CONTENT_ENCODING), encoding);
     }
-    add(
-        Some(header::LINK),
-        link_header(&metadata.links, bucket, style).as_bytes(),
-    );
+    let links = link_header(&metadata.links, bucket, style);
+    add(Some(header::LINK), links.as_bytes());
     if content.deleted {
         add(Some(DELETED), b"true");
     }
@@ -196,11 +184,6 @@ fn link_header(links: &[Link], bucket: &Bucket, style: Style) -> String {
         let (path, tag) = (style.link(&link.bucket, &link.key), encode(&link.tag));
         header += &format!("<{path}>; riaktag=\"{tag}\", ");
     }
-    header.extend([
-        "<",
-        style.link_parts().0,
-        &encode(bucket.name()),
-        ">; rel=\"up\"",
-    ]);
-    header
+    let (before, _) = style.link_parts();
+    header + "<" + before + &encode(bucket.name()) + ">; rel=\"up\""
 }

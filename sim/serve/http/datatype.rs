@@ -46,7 +46,7 @@ pub async fn serve(call: &Call, session: &Session, bucket: &Bucket, name: Option
     let reply = match succeeded(session.request(request).await)? {
         Response::Found(object) => show(&state(&object, kind), with_context),
         Response::NotFound(_) => {
-            let reply = Reply::json(&json!({"type": kind.name(), "error": "notfound"}));
+            let reply = Reply::json(json!({"type": kind.name(), "error": "notfound"}));
             return Err(reply.with_status(StatusCode::NOT_FOUND));
         }
         _ => Reply::done(),
@@ -94,10 +94,8 @@ fn kind_of(session: &Session, key: &Key) -> Result<Kind, Reply> {
         let message = "Counters in the default bucket-type should use the legacy URL\n";
         let (bucket, key) = (encode(bucket.name()), encode(key.name()));
         let reply = Reply::text(StatusCode::MOVED_PERMANENTLY, message);
-        return Err(reply.with(
-            header::LOCATION,
-            format!("/buckets/{bucket}/counters/{key}"),
-        ));
+        let location = format!("/buckets/{bucket}/counters/{key}");
+        return Err(reply.with(header::LOCATION, location));
     }
     let kind = forms::datatype(session, bucket);
     kind.map_err(|message| Reply::text(StatusCode::FORBIDDEN, format!("{message}\n")))
@@ -142,11 +140,8 @@ fn value(state: &Crdt) -> String {
 }
 
 fn show(state: &Crdt, with_context: bool) -> Reply {
-    let mut json = format!(
-        r#"{{"type":"{}","value":{}"#,
-        state.kind().name(),
-        value(state)
-    );
+    let (kind, value) = (state.kind().name(), value(state));
+    let mut json = format!(r#"{{"type":"{kind}","value":{value}"#);
     if with_context && state.kind() != Kind::Counter {
         json += &format!(r#","context":"{}""#, state.context().to_base64());
     }

@@ -58,7 +58,7 @@ fn reply(error: &Error) -> Reply {
 /// Refuses a bucket whose type does not exist. `end` ends the message.
 pub fn known_type(session: &Session, bucket: &Bucket, end: &str) -> Result<(), Reply> {
     match bucket.bucket_type() {
-        Some(name) if session.catalog(|catalog| catalog.props(bucket).is_none()) => {
+        Some(name) if !session.knows(bucket) => {
             let message = [b"Unknown bucket type: ", &name[..], end.as_bytes()].concat();
             Err(Reply::text(StatusCode::NOT_FOUND, message))
         }

@@ -7,7 +7,7 @@ use ringsim_store::{
     Error, Key, Object, Request, Response,
     mapreduce::{JobError, Walk, WalkStep},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Answer, Call, Reply, failure,
@@ -15,7 +15,7 @@ use super::{
     reply::JSON,
     url::Style,
 };
-use crate::serve::{Job, Session, forms::job_error};
+use crate::serve::{Session, forms, session::last};
 
 const USAGE: &str = "This resource accepts POSTs with bodies containing JSON of the form:
 {
@@ -30,44 +30,36 @@ pub async fn mapred(call: &Call, session: &Session) -> Answer {
         return Err(Reply::bad(USAGE));
     }
     let streams = call.param_is("chunked", "true");
-    let job = Job::parse(call.body.clone(), streams).map_err(|error| match error {
+    let job = forms::job(&call.body, streams).map_err(|error| match error {
         JobError::Malformed(explanation) => Reply::bad(explanation),
         other => failed(&Error::Job(other.into())),
     })?;
     call.must_send(JSON)?;
     call.accept(&[JSON])?;
-    let responses = session.submit(job);
+    let responses = session.submit(job, call.body.clone());
     if streams {
-        let boundary = Boundary::new(session);
-        let reply = Reply::ok(boundary.streamed_type(), "");
-        return Ok(reply.followed_by(responses, move |response| parts(&boundary, response)));
+        return Ok(multipart::stream(session, responses, parts));
     }
-    match responses.last().await {
-        Response::Answer(answer) => Ok(Reply::json(&answer.into_values().into())),
+    match last(responses).await {
+        Response::Answer(answer) => Ok(Reply::json(answer.into_values())),
         other => Err(other.error().map_or_else(Reply::not_found, failed)),
     }
 }
 
 fn failed(error: &Error) -> Reply {
-    Reply::json(&job_error(error)).with_status(match error {
+    Reply::json(forms::job_error(error)).with_status(match error {
         Error::Job(error) if error.is_refusal() => StatusCode::BAD_REQUEST,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     })
 }
 
 /// One response to a streaming job, as parts of its body. An error is a part of its own.
-fn parts(boundary: &Boundary, response: Response) -> Vec<u8> {
-    let mut body = Vec::new();
-    if let Response::Outputs(part) = &response {
-        boundary.json(&mut body, &json!({"phase": part.phase, "data": part.data}));
-    }
-    if let Some(error) = response.error() {
-        boundary.json(&mut body, &job_error(error));
-    }
-    if response.is_last() {
-        boundary.close(&mut body);
-    }
-    body
+fn parts(response: &Response) -> [Option<Value>; 2] {
+    let outputs = match response {
+        Response::Outputs(part) => Some(json!({"phase": part.phase, "data": part.data})),
+        _ => None,
+    };
+    [outputs, response.error().map(forms::job_error)]
 }
 
 pub async fn walk(
@@ -84,10 +76,8 @@ pub async fn walk(
         return Err(Reply::text(StatusCode::FORBIDDEN, message));
     }
     call.accept(&[MULTIPART])?;
-    let kept = match session
-        .request(Request::Walk(Arc::new(Walk { start, steps })))
-        .await
-    {
+    let request = Request::Walk(Arc::new(Walk { start, steps }));
+    let kept = match session.request(request).await {
         // Riak takes a POST, and answers it with nothing.
         Response::Walked(_) if !call.reads() => return Ok(Reply::done()),
         Response::Walked(kept) => kept,

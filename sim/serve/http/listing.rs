@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 use super::{
     Answer, Call, Reply,
     failure::{self, succeeded},
-    multipart::Boundary,
+    multipart,
     params::{self, integer, shown},
     reply::JSON,
     url::decode,
 };
 use crate::serve::{
     Session,
-    forms::{bucket_props, continuation, scan, term_bytes},
+    forms::{bucket_props, continuation, hits, scan, term_bytes},
 };
 
 fn text(bytes: &[u8]) -> Value {
@@ -33,17 +33,14 @@ fn document(response: &Response, with_terms: bool) -> Value {
         let term = hit.term.as_ref().map(term_bytes).unwrap_or_default();
         json!({ String::from_utf8_lossy(&term): key(hit) })
     };
-    let hits = match response {
-        Response::Chunk(hits) => hits,
-        Response::Page(page) => &page.hits[..],
-        Response::Buckets(buckets) => {
-            return json!({"buckets": Value::from_iter(buckets.iter().map(|it| text(it.name())))});
+    let hits = hits(response).iter();
+    match (response, response.error()) {
+        (_, Some(error)) => json!({"error": error.to_string()}),
+        (Response::Buckets(buckets), _) => {
+            json!({"buckets": Value::from_iter(buckets.iter().map(|it| text(it.name())))})
         }
-        other => return json!({"error": other.error().map(ToString::to_string)}),
-    };
-    match with_terms {
-        true => json!({"results": Value::from_iter(hits.iter().map(pair))}),
-        false => json!({"keys": Value::from_iter(hits.iter().map(key))}),
+        _ if with_terms => json!({"results": Value::from_iter(hits.map(pair))}),
+        _ => json!({"keys": Value::from_iter(hits.map(key))}),
     }
 }
 
@@ -66,12 +63,9 @@ pub async fn buckets(call: &Call, session: &Session, kind: Option<Bytes>) -> Ans
     let timeout = admit(call, session, &any)?;
     let request = scan(Over::Buckets(any.bucket_type().cloned()), timeout, false);
     Ok(match call.param("buckets") {
-        Some("true") => Reply::json(&document(
-            &succeeded(session.request(request).await)?,
-            false,
-        )),
+        Some("true") => Reply::json(document(&succeeded(session.request(request).await)?, false)),
         Some("stream") => Reply::ok(JSON, "").followed_by(session.stream(request), concatenated),
-        _ => Reply::json(&json!({"buckets": []})),
+        _ => Reply::json(json!({"buckets": []})),
     })
 }
 
@@ -100,9 +94,9 @@ pub async fn keys(call: &Call, session: &Session, bucket: Bucket, with_props: bo
                 first["keys"] = listing["keys"].take();
                 listing = first;
             }
-            Reply::json(&listing)
+            Reply::json(listing)
         }
-        _ => Reply::json(&first),
+        _ => Reply::json(first),
     })
 }
 
@@ -137,42 +131,28 @@ pub async fn index(
         message => Reply::bad(message),
     })?;
     query.max_results = call.param("max_results").map(page_size).transpose()?;
-    let timeout = call
-        .param("timeout")
-        .map(index_timeout)
-        .transpose()?
-        .flatten();
+    let timeout = call.param("timeout").map_or(Ok(None), index_timeout)?;
     call.accept(&[JSON])?;
     failure::known_type(session, &query.bucket, "")?;
     let streams = call.param_is("stream", "true");
     let request = scan(Over::Index(query), timeout, streams);
     if streams {
-        let boundary = Boundary::new(session);
-        let reply = Reply::ok(boundary.streamed_type(), "");
-        let encode = move |response| parts(&boundary, &response, with_terms);
-        return Ok(reply.followed_by(session.stream(request), encode));
+        let parts = move |response: &Response| parts(response, with_terms);
+        return Ok(multipart::stream(session, session.stream(request), parts));
     }
     let response = succeeded(session.request(request).await)?;
     let mut page = document(&response, with_terms);
     if let Some(continuation) = continuation(&response) {
         page["continuation"] = continuation.into();
     }
-    Ok(Reply::json(&page))
+    Ok(Reply::json(page))
 }
 
 /// One response to a streaming index query, as parts of its body.
-fn parts(boundary: &Boundary, response: &Response, with_terms: bool) -> Vec<u8> {
-    let mut body = Vec::new();
-    if !matches!(response, Response::Page(page) if page.hits.is_empty()) {
-        boundary.json(&mut body, &document(response, with_terms));
-    }
-    if let Some(continuation) = continuation(response) {
-        boundary.json(&mut body, &json!({ "continuation": continuation }));
-    }
-    if response.is_last() {
-        boundary.close(&mut body);
-    }
-    body
+fn parts(response: &Response, with_terms: bool) -> [Option<Value>; 2] {
+    let is_empty = matches!(response, Response::Page(page) if page.hits.is_empty());
+    let more = continuation(response).map(|it| json!({ "continuation": it }));
+    [(!is_empty).then(|| document(response, with_terms)), more]
 }
 
 fn flag(call: &Call, name: &str) -> Result<bool, Reply> {
@@ -183,21 +163,14 @@ fn flag(call: &Call, name: &str) -> Result<bool, Reply> {
 
 fn page_size(text: &str) -> Result<NonZeroUsize, Reply> {
     let size = integer(text).and_then(|size| NonZeroUsize::new(size.try_into().ok()?));
-    size.ok_or_else(|| {
-        let text = shown(text);
-        Reply::bad(format!(
-            "Invalid \"max_results\". {text} is not a positive integer"
-        ))
-    })
+    let complaint = |text| format!("Invalid \"max_results\". {text} is not a positive integer");
+    size.ok_or_else(|| Reply::bad(complaint(shown(text))))
 }
 
 /// Zero means no timeout.
 fn index_timeout(text: &str) -> Result<Option<Duration>, Reply> {
-    let timeout = integer(text).and_then(params::millis).ok_or_else(|| {
-        let text = shown(text);
-        Reply::bad(format!(
-            "Bad timeout value {text}. Must be a non-negative integer\n"
-        ))
-    })?;
+    let complaint = |text| format!("Bad timeout value {text}. Must be a non-negative integer\n");
+    let timeout = integer(text).and_then(params::millis);
+    let timeout = timeout.ok_or_else(|| Reply::bad(complaint(shown(text))))?;
     Ok((!timeout.is_zero()).then_some(timeout))
 }

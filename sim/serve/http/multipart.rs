@@ -1,10 +1,10 @@
 //! `multipart/mixed` bodies.
 
-use ringsim_store::{Bucket, Sibling};
+use ringsim_store::{Bucket, Response, Sibling};
 use serde_json::Value;
 
-use super::{conditions::Version, content, url::Style};
-use crate::serve::{Session, forms};
+use super::{Reply, conditions::Version, content, url::Style};
+use crate::serve::{Responses, Session, forms};
 
 pub const MULTIPART: &str = "multipart/mixed";
 
@@ -21,11 +21,6 @@ impl Boundary {
         format!("{MULTIPART}; boundary={}", self.0)
     }
 
-    /// The same for a stream, where Riak writes no blank and its clients count on that.
-    pub fn streamed_type(&self) -> String {
-        format!("{MULTIPART};boundary={}", self.0)
-    }
-
     /// Begins a part. Its headers come next.
     pub fn open(&self, body: &mut Vec<u8>) {
         body.extend(format!("\r\n--{}\r\n", self.0).bytes());
@@ -35,12 +30,28 @@ impl Boundary {
     pub fn close(&self, body: &mut Vec<u8>) {
         body.extend(format!("\r\n--{}--\r\n", self.0).bytes());
     }
+}
 
-    /// Writes a whole part.
-    pub fn json(&self, body: &mut Vec<u8>, document: &Value) {
-        self.open(body);
-        body.extend(format!("Content-Type: application/json\r\n\r\n{document}").bytes());
-    }
+/// A reply with a part for each of the JSON `documents` of each response, as they come.
+pub fn stream(
+    session: &Session,
+    responses: Responses,
+    documents: impl Fn(&Response) -> [Option<Value>; 2] + 'static,
+) -> Reply {
+    let boundary = Boundary::new(session);
+    // Here Riak writes no blank, and its clients count on that.
+    let reply = Reply::ok(format!("{MULTIPART};boundary={}", boundary.0), "");
+    reply.followed_by(responses, move |response| {
+        let mut body = Vec::new();
+        for document in documents(&response).into_iter().flatten() {
+            boundary.open(&mut body);
+            body.extend(format!("Content-Type: application/json\r\n\r\n{document}").bytes());
+        }
+        if response.is_last() {
+            boundary.close(&mut body);
+        }
+        body
+    })
 }
 
 /// Writes one header of a part.

@@ -34,14 +34,12 @@ const RESOURCES: &[(&str, &str)] = &[
 pub fn resources(call: &Call) -> Answer {
     call.allow("GET, HEAD")?;
     if call.accept(&[HTML, JSON])? == JSON {
-        return Ok(Reply::json(&RESOURCES.iter().copied().collect()));
+        return Ok(Reply::json(Value::from_iter(RESOURCES.iter().copied())));
     }
     let item = |(name, path): &(&str, &str)| format!("<li><a href=\"{path}\">{name}</a></li>");
     let items: String = RESOURCES.iter().map(item).collect();
-    Ok(Reply::ok(
-        HTML,
-        format!("<html><body><ul>{items}</ul></body></html>"),
-    ))
+    let page = format!("<html><body><ul>{items}</ul></body></html>");
+    Ok(Reply::ok(HTML, page))
 }
 
 pub fn ping(call: &Call) -> Answer {
@@ -52,7 +50,7 @@ pub fn ping(call: &Call) -> Answer {
 pub fn stats(call: &Call, session: &Session) -> Answer {
     call.allow("GET, HEAD")?;
     Ok(match call.accept(&[JSON, TEXT])? {
-        JSON => Reply::json(&session.stats()),
+        JSON => Reply::json(session.stats()),
         _ => Reply::ok(TEXT, format!("{:#}\n", session.stats())),
     })
 }
@@ -62,7 +60,6 @@ pub fn preflist(call: &Call, session: &Session, key: &Key) -> Answer {
     call.accept(&[JSON])?;
     let show = |it: &Replica| json!({"partition": it.partition, "node": node_name(it.node), "primary": it.primary});
     let preflist = session.preflist(key).ok_or_else(Reply::not_found)?;
-    Ok(Reply::json(
-        &json!({"preflist": Value::from_iter(preflist.iter().map(show))}),
-    ))
+    let preflist = Value::from_iter(preflist.iter().map(show));
+    Ok(Reply::json(json!({ "preflist": preflist })))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hyper::{Method, StatusCode, header};
 use ringsim_store::{
-    Bucket, Change, Content, Key, Metadata, Object, Request, Response, Sibling, props::Params,
+    Bucket, Change, Content, Key, Object, Request, Response, Sibling, props::Params,
 };
 
 use super::{
@@ -68,23 +68,17 @@ impl Resource<'_> {
     fn params(&self) -> Result<Params, Reply> {
         let timeout = params::timeout(self.call)?;
         let mut reader = Reader::new(self.call);
-        let params = Params {
-            timeout,
-            ..reader.common()
-        };
-        let asis = reader.flag("asis");
+        let mut params = reader.common();
+        params.timeout = timeout;
+        params.asis = reader.flag("asis");
         reader.finish()?;
-        Ok(Params { asis, ..params })
+        Ok(params)
     }
 
-    async fn read(&self, params: Params) -> Response {
-        let params = Params {
-            deletedvclock: Some(true),
-            ..params
-        };
-        self.session
-            .request(Request::get(self.key.clone(), params))
-            .await
+    async fn read(&self, mut params: Params) -> Response {
+        params.deletedvclock = Some(true);
+        let request = Request::get(self.key.clone(), params);
+        self.session.request(request).await
     }
 
     /// `pinned` is as [`Call::pinned`] gives it.
@@ -109,13 +103,10 @@ impl Resource<'_> {
 
     /// What conditions are tested against, unless `vtag` names no sibling.
     fn version(&self, object: &Object) -> Option<Version> {
-        let whole = || {
-            self.call
-                .param("vtag")
-                .is_none()
-                .then(|| Version::of_all(object))
-        };
-        self.chosen(object).map(Version::of).or_else(whole)
+        match self.chosen(object) {
+            None if self.call.param("vtag").is_none() => Some(Version::of_all(object)),
+            chosen => chosen.map(Version::of),
+        }
     }
 
     async fn get(&self) -> Answer {
@@ -124,12 +115,9 @@ impl Resource<'_> {
         let object = found(self.read(params).await)?;
         let media_type = match self.chosen(&object) {
             Some(Sibling { content, .. }) => {
-                let Metadata {
-                    charset, encoding, ..
-                } = content.metadata();
-                self.call.accept(&[&content::media_type(content)])?;
-                self.call
-                    .accept_coding(charset.as_deref(), encoding.as_deref())?;
+                let (call, stored) = (self.call, content.metadata());
+                call.accept(&[&content::media_type(content)])?;
+                call.accept_coding(stored.charset.as_deref(), stored.encoding.as_deref())?;
                 None
             }
             None => Some(self.call.accept(&[TEXT, MULTIPART])?),
@@ -157,12 +145,8 @@ impl Resource<'_> {
         } else if !is_new {
             params.read_first = Some(true);
         }
-        if media_type
-            .split('/')
-            .filter(|part| !part.is_empty())
-            .count()
-            != 2
-        {
+        let parts = media_type.split('/').filter(|part| !part.is_empty());
+        if parts.count() != 2 {
             let message = format!(
                 "\"{media_type}\" is not a valid media type for the Content-type header.\n"
             );
@@ -172,10 +156,8 @@ impl Resource<'_> {
         metadata.charset = charset.map(Into::into);
         params.return_body = call.param_is("returnbody", "true").then_some(true);
         let value = Content::new(call.body.clone()).with_metadata(metadata);
-        let Response::Found(object) = self
-            .write(Change::Put(Arc::new(value)), params, pinned)
-            .await?
-        else {
+        let change = Change::Put(Arc::new(value));
+        let Response::Found(object) = self.write(change, params, pinned).await? else {
             return Ok(Reply::done());
         };
         let accept = call.header("accept");

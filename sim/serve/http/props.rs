@@ -2,9 +2,8 @@
 
 use bytes::Bytes;
 use hyper::{Method, StatusCode};
-use ringsim_store::Alteration;
 use ringsim_store::{
-    Bucket,
+    Alteration, Bucket,
     props::{PropError, PropsPatch},
 };
 use serde_json::{Map, Value, json};
@@ -34,43 +33,39 @@ pub async fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: S
     })?;
     let sent = sent(call, "bucket")?;
     call.accept(&[JSON])?;
+    let props = forms::bucket_props(session, bucket);
     if let Some(sent) = sent {
         let patch = patch(call, &sent)?;
-        forms::bucket_props(session, bucket).ok_or_else(|| refusal_of_type("no_type"))?;
-        session
-            .alter(Alteration::Bucket(bucket, &patch))
-            .await
-            .map_err(refusal)?;
-        return Ok(Reply::done());
+        props.ok_or_else(|| refusal_of_type("no_type"))?;
+        return alter(session, Alteration::Bucket(bucket, &patch)).await;
     }
-    let props = forms::bucket_props(session, bucket).ok_or_else(Reply::not_found)?;
-    if call.method() == Method::DELETE {
-        session
-            .alter(Alteration::Reset(bucket))
-            .await
-            .map_err(refusal)?;
-        return Ok(Reply::done());
+    if call.method() == Method::DELETE && props.is_some() {
+        return alter(session, Alteration::Reset(bucket)).await;
     }
-    Ok(Reply::json(&json!({ "props": props })))
+    show(props)
 }
 
 pub async fn of_type(call: &Call, session: &Session, name: Bytes) -> Answer {
     call.allow("HEAD, GET, PUT")?;
     let sent = sent(call, "bucket type")?;
     call.accept(&[JSON])?;
+    let props = forms::type_props(session, &name);
     if let Some(sent) = sent {
         let patch = patch(call, &sent)?;
-        forms::type_props(session, &name).ok_or_else(|| refusal_of_type("not_active"))?;
-        session
-            .alter(Alteration::Type(&name, &patch))
-            .await
-            .map_err(refusal)?;
-        return Ok(Reply::done());
+        props.ok_or_else(|| refusal_of_type("not_active"))?;
+        return alter(session, Alteration::Type(&name, &patch)).await;
     }
-    let props = forms::type_props(session, &name);
-    Ok(Reply::json(
-        &json!({"props": props.ok_or_else(Reply::not_found)?}),
-    ))
+    show(props)
+}
+
+fn show(props: Option<Value>) -> Answer {
+    let props = props.ok_or_else(Reply::not_found)?;
+    Ok(Reply::json(json!({ "props": props })))
+}
+
+async fn alter(session: &Session, alteration: Alteration<'_>) -> Answer {
+    session.alter(alteration).await.map_err(refusal)?;
+    Ok(Reply::done())
 }
 
 /// The properties in the body of a PUT.
@@ -99,10 +94,10 @@ fn patch(call: &Call, sent: &Map<String, Value>) -> Result<PropsPatch, Reply> {
 
 /// Riak's word for a type that does not exist depends on the resource.
 fn refusal_of_type(word: &str) -> Reply {
-    Reply::json(&word.into()).with_status(StatusCode::BAD_REQUEST)
+    Reply::json(word).with_status(StatusCode::BAD_REQUEST)
 }
 
 fn refusal(problems: Vec<PropError>) -> Reply {
     let problems = problems.iter().map(|it| (it.name, it.reason));
-    Reply::json(&Value::from_iter(problems)).with_status(StatusCode::BAD_REQUEST)
+    Reply::json(Value::from_iter(problems)).with_status(StatusCode::BAD_REQUEST)
 }

@@ -62,8 +62,8 @@ impl Reply {
         Reply::empty(StatusCode::NO_CONTENT)
     }
 
-    pub fn json(document: &Value) -> Reply {
-        Reply::ok(JSON, document.to_string())
+    pub fn json(document: impl Into<Value>) -> Reply {
+        Reply::ok(JSON, document.into().to_string())
     }
 
     pub fn text(status: StatusCode, text: impl Into<Bytes>) -> Reply {
@@ -128,7 +128,7 @@ impl hyper::body::Body for Body {
             let Some((responses, encode)) = &mut self.more else {
                 return Poll::Ready(None);
             };
-            match ready!(responses.poll_next(context)) {
+            match ready!(responses.poll_recv(context)) {
                 Some(response) => self.ready = encode(response).into(),
                 None => self.more = None,
             }

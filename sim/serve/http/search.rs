@@ -26,7 +26,7 @@ pub async fn query(call: &Call, session: &Session, index: &str) -> Answer {
     }
     let query = read_query(decode_text(index), &params)?;
     match session.request(Request::Search(Arc::new(query))).await {
-        Response::Searched(found) => Ok(Reply::json(&json!({
+        Response::Searched(found) => Ok(Reply::json(json!({
             "responseHeader": {"status": 0, "QTime": 0, "params": Value::from_iter(params)},
             "response": found.to_json(),
         }))),
@@ -68,7 +68,7 @@ fn read_query(index: String, params: &[(String, String)]) -> Result<SearchQuery,
 
 fn solr_error(why: &str) -> Reply {
     let error = json!({"responseHeader": {"status": 400}, "error": {"msg": why, "code": 400}});
-    Reply::json(&error).with_status(StatusCode::BAD_REQUEST)
+    Reply::json(error).with_status(StatusCode::BAD_REQUEST)
 }
 
 fn show(index: &SearchIndex) -> Value {
@@ -80,9 +80,8 @@ pub fn indexes(call: &Call, session: &Session) -> Answer {
     if !call.reads() {
         return Err(Reply::not_found());
     }
-    Ok(Reply::json(
-        &session.catalog(|it| it.search.indexes().map(show).collect()),
-    ))
+    let all = session.catalog(|it| Value::from_iter(it.search.indexes().map(show)));
+    Ok(Reply::json(all))
 }
 
 pub fn index(call: &Call, session: &Session, name: &str) -> Answer {
@@ -96,7 +95,7 @@ pub fn index(call: &Call, session: &Session, name: &str) -> Answer {
         Method::DELETE => session.delete_search_index(&name),
         _ => {
             let index = session.catalog(|catalog| catalog.search.index(&name).map(show));
-            return Ok(Reply::json(&index.ok_or_else(Reply::not_found)?));
+            return Ok(Reply::json(index.ok_or_else(Reply::not_found)?));
         }
     };
     match changed {
@@ -118,16 +117,12 @@ fn index_options(body: &[u8]) -> Result<(Option<String>, Option<u16>), Reply> {
     }
     let options: Value = serde_json::from_slice(body)
         .map_err(|cause| Reply::bad(format!("The body is not JSON: {cause}\n")))?;
-    let n_val = options.get("n_val").map(|given| {
-        let n_val = given.as_u64().and_then(|n| n.try_into().ok());
-        n_val
-            .filter(|&n| n > 0)
-            .ok_or_else(|| Reply::bad(format!("Bad n_val given {given}\n")))
-    });
-    Ok((
-        options["schema"].as_str().map(Into::into),
-        n_val.transpose()?,
-    ))
+    let read = |given: &Value| match given.as_u64().map(u16::try_from) {
+        Some(Ok(n_val @ 1..)) => Ok(n_val),
+        _ => Err(Reply::bad(format!("Bad n_val given {given}\n"))),
+    };
+    let n_val = options.get("n_val").map(read).transpose()?;
+    Ok((options["schema"].as_str().map(Into::into), n_val))
 }
 
 pub fn schema(call: &Call, session: &Session, name: &str) -> Answer {
@@ -135,10 +130,8 @@ pub fn schema(call: &Call, session: &Session, name: &str) -> Answer {
     let name = decode_text(name);
     if call.reads() {
         let schema = session.catalog(|catalog| catalog.search.schema(&name));
-        return Ok(Reply::ok(
-            XML,
-            schema.ok_or_else(Reply::not_found)?.xml().clone(),
-        ));
+        let schema = schema.ok_or_else(Reply::not_found)?;
+        return Ok(Reply::ok(XML, schema.xml().clone()));
     }
     call.must_send(XML)?;
     let stored = session.put_search_schema(&name, call.body.clone());

@@ -1,42 +1,42 @@
 //! One connection: its frames, and their limits.
 
-use std::{io, time::Duration};
+use std::{io, rc::Rc, time::Duration};
 
+use bytes::Bytes;
+use ringsim_store::ring::NodeId;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
     time::timeout,
 };
 
-use super::{Client, Refusal, Reply};
-use crate::serve::{MAX_REQUEST_BYTES, Session, ports::linger};
+use super::{Answer, Refusal, Reply, answer, reply::Frames};
+use crate::serve::{Engine, MAX_REQUEST_BYTES, Session, ports::linger};
 
 /// How long a client may stay silent within a frame. Between frames, pools idle for any time.
 const PATIENCE: Duration = Duration::from_secs(300);
 
 type Stream = BufReader<TcpStream>;
 
-/// Answers frames, in order, until the connection ends.
-pub async fn serve(stream: TcpStream, session: Session) {
+/// Serves one connection to a node's port: answers frames, in order, until it ends.
+pub(in crate::serve) async fn serve(stream: TcpStream, engine: Rc<Engine>, node: NodeId) {
     let mut stream = BufReader::new(stream);
-    if let Err(error) = converse(&mut stream, Client::new(session)).await {
+    if let Err(error) = converse(&mut stream, &Session::new(engine, node)).await {
         tracing::debug!(%error, "a Protocol Buffers connection failed");
     }
     linger(stream.into_inner()).await;
 }
 
-async fn converse(stream: &mut Stream, mut client: Client) -> io::Result<()> {
+async fn converse(stream: &mut Stream, session: &Session) -> io::Result<()> {
+    let mut client_id = Bytes::from_static(&[0; 4]);
     while !stream.fill_buf().await?.is_empty() {
         let frame = receive(stream).await;
-        client.session.awake().await;
+        session.awake().await;
         match frame {
-            Ok(frame) => {
-                let reply = client.answer(&frame).await;
-                send(stream, reply.unwrap_or_else(Reply::from)).await?;
-            }
+            Ok(frame) => send(stream, answer(session, &mut client_id, &frame).await).await?,
             // Nothing after this is read as a frame, and that keeps web pages out: the method
             // with which a browser begins is always too large a length.
-            Err(refusal) => return send(stream, refusal.into()).await,
+            Err(refusal) => return send(stream, Err(refusal)).await,
         }
     }
     Ok(())
@@ -53,7 +53,8 @@ async fn receive(stream: &mut Stream) -> Result<Vec<u8>, Refusal> {
         }
         length => {
             let limit = MAX_REQUEST_BYTES >> 20;
-            Err(format!("A frame of {length} bytes is past the limit of {limit} MiB").into())
+            let message = format!("A frame of {length} bytes is past the limit of {limit} MiB");
+            Err(message)
         }
     }
 }
@@ -71,12 +72,14 @@ async fn read(stream: &mut Stream, length: usize) -> Result<Vec<u8>, Refusal> {
     Ok(bytes)
 }
 
-async fn send(stream: &mut Stream, reply: Reply) -> io::Result<()> {
-    match reply {
-        Reply::Frames(frames) => stream.write_all(&frames.0).await,
-        Reply::Stream(mut responses, encode) => {
-            while let Some(response) = responses.next().await {
-                stream.write_all(&encode(response).0).await?;
+async fn send(stream: &mut Stream, answer: Answer) -> io::Result<()> {
+    match answer {
+        Err(refusal) => stream.write_all(&Frames::refusal(refusal).0).await,
+        Ok(Reply::Frames(frames)) => stream.write_all(&frames.0).await,
+        Ok(Reply::Stream(mut responses, encode)) => {
+            while let Some(response) = responses.recv().await {
+                let frames = encode(response).unwrap_or_else(Frames::refusal);
+                stream.write_all(&frames.0).await?;
             }
             Ok(())
         }

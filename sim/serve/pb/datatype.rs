@@ -1,6 +1,7 @@
 //! Counters, sets and maps, and Riak 1.4's counters.
 
 use bytes::Bytes;
+use itertools::Itertools;
 use ringsim_store::{
     Key, Request, Response,
     object::datatype::{Context, Crdt, Field, FieldKind, Kind, MapOp, Op, SetOp, Value},
@@ -31,8 +32,9 @@ fn kind_of(session: &Session, key: &Key) -> Result<Kind, Refusal> {
     let Some(name) = key.bucket().bucket_type() else {
         return Ok(Kind::Counter);
     };
-    if session.catalog(|catalog| catalog.props(key.bucket()).is_none()) {
-        return Err(format!("Error no bucket type `<<\"{}\">>`", name.escape_ascii()).into());
+    if !session.knows(key.bucket()) {
+        let name = name.escape_ascii();
+        return Err(format!("Error no bucket type `<<\"{name}\">>`"));
     }
     Ok(forms::datatype(session, key.bucket())?)
 }
@@ -64,10 +66,8 @@ pub async fn update(session: &Session, asked: wire::DtUpdateReq) -> Answer {
     };
     let (name, new_name) = fields::given_or_new(session, asked.key);
     let key = fields::key(Some(asked.bucket_type), asked.bucket, name)?;
-    let (kind, op) = (
-        kind_of(session, &key)?,
-        operation(required(asked.op, "op")?)?,
-    );
+    let kind = kind_of(session, &key)?;
+    let op = operation(required(asked.op, "op")?)?;
     admit(session, &key, kind, &op)?;
     let seen = asked.context.filter(|it| !it.is_empty());
     let seen = seen.map(|it| Context::from_bytes(&it)).transpose();
@@ -92,7 +92,9 @@ fn admit(session: &Session, key: &Key, kind: Kind, op: &Op) -> Result<(), Refusa
         (Some(_), given) if given == kind.into() => Ok(()),
         (Some(_), given) => {
             let given = given.name();
-            Err(format!("Operation type is `{given}` but bucket type is `{kind}`.").into())
+            Err(format!(
+                "Operation type is `{given}` but bucket type is `{kind}`."
+            ))
         }
     }
 }
@@ -135,17 +137,12 @@ fn counter_op(op: wire::CounterOp) -> Op {
 
 fn set_op(op: wire::SetOp) -> Op {
     let adds = op.adds.into_iter().map(SetOp::Add);
-    Op::Set(
-        adds.chain(op.removes.into_iter().map(SetOp::Remove))
-            .collect(),
-    )
+    let removes = op.removes.into_iter().map(SetOp::Remove);
+    Op::Set(adds.chain(removes).collect())
 }
 
 fn map_op(op: wire::MapOp) -> Result<Op, Refusal> {
-    let removes = op
-        .removes
-        .into_iter()
-        .map(|it| field(it).map(MapOp::Remove));
+    let removes = op.removes.into_iter().map(field).map_ok(MapOp::Remove);
     let changes = removes.chain(op.updates.into_iter().map(map_update));
     changes.collect::<Result<_, _>>().map(Op::Map)
 }

@@ -38,7 +38,13 @@ pub trait Param<Field>: Sized {
 
 impl Param<u32> for Quorum {
     fn of(field: Option<u32>) -> Option<Quorum> {
-        quorum(field)
+        match field? {
+            ONE => Some(Quorum::One),
+            QUORUM => Some(Quorum::Quorum),
+            ALL => Some(Quorum::All),
+            DEFAULT => None,
+            number => Some(Quorum::Count(count(number))),
+        }
     }
 }
 
@@ -55,12 +61,12 @@ impl Param<bool> for bool {
 }
 
 pub fn required<T>(field: Option<T>, name: &str) -> Result<T, Refusal> {
-    field.ok_or_else(|| format!("Malformed message: it has no {name}").into())
+    field.ok_or_else(|| format!("Malformed message: it has no {name}"))
 }
 
 fn nonempty(name: Bytes, what: &str) -> Result<Bytes, Refusal> {
     match name.is_empty() {
-        true => Err(format!("{what} cannot be zero-length").into()),
+        true => Err(format!("{what} cannot be zero-length")),
         false => Ok(name),
     }
 }
@@ -84,11 +90,11 @@ pub fn given_or_new(session: &Session, name: Option<Bytes>) -> (Bytes, Option<By
 /// Riak's complaint about a bucket whose type does not exist.
 pub fn no_type(bucket: &Bucket) -> Refusal {
     let name = bucket.bucket_type().cloned().unwrap_or_default();
-    format!("No bucket-type named '{}'", name.escape_ascii()).into()
+    format!("No bucket-type named '{}'", name.escape_ascii())
 }
 
 pub fn known_type(session: &Session, bucket: Bucket) -> Result<Bucket, Refusal> {
-    match session.catalog(|catalog| catalog.props(&bucket).is_some()) {
+    match session.knows(&bucket) {
         true => Ok(bucket),
         false => Err(no_type(&bucket)),
     }
@@ -97,16 +103,6 @@ pub fn known_type(session: &Session, bucket: Bucket) -> Result<Bucket, Refusal> 
 /// A number of replicas. One past 16 bits is too many for any bucket, and so is the largest.
 pub fn count(number: u32) -> u16 {
     number.try_into().unwrap_or(u16::MAX)
-}
-
-pub fn quorum(field: Option<u32>) -> Option<Quorum> {
-    match field? {
-        ONE => Some(Quorum::One),
-        QUORUM => Some(Quorum::Quorum),
-        ALL => Some(Quorum::All),
-        DEFAULT => None,
-        number => Some(Quorum::Count(count(number))),
-    }
 }
 
 pub fn quorum_field(quorum: Quorum) -> u32 {
@@ -133,9 +129,7 @@ pub fn flag(field: Option<bool>) -> Option<bool> {
 }
 
 pub fn clock(field: Option<Bytes>) -> Result<Option<Clock>, Refusal> {
-    let read = |bytes: Bytes| {
-        Clock::from_bytes(&bytes)
-            .ok_or_else(|| "Invalid vclock: send it exactly as a read returned it".into())
-    };
+    let complaint = "Invalid vclock: send it exactly as a read returned it";
+    let read = |bytes: Bytes| Clock::from_bytes(&bytes).ok_or_else(|| complaint.into());
     field.filter(|it| !it.is_empty()).map(read).transpose()
 }

@@ -4,17 +4,18 @@ use ringsim_store::{Error, Response, mapreduce::JobError};
 use serde_json::Value;
 
 use super::{Answer, Refusal, Reply, reply::Frames, wire};
-use crate::serve::{Job, Session, forms};
+use crate::serve::{Session, forms};
 
 pub fn run(session: &Session, asked: wire::MapRedReq) -> Answer {
     if asked.content_type != "application/json" {
         let given = asked.content_type.escape_ascii();
         let advice = "send the job as application/json";
-        return Err(format!("{{unknown_content_type,<<\"{given}\">>}}: {advice}").into());
+        let message = format!("{{unknown_content_type,<<\"{given}\">>}}: {advice}");
+        return Err(message);
     }
-    let job = Job::parse(asked.request, true);
+    let job = forms::job(&asked.request, true);
     let job = job.map_err(|error| failed(&Error::Job(error.into())))?;
-    Ok(Reply::stream(session.submit(job), frames))
+    Ok(Reply::stream(session.submit(job, asked.request), frames))
 }
 
 fn frames(response: Response) -> Result<Frames, Refusal> {
@@ -32,16 +33,12 @@ fn frames(response: Response) -> Result<Frames, Refusal> {
 
 /// A failure inside a phase is JSON, and any other is text.
 fn failed(error: &Error) -> Refusal {
-    match error {
-        Error::Job(cause) => match &**cause {
-            JobError::UnknownFunction { phase, message } => {
-                format!("Phase {phase}: {message}").into()
-            }
-            JobError::Phase { .. } | JobError::PreflistExhausted { .. } => {
-                forms::job_error(error).to_string().into()
-            }
-            _ => error.into(),
-        },
-        _ => error.into(),
+    let Error::Job(cause) = error else {
+        return error.to_string();
+    };
+    match &**cause {
+        JobError::UnknownFunction { phase, message } => format!("Phase {phase}: {message}"),
+        JobError::Phase { .. } | JobError::PreflistExhausted { .. } => cause.to_json().to_string(),
+        _ => error.to_string(),
     }
 }

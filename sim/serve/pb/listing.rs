@@ -13,15 +13,7 @@ use super::{
     reply::{Frames, succeeded},
     wire,
 };
-use crate::serve::{Session, forms};
-
-fn hits(response: &Response) -> &[Hit] {
-    match response {
-        Response::Chunk(hits) => hits,
-        Response::Page(page) => &page.hits,
-        _ => &[],
-    }
-}
+use crate::serve::{Session, forms, forms::hits};
 
 fn key_names(hits: &[Hit]) -> Vec<Bytes> {
     hits.iter().map(|hit| hit.key.name().clone()).collect()
@@ -74,11 +66,8 @@ pub fn index(session: &Session, asked: wire::IndexReq) -> Answer {
 
 fn read_query(asked: wire::IndexReq) -> Result<IndexQuery, Refusal> {
     let pagination_sort = asked.pagination_sort();
-    let terms = match (
-        asked.qtype.try_into(),
-        asked.key,
-        asked.range_min.zip(asked.range_max),
-    ) {
+    let range = asked.range_min.zip(asked.range_max);
+    let terms = match (asked.qtype.try_into(), asked.key, range) {
         (Ok(wire::QueryType::Exact), Some(term), _) => Terms::Exact(term),
         (Ok(wire::QueryType::Range), _, Some((low, high))) => Terms::Range(low, high),
         _ if asked.index == BUCKET_INDEX => Terms::Exact(Bytes::new()),

@@ -1,43 +1,34 @@
 //! The properties of buckets and of bucket types, by way of the JSON in which HTTP has them.
 
-use ringsim_store::Alteration;
+use itertools::Itertools;
 use ringsim_store::{
-    Bucket,
-    props::{PropError, PropsPatch},
+    Alteration, Bucket,
+    props::{PropError, PropsPatch, Quorum},
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{Answer, Refusal, Reply, fields, wire};
+use super::{Answer, Refusal, Reply, fields, fields::Param, wire};
 use crate::serve::{Session, forms};
 
-/// A message that has another shape in JSON.
-trait Property: Sized {
-    fn from_json(json: &Value) -> Option<Self>;
-    fn to_json(&self) -> Value;
+/// A function is a message that has another shape in JSON, and so is a hook.
+fn function(json: &Value) -> Option<wire::ModFun> {
+    let (module, function) = (plain(&json["mod"])?, plain(&json["fun"])?);
+    Some(wire::ModFun { module, function })
 }
 
-impl Property for wire::ModFun {
-    fn from_json(json: &Value) -> Option<Self> {
-        let (module, function) = (plain(&json["mod"])?, plain(&json["fun"])?);
-        Some(wire::ModFun { module, function })
-    }
-
-    fn to_json(&self) -> Value {
-        json!({"mod": self.module, "fun": self.function})
-    }
+fn function_json(function: &wire::ModFun) -> Value {
+    json!({"mod": function.module, "fun": function.function})
 }
 
-impl Property for wire::CommitHook {
-    fn from_json(json: &Value) -> Option<Self> {
-        let (modfun, name) = (Property::from_json(json), plain(&json["name"]));
-        Some(wire::CommitHook { modfun, name })
-    }
+fn hook(json: &Value) -> wire::CommitHook {
+    let (modfun, name) = (function(json), plain(&json["name"]));
+    wire::CommitHook { modfun, name }
+}
 
-    fn to_json(&self) -> Value {
-        let named = || json!({"name": self.name});
-        self.modfun.as_ref().map_or_else(named, Property::to_json)
-    }
+fn hook_json(hook: &wire::CommitHook) -> Value {
+    let named = || json!({"name": hook.name});
+    hook.modfun.as_ref().map_or_else(named, function_json)
 }
 
 fn plain<T: DeserializeOwned>(json: &Value) -> Option<T> {
@@ -67,9 +58,9 @@ macro_rules! translations {
             wire::BucketProps {
                 $($plain: plain(&json[stringify!($plain)]),)*
                 $($quorum: plain(&json[stringify!($quorum)]).map(fields::quorum_field),)*
-                $($function: Property::from_json(&json[stringify!($function)]),)*
+                $($function: function(&json[stringify!($function)]),)*
                 $(
-                    $hooks: list(stringify!($hooks)).filter_map(Property::from_json).collect(),
+                    $hooks: list(stringify!($hooks)).map(hook).collect(),
                     $has: Some(true),
                 )*
                 repl: (0..).zip(repl_modes()).find(|(_, it)| *it == json["repl"]).map(|it| it.0),
@@ -80,10 +71,10 @@ macro_rules! translations {
             let repl = (0..).zip(repl_modes()).find(|(number, _)| props.repl == Some(*number));
             let all = [
                 $((stringify!($plain), json!(props.$plain)),)*
-                $((stringify!($quorum), json!(fields::quorum(props.$quorum))),)*
-                $((stringify!($function), props.$function.as_ref().map(Property::to_json).into()),)*
+                $((stringify!($quorum), json!(Quorum::of(props.$quorum))),)*
+                $((stringify!($function), props.$function.as_ref().map(function_json).into()),)*
                 $((stringify!($hooks), (props.$has() || !props.$hooks.is_empty())
-                    .then(|| Value::from_iter(props.$hooks.iter().map(Property::to_json)))
+                    .then(|| Value::from_iter(props.$hooks.iter().map(hook_json)))
                     .into()),)*
                 ("repl", repl.map(|(_, mode)| mode).into()),
             ];
@@ -108,22 +99,21 @@ fn show(props: Option<Value>, bucket: &Bucket) -> Answer {
 }
 
 fn patch(props: Option<wire::BucketProps>) -> Result<PropsPatch, Refusal> {
-    let patch = PropsPatch::from_json(&to_json(&fields::required(props, "props")?));
-    patch.map_err(|problems| refusal(&problems))
+    PropsPatch::from_json(&to_json(&fields::required(props, "props")?)).map_err(refusal)
 }
 
 async fn alter(session: &Session, alteration: Alteration<'_>, code: u8) -> Answer {
-    (session.alter(alteration).await).map_err(|problems| refusal(&problems))?;
+    session.alter(alteration).await.map_err(refusal)?;
     Ok(Reply::empty(code))
 }
 
-fn refusal(problems: &[PropError]) -> Refusal {
+fn refusal(problems: Vec<PropError>) -> Refusal {
     let term = |PropError { name, reason }: &PropError| match reason.contains(' ') {
         true => format!("{{{name},<<{reason:?}>>}}"),
         false => format!("{{{name},{reason}}}"),
     };
-    let terms = Vec::from_iter(problems.iter().map(term));
-    format!("Invalid bucket properties: [{}]", terms.join(",")).into()
+    let terms = problems.iter().map(term).join(",");
+    format!("Invalid bucket properties: [{terms}]")
 }
 
 pub fn of_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
@@ -133,12 +123,8 @@ pub fn of_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
 
 pub async fn set_bucket(session: &Session, asked: wire::SetBucketReq) -> Answer {
     let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
-    alter(
-        session,
-        Alteration::Bucket(&bucket, &patch(asked.props)?),
-        22,
-    )
-    .await
+    let patch = patch(asked.props)?;
+    alter(session, Alteration::Bucket(&bucket, &patch), 22).await
 }
 
 pub async fn reset_bucket(session: &Session, asked: wire::BucketReq) -> Answer {

@@ -1,7 +1,7 @@
 //! What a request is answered with.
 
-use prost::{DecodeError, Message};
-use ringsim_store::{Error, Response};
+use prost::Message;
+use ringsim_store::Response;
 
 use super::wire;
 use crate::serve::Responses;
@@ -10,7 +10,7 @@ use crate::serve::Responses;
 pub type Answer = Result<Reply, Refusal>;
 
 /// The text of an error message.
-pub struct Refusal(String);
+pub type Refusal = String;
 
 /// Frames, ready to be written.
 #[derive(Default)]
@@ -19,15 +19,21 @@ pub struct Frames(pub Vec<u8>);
 pub enum Reply {
     Frames(Frames),
     /// Responses that are still to come, and how each is written.
-    Stream(Responses, Box<dyn Fn(Response) -> Frames>),
+    Stream(Responses, Box<dyn Fn(Response) -> Result<Frames, Refusal>>),
 }
 
 impl Frames {
+    /// The frame of an error.
+    pub fn refusal(message: Refusal) -> Frames {
+        let (errmsg, errcode) = (message.into(), 0);
+        Frames::default().and(0, &wire::ErrorResp { errmsg, errcode })
+    }
+
     /// These frames, and one more.
     pub fn and(mut self, code: u8, message: &impl Message) -> Frames {
         let length = message.encoded_len() + 1;
         let Ok(prefix) = u32::try_from(length) else {
-            return Refusal::from("The reply is too large for a frame").into();
+            return Frames::refusal("The reply is too large for a frame".into());
         };
         self.0.reserve(4 + length);
         self.0.extend(prefix.to_be_bytes());
@@ -51,7 +57,6 @@ impl Reply {
         responses: Responses,
         encode: impl Fn(Response) -> Result<Frames, Refusal> + 'static,
     ) -> Reply {
-        let encode = move |response| encode(response).unwrap_or_else(Frames::from);
         Reply::Stream(responses, Box::new(encode))
     }
 }
@@ -59,44 +64,7 @@ impl Reply {
 /// Passes on a response that is no error.
 pub fn succeeded(response: Response) -> Result<Response, Refusal> {
     match response.error() {
-        Some(error) => Err(error.into()),
+        Some(error) => Err(error.to_string()),
         None => Ok(response),
-    }
-}
-
-impl From<Refusal> for Frames {
-    fn from(Refusal(message): Refusal) -> Frames {
-        let (errmsg, errcode) = (message.into(), 0);
-        Frames::default().and(0, &wire::ErrorResp { errmsg, errcode })
-    }
-}
-
-impl From<Refusal> for Reply {
-    fn from(refusal: Refusal) -> Reply {
-        Reply::Frames(refusal.into())
-    }
-}
-
-impl From<String> for Refusal {
-    fn from(message: String) -> Refusal {
-        Refusal(message)
-    }
-}
-
-impl From<&str> for Refusal {
-    fn from(message: &str) -> Refusal {
-        Refusal(message.into())
-    }
-}
-
-impl From<&Error> for Refusal {
-    fn from(error: &Error) -> Refusal {
-        Refusal(error.to_string())
-    }
-}
-
-impl From<DecodeError> for Refusal {
-    fn from(cause: DecodeError) -> Refusal {
-        Refusal(format!("Malformed message: {cause}"))
     }
 }

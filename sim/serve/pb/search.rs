@@ -35,7 +35,7 @@ pub async fn query(session: &Session, asked: wire::SearchReq) -> Answer {
         return Err(forms::NO_COVERAGE.into());
     }
     let Response::Searched(found) = succeeded(response)? else {
-        return Err((&Error::SearchFailed).into());
+        return Err(Error::SearchFailed.to_string());
     };
     let reply = wire::SearchResp {
         docs: found.docs.iter().map(document).collect(),
@@ -77,11 +77,8 @@ pub fn create_index(session: &Session, asked: wire::SearchIndexPutReq) -> Answer
         return Err("Bad n_val given 0".into());
     }
     let schema = index.schema.as_deref().filter(|name| !name.is_empty());
-    let made = session.create_search_index(
-        &String::from_utf8_lossy(&index.name),
-        schema,
-        index.n_val.map(fields::count),
-    );
+    let name = String::from_utf8_lossy(&index.name);
+    let made = session.create_search_index(&name, schema, index.n_val.map(fields::count));
     made.map(|()| Reply::empty(12)).map_err(refusal)
 }
 
@@ -94,7 +91,7 @@ fn refusal(error: IndexError) -> Refusal {
     match error {
         IndexError::NoIndex(_) => NOT_FOUND.into(),
         IndexError::NoSchema(_) => "Schema not found".into(),
-        IndexError::InvalidName(_) | IndexError::InUse(_) => error.to_string().into(),
+        IndexError::InvalidName(_) | IndexError::InUse(_) => error.to_string(),
     }
 }
 
