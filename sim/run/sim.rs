@@ -13,7 +13,7 @@ use super::steps::Notebook;
 use super::tasks::{Lock, Mailbox, Tasks};
 use super::{Options, nodes};
 use crate::scenario::{Error, Scenario};
-use crate::script::{Engines, ScriptFile};
+use crate::script::Engines;
 use crate::world::World;
 
 /// A run in which nothing has been due or answered for this long will never finish.
@@ -43,16 +43,9 @@ impl Simulation {
     /// The cluster of `scenario`, at time zero. Nothing runs until [`Sim::start`], or until tasks
     /// are spawned, and time moves only while it is driven, as by [`Sim::run_tasks`].
     pub fn new(scenario: Scenario, seed: u64, options: Options) -> Result<Simulation, Error> {
-        let files = scenario
-            .javascript_sources()
-            .map(|(name, source)| ScriptFile {
-                name: name.into(),
-                source: source.into(),
-            });
-        let engines = Engines::new(scenario.timing.unwrap_or(seed)).with_javascript(files);
-        let mut engines = engines
-            .with_registry(options.functions)
-            .with_limits(options.script_limits);
+        let files = scenario.javascript_sources().collect();
+        let draws = scenario.timing.unwrap_or(seed);
+        let mut engines = Engines::new(draws, files, options.functions, options.script_limits);
         let place = if scenario.scripts.is_empty() {
             "javascript"
         } else {

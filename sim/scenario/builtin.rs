@@ -29,15 +29,13 @@ impl Builtin {
 /// built in, or else just itself.
 pub fn expand(name: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut found = Vec::new();
-    let refuse = |message: String| Error::new(message).at(Location::whole(&name.to_string_lossy()));
+    let refuse = |message: &str| Error::new(message).at(Location::whole(&name.to_string_lossy()));
     if name.is_dir() {
         walk(name, &mut found)
-            .map_err(|cause| refuse(format!("cannot read the folder: {cause}")))?;
+            .map_err(|cause| refuse(&format!("cannot read the folder: {cause}")))?;
         found.sort();
         if found.is_empty() {
-            return Err(refuse(
-                "there is no .toml or .json file in this folder".to_owned(),
-            ));
+            return Err(refuse("there is no .toml or .json file in this folder"));
         }
     } else if !name.exists() {
         let names = scenarios().into_iter().map(|file| PathBuf::from(file.name));
@@ -68,21 +66,18 @@ fn walk(folder: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
 
 /// Every built-in scenario, by name.
 pub fn scenarios() -> Vec<Builtin> {
-    all()
-        .into_iter()
-        .filter(|file| !file.name.starts_with(PROFILES))
-        .collect()
+    let mut found = all(&FILES);
+    found.retain(|file| !file.name.starts_with(PROFILES));
+    found
 }
 
 /// Every built-in profile, by name.
 pub fn profiles() -> Vec<Builtin> {
-    let profile = |file: Builtin| {
-        Some(Builtin {
-            name: file.name.strip_prefix(PROFILES)?,
-            ..file
-        })
+    let profile = |Builtin { name, text }| {
+        let name = name.strip_prefix(PROFILES)?;
+        Some(Builtin { name, text })
     };
-    all().into_iter().filter_map(profile).collect()
+    all(&FILES).into_iter().filter_map(profile).collect()
 }
 
 /// The text of any built-in file, by its path under `scenarios/`.
@@ -90,19 +85,13 @@ pub fn file(path: &Path) -> Option<&'static str> {
     FILES.get_file(path)?.contents_utf8()
 }
 
-fn all() -> Vec<Builtin> {
-    let mut found = Vec::new();
-    let mut folders = vec![&FILES];
-    while let Some(folder) = folders.pop() {
-        folders.extend(folder.dirs());
-        found.extend(folder.files().filter_map(|file| {
-            let name = file.path().to_str()?.strip_suffix(".toml")?;
-            Some(Builtin {
-                name,
-                text: file.contents_utf8()?,
-            })
-        }));
-    }
+fn all(folder: &Dir<'static>) -> Vec<Builtin> {
+    let mut found = Vec::from_iter(folder.dirs().flat_map(all));
+    found.extend(folder.files().filter_map(|file| {
+        let name = file.path().to_str()?.strip_suffix(".toml")?;
+        let text = file.contents_utf8()?;
+        Some(Builtin { name, text })
+    }));
     found.sort_by_key(|file| file.name);
     found
 }
@@ -130,10 +119,8 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<(Source, bool), Error> {
         return Ok((Source::new(found.name, found.text), true));
     }
     let with_extension = format!("{given}.toml");
-    let advice = match suggest(
-        name,
-        &known.iter().map(|file| file.name).collect::<Vec<_>>(),
-    ) {
+    let names = Vec::from_iter(known.iter().map(|file| file.name));
+    let advice = match suggest(name, &names) {
         _ if Path::new(&with_extension).is_file() => format!("did you mean `{with_extension}`?"),
         near if near.ends_with('?') => near,
         _ => format!("`ringsim list` shows the built-in {what}s"),

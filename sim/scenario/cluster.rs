@@ -1,7 +1,8 @@
 //! `[cluster]`: the nodes and their settings.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{collections::BTreeMap, str::FromStr};
 
+use derive_more::Display;
 use ringsim_store::{
     Backend, Bug, Config, Coordinator,
     ring::{NodeId, Ring},
@@ -88,7 +89,8 @@ impl Cluster {
 }
 
 /// When tombstones are removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[display(rename_all = "lowercase")]
 pub enum DeleteMode {
     /// Never.
     Keep,
@@ -107,16 +109,6 @@ impl FromStr for DeleteMode {
             "immediate" => Ok(Self::Immediate),
             _ => (text.parse().map(Self::After))
                 .map_err(|cause| format!("{cause}; or write \"keep\" or \"immediate\"")),
-        }
-    }
-}
-
-impl fmt::Display for DeleteMode {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Keep => f.write_str("keep"),
-            Self::Immediate => f.write_str("immediate"),
-            Self::After(delay) => delay.fmt(f),
         }
     }
 }

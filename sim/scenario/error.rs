@@ -3,8 +3,8 @@
 use std::{fmt, ops::Range};
 
 use miette::{
-    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError,
-    MietteSpanContents, SourceCode, SourceSpan, SpanContents,
+    Diagnostic, GraphicalReportHandler, GraphicalTheme, MietteError, MietteSpanContents,
+    SourceCode, SourceSpan, SpanContents,
 };
 
 /// Bad input. It displays as one line; [`Error::render`] also shows the line at fault.
@@ -97,17 +97,23 @@ impl Error {
         } else {
             GraphicalTheme::unicode_nocolor()
         };
+        let shown = Shown {
+            headline: self.headline(),
+            advice: self.advice(),
+            line: self.location().filter(|at| !at.excerpt.is_empty()).cloned(),
+            span: self.location().map(|at| at.span.clone().into()),
+        };
         let mut text = String::new();
         let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
-        match handler.render_report(&mut text, &Headline(self)) {
+        match handler.render_report(&mut text, &shown) {
             Ok(()) => text,
             Err(_) => format!("{self}\n"),
         }
     }
 
-    fn headline(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.location().map_or(Ok(()), |at| write!(f, "{at}: "))?;
-        f.write_str(self.message())
+    fn headline(&self) -> String {
+        let place = self.location().map(|at| format!("{at}: "));
+        place.unwrap_or_default() + self.message()
     }
 }
 
@@ -118,17 +124,14 @@ fn abridge(message: String) -> String {
     if message.len() <= 3 * KEPT {
         return message;
     }
-    let (head, tail) = (KEPT, message.len() - KEPT);
-    let (head, tail) = (
-        message.floor_char_boundary(head),
-        message.floor_char_boundary(tail),
-    );
+    let head = message.floor_char_boundary(KEPT);
+    let tail = message.floor_char_boundary(message.len() - KEPT);
     format!("{}…{}", &message[..head], &message[tail..])
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.headline(f)?;
+        f.write_str(&self.headline())?;
         self.advice().map_or(Ok(()), |help| write!(f, "; {help}"))
     }
 }
@@ -136,30 +139,16 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// The error as miette sees it, which prints the advice by itself.
-#[derive(Debug)]
-struct Headline<'a>(&'a Error);
-
-impl fmt::Display for Headline<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.headline(f)
-    }
-}
-
-impl std::error::Error for Headline<'_> {}
-
-impl Diagnostic for Headline<'_> {
-    fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
-        Some(Box::new(self.0.advice()?))
-    }
-
-    fn source_code(&self) -> Option<&dyn SourceCode> {
-        Some(self.0.location().filter(|at| !at.excerpt.is_empty())?)
-    }
-
-    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        let span = self.0.location()?.span.clone();
-        Some(Box::new(std::iter::once(LabeledSpan::underline(span))))
-    }
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("{headline}")]
+struct Shown<'a> {
+    headline: String,
+    #[help]
+    advice: Option<&'a str>,
+    #[source_code]
+    line: Option<Location>,
+    #[label]
+    span: Option<SourceSpan>,
 }
 
 impl SourceCode for Location {

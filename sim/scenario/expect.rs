@@ -1,7 +1,6 @@
 //! What a scenario expects of the checks, and of single steps.
 
-use std::collections::BTreeSet;
-
+use itertools::{Itertools, chain};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -23,14 +22,8 @@ table! {
 impl Expect {
     /// The checks of single buckets that something is expected of.
     pub(crate) fn of_buckets(&self) -> impl Iterator<Item = &ScopedCheck> {
-        let all = self
-            .holds
-            .iter()
-            .chain(&self.violated)
-            .chain(&self.sometimes);
-        all.filter(|it| it.bucket.is_some())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
+        let all = chain!(&self.holds, &self.violated, &self.sometimes);
+        all.filter(|it| it.bucket.is_some()).sorted().dedup()
     }
 }
 
@@ -70,10 +63,9 @@ table! {
 fn outcome<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let written = String::deserialize(deserializer)?;
     let name = written.trim().to_lowercase().replace(['-', ' '], "_");
-    Ok(Some(if name == "not_found" {
-        "notfound".to_owned()
-    } else {
-        name
+    Ok(Some(match name.as_str() {
+        "not_found" => "notfound".to_owned(),
+        _ => name,
     }))
 }
 

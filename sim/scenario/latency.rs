@@ -1,5 +1,6 @@
 //! Distributions of delay. These are data: the world draws from them.
 
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::{Map, Value, json};
 
@@ -109,10 +110,10 @@ impl Latency {
             },
             "mixture" => mixture(read(&settings)?),
             "percentiles" => percentiles(read(&settings)?),
-            _ => refuse(format!(
-                "unknown distribution `{kind}`; {}",
-                suggest(&kind, &KINDS)
-            )),
+            _ => {
+                let advice = suggest(&kind, &KINDS);
+                refuse(format!("unknown distribution `{kind}`; {advice}"))
+            }
         }
     }
 
@@ -142,36 +143,30 @@ impl Latency {
 /// Splits `{ pareto = { … } }`, or `{ kind = "pareto", … }`.
 fn kind_and_settings(table: &Map<String, Value>) -> Result<(String, Value), Problem> {
     let mut rest = table.clone();
-    if let Some(kind) = rest
-        .shift_remove("kind")
-        .or_else(|| rest.shift_remove("distribution"))
-    {
+    let mut take = |key| rest.shift_remove(key);
+    if let Some(kind) = take("kind").or_else(|| take("distribution")) {
         return Ok((read(&kind)?, rest.into()));
     }
-    match rest.into_iter().next() {
-        Some(only) if table.len() == 1 => Ok(only),
-        _ => refuse(format!(
-            "a latency table has one key, one of: {}",
-            KINDS.join(", ")
-        )),
-    }
+    let only = rest.into_iter().exactly_one();
+    only.or_else(|_| {
+        let kinds = KINDS.join(", ");
+        refuse(format!("a latency table has one key, one of: {kinds}"))
+    })
 }
 
 fn mixture(parts: Vec<Map<String, Value>>) -> Result<Latency, Problem> {
     if parts.is_empty() {
         return refuse("a mixture needs parts, such as { weight = 0.9, latency = \"1ms\" }");
     }
-    let part = |mut part: Map<String, Value>| match read(
-        &part.shift_remove("weight").unwrap_or(json!(1)),
-    )? {
-        weight if weight > 0.0 && weight < 1e18 => Ok((weight, Latency::from_json(&part.into())?)),
-        _ => refuse("a mixture's weights must be above 0 and below 1e18"),
-    };
-    parts
-        .into_iter()
-        .map(part)
-        .collect::<Result<_, _>>()
-        .map(Latency::Mixture)
+    let mut mixed = Vec::new();
+    for mut part in parts {
+        let weight: f64 = read(&part.shift_remove("weight").unwrap_or(json!(1)))?;
+        if weight <= 0.0 || weight >= 1e18 {
+            return refuse("a mixture's weights must be above 0 and below 1e18");
+        }
+        mixed.push((weight, Latency::from_json(&part.into())?));
+    }
+    Ok(Latency::Mixture(mixed))
 }
 
 fn percentiles(table: Map<String, Value>) -> Result<Latency, Problem> {

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use super::{
     Error, FORMAT, Location, Origin, Place, Profile, Scenario, Setting, Step, builtin, limits,
     origin::Replacement,
-    overrides::Merge,
-    problem::{Problem, suggest},
+    overrides::overlay,
+    problem::{Problem, Within, suggest},
     read::{Reader, read},
     source::{Source, join},
 };
@@ -96,10 +96,8 @@ impl Scenario {
     }
 
     fn load_scripts(&mut self, is_builtin: bool) -> Result<(), Error> {
-        let folder = Path::new(self.name())
-            .parent()
-            .unwrap_or(Path::new(""))
-            .to_owned();
+        let folder = Path::new(self.origin.name()).parent();
+        let folder = folder.unwrap_or(Path::new(""));
         let mut bytes = 0;
         for (number, script) in (1..).zip(&self.scripts) {
             let path = folder.join(script);
@@ -142,7 +140,7 @@ impl<'de> Deserialize<'de> for Scenario {
 
 /// Comes before all else, because a newer file's unknown keys are no misspellings.
 fn check_format(document: &Value) -> Result<(), Problem> {
-    match read::<Option<u64>>(&document["format"]).map_err(|problem| problem.within("format"))? {
+    match read::<Option<u64>>(&document["format"]).within("format")? {
         Some(0) => {
             Err(Problem::new("format", "there is no format 0")
                 .help(format!("write format = {FORMAT}")))
@@ -176,24 +174,14 @@ fn migrate(document: &mut Value) {
 }
 
 fn take_variants(document: &mut Value) -> Result<Map<String, Value>, Problem> {
-    match document
-        .as_object_mut()
-        .and_then(|table| table.shift_remove("variants"))
-    {
-        None => Ok(Map::new()),
-        Some(Value::Object(variants)) if variants.len() <= limits::VARIANTS => Ok(variants),
-        Some(Value::Object(_)) => {
-            let message = format!(
-                "there are more variants than the limit of {}",
-                limits::VARIANTS
-            );
-            Err(Problem::new("variants", message))
-        }
-        Some(_) => Err(Problem::new(
-            "variants",
-            "expected tables such as [variants.NAME]",
-        )),
-    }
+    let most = limits::VARIANTS;
+    let message = match (document.as_object_mut()).and_then(|it| it.shift_remove("variants")) {
+        None => return Ok(Map::new()),
+        Some(Value::Object(variants)) if variants.len() <= most => return Ok(variants),
+        Some(Value::Object(_)) => format!("there are more variants than the limit of {most}"),
+        Some(_) => "expected tables such as [variants.NAME]".to_owned(),
+    };
+    Err(Problem::new("variants", message))
 }
 
 fn apply_variant(
@@ -208,12 +196,10 @@ fn apply_variant(
             .with_help(suggest(name, &origin.variants))
     })?;
     let root = join("variants", name);
-    let merge = Merge::apply(document, patch, 0);
-    let merge = merge.map_err(|problem| origin.error(&problem.within(&root)))?;
-    for (path, written) in merge.replaced {
-        origin
-            .replaced
-            .push((path, Replacement::Variant(join(&root, written))));
+    let replaced = overlay(document, patch, 0).within(&root);
+    for (path, written) in replaced.map_err(|problem| origin.error(&problem))? {
+        let by = Replacement::Variant(join(&root, written));
+        origin.replaced.push((path, by));
     }
     origin.variant = Some(name.to_owned());
     Ok(())
@@ -225,14 +211,10 @@ fn apply_setting(
     setting: &Setting,
 ) -> Result<(), Error> {
     let option = format!("--set {setting}");
-    let merge = Merge::apply(document, &setting.patch, setting.depth);
-    for (path, _) in merge
-        .map_err(|problem| problem.at(Location::whole(&option)))?
-        .replaced
-    {
-        origin
-            .replaced
-            .push((path, Replacement::Option(option.clone())));
+    let replaced = overlay(document, &setting.patch, setting.depth);
+    for (path, _) in replaced.map_err(|problem| problem.at(Location::whole(&option)))? {
+        let by = Replacement::Option(option.clone());
+        origin.replaced.push((path, by));
     }
     origin.settings.push(setting.clone());
     Ok(())

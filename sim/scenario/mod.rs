@@ -50,12 +50,10 @@ pub use error::{Error, Location};
 pub use expect::{Expect, Expected, ExpectedReplica, ReplicaKind, StepExpect};
 pub use fault::{Disk, DropMessages, Link, Messages};
 pub use latency::Latency;
-pub use load::LoadOptions;
-pub use load::Script;
+pub use load::{LoadOptions, Script};
 pub use network::{LinkRule, Network, Preset};
 pub use node::{NodeRef, Role};
-pub use origin::Origin;
-pub use origin::Place;
+pub use origin::{Origin, Place};
 pub use overrides::Setting;
 pub(crate) use problem::suggest;
 pub use profile::Profile;
@@ -164,6 +162,18 @@ impl Scenario {
         self.catalog().props(&bucket).cloned()
     }
 
+    /// As [`Scenario::props`], but a type that is not declared is taken to set nothing itself.
+    pub(crate) fn props_of_any_type(&self, bucket_type: Option<&str>, bucket: &[u8]) -> Props {
+        let mut scenario = self.clone();
+        if let Some(name) = bucket_type.filter(|name| *name != "default") {
+            let of_profile = self.origin.profile.as_ref().map(|it| it.props.clone());
+            let patch = scenario.types.entry(name.to_owned());
+            patch.or_insert(of_profile.unwrap_or_default());
+        }
+        let bucket = bucket_named(bucket_type, bucket.to_vec());
+        scenario.catalog().props_of(&bucket).clone()
+    }
+
     /// The properties of a bucket type, or `None` if it is not declared.
     /// The type `default` is the same as none.
     pub(crate) fn type_props(&self, bucket_type: Option<&str>) -> Option<Props> {
@@ -198,7 +208,8 @@ impl Scenario {
         (self.workloads.iter().map(|load| self.workload_target(load))).chain(of_steps)
     }
 
-    fn type_or_default<'a>(&'a self, own: &'a Option<String>) -> Option<&'a str> {
+    /// The bucket type, if any, of something whose `own` may be left out.
+    pub(crate) fn type_or_default<'a>(&'a self, own: &'a Option<String>) -> Option<&'a str> {
         own.as_deref()
             .or(self.bucket_type.as_deref())
             .filter(|name| *name != "default")
@@ -215,10 +226,12 @@ impl Scenario {
     }
 
     /// The JavaScript to preload, in order, each with a name for its errors.
-    pub(crate) fn javascript_sources(&self) -> impl Iterator<Item = (&str, &str)> {
-        let files = self.loaded_scripts.iter();
-        let files = files.map(|script| (script.name.as_str(), script.text.as_str()));
-        files.chain(self.javascript.as_deref().map(|text| ("javascript", text)))
+    pub(crate) fn javascript_sources(&self) -> impl Iterator<Item = Script> {
+        let own = self.javascript.iter().map(|text| Script {
+            name: "javascript".to_owned(),
+            text: text.clone(),
+        });
+        self.loaded_scripts.iter().cloned().chain(own)
     }
 
     /// An error that points at a step's `place`, or at any path such as `"workloads.1.rate"`.

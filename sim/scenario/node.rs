@@ -1,39 +1,41 @@
 //! How a scenario names nodes.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
+use derive_more::{Display, From};
 use ringsim_store::ring::NodeId;
 
 use super::{limits, problem::suggest, table::scalar};
 
 /// A node, or several.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, From)]
 pub enum NodeRef {
     /// A node by its number, from 1.
+    #[display("{}", _0.0)]
+    #[from]
     Number(NodeId),
     /// A node by what it is to the step's key.
     Role(Role),
     /// Every node that the step does not otherwise list: `"rest"`, also spelled `"all"`.
+    #[display("rest")]
     Rest,
     /// The nodes of one of the cluster's zones: `"zone:east"`, or just `"east"`.
+    #[display("zone:{_0}")]
     Zone(String),
 }
 
 /// What a node is to a key. Each kind counts from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display)]
 pub enum Role {
     /// The owner of the key's Nth partition.
+    #[display("primary:{_0}")]
     Primary(u16),
     /// The node that is, or would be, the Nth to stand in for a primary.
+    #[display("fallback:{_0}")]
     Fallback(u16),
     /// The Nth node that is not a primary.
+    #[display("outsider:{_0}")]
     Outsider(u16),
-}
-
-impl From<NodeId> for NodeRef {
-    fn from(node: NodeId) -> Self {
-        Self::Number(node)
-    }
 }
 
 impl FromStr for NodeRef {
@@ -68,37 +70,9 @@ impl FromStr for NodeRef {
 }
 
 fn number(text: &str) -> Result<u16, String> {
-    let node = text
-        .parse()
-        .ok()
-        .filter(|n| (1..=limits::NODES).contains(n));
-    node.ok_or_else(|| {
-        format!(
-            "there is no node {text}: nodes are numbered from 1, up to {}",
-            limits::NODES
-        )
-    })
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Primary(rank) => write!(f, "primary:{rank}"),
-            Self::Fallback(rank) => write!(f, "fallback:{rank}"),
-            Self::Outsider(rank) => write!(f, "outsider:{rank}"),
-        }
-    }
-}
-
-impl fmt::Display for NodeRef {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Number(node) => node.0.fmt(f),
-            Self::Role(role) => role.fmt(f),
-            Self::Rest => f.write_str("rest"),
-            Self::Zone(name) => write!(f, "zone:{name}"),
-        }
-    }
+    let most = limits::NODES;
+    let node = text.parse().ok().filter(|n| (1..=most).contains(n));
+    node.ok_or_else(|| format!("there is no node {text}: nodes are numbered from 1, up to {most}"))
 }
 
 scalar!(NodeRef, "a node's number, or a role such as \"primary:1\"", {"anyOf": [

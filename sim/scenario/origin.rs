@@ -2,7 +2,9 @@
 //!
 //! None of this is part of what a scenario means, so all origins and places compare equal.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
+
+use derive_more::Display;
 
 use super::{
     Error, Location, Profile, Setting,
@@ -12,7 +14,8 @@ use super::{
 
 /// A step's path in its scenario, such as `steps.3.steps.1`. Lists count from 1.
 /// It is empty for a step that was made in code.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Display)]
+#[display("{}", self.as_ref())]
 pub struct Place(pub Option<Arc<str>>);
 
 impl Place {
@@ -30,12 +33,6 @@ impl Place {
 impl AsRef<str> for Place {
     fn as_ref(&self) -> &str {
         self.0.as_deref().unwrap_or_default()
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(self.as_ref())
     }
 }
 

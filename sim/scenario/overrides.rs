@@ -1,19 +1,21 @@
 //! Variants and `--set`, which change a document before it is read.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
+use derive_more::Display;
 use serde_json::{Map, Value};
 use toml::de::DeValue;
 
 use super::{
     Error, ScopedCheck,
-    problem::{Problem, suggest},
+    problem::{Problem, Within, suggest},
     read::read,
     source::{from_toml, join},
 };
 
 /// An override of one key: `cluster.nodes=7`, `steps.3.params.r=all`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display("{text}")]
 pub struct Setting {
     text: String,
     /// Tables nested along the key's path, around the value.
@@ -52,21 +54,12 @@ fn loose_value(written: &str) -> Value {
     if let Ok(value) = DeValue::parse(written) {
         return from_toml(value.get_ref());
     }
-    match written
-        .strip_prefix('[')
-        .and_then(|list| list.strip_suffix(']'))
-    {
-        Some(list) if !list.contains(['[', '{']) => list
-            .split(',')
-            .map(|item| loose_value(item.trim()))
-            .collect(),
+    let list = written.strip_prefix('[');
+    match list.and_then(|list| list.strip_suffix(']')) {
+        Some(list) if !list.contains(['[', '{']) => {
+            list.split(',').map(str::trim).map(loose_value).collect()
+        }
         _ => written.into(),
-    }
-}
-
-impl fmt::Display for Setting {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.text)
     }
 }
 
@@ -81,34 +74,31 @@ const WHOLE: [&str; 7] = [
     "disk_latency",
 ];
 
-/// Lays patches over a document. Tables merge key by key. A table over a list changes the items
+/// Each replaced path in the document, with the path in the patch that replaced it.
+type Replaced = Vec<(String, String)>;
+
+/// Lays a patch over a document. Tables merge key by key. A table over a list changes the items
 /// that its keys pick, by number or by `name`. Anything else replaces what was there.
-pub(super) struct Merge {
+///
+/// A problem's path is in the patch.
+pub fn overlay(document: &mut Value, patch: &Value, forced: usize) -> Result<Replaced, Problem> {
+    if !patch.is_object() {
+        return Err(Problem::new("", "expected a table of overrides"));
+    }
+    let replaced = Replaced::new();
+    let mut merge = Merge { forced, replaced };
+    move_checks(document, patch);
+    merge.value(document, patch, ["", ""], 0)?;
+    Ok(merge.replaced)
+}
+
+struct Merge {
     /// The depth to which tables merge even where they are one value.
     forced: usize,
-    /// Each replaced path in the document, with the path in the patch that replaced it.
-    pub replaced: Vec<(String, String)>,
+    replaced: Replaced,
 }
 
 impl Merge {
-    /// A problem's path is in the patch.
-    pub(crate) fn apply(
-        document: &mut Value,
-        patch: &Value,
-        forced: usize,
-    ) -> Result<Self, Problem> {
-        if !patch.is_object() {
-            return Err(Problem::new("", "expected a table of overrides"));
-        }
-        let mut merge = Self {
-            forced,
-            replaced: Vec::new(),
-        };
-        move_checks(document, patch);
-        merge.value(document, patch, ["", ""], 0)?;
-        Ok(merge)
-    }
-
     fn value(
         &mut self,
         slot: &mut Value,
@@ -149,7 +139,7 @@ impl Merge {
             (Value::Array(items), Some(patch)) => {
                 for (key, inner) in patch {
                     let written = join(written, key);
-                    let index = pick(items, key).map_err(|problem| problem.within(&written))?;
+                    let index = pick(items, key).within(&written)?;
                     let paths = [&join(path, index + 1), written.as_str()];
                     self.value(&mut items[index], inner, paths, depth + 1)?;
                 }
@@ -167,11 +157,8 @@ impl Merge {
 fn entry<'a>(table: &'a mut Map<String, Value>, key: &str) -> &'a mut Value {
     let short = key.strip_suffix("_val").unwrap_or(key);
     if ["n", "r", "w", "dw", "rw", "pr", "pw"].contains(&short) {
-        table.shift_remove(&if short == key {
-            format!("{key}_val")
-        } else {
-            short.to_owned()
-        });
+        let long = format!("{short}_val");
+        table.shift_remove(if short == key { long.as_str() } else { short });
     }
     table.entry(key).or_insert(Value::Null)
 }
@@ -179,45 +166,37 @@ fn entry<'a>(table: &'a mut Map<String, Value>, key: &str) -> &'a mut Value {
 /// The index of the item that `key` picks. One past the last adds an item.
 fn pick(items: &mut Vec<Value>, key: &str) -> Result<usize, Problem> {
     let count = items.len();
-    match key.parse::<usize>() {
-        // With one item, it does not matter where the writer counts from.
-        Ok(0) if count == 1 => Ok(0),
-        Ok(number) if (1..=count + 1).contains(&number) => {
-            items.resize(count.max(number), Value::Null);
-            Ok(number - 1)
-        }
-        Ok(_) => Err(
-            Problem::new("", format!("there is no item {key} in a list of {count}"))
-                .help("items count from 1"),
-        ),
-        Err(_) => items
-            .iter()
-            .position(|item| item["name"] == key)
-            .ok_or_else(|| {
-                let names: Vec<_> = items
-                    .iter()
-                    .filter_map(|item| item["name"].as_str())
-                    .collect();
-                let advice = match names.as_slice() {
-                    [] => format!("pick an item by its number, from 1 to {count}"),
-                    names => suggest(key, names),
-                };
-                Problem::new("", format!("no item of this list is named `{key}`")).help(advice)
-            }),
+    let Ok(number) = key.parse::<usize>() else {
+        let names = || items.iter().map(|item| item["name"].as_str());
+        return names().position(|name| name == Some(key)).ok_or_else(|| {
+            let advice = match &Vec::from_iter(names().flatten())[..] {
+                [] => format!("pick an item by its number, from 1 to {count}"),
+                names => suggest(key, names),
+            };
+            Problem::new("", format!("no item of this list is named `{key}`")).help(advice)
+        });
+    };
+    // With one item, it does not matter where the writer counts from.
+    if number == 0 && count == 1 {
+        return Ok(0);
     }
+    if !(1..=count + 1).contains(&number) {
+        let message = format!("there is no item {key} in a list of {count}");
+        return Err(Problem::new("", message).help("items count from 1"));
+    }
+    items.resize(count.max(number), Value::Null);
+    Ok(number - 1)
 }
 
 /// A check that the patch expects something of leaves the document's other lists.
 fn move_checks(document: &mut Value, patch: &Value) {
     let checks = |list: &Value| read::<Vec<ScopedCheck>>(list).unwrap_or_default();
-    let lists = patch["expect"]
-        .as_object()
-        .into_iter()
-        .flat_map(Map::values);
-    let named: Vec<ScopedCheck> = lists.flat_map(checks).collect();
-    let Some(Value::Object(expect)) = document.get_mut("expect") else {
+    let (Some(Value::Object(expect)), Value::Object(lists)) =
+        (document.get_mut("expect"), &patch["expect"])
+    else {
         return;
     };
+    let named: Vec<ScopedCheck> = lists.values().flat_map(checks).collect();
     for list in expect.values_mut() {
         let (moved, kept): (Vec<_>, _) = checks(list).into_iter().partition(|c| named.contains(c));
         if !moved.is_empty() {

@@ -82,12 +82,9 @@ impl Problem {
 
     /// What to do about it.
     pub fn advice(&self) -> Option<String> {
-        let guess = self
-            .unknown
-            .as_ref()
-            .map(|(name, known)| suggest(name, known));
+        let guess = || self.unknown.as_ref().map(|(it, known)| suggest(it, known));
         let help = self.help.as_deref().map(str::to_owned);
-        help.or_else(|| self.misplaced()).or(guess)
+        help.or_else(|| self.misplaced()).or_else(guess)
     }
 
     /// In TOML, a top-level key that is written below a table's header lands in that table.
@@ -99,6 +96,17 @@ impl Problem {
             .any(|part| ["steps", "params"].contains(&part));
         (self.on_key && self.unknown.is_some() && is_top_level && !in_step)
             .then(|| format!("`{key}` is a top-level key: move it above the first [table]"))
+    }
+}
+
+/// [`Problem::within`], for a result.
+pub(super) trait Within {
+    fn within(self, key: impl fmt::Display) -> Self;
+}
+
+impl<T> Within for Result<T, Problem> {
+    fn within(self, key: impl fmt::Display) -> Self {
+        self.map_err(|problem| problem.within(key))
     }
 }
 

@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use ringsim_store::{Coordinator, props::PropsPatch};
 use serde_json::Value;
 
+use super::problem::{Problem, Within};
 use super::{
-    Action, Blob, Error, Location, Scenario, Setting, Step, builtin, problem::Problem, read::read,
-    source::Source,
+    Action, Blob, Error, Location, Scenario, Setting, Step, builtin, read::read, source::Source,
 };
 use crate::registry::split_bucket;
 
@@ -73,12 +73,9 @@ impl Profile {
         };
         let name = format!("{bucket}:{}", self.name);
         if self.coordinator.is_some() {
-            return Err(Error::new(format!(
-                "`{name}` sets `coordinator`, which is the cluster's"
-            ))
-            .with_help(format!(
-                "give it to every bucket, or leave it out for `{bucket}`"
-            )));
+            let message = format!("`{name}` sets `coordinator`, which is the cluster's");
+            let advice = format!("give it to every bucket, or leave it out for `{bucket}`");
+            return Err(Error::new(message).with_help(advice));
         }
         Ok(Self {
             buckets: BTreeMap::from([(bucket.to_owned(), self.props)]),
@@ -93,11 +90,8 @@ impl Profile {
         let mut joined = Self::new(format!("{},{}", below.name, self.name), below.props.clone());
         joined.props.merge(&self.props);
         for (bucket, props) in below.buckets.iter().chain(&self.buckets) {
-            joined
-                .buckets
-                .entry(bucket.clone())
-                .or_default()
-                .merge(props);
+            let own = joined.buckets.entry(bucket.clone()).or_default();
+            own.merge(props);
         }
         joined.coordinator = self.coordinator.or(below.coordinator);
         joined
@@ -119,23 +113,17 @@ impl Profile {
         const KEY: &str = "coordinator";
         let coordinator = (document.as_object_mut()).and_then(|table| table.shift_remove(KEY));
         let props = read(&document).map_err(|problem| problem.also_known(&[KEY]))?;
-        let coordinator = read(&coordinator.unwrap_or_default());
         Ok(Self {
-            coordinator: coordinator.map_err(|problem| problem.within(KEY))?,
+            coordinator: read(&coordinator.unwrap_or_default()).within(KEY)?,
             ..Self::new(name, props)
         })
     }
 
     /// Its file's first line, if that is a comment.
     pub(crate) fn title(&self) -> &str {
-        let first = self
-            .source
-            .as_ref()
-            .and_then(|source| source.text.lines().next());
-        first
-            .and_then(|line| line.strip_prefix('#'))
-            .unwrap_or_default()
-            .trim()
+        let first = self.source.as_ref().and_then(|it| it.text.lines().next());
+        let comment = first.and_then(|line| line.strip_prefix('#'));
+        comment.unwrap_or_default().trim()
     }
 
     pub(super) fn error(&self, problem: &Problem) -> Error {
@@ -157,15 +145,14 @@ impl Scenario {
     }
 
     pub(super) fn apply_profile(&mut self, profile: &Profile) {
-        let for_data_types = without_conflict_rules(&profile.props);
+        let suited = |props: &PropsPatch, holds_data_type| match holds_data_type {
+            true => without_conflict_rules(props),
+            false => props.clone(),
+        };
         self.cluster.coordinator = profile.coordinator.unwrap_or(self.cluster.coordinator);
         self.defaults.merge(&profile.props);
         for props in self.types.values_mut() {
-            props.merge(if props.datatype.is_some() {
-                &for_data_types
-            } else {
-                &profile.props
-            });
+            props.merge(&suited(&profile.props, props.datatype.is_some()));
         }
         // Buckets inherit the profile from their type, once they stop overriding it.
         self.buckets
@@ -177,11 +164,7 @@ impl Scenario {
                 bucket[..] == *name.as_bytes() && props.is_some_and(|it| it.datatype.is_some())
             });
             let own = self.buckets.entry(name.clone()).or_default();
-            own.merge(&if holds_data_type {
-                without_conflict_rules(props)
-            } else {
-                props.clone()
-            });
+            own.merge(&suited(props, holds_data_type));
         }
         yield_to(&mut self.steps, &self.bucket, profile);
         self.origin.profile = Some(profile.clone());

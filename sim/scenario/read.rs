@@ -9,7 +9,7 @@ use serde::de::{
 use serde_json::Value;
 
 use super::{
-    problem::Problem,
+    problem::{Problem, Within},
     table::{REST, TAG},
 };
 
@@ -114,13 +114,8 @@ impl<'de> Deserializer<'de> for Reader<'de> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        match self
-            .text()
-            .unwrap_or_default()
-            .trim()
-            .to_lowercase()
-            .as_str()
-        {
+        let text = self.text().unwrap_or_default();
+        match text.trim().to_lowercase().as_str() {
             "true" | "yes" | "on" => visitor.visit_bool(true),
             "false" | "no" | "off" => visitor.visit_bool(false),
             _ => Err(self.mismatch("true or false")),
@@ -194,16 +189,12 @@ impl<'de> Deserializer<'de> for Reader<'de> {
             return Err(self.mismatch("a table"));
         }
         let inner = fields.iter().find(|field| [TAG, REST].contains(field));
-        let rest = inner.map(|key| {
-            (
-                *key,
-                Reader {
-                    taken: fields,
-                    taken_outside: self.taken,
-                    ..self
-                },
-            )
-        });
+        let remaining = Reader {
+            taken: fields,
+            taken_outside: self.taken,
+            ..self
+        };
+        let rest = inner.map(|key| (*key, remaining));
         let own = self
             .entries()
             .filter(|(key, value)| !value.is_null() && inner != Some(key))
@@ -226,10 +217,8 @@ impl<'de> Deserializer<'de> for Reader<'de> {
         };
         let written = name.text().ok_or_else(|| name.mismatch("a name"))?;
         let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
-        match variants
-            .iter()
-            .find(|known| plain(known) == plain(&written))
-        {
+        let wanted = plain(&written);
+        match variants.iter().find(|known| plain(known) == wanted) {
             Some(variant) if is_step => visitor.visit_enum(Variant(variant, self)),
             Some(variant) => visitor.visit_enum(variant.into_deserializer()),
             None if is_step => Err(Problem::unknown_variant(&written, variants).within(TAG)),
@@ -255,7 +244,7 @@ impl<'de> de::SeqAccess<'de> for Items<'de> {
             return Ok(None);
         };
         let item = seed.deserialize(Reader::new(item));
-        item.map(Some).map_err(|problem| problem.within(index + 1))
+        item.map(Some).within(index + 1)
     }
 }
 
@@ -274,8 +263,7 @@ impl<'de, I: Iterator<Item = (&'de str, Reader<'de>)>> de::MapAccess<'de> for En
             return Ok(None);
         };
         let read = seed.deserialize(key.into_deserializer());
-        read.map(Some)
-            .map_err(|problem: Problem| problem.within(key))
+        read.map(Some).within(key)
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Problem> {

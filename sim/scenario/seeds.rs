@@ -2,6 +2,9 @@
 
 use std::{fmt, ops::RangeInclusive, path::PathBuf, str::FromStr};
 
+use derive_more::Display;
+use itertools::chain;
+
 use super::{Scenario, limits};
 
 /// The seeds of a sweep: a count, meaning 1 to N, or `A..B`, inclusive.
@@ -57,7 +60,8 @@ impl fmt::Display for Seeds {
 }
 
 /// One of several equal parts of a sweep: `K/N`, with K from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[display("{number}/{of}")]
 pub struct Shard {
     /// Which part, from 1.
     pub number: u32,
@@ -84,12 +88,6 @@ impl FromStr for Shard {
             (Ok(number), Ok(of)) if (1..=of).contains(&number) => Ok(Self { number, of }),
             _ => Err("write K/N, with K from 1 to N, such as 2/4"),
         }
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}/{}", self.number, self.of)
     }
 }
 
@@ -127,28 +125,14 @@ impl Scenario {
     /// The `run` command that replays `seed`. It names this version and the run's fingerprint,
     /// so that a build which runs it differently says so.
     pub(crate) fn replay_command(&self, seed: u64, fingerprint: impl fmt::Display) -> String {
-        let version = env!("CARGO_PKG_VERSION");
-        format!(
-            "{} --fingerprint {version}:{fingerprint}",
-            self.command("run", seed)
-        )
+        let (command, version) = (self.command("run", seed), env!("CARGO_PKG_VERSION"));
+        format!("{command} --fingerprint {version}:{fingerprint}")
     }
 
     /// The files that it was read from, which no output may replace.
     pub(crate) fn input_files(&self) -> Vec<PathBuf> {
-        let scripts = self
-            .loaded_scripts
-            .iter()
-            .map(|script| script.name.as_str());
-        let profile = self
-            .origin
-            .profile
-            .iter()
-            .map(|profile| profile.name.as_str());
-        scripts
-            .chain(profile)
-            .chain([self.name()])
-            .map(PathBuf::from)
-            .collect()
+        let scripts = self.loaded_scripts.iter().map(|it| it.name.as_str());
+        let profile = self.origin.profile.as_ref().map(|it| it.name.as_str());
+        Vec::from_iter(chain!(scripts, profile, [self.name()]).map(PathBuf::from))
     }
 }

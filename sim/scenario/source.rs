@@ -99,18 +99,16 @@ impl Source {
     fn syntax_error(&self, message: String, span: Range<usize>) -> Error {
         let location = self.location(span);
         let advice = match &location.excerpt {
-            line if line.starts_with("```") => Some("remove the Markdown fence"),
+            line if line.starts_with("```") => "remove the Markdown fence",
             line if line.contains('\u{a0}') => {
-                Some("replace this line's no-break spaces with plain ones")
+                "replace this line's no-break spaces with plain ones"
             }
             line if line.contains(['“', '”', '‘', '’']) => {
-                Some("replace this line's curly quotes with straight ones")
+                "replace this line's curly quotes with straight ones"
             }
-            _ => None,
+            _ => return Error::new(message).at(location),
         };
-        advice
-            .into_iter()
-            .fold(Error::new(message).at(location), Error::with_help)
+        Error::new(message).at(location).with_help(advice)
     }
 
     fn index(&self) -> &Index {
@@ -186,14 +184,14 @@ impl Index {
         };
         match value {
             DeValue::Table(table) => {
-                table
-                    .iter()
-                    .for_each(|(key, value)| add(join(path, key), key.span(), value));
+                for (key, value) in table {
+                    add(join(path, key), key.span(), value);
+                }
             }
             DeValue::Array(items) => {
-                (1..)
-                    .zip(items.iter())
-                    .for_each(|(n, item)| add(join(path, n), item.span(), item));
+                for (number, item) in (1..).zip(items.iter()) {
+                    add(join(path, number), item.span(), item);
+                }
             }
             _ => {}
         }
@@ -201,12 +199,8 @@ impl Index {
 
     /// Indexes the value at or after `from` in valid JSON, and gives its span.
     fn add_json(&mut self, path: &str, text: &str, from: usize) -> Range<usize> {
-        let skip = |at: usize| {
-            text.len()
-                - text[at..]
-                    .trim_start_matches([' ', '\n', '\r', '\t', ',', ':'])
-                    .len()
-        };
+        const BETWEEN: [char; 6] = [' ', '\n', '\r', '\t', ',', ':'];
+        let skip = |at: usize| text.len() - text[at..].trim_start_matches(BETWEEN).len();
         let start = skip(from);
         let is_table = text[start..].starts_with('{');
         if !is_table && !text[start..].starts_with('[') {
@@ -248,16 +242,12 @@ pub(super) fn from_toml(value: &DeValue) -> Value {
             .and_then(serde_json::Number::from_f64)
             .map_or_else(|| number.as_str().into(), Value::Number),
         DeValue::Array(items) => items.iter().map(|item| from_toml(item.get_ref())).collect(),
-        DeValue::Table(table)
-            if table.len() == 1
-                && value
-                    .get(NULL)
-                    .is_some_and(|flag| flag.get_ref().as_bool() == Some(true)) =>
-        {
-            Value::Null
+        DeValue::Table(table) => {
+            let entries: Value = (table.iter())
+                .map(|(key, value)| (key.to_string(), from_toml(value.get_ref())))
+                .collect();
+            let is_null = table.len() == 1 && entries[NULL] == true;
+            if is_null { Value::Null } else { entries }
         }
-        DeValue::Table(table) => (table.iter())
-            .map(|(key, value)| (key.to_string(), from_toml(value.get_ref())))
-            .collect(),
     }
 }

@@ -1,13 +1,17 @@
 //! Durations, ranges of them, and signed ones.
 
-use std::{fmt, ops::Deref, str::FromStr, time::Duration};
+use std::{fmt, str::FromStr, time::Duration};
 
+use derive_more::{Deref, Display, From};
 use ringsim_store::props::scalar::{format_duration, parse_duration};
 
 use super::table::scalar;
 
 /// A duration, written as text: `"150us"`, `"1m 30s"`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deref, Display, From,
+)]
+#[display("{}", format_duration(*_0))]
 pub struct Time(pub Duration);
 
 impl Time {
@@ -27,20 +31,6 @@ impl Time {
     }
 }
 
-impl Deref for Time {
-    type Target = Duration;
-
-    fn deref(&self) -> &Duration {
-        &self.0
-    }
-}
-
-impl From<Duration> for Time {
-    fn from(duration: Duration) -> Self {
-        Self(duration)
-    }
-}
-
 impl FromStr for Time {
     type Err = String;
 
@@ -49,12 +39,6 @@ impl FromStr for Time {
             return Err(format!("`{text}` is a range, and this takes one duration"));
         }
         parse_duration(text).map(Self)
-    }
-}
-
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&format_duration(self.0))
     }
 }
 
@@ -150,7 +134,8 @@ impl fmt::Display for Offset {
 scalar!(Offset, "a duration such as \"-30s\"", {"type": "string", "examples": ["-30s"]});
 
 /// A duration that keeps its spelling, because a metric is named after it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display("{text}")]
 pub struct Delay {
     /// The duration.
     pub time: Time,
@@ -166,12 +151,6 @@ impl FromStr for Delay {
             time: text.parse()?,
             text: text.trim().to_owned(),
         })
-    }
-}
-
-impl fmt::Display for Delay {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&self.text)
     }
 }
 

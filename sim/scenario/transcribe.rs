@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use ringsim_store::{
-    Bucket, Cause, Change, Content, Request, Term, Write,
+    Bucket, Cause, Change, Content, Link, Request, Term, Write,
     mapreduce::{Walk, WalkStep},
     ring::NodeId,
     scan::{Over, Scan, Terms},
@@ -61,9 +61,9 @@ impl Step {
             }
             Request::Resume { .. } => return None,
         };
-        step.key = step
-            .key
-            .or_else(|| request.key().map(|key| blob(key.name())));
+        if let Some(key) = request.key() {
+            step.key = Some(blob(key.name()));
+        }
         (step.client, step.via) = (Some(client.to_owned()), Some(via.into()));
         Some(step)
     }
@@ -97,6 +97,10 @@ fn blob(bytes: &Bytes) -> Blob {
     Blob(bytes.clone())
 }
 
+fn number(number: usize) -> u32 {
+    number.try_into().unwrap_or(u32::MAX)
+}
+
 fn change(write: &Write, is_traced: bool) -> Option<Action> {
     let (context, save) = (None, None);
     Some(match &write.change {
@@ -122,19 +126,14 @@ fn put(content: &Content) -> Put {
             Term::Bin(bytes) => blob(bytes),
         });
     }
-    let links = metadata.links.iter();
+    let link = |it: &Link| (blob(&it.bucket), blob(&it.key), blob(&it.tag));
+    let meta = |(name, value): &(Bytes, Bytes)| (text(name), blob(value));
     Put {
         value: blob(&content.value),
         content_type: metadata.content_type.as_deref().map(text),
         indexes,
-        links: links
-            .map(|it| (blob(&it.bucket), blob(&it.key), blob(&it.tag)))
-            .collect(),
-        meta: metadata
-            .user
-            .iter()
-            .map(|(name, value)| (text(name), blob(value)))
-            .collect(),
+        links: metadata.links.iter().map(link).collect(),
+        meta: metadata.user.iter().map(meta).collect(),
         ..Put::default()
     }
 }
@@ -156,9 +155,7 @@ fn scan(scan: &Scan) -> Step {
                 Terms::Range(low, high) => index.range = Some((blob(low), blob(high))),
             }
             let mut step = Step::in_bucket(&query.bucket, Action::Index(index));
-            let page = query
-                .max_results
-                .map(|size| size.get().try_into().unwrap_or(u32::MAX));
+            let page = query.max_results.map(|size| number(size.get()));
             (step.params.max_results, step.params.one_page) = (page, page.map(|_| true));
             step.params.continuation = query.continuation.as_deref().map(text);
             step.params.pagination_sort = query.pagination_sort.then_some(true);
@@ -176,15 +173,11 @@ fn search(query: &SearchQuery) -> Step {
         index: Some(query.index.clone()),
         query: query.q.clone(),
     }));
-    let number = |number: usize| number.try_into().unwrap_or(u32::MAX);
     let params = &mut step.params;
     params.rows = query.rows.map(number);
     params.start = (query.start > 0).then(|| number(query.start));
-    params.fq = query
-        .fq
-        .iter()
-        .cloned()
-        .reduce(|a, b| format!("({a}) AND ({b})"));
+    let filters = query.fq.iter().cloned();
+    params.fq = filters.reduce(|a, b| format!("({a}) AND ({b})"));
     params.fl = Vec::from_iter(query.fl.clone());
     (params.sort, params.df, params.op) = (query.sort.clone(), query.df.clone(), query.op.clone());
     step

@@ -3,6 +3,7 @@
 use std::{fmt, ops::Deref, str::FromStr};
 
 use bytes::Bytes;
+use derive_more::{Display, From};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::{Value, json};
 
@@ -12,7 +13,8 @@ use super::{
 };
 
 /// Bytes, written as text or as `{ hex = "…" }`. A bare number stands for its digits.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, From)]
+#[from(Bytes, String)]
 pub struct Blob(pub Bytes);
 
 impl Blob {
@@ -29,11 +31,8 @@ impl Blob {
             _ => return Err("expected text or { hex = \"…\" }; put JSON in 'quotes'".to_owned()),
         };
         if bytes.len() > limits::VALUE_BYTES {
-            let limit = limits::VALUE_BYTES >> 20;
-            return Err(format!(
-                "{} bytes are past the limit of {limit} MiB",
-                bytes.len()
-            ));
+            let (size, limit) = (bytes.len(), limits::VALUE_BYTES >> 20);
+            return Err(format!("{size} bytes are past the limit of {limit} MiB"));
         }
         Ok(Self(bytes.into()))
     }
@@ -58,18 +57,6 @@ impl Deref for Blob {
 impl From<&str> for Blob {
     fn from(text: &str) -> Self {
         Self(Bytes::copy_from_slice(text.as_bytes()))
-    }
-}
-
-impl From<String> for Blob {
-    fn from(text: String) -> Self {
-        Self(text.into())
-    }
-}
-
-impl From<Bytes> for Blob {
-    fn from(bytes: Bytes) -> Self {
-        Self(bytes)
     }
 }
 
@@ -100,7 +87,7 @@ schema!(Blob, {"anyOf": [
 ]});
 
 /// A probability or share, from 0 to 1. `"5%"` is 0.05.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Display)]
 pub struct Fraction(pub f64);
 
 impl FromStr for Fraction {
@@ -115,12 +102,6 @@ impl FromStr for Fraction {
         share.map(Self).ok_or_else(|| {
             format!("`{text}` is not a share: write 0 to 1, or a percentage such as \"5%\"")
         })
-    }
-}
-
-impl fmt::Display for Fraction {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

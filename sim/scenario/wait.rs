@@ -1,7 +1,8 @@
 //! The keys of the `wait` step.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -46,21 +47,17 @@ impl TryFrom<WaitKeys> for Wait {
 
 impl From<Wait> for WaitKeys {
     fn from(wait: Wait) -> Self {
-        match wait {
-            Wait::For(time) => Self {
-                time: Some(time),
-                until: None,
-            },
-            Wait::Until(until) => Self {
-                time: None,
-                until: Some(until),
-            },
-        }
+        let (time, until) = match wait {
+            Wait::For(time) => (Some(time), None),
+            Wait::Until(until) => (None, Some(until)),
+        };
+        Self { time, until }
     }
 }
 
 /// A state of the cluster to wait for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display(rename_all = "lowercase")]
 pub enum Until {
     /// Every node's view of who is up is right.
     Detection,
@@ -81,17 +78,6 @@ impl FromStr for Until {
             "handoff" => Self::Handoff,
             "quiet" => Self::Quiet,
             _ => Self::Background(text.to_owned()),
-        })
-    }
-}
-
-impl fmt::Display for Until {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Detection => "detection",
-            Self::Handoff => "handoff",
-            Self::Quiet => "quiet",
-            Self::Background(name) => name,
         })
     }
 }

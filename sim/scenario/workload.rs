@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use super::{Blob, Delay, Fraction, StepParams, Time, TimeRange, table::table};
 
@@ -125,7 +126,9 @@ table! {
 }
 
 /// A fault step that chaos can draw.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum FaultKind {
     /// Split the nodes into groups.
@@ -166,23 +169,5 @@ pub enum FaultKind {
 
 impl FaultKind {
     /// Every kind.
-    pub const ALL: [Self; 17] = [
-        Self::Partition,
-        Self::Cut,
-        Self::Stop,
-        Self::Kill,
-        Self::PowerOff,
-        Self::Pause,
-        Self::Lose,
-        Self::Wipe,
-        Self::Disk,
-        Self::Link,
-        Self::Skew,
-        Self::Hold,
-        Self::Drop,
-        Self::Join,
-        Self::Leave,
-        Self::Replace,
-        Self::ForceRemove,
-    ];
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().unwrap();
 }

@@ -46,7 +46,7 @@ impl Scenario {
 
     fn inline_scripts(&self, document: &mut Map<String, Value>) {
         if document.shift_remove("scripts").is_some() {
-            let scripts: Vec<_> = self.javascript_sources().map(|(_, text)| text).collect();
+            let scripts: Vec<_> = self.javascript_sources().map(|it| it.text).collect();
             document.insert("javascript".to_owned(), scripts.join("\n;\n").into());
         }
     }
@@ -70,10 +70,8 @@ fn to_toml(document: &Map<String, Value>) -> String {
 
 /// The table at `path`, which has a header of its own.
 fn section(path: &str, entries: &Map<String, Value>) -> Table {
-    let (is_top, is_of_names) = (
-        path.is_empty(),
-        ["types", "buckets", "variants"].contains(&path),
-    );
+    let is_top = path.is_empty();
+    let is_of_names = ["types", "buckets", "variants"].contains(&path);
     let mut table = Table::new();
     table.set_implicit(is_of_names);
     for (name, value) in entries {

@@ -9,7 +9,6 @@ mod registry;
 mod tests;
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 pub use registry::Registry;
 pub use ringsim_sandbox::Limits;
@@ -19,7 +18,9 @@ pub(crate) use ringsim_store::mapreduce::functions::{
 };
 pub use ringsim_store::mapreduce::functions::{MapInput, ObjectView, Precommit, SiblingView};
 
+use crate::scenario::Script;
 use javascript::JavaScript;
+use registry::invoke;
 use ringsim_clojure::Clojure;
 use ringsim_sandbox::Surroundings;
 use ringsim_store::Set;
@@ -27,19 +28,12 @@ use serde_json::Value;
 
 type Result<T> = std::result::Result<T, FunctionError>;
 
-/// A file of JavaScript whose global functions jobs and hooks can call by name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct ScriptFile {
-    /// Shown in error messages.
-    pub name: Arc<str>,
-    pub source: Arc<str>,
-}
-
 /// The script engines of one run. Each node has its own, which starts on first use, so creating this costs nothing.
 #[derive(Default)]
 pub(crate) struct Engines {
     seed: u64,
-    files: Vec<ScriptFile>,
+    /// JavaScript whose global functions jobs and hooks can call by name.
+    files: Vec<Script>,
     registry: Registry,
     limits: Limits,
     surroundings: Option<Rc<Surroundings>>,
@@ -60,34 +54,16 @@ struct Context {
 }
 
 impl Engines {
-    /// Engines whose `Math.random` and `rand` follow `seed`.
-    pub fn new(seed: u64) -> Self {
+    /// Engines whose `Math.random` and `rand` follow `seed`. The `files` load in order, and the
+    /// `registry` has the Rust functions that stand in for Erlang modules.
+    pub fn new(seed: u64, files: Vec<Script>, registry: Registry, limits: Limits) -> Self {
         Self {
             seed,
+            files,
+            registry,
+            limits,
             ..Self::default()
         }
-    }
-
-    /// Adds files of named JavaScript functions, which load in order.
-    #[must_use]
-    pub fn with_javascript(mut self, files: impl IntoIterator<Item = ScriptFile>) -> Self {
-        self.files.extend(files);
-        self.contexts.clear();
-        self
-    }
-
-    /// Sets the Rust functions that stand in for Erlang modules.
-    #[must_use]
-    pub fn with_registry(mut self, registry: Registry) -> Self {
-        self.registry = registry;
-        self
-    }
-
-    /// Replaces the default limits.
-    #[must_use]
-    pub fn with_limits(mut self, limits: Limits) -> Self {
-        self.limits = limits;
-        self
     }
 
     /// Loads the JavaScript files now, so that a mistake in one is reported before any job.
@@ -183,12 +159,13 @@ impl Engines {
 
 impl Functions for Engines {
     fn defines(&self, function: &Function) -> bool {
-        self.registry.has_phase_function(function)
+        self.registry.maps.contains_key(function) || self.registry.reduces.contains_key(function)
     }
 
     fn map(&mut self, call: Call<'_>, input: &MapInput<'_>) -> Result<Vec<Value>> {
         if let Function::Erlang { .. } = call.function {
-            return self.registry.call_map(call, input);
+            let maps = &self.registry.maps;
+            return invoke(maps, "map function", call, |body| body(input, call.arg));
         }
         let Some(object) = input.object else {
             return Ok(vec![input.not_found_marker()]);
@@ -200,20 +177,20 @@ impl Functions for Engines {
     }
 
     fn reduce(&mut self, call: Call<'_>, values: Vec<Value>) -> Result<Vec<Value>> {
-        match call.function {
-            Function::Erlang { .. } => self.registry.call_reduce(call, values),
-            Function::ClojureSource(source) => self.guarded(call, &[], |engines| {
-                engines.clojure().reduce(source, &values)
-            }),
-            _ => self.guarded(call, &[], |engines| {
-                engines.javascript()?.reduce(call, &values)
-            }),
+        if let Function::Erlang { .. } = call.function {
+            let reduces = &self.registry.reduces;
+            return invoke(reduces, "reduce function", call, |f| f(values, call.arg));
         }
+        self.guarded(call, &[], |engines| match call.function {
+            Function::ClojureSource(source) => engines.clojure().reduce(source, &values),
+            _ => engines.javascript()?.reduce(call, &values),
+        })
     }
 
     fn precommit(&mut self, call: Call<'_>, object: &ObjectView<'_>) -> Result<Precommit> {
+        let hooks = &self.registry.precommits;
         match call.function {
-            Function::Erlang { .. } => self.registry.call_precommit(call, object),
+            Function::Erlang { .. } => invoke(hooks, "pre-commit hook", call, |body| body(object)),
             Function::ClojureSource(_) => Err(undefined("a pre-commit hook cannot be Clojure")),
             _ => self.guarded(call, &object.key, |it| {
                 it.javascript()?.precommit(call, object)
@@ -222,8 +199,9 @@ impl Functions for Engines {
     }
 
     fn postcommit(&mut self, call: Call<'_>, object: &ObjectView<'_>) -> Result<()> {
+        let hooks = &self.registry.postcommits;
         match call.function {
-            Function::Erlang { .. } => self.registry.call_postcommit(call, object),
+            Function::Erlang { .. } => invoke(hooks, "post-commit hook", call, |body| body(object)),
             _ => Err(undefined(
                 "a post-commit hook must be named by module and function",
             )),

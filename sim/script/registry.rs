@@ -32,10 +32,10 @@ type Table<F> = BTreeMap<Function, Arc<F>>;
 /// ```
 #[derive(Clone, Default)]
 pub struct Registry {
-    maps: Table<MapFn>,
-    reduces: Table<ReduceFn>,
-    precommits: Table<HookFn<Precommit>>,
-    postcommits: Table<HookFn<()>>,
+    pub(super) maps: Table<MapFn>,
+    pub(super) reduces: Table<ReduceFn>,
+    pub(super) precommits: Table<HookFn<Precommit>>,
+    pub(super) postcommits: Table<HookFn<()>>,
 }
 
 impl Registry {
@@ -86,38 +86,6 @@ impl Registry {
             .insert(named(module, function), Arc::new(body));
         self
     }
-
-    pub(super) fn has_phase_function(&self, function: &Function) -> bool {
-        self.maps.contains_key(function) || self.reduces.contains_key(function)
-    }
-
-    pub(super) fn call_map(&self, call: Call<'_>, input: &MapInput<'_>) -> Result<Vec<Value>> {
-        invoke(&self.maps, "map function", call, |body| {
-            body(input, call.arg)
-        })
-    }
-
-    pub(super) fn call_reduce(&self, call: Call<'_>, values: Vec<Value>) -> Result<Vec<Value>> {
-        invoke(&self.reduces, "reduce function", call, |body| {
-            body(values, call.arg)
-        })
-    }
-
-    pub(super) fn call_precommit(
-        &self,
-        call: Call<'_>,
-        object: &ObjectView<'_>,
-    ) -> Result<Precommit> {
-        invoke(&self.precommits, "pre-commit hook", call, |body| {
-            body(object)
-        })
-    }
-
-    pub(super) fn call_postcommit(&self, call: Call<'_>, object: &ObjectView<'_>) -> Result<()> {
-        invoke(&self.postcommits, "post-commit hook", call, |body| {
-            body(object)
-        })
-    }
 }
 
 impl fmt::Debug for Registry {
@@ -138,7 +106,7 @@ fn named(module: &str, function: &str) -> Function {
 }
 
 /// A panic fails only the call, as a crash of an Erlang function would.
-fn invoke<F: ?Sized, T>(
+pub(super) fn invoke<F: ?Sized, T>(
     table: &Table<F>,
     role: &str,
     call: Call<'_>,
@@ -157,8 +125,6 @@ fn invoke<F: ?Sized, T>(
             format!("panicked: {}", text.unwrap_or("no message"))
         }
     };
-    Err(FunctionError::new(
-        FunctionErrorKind::Exception,
-        format!("{name}: {cause}"),
-    ))
+    let message = format!("{name}: {cause}");
+    Err(FunctionError::new(FunctionErrorKind::Exception, message))
 }

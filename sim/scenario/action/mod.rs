@@ -8,6 +8,7 @@ use ringsim_store::props::PropsPatch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::IntoStaticStr;
 
 use super::{
     Disk, DropMessages, During, Fill, IndexQuery, Link, Messages, NodeRef, Offset, Put, Search,
@@ -15,8 +16,9 @@ use super::{
 };
 
 /// A step's `do`, with the keys that belong to it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[strum(serialize_all = "snake_case")]
 #[schemars(tag = "do")]
 pub enum Action {
     /// Writes a value.

@@ -6,50 +6,7 @@ use crate::scenario::{Disk, DropMessages, During, IndexQuery, Link, Messages, No
 impl Action {
     /// The value of `do`.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Put(_) => "put",
-            Self::Get { .. } => "get",
-            Self::Delete { .. } => "delete",
-            Self::Update { .. } => "update",
-            Self::Fill(_) => "fill",
-            Self::Index(_) => "index",
-            Self::Keys { .. } => "keys",
-            Self::Buckets => "buckets",
-            Self::Walk { .. } => "walk",
-            Self::Search(_) => "search",
-            Self::Ping => "ping",
-            Self::Mapred { .. } => "mapred",
-            Self::Peek => "peek",
-            Self::Partition { .. } => "partition",
-            Self::Cut { .. } => "cut",
-            Self::Heal { .. } => "heal",
-            Self::Stop { .. } => "stop",
-            Self::Kill { .. } => "kill",
-            Self::PowerOff { .. } => "power_off",
-            Self::Start { .. } => "start",
-            Self::Pause { .. } => "pause",
-            Self::Resume { .. } => "resume",
-            Self::Lose { .. } => "lose",
-            Self::Wipe { .. } => "wipe",
-            Self::Disk(_) => "disk",
-            Self::Link(_) => "link",
-            Self::Skew { .. } => "skew",
-            Self::Hold(_) => "hold",
-            Self::Release(_) => "release",
-            Self::Drop(_) => "drop",
-            Self::Join { .. } => "join",
-            Self::Leave { .. } => "leave",
-            Self::Replace { .. } => "replace",
-            Self::ForceRemove { .. } => "force_remove",
-            Self::Down { .. } => "down",
-            Self::Coverage { .. } => "coverage",
-            Self::Backup => "backup",
-            Self::Restore => "restore",
-            Self::Props { .. } => "props",
-            Self::SearchIndex { .. } => "search_index",
-            Self::Wait(_) => "wait",
-            Self::Repeat { .. } => "repeat",
-        }
+        self.into()
     }
 
     /// Whether an operator changes the cluster's members.

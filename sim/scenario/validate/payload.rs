@@ -11,10 +11,7 @@ use crate::scenario::{Step, problem::Problem};
 
 /// Whether the step expects an error, and so may be there to show what Riak says to nonsense.
 pub(super) fn expects_refusal(step: &Step) -> bool {
-    let outcome = step
-        .expect
-        .as_ref()
-        .and_then(|expect| expect.outcome.as_deref());
+    let outcome = step.expect.as_ref().and_then(|it| it.outcome.as_deref());
     !matches!(outcome, None | Some("ok" | "notfound"))
 }
 
@@ -27,15 +24,14 @@ pub(super) fn job(job: &Value) -> Checked {
 
 /// Without a data type, the only operations are those of Riak's old counters.
 pub(super) fn operation(op: &Value, kind: Option<Kind>) -> Checked {
-    Op::from_json(kind.unwrap_or(Kind::Counter), op)
-        .map(drop)
-        .map_err(|cause| {
-            let advice = match kind {
-                Some(Kind::Counter) => "write { increment = 1 } or { decrement = 1 }",
-                Some(Kind::Set) => "write { add = \"x\" }, or use remove, add_all or remove_all",
-                Some(Kind::Map) => "write { update = { name_register = \"Ann\" } }, or use remove",
-                None => "for a set or a map, give the step a `type` that has a datatype",
-            };
-            Problem::new("op", format!("the operation is not valid: {cause}")).help(advice)
-        })
+    let Err(cause) = Op::from_json(kind.unwrap_or(Kind::Counter), op) else {
+        return Ok(());
+    };
+    let advice = match kind {
+        Some(Kind::Counter) => "write { increment = 1 } or { decrement = 1 }",
+        Some(Kind::Set) => "write { add = \"x\" }, or use remove, add_all or remove_all",
+        Some(Kind::Map) => "write { update = { name_register = \"Ann\" } }, or use remove",
+        None => "for a set or a map, give the step a `type` that has a datatype",
+    };
+    Err(Problem::new("op", format!("the operation is not valid: {cause}")).help(advice))
 }

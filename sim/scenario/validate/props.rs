@@ -21,25 +21,16 @@ pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error>
     let types = scenario.types.keys().map(|name| Some(name.as_str()));
     for name in [None].into_iter().chain(types) {
         let props = catalog.type_props(name.map(str::as_bytes));
-        check_layers(scenario, name, props, &type_layer(scenario, name))?;
+        check_layers(scenario, name, props, &layers(scenario, name, None))?;
     }
     let of_steps = scenario.all_steps().map(|step| scenario.target(step));
-    let of_workloads = scenario
-        .workloads
-        .iter()
-        .map(|load| scenario.workload_target(load));
-    let used = of_steps
-        .map(|(bucket_type, bucket, _)| (bucket_type, bucket))
-        .chain(of_workloads);
+    let of_steps = of_steps.map(|(bucket_type, bucket, _)| (bucket_type, bucket));
+    let of_workloads = (scenario.workloads.iter()).map(|load| scenario.workload_target(load));
     let mut types_of: Map<&[u8], Set<Option<&str>>> = Map::default();
-    for (bucket_type, bucket) in used {
+    for (bucket_type, bucket) in of_steps.chain(of_workloads) {
         types_of.entry(&bucket[..]).or_default().insert(bucket_type);
     }
-    let of_profile = scenario
-        .origin
-        .profile
-        .iter()
-        .flat_map(|it| it.buckets.keys());
+    let of_profile = (scenario.origin.profile.iter()).flat_map(|it| it.buckets.keys());
     // A scenario that makes no requests is served, or used as a library, with any bucket.
     for name in of_profile.filter(|_| scenario.buckets_in_use().next().is_some()) {
         if !types_of.contains_key(name.as_bytes()) {
@@ -55,27 +46,24 @@ pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error>
     for bucket in scenario.buckets.keys().map(String::as_bytes) {
         for &bucket_type in types_of.get(bucket).unwrap_or(&untyped) {
             let props = catalog.props(&bucket_named(bucket_type, bucket.to_vec()));
-            let layers = bucket_layers(scenario, bucket_type, bucket);
+            let layers = layers(scenario, bucket_type, Some(bucket));
             check_layers(scenario, bucket_type, props, &layers)?;
         }
     }
-    check_steps(scenario, catalog.clone())
+    check_steps(scenario, catalog)
 }
 
 /// Follows each bucket's changes for as long as they are made on one node. Two nodes may have
 /// different views, so what a change on another comes to is known only in the run.
-fn check_steps(scenario: &Scenario, catalog: Catalog) -> Result<(), Error> {
+fn check_steps(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error> {
     let mut changes: Map<_, (_, Option<PropsPatch>, bool)> = Map::default();
-    for step in scenario.all_steps() {
-        // A step that expects something may be there to show the refusal.
-        let (
-            Action::Props {
-                props,
-                reset,
-                whole_type: false,
-            },
-            None,
-        ) = (&step.action, &step.expect)
+    // A step that expects something may be there to show the refusal.
+    for step in scenario.all_steps().filter(|step| step.expect.is_none()) {
+        let Action::Props {
+            props,
+            reset,
+            whole_type: false,
+        } = &step.action
         else {
             continue;
         };
@@ -94,39 +82,26 @@ fn check_steps(scenario: &Scenario, catalog: Catalog) -> Result<(), Error> {
             false => catalog.props(&bucket),
         };
         let now = base.map(|it| it.clone().with(so_far, scenario.cluster.nodes));
-        let mut layers = bucket_layers(scenario, bucket_type, name);
+        let mut layers = layers(scenario, bucket_type, Some(name));
         layers.push((step.place.key("props"), so_far));
         check_layers(scenario, bucket_type, now.as_ref(), &layers)?;
     }
     Ok(())
 }
 
-fn type_layer<'a>(scenario: &'a Scenario, bucket_type: Option<&str>) -> Vec<Layer<'a>> {
-    match bucket_type {
-        None => vec![("defaults".to_owned(), &scenario.defaults)],
-        Some(name) => Vec::from_iter(
-            scenario
-                .types
-                .get(name)
-                .map(|own| (join("types", name), own)),
-        ),
-    }
-}
-
-fn bucket_layers<'a>(
+/// The layers of a bucket type, or of one of its buckets.
+fn layers<'a>(
     scenario: &'a Scenario,
     bucket_type: Option<&str>,
-    bucket: &[u8],
+    bucket: Option<&[u8]>,
 ) -> Vec<Layer<'a>> {
-    let name = String::from_utf8_lossy(bucket);
-    let mut layers = type_layer(scenario, bucket_type);
-    layers.extend(
-        scenario
-            .buckets
-            .get(&*name)
-            .map(|own| (join("buckets", &name), own)),
-    );
-    layers
+    let of_type = match bucket_type {
+        None => Some(("defaults".to_owned(), &scenario.defaults)),
+        Some(name) => (scenario.types.get(name)).map(|own| (join("types", name), own)),
+    };
+    let name = bucket.map(String::from_utf8_lossy);
+    let own = name.and_then(|name| Some((join("buckets", &name), scenario.buckets.get(&*name)?)));
+    of_type.into_iter().chain(own).collect()
 }
 
 /// `props` are what `layers` resolve to. A type that is not declared has none, and is reported
@@ -141,18 +116,13 @@ fn check_layers(
     let Some((names, mut problem)) = objection else {
         return Ok(());
     };
-    let sets = |patch: &PropsPatch, name: &str| json!(patch).get(name).is_some();
+    let set_by = |patch: &PropsPatch| names.iter().find(|name| json!(patch).get(name).is_some());
     if let Some(profile) = &scenario.origin.profile
-        && let Some(name) = names.iter().find(|name| sets(&profile.props, name))
+        && let Some(name) = set_by(&profile.props)
     {
         return Err(profile.error(&problem.within(name)));
     }
-    let blamed = layers.iter().rev().find_map(|(path, patch)| {
-        names
-            .iter()
-            .find(|name| sets(patch, name))
-            .map(|name| join(path, name))
-    });
+    let blamed = (layers.iter().rev()).find_map(|(path, patch)| Some(join(path, set_by(patch)?)));
     problem.path = blamed.unwrap_or_default();
     Err(scenario.origin.error(&problem))
 }
@@ -165,43 +135,33 @@ fn objection(
 ) -> Option<([&'static str; 2], Problem)> {
     let n = props.n_val;
     let say =
-        |names, message: String, help: String| Some((names, Problem::new("", message).help(help)));
+        |names, message: &str, help: &str| Some((names, Problem::new("", message).help(help)));
     if let Some((name, quorum)) = props.quorums().into_iter().find(|(_, q)| q.resolve(n) > n) {
         let message =
             format!("{name} = {quorum} is above n_val = {n}, so every request would fail");
-        return say(
-            [name, "n_val"],
-            message,
-            format!("lower {name} to {n} or less, or raise n_val"),
-        );
+        let advice = format!("lower {name} to {n} or less, or raise n_val");
+        return say([name, "n_val"], &message, &advice);
     }
     if n > ring_size {
         let message = format!("n_val = {n} is above the ring's {ring_size} partitions");
-        return say(
-            ["n_val"; 2],
-            message,
-            "lower n_val, or raise cluster.ring_size".into(),
-        );
+        let advice = "lower n_val, or raise cluster.ring_size";
+        return say(["n_val"; 2], &message, advice);
     }
     if props.datatype.is_some() && bucket_type.is_none() {
-        let message = "only a bucket type can have a datatype".into();
-        return say(["datatype"; 2], message, "set it under [types.NAME]".into());
+        let message = "only a bucket type can have a datatype";
+        return say(["datatype"; 2], message, "set it under [types.NAME]");
     }
     match props.problems().first()?.name {
         "dvv_enabled" => say(
             ["last_write_wins", "dvv_enabled"],
-            "Riak refuses last_write_wins together with dvv_enabled".into(),
-            "add dvv_enabled = false; bucket types have it on by default".into(),
+            "Riak refuses last_write_wins together with dvv_enabled",
+            "add dvv_enabled = false; bucket types have it on by default",
         ),
         "allow_mult" => say(
             ["allow_mult", "datatype"],
-            "a data type needs allow_mult".into(),
-            "remove allow_mult = false".into(),
+            "a data type needs allow_mult",
+            "remove allow_mult = false",
         ),
-        name => say(
-            [name; 2],
-            format!("{name} cannot be 0"),
-            "use 1 or more".into(),
-        ),
+        name => say([name; 2], &format!("{name} cannot be 0"), "use 1 or more"),
     }
 }

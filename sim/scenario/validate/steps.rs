@@ -5,24 +5,24 @@ use ringsim_store::{Catalog, Set, ring::NodeSet};
 use super::{
     Checked, declared, node_ref,
     payload::{expects_refusal, job, operation},
-    require, within_limit,
+    refuse, require, within_limit,
 };
 use crate::scenario::{
     Action, IndexQuery, NodeRef, Scenario, Step, StepExpect, Until, Wait, limits,
-    problem::{Problem, suggest},
+    problem::{Problem, Within, suggest},
     source::join,
 };
+
+const NAME_A_NODE: &str = "write a number or a role";
 
 /// Checks a scenario's steps, and gives every node that it ever has.
 pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<NodeSet, Problem> {
     let mut walk = Walk {
-        scenario: Some(scenario),
-        catalog: Some(catalog),
+        whole: Some((scenario, catalog)),
         nodes: NodeSet::first(scenario.cluster.nodes),
         ..Walk::default()
     };
-    walk.list(&scenario.steps, 1, 0)
-        .map_err(|problem| problem.within("steps"))?;
+    walk.list(&scenario.steps, 1, 0).within("steps")?;
     Ok(walk.nodes)
 }
 
@@ -34,8 +34,7 @@ pub(in crate::scenario) fn lone_step(step: &Step) -> Checked {
 /// What the steps so far have brought about.
 #[derive(Default)]
 struct Walk<'a> {
-    scenario: Option<&'a Scenario>,
-    catalog: Option<&'a Catalog>,
+    whole: Option<(&'a Scenario, &'a Catalog)>,
     nodes: NodeSet,
     contexts: Set<&'a str>,
     backgrounds: Set<&'a str>,
@@ -47,10 +46,8 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// `times` is how often the steps run, and `depth` how many steps they are within.
     fn list(&mut self, steps: &'a [Step], times: u64, depth: usize) -> Checked {
-        (1..).zip(steps).try_for_each(|(number, step)| {
-            self.step(step, times, depth)
-                .map_err(|problem| problem.within(number))
-        })
+        let mut numbered = (1..).zip(steps);
+        numbered.try_for_each(|(number, step)| self.step(step, times, depth).within(number))
     }
 
     fn step(&mut self, step: &'a Step, times: u64, depth: usize) -> Checked {
@@ -61,9 +58,10 @@ impl<'a> Walk<'a> {
         {
             job(written)?;
         }
-        if let Some(scenario) = self.scenario {
+        if let Some((scenario, catalog)) = self.whole {
             self.nodes(step, scenario)?;
-            self.names(step, scenario)?;
+            target(step, scenario, catalog)?;
+            self.names(step)?;
         }
         if let Action::Repeat {
             times: again,
@@ -72,30 +70,24 @@ impl<'a> Walk<'a> {
         {
             let times = times.saturating_mul(*again);
             within_limit("times", "steps", times, limits::STEPS)?;
-            self.list(steps, times, depth + 1)
-                .map_err(|problem| problem.within("steps"))?;
+            self.list(steps, times, depth + 1).within("steps")?;
         }
         for (number, during) in (1..).zip(step.action.during()) {
             let checked = self.list(&during.steps, times, depth + 1);
-            checked.map_err(|problem| problem.within(format!("during.{number}.steps")))?;
+            checked.within(format_args!("during.{number}.steps"))?;
         }
         Ok(())
     }
 
     fn size(&mut self, step: &Step, times: u64, depth: usize) -> Checked {
-        require(depth <= limits::NESTING, || {
-            Problem::new(
-                "",
-                format!(
-                    "steps are nested past the limit of {} levels",
-                    limits::NESTING
-                ),
-            )
-        })?;
-        let weight = if let Action::Fill(fill) = &step.action {
-            fill.count
-        } else {
-            1
+        if depth > limits::NESTING {
+            let most = limits::NESTING;
+            let message = format!("steps are nested past the limit of {most} levels");
+            return Err(Problem::new("", message));
+        }
+        let weight = match &step.action {
+            Action::Fill(fill) => fill.count,
+            _ => 1,
         };
         self.count = self.count.saturating_add(times.saturating_mul(weight));
         within_limit("count", "steps", self.count, limits::STEPS)?;
@@ -104,12 +96,8 @@ impl<'a> Walk<'a> {
         }
         require(
             self.waited_seconds <= limits::SIMULATED_TIME.as_secs_f64(),
-            || {
-                Problem::new(
-                    "for",
-                    "the waits add up past the limit of 3650d of simulated time",
-                )
-            },
+            "for",
+            "the waits add up past the limit of 3650d of simulated time",
         )
     }
 
@@ -127,17 +115,10 @@ impl<'a> Walk<'a> {
                 _ => return Err(Problem::new(key, "a new node is named by its number")),
             };
         }
-        for (key, listed) in step
-            .action
-            .nodes()
-            .into_iter()
-            .chain([("via", step.via.as_slice())])
-        {
+        let via = ("via", step.via.as_slice());
+        for (key, listed) in step.action.nodes().into_iter().chain([via]) {
             let check = |node| node_ref(node, &scenario.cluster, &self.nodes);
-            listed
-                .iter()
-                .try_for_each(check)
-                .map_err(|problem| problem.within(key))?;
+            listed.iter().try_for_each(check).within(key)?;
         }
         let partition = match &step.action {
             Action::Wipe { partition, .. } => *partition,
@@ -145,30 +126,22 @@ impl<'a> Walk<'a> {
             _ => None,
         };
         let size = scenario.cluster.ring_size;
-        require(partition.is_none_or(|partition| partition < size), || {
-            Problem::new("partition", "there is no such partition")
-                .help(format!("partitions are numbered from 0 to {}", size - 1))
-        })
+        if partition.is_some_and(|partition| partition >= size) {
+            let advice = format!("partitions are numbered from 0 to {}", size - 1);
+            return refuse("partition", "there is no such partition", advice);
+        }
+        Ok(())
     }
 
-    fn names(&mut self, step: &'a Step, scenario: &Scenario) -> Checked {
-        if !expects_refusal(step) {
-            let bucket_type = scenario.target(step).0;
-            declared(scenario, bucket_type)?;
-            if let Action::Update { op, .. } = &step.action {
-                let name = bucket_type.map(str::as_bytes);
-                let props = self.catalog.and_then(|catalog| catalog.type_props(name));
-                operation(op, props.and_then(|props| props.datatype))?;
-            }
-        }
-        if let Some(name) = step.action.context() {
+    fn names(&mut self, step: &'a Step) -> Checked {
+        if let Some(name) = step
+            .action
+            .context()
+            .filter(|it| !self.contexts.contains(it))
+        {
+            let message = format!("no earlier step saves the context `{name}`");
             let fix = format!("add `save = \"{name}\"` to an earlier get or put");
-            known(name, &self.contexts, fix, || {
-                Problem::new(
-                    "context",
-                    format!("no earlier step saves the context `{name}`"),
-                )
-            })?;
+            return refuse("context", message, or_guess(&fix, name, &self.contexts));
         }
         let backup = step.name.as_deref().unwrap_or_default();
         match &step.action {
@@ -178,12 +151,13 @@ impl<'a> Walk<'a> {
                 let states = ["detection", "handoff", "quiet"];
                 let known: Vec<_> = states.iter().chain(&self.backgrounds).collect();
                 let message = format!("`{name}` is neither a state nor an earlier background step");
-                return Err(Problem::new("until", message).help(suggest(name, &known)));
+                return refuse("until", message, suggest(name, &known));
             }
             Action::Backup => drop(self.backups.insert(backup)),
-            Action::Restore => known(backup, &self.backups, "add a `backup` step".into(), || {
-                Problem::new("name", "no earlier step takes this backup")
-            })?,
+            Action::Restore if !self.backups.contains(backup) => {
+                let advice = or_guess("add a `backup` step", backup, &self.backups);
+                return refuse("name", "no earlier step takes this backup", advice);
+            }
             _ => {}
         }
         self.contexts.extend(step.action.save());
@@ -192,13 +166,24 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn known(name: &str, names: &Set<&str>, fix: String, problem: impl FnOnce() -> Problem) -> Checked {
-    require(names.contains(name), || {
-        match Vec::from_iter(names).as_slice() {
-            [] => problem().help(fix),
-            names => problem().help(format!("{fix}, or {}", suggest(name, names))),
-        }
-    })
+fn or_guess(fix: &str, name: &str, names: &Set<&str>) -> String {
+    match Vec::from_iter(names).as_slice() {
+        [] => fix.to_owned(),
+        names => format!("{fix}, or {}", suggest(name, names)),
+    }
+}
+
+fn target(step: &Step, scenario: &Scenario, catalog: &Catalog) -> Checked {
+    if expects_refusal(step) {
+        return Ok(());
+    }
+    let bucket_type = scenario.target(step).0;
+    declared(scenario, bucket_type)?;
+    if let Action::Update { op, .. } = &step.action {
+        let props = catalog.type_props(bucket_type.map(str::as_bytes));
+        operation(op, props.and_then(|props| props.datatype))?;
+    }
+    Ok(())
 }
 
 fn shared_keys(step: &Step) -> Checked {
@@ -208,58 +193,48 @@ fn shared_keys(step: &Step) -> Checked {
             step.action,
             Action::Props { .. } | Action::Backup | Action::Restore
         );
-    let request_keys = [
+    let has_timeout = step.client_timeout.is_some() && !changes_members;
+    for (key, is_given) in [
         ("via", step.via.is_some() && !is_operators),
         ("client", step.client.is_some()),
         ("params", step.params != Default::default()),
-        (
-            "client_timeout",
-            step.client_timeout.is_some() && !changes_members,
-        ),
-    ];
-    if let Some((key, _)) = request_keys
-        .iter()
-        .find(|(_, given)| *given && !step.is_request())
+        ("client_timeout", has_timeout),
+    ] {
+        if is_given && !step.is_request() {
+            let name = step.action.name();
+            let message = format!("`{name}` is not a request, so it takes no `{key}`");
+            return refuse(key, message, "remove it");
+        }
+    }
+    if step.via == Some(NodeRef::Rest) {
+        return refuse("via", "a request goes to one node", NAME_A_NODE);
+    }
+    if let Some(name) = &step.background
+        && !matches!(name.parse(), Ok(Until::Background(_)))
     {
-        let message = format!(
-            "`{}` is not a request, so it takes no `{key}`",
-            step.action.name()
-        );
-        return Err(Problem::new(*key, message).help("remove it"));
+        let message = format!("`{name}` is a state that `wait` knows");
+        return refuse("background", message, "pick another name");
     }
-    require(!matches!(step.via, Some(NodeRef::Rest)), || {
-        Problem::new("via", "a request goes to one node").help("write a number or a role")
-    })?;
-    if let Some(name) = &step.background {
-        require(matches!(name.parse(), Ok(Until::Background(_))), || {
-            Problem::new(
-                "background",
-                format!("`{name}` is a state that `wait` knows"),
-            )
-            .help("pick another name")
-        })?;
-    }
-    require(step.params.max_results != Some(0), || {
-        Problem::new("params.max_results", "a page needs room for 1 result")
-    })?;
-    step.expect.iter().try_for_each(|expect| {
-        expectation(expect, &step.action).map_err(|problem| problem.within("expect"))
-    })
+    let has_room = step.params.max_results != Some(0);
+    require(
+        has_room,
+        "params.max_results",
+        "a page needs room for 1 result",
+    )?;
+    (step.expect.iter()).try_for_each(|expect| expectation(expect, &step.action).within("expect"))
 }
 
 fn expectation(expect: &StepExpect, action: &Action) -> Checked {
-    require(expect.replicas.is_none() || *action == Action::Peek, || {
-        Problem::new("replicas", "only `peek` answers with replicas")
-    })?;
-    (1..).zip(&expect.any_of).try_for_each(|(number, one)| {
-        expectation(one, action).map_err(|problem| problem.within(join("any_of", number)))
-    })
+    let fits = expect.replicas.is_none() || *action == Action::Peek;
+    require(fits, "replicas", "only `peek` answers with replicas")?;
+    let mut numbered = (1..).zip(&expect.any_of);
+    numbered.try_for_each(|(number, one)| expectation(one, action).within(join("any_of", number)))
 }
 
 fn own_keys(action: &Action) -> Checked {
     let needs = |key: &str, example: &str| {
-        Problem::new(key, format!("`{}` needs `{key}`", action.name()))
-            .help(format!("write {key} = {example}"))
+        let message = format!("`{}` needs `{key}`", action.name());
+        refuse(key, message, format!("write {key} = {example}"))
     };
     let selects_all = matches!(
         action,
@@ -269,36 +244,29 @@ fn own_keys(action: &Action) -> Checked {
             | Action::Release(_)
             | Action::Drop(_)
     );
-    if let Some((key, _)) = action
-        .nodes()
-        .iter()
-        .find(|(_, listed)| listed.is_empty() && !selects_all)
-    {
-        return Err(
-            Problem::new(*key, format!("`{key}` names no node")).help("write a number or a role")
-        );
+    for (key, listed) in action.nodes() {
+        if listed.is_empty() && !selects_all {
+            return refuse(key, format!("`{key}` names no node"), NAME_A_NODE);
+        }
     }
     match action {
-        Action::Put(put) => require(put.add.is_none() || put.value.is_empty(), || {
-            Problem::new("add", "a put takes either `value` or `add`")
-        }),
-        Action::Fill(fill) => require(fill.count > 0, || needs("count", "100")).and_then(|()| {
-            require(fill.from.checked_add_unsigned(fill.count).is_some(), || {
-                Problem::new("from", "the keys' numbers would not fit in 64 bits")
-            })
-        }),
-        Action::Index(query) if query.index.is_empty() => Err(needs("index", "\"age_int\"")),
+        Action::Put(put) if put.add.is_some() && !put.value.is_empty() => {
+            Err(Problem::new("add", "a put takes either `value` or `add`"))
+        }
+        Action::Fill(fill) if fill.count == 0 => needs("count", "100"),
+        Action::Fill(fill) => {
+            let fits = fill.from.checked_add_unsigned(fill.count).is_some();
+            require(fits, "from", "the keys' numbers would not fit in 64 bits")
+        }
+        Action::Index(query) if query.index.is_empty() => needs("index", "\"age_int\""),
         Action::Index(query) => index_bounds(query),
-        Action::Search(search) => require(!search.query.is_empty(), || {
-            needs("query", "\"name_s:Ann\"")
-        }),
-        Action::Walk { links } => require(!links.is_empty(), || {
-            needs("links", "[[\"_\", \"friend\", true]]")
-        }),
+        Action::Search(search) if search.query.is_empty() => needs("query", "\"name_s:Ann\""),
+        Action::Walk { links } if links.is_empty() => needs("links", "[[\"_\", \"friend\", true]]"),
         Action::Partition { groups, .. } => partition(groups),
         Action::Link(link) => require(
             link.node.is_empty() || link.from.is_empty() && link.to.is_empty(),
-            || Problem::new("node", "a link takes either `node`, or `from` and `to`"),
+            "node",
+            "a link takes either `node`, or `from` and `to`",
         ),
         _ => Ok(()),
     }
@@ -308,22 +276,22 @@ fn index_bounds(query: &IndexQuery) -> Checked {
     match (&query.term, &query.range) {
         (None, None) if query.index == "$bucket" => Ok(()),
         (Some(_), None) | (None, Some(_)) => Ok(()),
-        _ => Err(
-            Problem::new("", "an index query takes exactly one of `term` and `range`")
-                .help("write term = \"x\" or range = [1, 100]"),
-        ),
+        _ => {
+            let message = "an index query takes exactly one of `term` and `range`";
+            refuse("", message, "write term = \"x\" or range = [1, 100]")
+        }
     }
 }
 
 fn partition(groups: &[Vec<NodeRef>]) -> Checked {
-    let example = "write groups = [[1, 2], \"rest\"]";
-    require(!groups.is_empty(), || {
-        Problem::new("groups", "there are no groups").help(example)
-    })?;
-    let mut listed = Set::default();
-    match groups.iter().flatten().find(|node| !listed.insert(*node)) {
-        Some(node) => Err(Problem::new("groups", format!("`{node}` is listed twice"))
-            .help("a node is in one group")),
-        None => Ok(()),
+    if groups.is_empty() {
+        let advice = "write groups = [[1, 2], \"rest\"]";
+        return refuse("groups", "there are no groups", advice);
     }
+    let mut listed = Set::default();
+    if let Some(node) = groups.iter().flatten().find(|node| !listed.insert(*node)) {
+        let message = format!("`{node}` is listed twice");
+        return refuse("groups", message, "a node is in one group");
+    }
+    Ok(())
 }

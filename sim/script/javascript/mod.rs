@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::{
     Call, Function, FunctionError, FunctionErrorKind as Kind, ObjectView, Precommit, Result,
-    ScriptFile, undefined,
+    Script, undefined,
 };
 use guard::Guard;
 
@@ -51,7 +51,7 @@ pub(super) struct JavaScript {
 }
 
 impl JavaScript {
-    pub fn start(surroundings: Rc<Surroundings>, files: &[ScriptFile]) -> Result<Self> {
+    pub fn start(surroundings: Rc<Surroundings>, files: &[Script]) -> Result<Self> {
         let failed =
             |error| FunctionError::new(Kind::Fatal, format!("cannot start QuickJS: {error}"));
         let guard = Guard::new(surroundings);
@@ -67,9 +67,9 @@ impl JavaScript {
         runtime.set_interrupt_handler(Some(Box::new(move || {
             handler.interrupt(STEPS_PER_INTERRUPT)
         })));
-        for ScriptFile { name, source } in files {
+        for Script { name, text } in files {
             context.with(|ctx| {
-                let loaded = guard.check(&ctx, Kind::Syntax, spidermonkey::run(&ctx, name, source));
+                let loaded = guard.check(&ctx, Kind::Syntax, spidermonkey::run(&ctx, name, text));
                 loaded.map(drop).map_err(|error| located(error, name))
             })?;
         }
@@ -111,12 +111,8 @@ impl JavaScript {
         function: &Function,
         arguments: [Argument; N],
     ) -> Result<Option<Value>> {
-        let Self {
-            compiled,
-            context,
-            guard,
-        } = self;
-        context.with(|ctx| {
+        let (compiled, guard) = (&mut self.compiled, &self.guard);
+        self.context.with(|ctx| {
             let callee = if let Some(saved) = compiled.get(function) {
                 guard.check(&ctx, Kind::Exception, saved.clone().restore(&ctx))?
             } else {
@@ -183,16 +179,12 @@ fn compile<'js>(
     if let Function::JavaScriptSource(source) = function {
         // An assignment, as in Riak, so that a final semicolon or comment is harmless.
         let wrapped = format!("(function () {{ var $phase = {source}\n; return $phase; }})()");
-        let value = guard.check(
-            ctx,
-            Kind::Syntax,
-            spidermonkey::run(ctx, "source", &wrapped),
-        );
-        let value = value
+        let value = spidermonkey::run(ctx, "source", &wrapped);
+        let value = guard.check(ctx, Kind::Syntax, value);
+        return (value
             .map_err(|error| located(error, "source"))?
-            .into_function();
-        return value
-            .ok_or_else(|| FunctionError::new(Kind::Syntax, "the source is not a function"));
+            .into_function())
+        .ok_or_else(|| FunctionError::new(Kind::Syntax, "the source is not a function"));
     }
     let name = function.to_string();
     let is_path = name
@@ -225,12 +217,10 @@ fn evaluate<'js>(
 fn located(mut error: FunctionError, file: &str) -> FunctionError {
     let line = error.stack.as_deref().and_then(|stack| {
         let (_, place) = stack.split_once(&format!("{file}:"))?;
-        place.split(|c: char| !c.is_ascii_digit()).next()
+        let line = place.split(|c: char| !c.is_ascii_digit()).next()?;
+        Some(format!(", line {line}"))
     });
-    let line = line
-        .map(|line| format!(", line {line}"))
-        .unwrap_or_default();
-    error.message = format!("{file}{line}: {}", error.message);
+    error.message = format!("{file}{}: {}", line.unwrap_or_default(), error.message);
     error
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rquickjs::function::{Opt, Rest};
+use rquickjs::function::{Func, Opt, Rest};
 use rquickjs::{Coerced, Ctx, Exception, Function, Object, Result};
 
 use super::evaluate;
@@ -38,22 +38,13 @@ pub(super) fn install(ctx: &Ctx<'_>, guard: &Guard) -> Result<()> {
     let surroundings = &guard.surroundings;
     let math: Object = ctx.globals().get("Math")?;
     for (name, portable) in PORTABLE_MATH {
-        math.set(
-            name,
-            Function::new(ctx.clone(), move |x| portable(number(x)))?,
-        )?;
+        math.set(name, Func::new(move |x| portable(number(x))))?;
     }
     let atan2 = |y, x| libm::atan2(number(y), number(x));
-    math.set("atan2", Function::new(ctx.clone(), atan2)?)?;
-    math.set(
-        "pow",
-        Function::new(ctx.clone(), |x, y| power(number(x), number(y)))?,
-    )?;
+    math.set("atan2", Func::new(atan2))?;
+    math.set("pow", Func::new(|x, y| power(number(x), number(y))))?;
     let draws = Rc::clone(surroundings);
-    math.set(
-        "random",
-        Function::new(ctx.clone(), move || draws.random())?,
-    )?;
+    math.set("random", Func::new(move || draws.random()))?;
 
     let log = |Rest(parts): Rest<Coerced<String>>| {
         if let [file, message, ..] = &parts[..] {
@@ -61,8 +52,7 @@ pub(super) fn install(ctx: &Ctx<'_>, guard: &Guard) -> Result<()> {
         }
         true
     };
-    ctx.globals()
-        .set("ejsLog", Function::new(ctx.clone(), log)?)?;
+    ctx.globals().set("ejsLog", Func::new(log))?;
 
     let clock = Rc::clone(surroundings);
     let now = Function::new(ctx.clone(), move || clock.now_millis() as f64)?;

@@ -14,7 +14,7 @@ fn clj(source: &str) -> Function {
 
 #[test]
 fn a_word_count_survives_missing_keys_and_a_second_reduce() {
-    let engines = &mut Engines::new(1);
+    let engines = &mut seeded(1);
     let (mapper, reducer) = (clj(COUNT_MAP), clj(COUNT_REDUCE));
     let mut items = map(engines, &mapper, "to be, or").unwrap();
     assert_eq!(items, [json!([["to", 1], ["be", 1], ["or", 1]])]);
@@ -80,7 +80,7 @@ fn maps_read_json() {
     ] {
         let function = clj(&format!("#(-> ({parse}) :a :b (/ 2))"));
         assert_eq!(
-            map(&mut Engines::new(1), &function, r#"{"a": {"b": 3}}"#).unwrap(),
+            map(&mut seeded(1), &function, r#"{"a": {"b": 3}}"#).unwrap(),
             [1.5]
         );
     }
@@ -89,7 +89,7 @@ fn maps_read_json() {
 #[test]
 fn draws_and_time_are_simulated() {
     let function = clj("(fn [_] [(rand) (shuffle (range 9)) (System/currentTimeMillis)])");
-    let result = |seed| map(&mut Engines::new(seed), &function, "").unwrap();
+    let result = |seed| map(&mut seeded(seed), &function, "").unwrap();
     assert_eq!(result(1), result(1));
     assert_ne!(result(1), result(2));
     assert_eq!(result(1)[0][2], NOW / 1000);

@@ -17,10 +17,11 @@ fn value_of(expression: &str) -> Value {
 }
 
 fn with_file(source: &str) -> Engines {
-    Engines::new(1).with_javascript([ScriptFile {
+    let file = Script {
         name: "shop.js".into(),
-        source: source.into(),
-    }])
+        text: source.into(),
+    };
+    Engines::new(1, vec![file], Registry::new(), Limits::default())
 }
 
 #[test]
@@ -39,9 +40,7 @@ fn a_map_sees_the_object_as_riak_gives_it() {
     });
     let echo =
         js("function (v, keyData, arg) { return [v.bucket, v.key, v.values, keyData, arg] }");
-    let seen = Engines::new(1)
-        .map(call(&echo), &input(Some(&object)))
-        .unwrap();
+    let seen = seeded(1).map(call(&echo), &input(Some(&object))).unwrap();
     let live = json!({"data": "hi", "metadata": {
         "Links": [["b2", "k2", "tag"]],
         "X-Riak-VTag": "4v5xOg4bVwUYZdMkqf0d6I",
@@ -115,7 +114,7 @@ fn built_in_reduces_keep_riaks_oddities() {
             arg: arg.as_ref(),
             ..call(&function)
         };
-        let result = Engines::new(1).reduce(call, serde_json::from_value(values).unwrap());
+        let result = seeded(1).reduce(call, serde_json::from_value(values).unwrap());
         assert_eq!(Value::from(result.unwrap()), expected, "{name}");
     }
     assert!(reduce(&named("Riak.filterNotFound"), json!([null])).is_err());
@@ -124,7 +123,7 @@ fn built_in_reduces_keep_riaks_oddities() {
 
 #[test]
 fn built_in_maps_read_the_first_sibling() {
-    let engines = &mut Engines::new(1);
+    let engines = &mut seeded(1);
     assert_eq!(
         map(engines, &named("Riak.mapValues"), "[1]").unwrap(),
         ["[1]"]
@@ -154,7 +153,7 @@ fn built_in_maps_read_the_first_sibling() {
 
 #[test]
 fn data_must_be_utf8() {
-    let result = Engines::new(1).map(
+    let result = seeded(1).map(
         call(&named("Riak.mapValues")),
         &input(Some(&object(b"\xff"))),
     );
@@ -234,7 +233,7 @@ fn dates_follow_simulated_time_in_utc() {
 fn random_follows_the_seed() {
     let function = js("function () { return [Math.random(), Math.random()] }");
     let draws = |seed| {
-        let engines = &mut Engines::new(seed);
+        let engines = &mut seeded(seed);
         [(); 2].map(|()| map(engines, &function, "").unwrap())
     };
     let [first, second] = draws(1);
@@ -341,7 +340,7 @@ fn the_watchdog_is_fatal() {
         real_time: Duration::ZERO,
         ..Limits::default()
     };
-    let engines = &mut Engines::new(1).with_limits(limits);
+    let engines = &mut limited(limits);
     let error = map(engines, &js("function () { for (;;); }"), "").unwrap_err();
     assert_eq!(error.kind, Kind::Fatal);
     assert_eq!(engines.fatal(), Some(&error));

@@ -55,14 +55,20 @@ fn map(engines: &mut Engines, function: &Function, data: &str) -> Result<Vec<Val
 
 fn reduce(function: &Function, values: Value) -> Result<Value> {
     let values = serde_json::from_value(values).unwrap();
-    Engines::new(1)
-        .reduce(call(function), values)
-        .map(Value::from)
+    seeded(1).reduce(call(function), values).map(Value::from)
+}
+
+fn seeded(seed: u64) -> Engines {
+    Engines::new(seed, Vec::new(), Registry::new(), Limits::default())
+}
+
+fn limited(limits: Limits) -> Engines {
+    Engines::new(1, Vec::new(), Registry::new(), limits)
 }
 
 /// Small enough for runaway scripts to end at once in a debug build.
 fn tight() -> Engines {
-    Engines::new(1).with_limits(Limits {
+    limited(Limits {
         steps: 500_000,
         memory: 8 << 20,
         ..Limits::default()
@@ -71,7 +77,7 @@ fn tight() -> Engines {
 
 #[test]
 fn no_engine_starts_until_a_script_runs() {
-    let mut engines = Engines::new(1);
+    let mut engines = seeded(1);
     engines.load().unwrap();
     let marker = engines
         .map(call(&js("not even parsed")), &input(None))
@@ -94,7 +100,7 @@ fn registered_functions_are_found_by_name_and_role() {
         .reduce("m", "crash", |values, _| Ok(vec![values[9].clone()]))
         .precommit("m", "hook", |_| Ok(Precommit::Fail(None)))
         .postcommit("m", "hook", |_| Ok(()));
-    let mut engines = Engines::new(1).with_registry(registry);
+    let mut engines = Engines::new(1, Vec::new(), registry, Limits::default());
     let named = |name: &str| Function::Erlang {
         module: "m".into(),
         function: name.into(),
