@@ -5,9 +5,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
+use itertools::Itertools;
+use serde::Serialize;
 
-use super::Error;
-use crate::scenario::{LoadOptions, Profile, Scenario, Setting};
+use super::{Error, output};
+use crate::scenario::{LoadOptions, Profile, Scenario, Setting, builtin};
 pub use crate::scenario::{Seeds, Shard};
 use crate::sweep::STACK_BYTES;
 
@@ -59,11 +61,8 @@ impl Overrides {
 
 /// `names`, with each folder, on disk or built in, replaced by the scenarios in it.
 pub fn expand_all(names: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
-    let mut expanded = Vec::new();
-    for name in names {
-        expanded.extend(crate::scenario::builtin::expand(name)?);
-    }
-    Ok(expanded)
+    let expanded = names.iter().map(|name| builtin::expand(name));
+    expanded.flatten_ok().collect()
 }
 
 /// `--jobs`.
@@ -96,4 +95,14 @@ pub struct Format {
     /// Print one JSON document instead of text
     #[arg(long)]
     pub json: bool,
+}
+
+impl Format {
+    /// Prints a command's result: its `document`, or else its `text`.
+    pub fn print(self, document: &impl Serialize, text: impl Fn() -> String) -> Result<(), Error> {
+        match self.json {
+            true => output::print_json(document),
+            false => output::print(text()),
+        }
+    }
 }

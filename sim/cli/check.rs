@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Error, Outcome, Status, args::Format, output};
+use super::{Error, Outcome, Status, args::Format};
 use crate::check::{Assessment, DEFAULT_STEPS, Verdict, check_imported};
 use crate::history::file::{Dialect, FailedCas, Imported, Model, NilRead, Options, StaleReads};
 use crate::words::counted;
@@ -87,20 +87,12 @@ pub(super) fn run(args: Args) -> Outcome {
         })
     });
     let reports = reports.collect::<Result<Vec<_>, Error>>()?;
-    let verdict = reports
-        .iter()
-        .map(|report| report.assessment.finding.verdict)
-        .max()
-        .unwrap_or_default();
-    match (&reports[..], args.format.json) {
-        ([report], true) => output::print_json(report)?,
-        (files, true) => output::print_json(&Several { verdict, files })?,
-        (files, false) => output::print(
-            files
-                .iter()
-                .map(|file| text(file, args.model))
-                .collect::<String>(),
-        )?,
+    let verdicts = reports.iter().map(|it| it.assessment.finding.verdict);
+    let verdict = verdicts.max().unwrap_or_default();
+    let texts = || reports.iter().map(|it| text(it, args.model)).collect();
+    match &reports[..] {
+        [report] => args.format.print(report, texts)?,
+        files => args.format.print(&Several { verdict, files }, texts)?,
     }
     Ok(match verdict {
         Verdict::Holds => Status::Passed,

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::{
     Error, Outcome, Status,
     args::{Format, Overrides, Seeds, expand_all},
@@ -69,20 +71,16 @@ impl Args {
                 name => names.push(name),
             }
         }
-        let mut profiles: Vec<_> = names.iter().map(Profile::load).collect::<Result<_, _>>()?;
-        if profiles.is_empty() && self.axes.is_empty() {
-            profiles = match options.profile.take() {
-                Some(only) => vec![only],
-                None => DEFAULT_PROFILES
-                    .iter()
-                    .map(Profile::load)
-                    .collect::<Result<_, _>>()?,
-            };
-        }
-        Ok(Tunings {
-            profiles,
-            axes: self.axes.clone(),
-        })
+        let load = |names: &[&str]| names.iter().map(Profile::load).try_collect();
+        let axes = self.axes.clone();
+        let profiles = if !names.is_empty() || !axes.is_empty() {
+            load(&names)?
+        } else if let Some(only) = options.profile.take() {
+            vec![only]
+        } else {
+            load(&DEFAULT_PROFILES)?
+        };
+        Ok(Tunings { profiles, axes })
     }
 }
 
@@ -109,18 +107,14 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, style: S
             .write_all(folder, &report::files(&comparison)?)?;
     }
     sweep.finish()?;
-    if style.format.json {
-        output::print_json(&comparison)?;
-    } else if style.csv {
-        output::print(report::csv(&comparison))?;
-    } else {
-        output::print(report::terminal(&comparison, style.full))?;
-    }
-    if let Some(folder) = out {
-        let page = folder.join("report.html");
+    style.format.print(&comparison, || match style.csv {
+        true => report::csv(&comparison),
+        false => report::terminal(&comparison, style.full),
+    })?;
+    if let Some(page) = out.map(|folder| folder.join("report.html")) {
+        let page = page.display();
         output::note(format!(
-            "Wrote {}, and beside it Markdown, JSON and CSV.",
-            page.display()
+            "Wrote {page}, and beside it Markdown, JSON and CSV."
         ));
     }
     Ok(Status::Passed)

@@ -55,9 +55,6 @@ pub(super) fn run(args: Args) -> Outcome {
         files.write(path, page(&explanation)?)?;
         output::note(format!("Wrote {}.", path.display()));
     }
-    match args.format.json {
-        true => output::print_json(&explanation)?,
-        false => output::print(terminal(&explanation))?,
-    }
+    args.format.print(&explanation, || terminal(&explanation))?;
     Ok(explanation.status)
 }

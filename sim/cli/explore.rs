@@ -85,19 +85,13 @@ pub(super) fn finish(
         found.shrink(search.scenario(), &stop, || bar.inc(1));
     }
     if let Some(folder) = out {
-        save(
-            &mut found,
-            folder,
-            &Files::sparing_scenarios([search.scenario()]),
-        )?;
+        let files = Files::sparing_scenarios([search.scenario()]);
+        save(&mut found, folder, &files)?;
     }
     if !found.interrupted {
         sweep.finish()?;
     }
-    match format.json {
-        true => output::print_json(&found)?,
-        false => output::print(report::explore::terminal(&found))?,
-    }
+    format.print(&found, || report::explore::terminal(&found))?;
     Ok(found.status())
 }
 
@@ -110,17 +104,12 @@ fn save(found: &mut Exploration, folder: &Path, files: &Files) -> Result<(), Err
         };
         let count = counts.entry(group.check.clone()).or_default();
         *count += 1;
-        let name = format!(
-            "{}-{count}.toml",
-            group.check.replace(|c: char| !c.is_alphanumeric(), "-")
-        );
+        let stem = group.check.replace(|c: char| !c.is_alphanumeric(), "-");
+        let name = format!("{stem}-{count}.toml");
         contents.push((name.clone(), example.text.clone()));
         group.shrunk = Some(name);
     }
-    contents.push((
-        "explore.json".into(),
-        format!("{:#}\n", serde_json::json!(found)),
-    ));
+    contents.push(("explore.json".into(), report::json_file(found)));
     files.write_all(folder, &contents)?;
     for name in found.groups_mut().filter_map(|group| group.shrunk.as_mut()) {
         *name = folder.join(&name).display().to_string();

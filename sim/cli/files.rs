@@ -18,12 +18,8 @@ pub struct Files {
 impl Files {
     /// A writer that refuses to replace any of `inputs`.
     pub fn sparing<P: AsRef<Path>>(inputs: impl IntoIterator<Item = P>) -> Self {
-        let inputs = inputs
-            .into_iter()
-            .filter_map(|input| fs::canonicalize(input).ok());
-        Self {
-            inputs: inputs.collect(),
-        }
+        let inputs = inputs.into_iter().flat_map(fs::canonicalize).collect();
+        Self { inputs }
     }
 
     /// A writer that spares the files, scripts and profiles of `scenarios`.
@@ -82,10 +78,7 @@ fn replace(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) 
     };
     let existing = fs::metadata(path).ok();
     // A device or a pipe, such as /dev/stdout, must not be renamed over.
-    if existing
-        .as_ref()
-        .is_some_and(|existing| !existing.is_file())
-    {
+    if existing.as_ref().is_some_and(|it| !it.is_file()) {
         return fill(&File::options().write(true).open(path)?);
     }
     let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -96,10 +89,8 @@ fn replace(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) 
         draft.as_file().set_permissions(existing.permissions())?;
     }
     fill(draft.as_file())?;
-    draft
-        .persist(real)
-        .map(drop)
-        .map_err(|failure| failure.error)
+    draft.persist(real)?;
+    Ok(())
 }
 
 #[cfg(test)]

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Error, Outcome, Status, args::Format, output};
+use super::{Error, Outcome, Status, args::Format};
 use crate::registry::{Better, Check, Metric};
+use crate::report::paint::widest;
 use crate::scenario::{LoadOptions, Profile, Scenario, builtin};
 use crate::words::Unit;
 
@@ -80,37 +81,25 @@ pub(super) fn run(args: Args) -> Outcome {
             .collect(),
         metrics: metrics.map(metric).collect(),
     };
-    if args.format.json {
-        output::print_json(&listing)?;
-    } else {
+    args.format.print(&listing, || {
         let sections = [
             section("Scenarios", &listing.scenarios),
             section("Profiles", &listing.profiles),
             section("Checks", &listing.checks),
             section("Metrics", &listing.metrics),
         ];
-        output::print(sections.join("\n"))?;
-    }
+        sections.join("\n")
+    })?;
     Ok(Status::Passed)
 }
 
 fn section(heading: &str, entries: &[Entry]) -> String {
-    let width = entries
-        .iter()
-        .map(|entry| entry.name.len())
-        .max()
-        .unwrap_or(0);
+    let width = widest(entries.iter().map(|entry| &entry.name));
     let mut text = format!("{heading}\n");
-    for Entry {
-        name,
-        title,
-        variants,
-        ..
-    } in entries
-    {
-        text += &format!("  {name:width$}  {title}");
-        if !variants.is_empty() {
-            text += &format!(" (variants: {})", variants.join(", "));
+    for entry in entries {
+        text += &format!("  {:width$}  {}", entry.name, entry.title);
+        if !entry.variants.is_empty() {
+            text += &format!(" (variants: {})", entry.variants.join(", "));
         }
         text += "\n";
     }

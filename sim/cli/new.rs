@@ -32,24 +32,17 @@ pub(super) fn run(args: Args) -> Outcome {
         return Ok(Status::Passed);
     };
     // Such a file would hide the built-in scenario, and a copy was probably meant.
-    if builtin::scenarios()
-        .iter()
-        .any(|scenario| file.as_os_str() == scenario.name)
-    {
-        let name = file.display();
+    let name = file.to_string_lossy();
+    if builtin::scenarios().iter().any(|it| it.name == name) {
         let error = Error::new(format!("{name} is the name of a built-in scenario"));
         return Err(error.with_help(format!("to copy it: ringsim new mine.toml --from {name}")));
     }
     if file.exists() && !args.force {
-        let error = Error::new(format!("{} already exists", file.display()));
+        let error = Error::new(format!("{name} already exists"));
         return Err(error.with_help("name another file, or add --force"));
     }
-    let files = Files::sparing(&args.from);
-    let name = file.to_string_lossy();
-    files.write(file, scenario.copy_as(&name)?)?;
-    output::note(format!(
-        "Wrote {name}. Next: ringsim run {}",
-        shell_quote(&name)
-    ));
+    Files::sparing(&args.from).write(file, scenario.copy_as(&name)?)?;
+    let quoted = shell_quote(&name);
+    output::note(format!("Wrote {name}. Next: ringsim run {quoted}"));
     Ok(Status::Passed)
 }

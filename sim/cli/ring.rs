@@ -2,16 +2,13 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use ringsim_store::{
-    props::Props,
-    ring::{Hash, NodeId, NodeSet, Ring},
-};
+use itertools::Itertools;
+use ringsim_store::ring::{Hash, NodeId, NodeSet, Ring};
 use serde::Serialize;
 
 use super::{
     Error, Outcome, Status,
     args::{Format, Overrides},
-    output,
 };
 use crate::scenario::Scenario;
 
@@ -81,15 +78,10 @@ pub(super) fn run(args: Args) -> Outcome {
         owners: ring.owners(),
         placement: place(&args, &scenario, &ring, &up)?,
     };
-    if args.format.json {
-        output::print_json(&report)?;
-    } else {
-        output::print(ownership(&ring, nodes, &up))?;
-        report
-            .placement
-            .iter()
-            .try_for_each(|placement| output::print(placement.text()))?;
-    }
+    args.format.print(&report, || {
+        let placement = report.placement.as_ref().map(Placement::text);
+        ownership(&ring, nodes, &up) + &placement.unwrap_or_default()
+    })?;
     Ok(Status::Passed)
 }
 
@@ -107,17 +99,8 @@ fn place(
         key =
             hex::decode(key).map_err(|cause| Error::new(format!("the key is not hex: {cause}")))?;
     }
-    let bucket_type = args
-        .bucket_type
-        .as_deref()
-        .or(scenario.bucket_type.as_deref());
-    let props = scenario.props(bucket_type, bucket).unwrap_or_else(|| {
-        let profile = scenario.origin.profile.iter().map(|profile| &profile.props);
-        let own = scenario.buckets.get(&*String::from_utf8_lossy(bucket));
-        profile.chain(own).fold(Props::typed(), |props, patch| {
-            props.with(patch, scenario.cluster.nodes)
-        })
-    });
+    let bucket_type = scenario.type_or_default(&args.bucket_type);
+    let props = scenario.props_of_any_type(bucket_type, bucket);
     let hash = Hash::of(bucket_type.map(str::as_bytes), bucket, &key);
     let first = ring.partition_of(hash.position());
     let preflist = ring.preflist(first, props.n_val.into(), up, props.sloppy_quorum);
@@ -134,22 +117,13 @@ fn place(
 }
 
 fn ownership(ring: &Ring, nodes: u16, up: &NodeSet) -> String {
-    let mut text = format!(
-        "Ring of {} partitions\n  node   share  partitions\n",
-        ring.size()
-    );
+    let size = ring.size();
+    let mut text = format!("Ring of {size} partitions\n  node   share  partitions\n");
     for node in (1..=nodes).map(NodeId) {
-        let owned: Vec<_> = ring
-            .owned_by(node)
-            .map(|partition| partition.to_string())
-            .collect();
-        let share = 100.0 * owned.len() as f64 / ring.size() as f64;
+        let owned = ring.owned_by(node).join(" ");
+        let share = 100.0 * ring.owned_by(node).count() as f64 / size as f64;
         let state = if up.contains(node) { "" } else { " (down)" };
-        text += &format!(
-            "  {:>4}  {share:>5.1}%  {}{state}\n",
-            node.0,
-            owned.join(" ")
-        );
+        text += &format!("  {:>4}  {share:>5.1}%  {owned}{state}\n", node.0);
     }
     text
 }
@@ -157,15 +131,10 @@ fn ownership(ring: &Ring, nodes: u16, up: &NodeSet) -> String {
 impl Placement {
     fn text(&self) -> String {
         let mut text = format!("\nHash {}\n  partition  node  role      index\n", self.hash);
-        for Vnode {
-            partition,
-            index,
-            node,
-            primary,
-        } in &self.preflist
-        {
-            let role = if *primary { "primary" } else { "fallback" };
-            text += &format!("  {partition:>9}  {:>4}  {role:8}  {index}\n", node.0);
+        for vnode in &self.preflist {
+            let (partition, node, index) = (vnode.partition, vnode.node.0, &vnode.index);
+            let role = if vnode.primary { "primary" } else { "fallback" };
+            text += &format!("  {partition:>9}  {node:>4}  {role:8}  {index}\n");
         }
         text
     }

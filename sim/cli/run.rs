@@ -53,10 +53,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Outcome {
     let scenarios = args.overrides.load_all(&args.scenarios)?;
     let files = Files::sparing_scenarios(&scenarios);
-    args.history
-        .iter()
-        .chain(&args.junit)
-        .try_for_each(|path| files.check(path))?;
+    (args.history.iter().chain(&args.junit)).try_for_each(|path| files.check(path))?;
     if args.history.is_some() && args.history == args.junit {
         return Err(Error::new("--history and --junit name the same file"));
     }
@@ -89,11 +86,7 @@ fn one(args: &Args, scenario: &Scenario, files: &Files) -> Result<Case, Error> {
         files.write_with(path, |out| run.history.write(file::Format::of(path), out))?;
     }
     let report = RunReport::new(scenario, &run);
-    if args.format.json {
-        output::print_json(&report)?;
-    } else {
-        output::print(report.text())?;
-    }
+    args.format.print(&report, || report.text())?;
     if let Some(recorded) = &args.fingerprint {
         compare_fingerprints(recorded, &report.fingerprint);
     }
@@ -129,13 +122,8 @@ fn many(args: &Args, scenarios: &[Scenario]) -> Result<Vec<Case>, Error> {
         scenarios,
         seeds: args.seeds.or(one_seed),
     };
-    let cases = args
-        .jobs
-        .install(|| all.run(&mut with_bar(Sweep::default())))??;
-    if args.format.json {
-        output::print_json(&suite::json(&cases))?;
-    } else {
-        output::print(suite::text(&cases))?;
-    }
+    let run = || all.run(&mut with_bar(Sweep::default()));
+    let cases = args.jobs.install(run)??;
+    (args.format).print(&suite::json(&cases), || suite::text(&cases))?;
     Ok(cases)
 }

@@ -98,10 +98,7 @@ fn announce(addresses: &Addresses, format: Format) -> Result<(), Error> {
     for (number, node) in (1..).zip(&addresses.nodes) {
         text += &format!("node {number:<3} http://{}  pb {}\n", node.http, node.pb);
     }
-    output::print(format_args!(
-        "{text}control  http://{}\n",
-        addresses.control
-    ))?;
+    output::print(format!("{text}control  http://{}\n", addresses.control))?;
     output::note("This cluster is for tests, and keeps its data in memory. Ctrl-C stops it.");
     Ok(())
 }

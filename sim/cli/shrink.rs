@@ -47,9 +47,9 @@ pub(super) fn run(args: Args) -> Outcome {
     let shrunk = shrink(&scenario, seed, args.check.map(Goal::Check))?;
     let name = args.out.as_ref().map(|path| path.display().to_string());
     let text = shrunk.to_text(name.as_deref().unwrap_or_default());
-    args.out
-        .iter()
-        .try_for_each(|path| files.write(path, &text))?;
+    if let Some(path) = &args.out {
+        files.write(path, &text)?;
+    }
 
     let steps = shrunk.scenario.steps.len() as u64;
     let check = shrunk.goal.name();

@@ -38,8 +38,8 @@ impl Sweeping {
             return Ok(with_bar(Sweep::default()));
         };
         let journal = Journal::open(folder, command, plan, self.shard)?;
-        let (path, results) = (journal.path().display(), journal.results());
-        if journal.started_over() {
+        let (path, results) = (journal.path.display(), journal.results());
+        if journal.started_over {
             output::note(format!("Starting over: {path} was of other inputs."));
         } else if results > 0 {
             output::note(format!("Resuming: {path} already has {results} runs."));
@@ -69,12 +69,8 @@ pub fn with_bar(sweep: Sweep) -> Sweep {
 pub fn finish_shard(sweep: Sweep, format: Format) -> Outcome {
     let shard = sweep.shard().unwrap_or(Shard::WHOLE);
     sweep.finish()?;
-    if format.json {
-        output::print_json(&json!({ "shard": shard.number, "of": shard.of }))?;
-    } else {
-        output::print(format!(
-            "Shard {shard} is done. When all are, run `ringsim merge DIR... --out DIR`.\n"
-        ))?;
-    }
+    format.print(&json!({ "shard": shard.number, "of": shard.of }), || {
+        format!("Shard {shard} is done. When all are, run `ringsim merge DIR... --out DIR`.\n")
+    })?;
     Ok(Status::Passed)
 }

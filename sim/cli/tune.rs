@@ -6,7 +6,6 @@ use super::{
     Outcome, Status,
     args::{Format, Overrides, Seeds},
     files::Files,
-    output,
     sweeping::{self, Sweeping},
 };
 use crate::{
@@ -14,7 +13,7 @@ use crate::{
         Axis,
         tune::{Goal, Objective, Plan, Requirement, Scope},
     },
-    report::compare::Advice,
+    report::{compare::Advice, json_file},
     sweep::Sweep,
 };
 
@@ -67,13 +66,11 @@ pub(super) fn run(args: Args) -> Outcome {
         objective,
     };
     let profile = args.overrides.options()?.profile;
+    let (fixed, buckets) = profile.map(|it| (it.props, it.buckets)).unwrap_or_default();
     let scope = Scope {
         axes: args.axes,
-        fixed: profile
-            .as_ref()
-            .map(|it| it.props.clone())
-            .unwrap_or_default(),
-        buckets: profile.map(|it| it.buckets).unwrap_or_default(),
+        fixed,
+        buckets,
         screen: args.screen,
         exhaustive: args.exhaustive,
     };
@@ -94,26 +91,17 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, format: 
     if let Some(folder) = out {
         // With no winner, the file must not keep that of an earlier search, nor load as a profile.
         let none = "# No tuning met the requirements; see tune.json.\nno_tuning = true\n";
-        let mut files = vec![(
-            "tune.json".to_owned(),
-            format!("{:#}\n", serde_json::json!(advice)),
-        )];
+        let mut files = vec![("tune.json".to_owned(), json_file(&advice))];
         if advice.profile.is_some() || folder.join("best.toml").exists() {
-            files.push((
-                "best.toml".into(),
-                advice.profile.clone().unwrap_or(none.into()),
-            ));
+            let best = advice.profile.as_deref().unwrap_or(none);
+            files.push(("best.toml".into(), best.into()));
         }
         Files::sparing_scenarios(plan.scenarios()).write_all(folder, &files)?;
     }
     sweep.finish()?;
-    match format.json {
-        true => output::print_json(&advice)?,
-        false => output::print(advice.terminal())?,
-    }
-    Ok(if tuning.best.is_some() {
-        Status::Passed
-    } else {
-        Status::Failed
+    format.print(&advice, || advice.terminal())?;
+    Ok(match tuning.best {
+        Some(_) => Status::Passed,
+        None => Status::Failed,
     })
 }

@@ -2,18 +2,16 @@
 
 use std::fmt::Write;
 
+use itertools::chain;
+
 use crate::explore::{Exploration, Group};
 use crate::words::{counted, listed};
 
 /// Each group with its rate, cause, replay command and shrunk example.
 pub fn terminal(exploration: &Exploration) -> String {
-    let Exploration {
-        scenario,
-        failures,
-        expected,
-        ..
-    } = exploration;
-    let mut text = format!("{scenario}: {}", counted(exploration.seeds, "seed"));
+    let (failures, expected) = (&exploration.failures, &exploration.expected);
+    let seeds = counted(exploration.seeds, "seed");
+    let mut text = format!("{}: {seeds}", exploration.scenario);
     if exploration.interrupted {
         text.push_str(" before it was interrupted");
     }
@@ -23,10 +21,7 @@ pub fn terminal(exploration: &Exploration) -> String {
     };
     // One example of each check is enough to read; `--out` and `--json` have them all.
     let shortest = |group: &Group| {
-        let alike = failures
-            .iter()
-            .chain(expected)
-            .filter(|it| it.check == group.check);
+        let alike = chain!(failures, expected).filter(|it| it.check == group.check);
         let best = alike.min_by_key(|it| it.example_steps());
         best.is_some_and(|best| std::ptr::eq(best, group))
     };
@@ -36,10 +31,7 @@ pub fn terminal(exploration: &Exploration) -> String {
         }
     }
     for check in &exploration.never_violated {
-        _ = writeln!(
-            text,
-            "\n{check} should be violated sometimes, and no seed did that"
-        );
+        text += &format!("\n{check} should be violated sometimes, and no seed did that\n");
     }
     for check in &exploration.never_applied {
         _ = writeln!(text, "\n{check} had nothing to judge in any seed");
@@ -57,22 +49,14 @@ fn write_group(text: &mut String, group: &Group, remark: &str, in_full: bool) {
     };
     _ = writeln!(text, "\n{}{remark}: {}{faults}", group.check, group.cause);
     let (seeds, percent) = (counted(group.count, "seed"), group.rate * 100.0);
-    let digits = if percent < 0.1 { 3 } else { 1 };
-    _ = writeln!(
-        text,
-        "  {seeds} ({percent:.digits$}%), first {}",
-        group.first_seed
-    );
+    let (digits, first) = (if percent < 0.1 { 3 } else { 1 }, group.first_seed);
+    _ = writeln!(text, "  {seeds} ({percent:.digits$}%), first {first}");
     if !group.witness.is_empty() {
         _ = writeln!(text, "  {}", group.witness);
     }
     _ = writeln!(text, "  {}", group.replay);
     if let Some(why) = &group.why_not_shorter {
-        let how_far = if group.example.is_some() {
-            " further"
-        } else {
-            ""
-        };
+        let how_far = group.example.as_ref().map_or("", |_| " further");
         _ = writeln!(text, "  It could not be shrunk{how_far}: {why}.");
     }
     let Some(example) = &group.example else {

@@ -6,3 +6,8 @@ pub mod explore;
 pub mod paint;
 pub mod run;
 pub mod suite;
+
+/// The text of a JSON file.
+pub fn json_file(document: &impl serde::Serialize) -> String {
+    format!("{:#}\n", serde_json::json!(document))
+}

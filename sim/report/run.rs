@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, fmt::Write, time::Duration};
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::paint::Paint;
+use super::paint::{Paint, widest};
 use super::suite::notes;
 use crate::check::{Analysis, Checks, Finding, Metrics, Verdict};
 use crate::explore::suite::Note;
@@ -48,15 +49,12 @@ impl<'a> RunReport<'a> {
     /// The report of `run`, which was of `scenario`.
     pub fn new(scenario: &'a Scenario, run: &'a Run) -> Self {
         let fingerprint = run.history.fingerprint();
+        let bucket = |it: &Analysis| json!({"checks": it.checks, "metrics": numbers(&it.metrics)});
         RunReport {
             format: FORMAT,
             scenario: scenario.name(),
             variant: scenario.origin.variant.as_deref(),
-            profile: scenario
-                .origin
-                .profile
-                .as_ref()
-                .map(|profile| profile.name.as_str()),
+            profile: scenario.origin.profile.as_ref().map(|it| it.name.as_str()),
             seed: run.seed,
             version: env!("CARGO_PKG_VERSION"),
             passed: run.passed(),
@@ -65,13 +63,7 @@ impl<'a> RunReport<'a> {
             checks: &run.checks,
             metrics: numbers(&run.metrics),
             buckets: (run.buckets.iter())
-                .map(|(name, it)| {
-                    let (checks, metrics) = (&it.checks, numbers(&it.metrics));
-                    (
-                        name.as_str(),
-                        json!({ "checks": checks, "metrics": metrics }),
-                    )
-                })
+                .map(|(name, it)| (name.as_str(), bucket(it)))
                 .collect(),
             unmet: Note::all(scenario, &run.misses),
             warnings: Note::all(scenario, &run.warnings),
@@ -136,10 +128,8 @@ fn numbers(metrics: &Metrics) -> serde_json::Map<String, Value> {
         true => json!(value as i64),
         false => json!(value),
     };
-    (metrics
-        .iter()
-        .map(|(name, value)| (name.to_string(), number(*value))))
-    .collect()
+    let named = |(name, value): (&Metric, &f64)| (name.to_string(), number(*value));
+    metrics.iter().map(named).collect()
 }
 
 fn is_count(value: f64) -> bool {
@@ -165,19 +155,11 @@ fn steps(steps: &[Step], reports: &[StepReport]) -> String {
         .filter(|(n, (_, report))| *n <= ENDS || n + ENDS > steps.len() || !report.met)
         .map(|(n, (step, report))| (n, describe(step), step, report))
         .collect();
-    let width = shown
-        .iter()
-        .map(|row| row.1.chars().count())
-        .max()
-        .unwrap_or(0);
+    let width = widest(shown.iter().map(|row| &row.1));
     let (mut text, mut last) = (String::new(), 0);
     for (number, description, step, report) in shown {
-        if number > last + 1 {
-            let _ = writeln!(
-                text,
-                "      … {} steps; --json has them all",
-                number - last - 1
-            );
+        if let skipped @ 1.. = number - last - 1 {
+            let _ = writeln!(text, "      … {skipped} steps; --json has them all");
         }
         last = number;
         let mark = match (report.met, &step.expect) {
@@ -190,26 +172,17 @@ fn steps(steps: &[Step], reports: &[StepReport]) -> String {
         } else {
             String::new()
         };
-        let line = format!(
-            "{description:width$}  {took:>8}  {}",
-            answer(step, &report.answer)
-        );
-        let _ = writeln!(
-            text,
-            "  {mark} {number:>2} {}",
-            Paint::Plain.on(line.trim_end())
-        );
-        if let Some(classes) = &report.answer.scan {
-            let _ = writeln!(text, "         {}", Paint::Dim.on(classes.to_string()));
-        }
-        for (partition, node, kind, values) in &report.answer.replicas {
-            let kind = json!(kind);
-            let held = format!(
-                "partition {partition} on node {node}, {}: {}",
-                bare(&kind),
-                list(values)
-            );
-            let _ = writeln!(text, "         {}", Paint::Dim.on(held));
+        let answer = answer(step, &report.answer);
+        let line = format!("{description:width$}  {took:>8}  {answer}");
+        let line = Paint::Plain.on(line.trim_end());
+        let _ = writeln!(text, "  {mark} {number:>2} {line}");
+        let classes = report.answer.scan.iter().map(ToString::to_string);
+        let held = (report.answer.replicas.iter()).map(|(partition, node, kind, values)| {
+            let (kind, values) = (bare(&json!(kind)), list(values));
+            format!("partition {partition} on node {node}, {kind}: {values}")
+        });
+        for detail in classes.chain(held) {
+            let _ = writeln!(text, "         {}", Paint::Dim.on(detail));
         }
     }
     text
@@ -226,11 +199,7 @@ fn describe(step: &Step) -> String {
                 .try_for_each(|(key, value)| write!(words, " {key}={}", bare(value))),
             ("value", _) => write!(words, " {}", clip(value.to_string(), 24)),
             ("groups", Value::Array(groups)) => {
-                write!(
-                    words,
-                    " {}",
-                    groups.iter().map(bare).collect::<Vec<_>>().join(" | ")
-                )
+                write!(words, " {}", groups.iter().map(bare).join(" | "))
             }
             _ => write!(words, " {key}={}", clip(bare(value), 24)),
         };
@@ -242,22 +211,19 @@ fn describe(step: &Step) -> String {
 fn bare(value: &Value) -> String {
     match value {
         Value::String(word) if !word.is_empty() && !word.contains([' ', ',']) => word.clone(),
-        Value::Array(items) => items.iter().map(bare).collect::<Vec<_>>().join(","),
+        Value::Array(items) => items.iter().map(bare).join(","),
         other => other.to_string(),
     }
 }
 
 fn list(items: &[impl Serialize]) -> String {
     const SHOWN: usize = 5;
-    let shown: Vec<_> = items
-        .iter()
-        .take(SHOWN)
-        .map(|item| clip(json!(item).to_string(), 40))
-        .collect();
+    let show = |item| clip(json!(item).to_string(), 40);
+    let shown = items.iter().take(SHOWN).map(show).join(", ");
     match items.len() {
         0 => "nothing".to_owned(),
-        1..=SHOWN => shown.join(", "),
-        count => format!("{}, … ({count} in all)", shown.join(", ")),
+        1..=SHOWN => shown,
+        count => format!("{shown}, … ({count} in all)"),
     }
 }
 
@@ -285,34 +251,21 @@ fn checks(scenario: &Scenario, run: &Run) -> String {
 fn buckets(run: &Run) -> String {
     const SHOWN: usize = 12;
     let line = |(name, part): (&String, &Analysis)| {
-        let violated = part
-            .checks
-            .iter()
-            .filter(|it| it.1.verdict == Verdict::Violated);
+        let violated = (part.checks.iter()).filter(|it| it.1.verdict == Verdict::Violated);
         let violated = match &Vec::from_iter(violated.map(|it| it.0.name()))[..] {
             [] => "nothing".to_owned(),
             names => listed(names),
         };
         let operations = counted(part.metrics[&Metric::Operations] as u64, "operation");
-        let line = format!(
-            "{}: {operations}; violates {violated}",
-            shortened(name.as_bytes())
-        );
+        let name = shortened(name.as_bytes());
+        let line = format!("{name}: {operations}; violates {violated}");
         let lines = textwrap::wrap(&line, wrapping(96).subsequent_indent("    "));
-        String::from_iter(
-            lines
-                .iter()
-                .map(|line| format!("    {}\n", Paint::Plain.on(line))),
-        )
+        let indented = |line| format!("    {}\n", Paint::Plain.on(line));
+        String::from_iter(lines.iter().map(indented))
     };
     let more = (run.buckets.len().checked_sub(SHOWN + 1))
         .map(|more| format!("    … {} more; --json has them all\n", more + 1));
-    run.buckets
-        .iter()
-        .take(SHOWN)
-        .map(line)
-        .chain(more)
-        .collect()
+    String::from_iter(run.buckets.iter().take(SHOWN).map(line).chain(more))
 }
 
 fn check(scenario: &Scenario, name: &ScopedCheck, found: &Finding) -> String {
@@ -329,15 +282,9 @@ fn check(scenario: &Scenario, name: &ScopedCheck, found: &Finding) -> String {
         0 => String::new(),
         count => format!(" ({count})"),
     };
-    let mut text = format!(
-        "  {}\n",
-        paint.on(format!("{mark} {name:22} {}{count}", found.verdict))
-    );
-    for line in found
-        .witness
-        .iter()
-        .flat_map(|witness| textwrap::wrap(&witness.text, wrapping(92)))
-    {
+    let verdict = paint.on(format!("{mark} {name:22} {}{count}", found.verdict));
+    let mut text = format!("  {verdict}\n");
+    for line in (found.witness.iter()).flat_map(|it| textwrap::wrap(&it.text, wrapping(92))) {
         let _ = writeln!(text, "        {}", Paint::Dim.on(line));
     }
     text
@@ -345,13 +292,10 @@ fn check(scenario: &Scenario, name: &ScopedCheck, found: &Finding) -> String {
 
 /// In two columns, under the names that `tune` and the JSON use.
 fn metrics(metrics: &Metrics) -> String {
-    if metrics
-        .get(&Metric::Operations)
-        .is_none_or(|count| *count == 0.0)
-    {
+    if metrics.get(&Metric::Operations).is_none_or(|it| *it == 0.0) {
         return String::new();
     }
-    let width = metrics.keys().map(|it| it.name().len()).max().unwrap_or(0);
+    let width = widest(metrics.keys().map(Metric::name));
     let cell = |(name, &value): (_, &f64)| match value {
         _ if is_count(value) => format!("{name:width$} {value:>10}"),
         // A share of 0.99996 must not read as 1, nor one of 0.00004 as 0.
@@ -361,11 +305,8 @@ fn metrics(metrics: &Metrics) -> String {
     let cells: Vec<_> = metrics.iter().map(cell).collect();
     let (left, right) = cells.split_at(cells.len().div_ceil(2));
     let row = |(at, left)| {
-        let row = format!(
-            "    {left}      {}",
-            right.get(at).map_or("", String::as_str)
-        );
-        Paint::Plain.on(row.trim_end()) + "\n"
+        let right = right.get(at).map_or("", String::as_str);
+        Paint::Plain.on(format!("    {left}      {right}").trim_end()) + "\n"
     };
     left.iter().enumerate().map(row).collect()
 }

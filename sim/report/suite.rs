@@ -2,20 +2,17 @@
 
 use std::fmt::Write;
 
+use itertools::Itertools;
 use minijinja::{Environment, context};
 use serde_json::{Value, json};
 
-use super::paint::{Paint, printable};
+use super::paint::{Paint, printable, widest};
 use crate::explore::suite::{Case, FailureKind, Note};
 use crate::words::counted;
 
 /// The cases for a terminal, in colour.
 pub fn text(cases: &[Case]) -> String {
-    let width = cases
-        .iter()
-        .map(|case| case.scenario.chars().count())
-        .max()
-        .unwrap_or(0);
+    let width = widest(cases.iter().map(|case| &case.scenario));
     let mut text = String::new();
     for case in cases {
         let (mark, paint) = match case.worst() {
@@ -34,10 +31,7 @@ pub fn text(cases: &[Case]) -> String {
         // With one scenario there is room for what its seeds found.
         for (check, seeds) in case.violated.iter().filter(|_| cases.len() == 1) {
             let (count, first) = (seeds.violated_seeds, seeds.first_seed);
-            let _ = writeln!(
-                text,
-                "    {check:22} violated on {count}, first on seed {first}"
-            );
+            text += &format!("    {check:22} violated on {count}, first on seed {first}\n");
         }
     }
     let passed = cases.iter().filter(|case| case.passed).count();
@@ -46,23 +40,14 @@ pub fn text(cases: &[Case]) -> String {
     } else {
         Paint::Red
     };
-    text + &format!(
-        "\n{}\n",
-        paint.on(format!(
-            "{passed} of {} passed.",
-            counted(cases.len() as u64, "scenario")
-        ))
-    )
+    let all = counted(cases.len() as u64, "scenario");
+    text + "\n" + &paint.on(format!("{passed} of {all} passed.")) + "\n"
 }
 
 pub(super) fn notes(notes: &[Note], paint: Paint, indent: usize) -> String {
     let line = |note: &Note| {
-        format!(
-            "{:indent$}{}: {}\n",
-            "",
-            paint.on(&note.at),
-            Paint::Plain.on(&note.message)
-        )
+        let (at, message) = (paint.on(&note.at), printable(&note.message));
+        format!("{:indent$}{at}: {message}\n", "")
     };
     notes.iter().map(line).collect()
 }
@@ -116,11 +101,8 @@ pub fn junit(cases: &[Case]) -> String {
     };
     let test_case = |case: &Case| {
         let failure = case.first_failure.iter();
-        let notes = failure
-            .clone()
-            .flat_map(|failure| &failure.notes)
-            .chain(&case.never_violated);
-        let mut details: Vec<_> = notes.map(line).collect();
+        let notes = failure.clone().flat_map(|failure| &failure.notes);
+        let mut details: Vec<_> = notes.chain(&case.never_violated).map(line).collect();
         let message = details.first().cloned();
         details.push(summary(case));
         details.extend(failure.map(|failure| format!("Replay: {}", printable(&failure.replay))));
@@ -129,15 +111,10 @@ pub fn junit(cases: &[Case]) -> String {
             element => element(case),
             message,
             details => details.join("\n"),
-            warnings => case.warnings.iter().map(line).collect::<Vec<_>>().join("\n"),
+            warnings => case.warnings.iter().map(line).join("\n"),
         }
     };
-    let count = |name| {
-        cases
-            .iter()
-            .filter(|case| element(case) == Some(name))
-            .count()
-    };
+    let count = |name| cases.iter().filter(|it| element(it) == Some(name)).count();
     let suite = context! {
         tests => cases.len(),
         failures => count("failure"),

@@ -8,7 +8,6 @@ use std::{
     fmt::Display,
     fs::{self, File, TryLockError},
     io::{self, BufRead, BufReader, Seek, SeekFrom, Write},
-    marker::PhantomData,
     path::{Path, PathBuf},
 };
 
@@ -83,11 +82,14 @@ impl Contents {
 
 /// An open journal, which no other process can write meanwhile.
 pub struct Journal {
-    path: PathBuf,
+    /// The file.
+    pub path: PathBuf,
+    /// The part of the sweep that it is for, if not the whole.
+    pub shard: Option<Shard>,
+    /// Whether the file held other results, which could not be used.
+    pub started_over: bool,
     file: File,
-    shard: Option<Shard>,
     contents: Contents,
-    replaced: bool,
 }
 
 impl Journal {
@@ -128,16 +130,16 @@ impl Journal {
         }
         let found = Contents::read(&file)?;
         let usable = found.header == header && found.sealed != Some(false);
-        let replaced = !usable && found.records > 0;
+        let started_over = !usable && found.records > 0;
         let contents = if usable { found } else { Contents::default() };
         file.set_len(contents.bytes)?;
         file.seek(SeekFrom::End(0))?;
         let mut journal = Self {
             path,
-            file,
             shard,
+            started_over,
+            file,
             contents,
-            replaced,
         };
         if !usable {
             journal.append(header)?;
@@ -145,24 +147,9 @@ impl Journal {
         Ok(journal)
     }
 
-    /// The file.
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// The part of the sweep that it is for, if not the whole.
-    pub fn shard(&self) -> Option<Shard> {
-        self.shard
-    }
-
     /// How many results it holds.
     pub fn results(&self) -> u64 {
         self.contents.records
-    }
-
-    /// Whether the file held other results, which could not be used.
-    pub fn started_over(&self) -> bool {
-        self.replaced
     }
 
     /// Each line is written at once, so that a killed process loses only its running jobs.
@@ -188,14 +175,8 @@ impl Journal {
     }
 }
 
-/// The `(job, result)` pairs of some journals, one from each in turn. For the shards of a sweep,
-/// in their order, that is the order of the jobs.
-pub struct Records<T> {
-    /// Each file, and how far it has been read. There may be more than can be open at once.
-    files: VecDeque<Reader>,
-    output: PhantomData<T>,
-}
-
+/// A file, and how far it has been read. There may be more than can be open at once.
+#[derive(Default)]
 struct Reader {
     path: PathBuf,
     offset: u64,
@@ -221,33 +202,24 @@ impl Reader {
     }
 }
 
-impl<T> Records<T> {
-    pub(super) fn of<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<Self, Error> {
-        let after_header = |path: &Path| {
-            let mut reader = Reader {
-                path: path.to_owned(),
-                offset: 0,
-                lines: Default::default(),
-            };
-            (reader.next_line()).map_err(|cause| file_error(path, cause))?;
-            Ok(reader)
+/// The `(job, result)` pairs of some journals, one from each in turn. For the shards of a sweep,
+/// in their order, that is the order of the jobs.
+pub(super) fn records<T: DeserializeOwned>(
+    paths: Vec<PathBuf>,
+) -> Result<impl Iterator<Item = Result<(u64, T), Error>>, Error> {
+    let mut readers = VecDeque::new();
+    for path in paths {
+        let mut reader = Reader {
+            path,
+            ..Reader::default()
         };
-        Ok(Self {
-            files: paths
-                .into_iter()
-                .map(after_header)
-                .collect::<Result<_, Error>>()?,
-            output: Default::default(),
-        })
+        let header = reader.next_line();
+        header.map_err(|cause| file_error(&reader.path, cause))?;
+        readers.push_back(reader);
     }
-}
-
-impl<T: DeserializeOwned> Iterator for Records<T> {
-    type Item = Result<(u64, T), Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
+    Ok(std::iter::from_fn(move || {
         loop {
-            let mut reader = self.files.pop_front()?;
+            let mut reader = readers.pop_front()?;
             let record = match reader.next_line() {
                 Ok(Some(line)) if line.starts_with('[') => {
                     serde_json::from_str(&line).map_err(io::Error::from)
@@ -259,8 +231,8 @@ impl<T: DeserializeOwned> Iterator for Records<T> {
                 file_error(&reader.path, format_args!("a result is damaged: {cause}"))
                     .with_help("remove the file, and run again")
             });
-            self.files.push_back(reader);
+            readers.push_back(reader);
             return Some(record);
         }
-    }
+    }))
 }

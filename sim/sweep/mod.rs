@@ -18,7 +18,7 @@ use std::sync::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::scenario::{Error, Shard};
-pub use journal::{Journal, Records};
+pub use journal::Journal;
 #[cfg(feature = "cli")]
 pub use ordered::STACK_BYTES;
 pub use ordered::catch_panic;
@@ -40,19 +40,12 @@ pub(crate) trait Jobs: Sync {
     fn describe(&self, job: u64) -> String;
 }
 
-/// Where a sweep's results are kept.
-#[derive(Default)]
-enum Kept {
-    #[default]
-    Nowhere,
-    Journal(Box<Journal>),
-    Shards(Shards),
-}
-
 /// How jobs get done: afresh, as a shard, resumed from a journal, or read from finished shards.
 #[derive(Default)]
 pub struct Sweep {
-    kept: Kept,
+    /// Where its results are kept, if anywhere: in one of these two.
+    journal: Option<Journal>,
+    shards: Option<Shards>,
     progress: Option<Box<dyn Fn(u64, u64) + Send + Sync>>,
     cancelled: Arc<AtomicBool>,
     /// The jobs that have been asked for, and those of them that are done.
@@ -64,7 +57,7 @@ impl Sweep {
     /// A sweep that does the journal's share of the jobs, except those that it already holds.
     pub(crate) fn recording(journal: Journal) -> Self {
         Self {
-            kept: Kept::Journal(Box::new(journal)),
+            journal: Some(journal),
             ..Self::default()
         }
     }
@@ -72,7 +65,7 @@ impl Sweep {
     /// A sweep that reads its results from finished shards.
     pub(crate) fn merging(shards: Shards) -> Self {
         Self {
-            kept: Kept::Shards(shards),
+            shards: Some(shards),
             ..Self::default()
         }
     }
@@ -91,18 +84,12 @@ impl Sweep {
 
     /// The part of the jobs that this sweep does, if it is a shard.
     pub(crate) fn shard(&self) -> Option<Shard> {
-        match &self.kept {
-            Kept::Journal(journal) => journal.shard(),
-            _ => None,
-        }
+        self.journal.as_ref()?.shard
     }
 
     /// The format of its results: the present one, unless they come from older shards.
     pub(crate) fn format(&self) -> u32 {
-        match &self.kept {
-            Kept::Shards(shards) => shards.format(),
-            _ => journal::FORMAT,
-        }
+        (self.shards.as_ref()).map_or(journal::FORMAT, |shards| shards.header.format)
     }
 
     /// Gives `fold` the result of each of this sweep's jobs, in order. Memory does not grow with
@@ -139,7 +126,7 @@ impl Sweep {
             false => catch_panic(|| jobs.run(job), || jobs.describe(job)),
         };
         ordered::for_each(these, work, |job, output| {
-            if let Kept::Journal(journal) = &mut self.kept {
+            if let Some(journal) = &mut self.journal {
                 journal.record(job, &output)?;
             }
             fold(job, output);
@@ -152,20 +139,17 @@ impl Sweep {
     }
 
     /// The results that the journal or the shards hold.
-    pub(crate) fn recorded<T: DeserializeOwned>(&self) -> Result<Records<T>, Error> {
-        match &self.kept {
-            Kept::Nowhere => Records::of([]),
-            Kept::Journal(journal) => Records::of([journal.path()]),
-            Kept::Shards(shards) => Records::of(shards.paths()),
-        }
+    pub(crate) fn recorded<T: DeserializeOwned>(
+        &self,
+    ) -> Result<impl Iterator<Item = Result<(u64, T), Error>> + use<T>, Error> {
+        let own = self.journal.iter().map(|journal| &journal.path);
+        let of_shards = self.shards.iter().flat_map(|shards| shards.paths.values());
+        journal::records(own.chain(of_shards).cloned().collect())
     }
 
     /// Marks a shard as complete, or removes the journal of a whole sweep. Call it once the
     /// outputs are written.
     pub(crate) fn finish(self) -> Result<(), Error> {
-        match self.kept {
-            Kept::Journal(journal) => journal.finish(),
-            _ => Ok(()),
-        }
+        self.journal.map_or(Ok(()), Journal::finish)
     }
 }

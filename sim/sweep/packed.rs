@@ -1,13 +1,14 @@
 //! A scenario inside a sweep's plan, from which a merge can run it without its files.
 
 use ringsim_store::props::PropsPatch;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+use serde::{Deserialize, Serialize};
 
 use crate::scenario::{Error, LoadOptions, Profile, Scenario};
 
 /// A scenario that serialises together with its name and overrides, so that it comes back with
 /// the same replay commands.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Parts", into = "Parts")]
 pub struct Packed(pub Scenario);
 
 #[derive(Serialize, Deserialize)]
@@ -20,36 +21,28 @@ struct Parts {
     toml: String,
 }
 
-impl Parts {
-    fn scenario(self) -> Result<Scenario, Error> {
-        let text = self.toml.parse::<Scenario>()?.copy_as(&self.name)?;
-        let mut scenario = Scenario::parse(&self.name, &text, &LoadOptions::default())?;
-        let settings = self.settings.iter().map(|setting| setting.parse());
+impl TryFrom<Parts> for Packed {
+    type Error = Error;
+
+    fn try_from(parts: Parts) -> Result<Packed, Error> {
+        let text = parts.toml.parse::<Scenario>()?.copy_as(&parts.name)?;
+        let mut scenario = Scenario::parse(&parts.name, &text, &LoadOptions::default())?;
+        let settings = parts.settings.iter().map(|setting| setting.parse());
         scenario.origin.settings = settings.collect::<Result<_, _>>()?;
-        scenario.origin.variant = self.variant;
-        scenario.origin.profile = self.profile.map(|(name, props)| Profile::new(name, props));
-        Ok(scenario)
+        scenario.origin.variant = parts.variant;
+        scenario.origin.profile = parts.profile.map(|(name, props)| Profile::new(name, props));
+        Ok(Packed(scenario))
     }
 }
 
-impl Serialize for Packed {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let origin = &self.0.origin;
-        let profile = origin.profile.clone();
-        let parts = Parts {
-            name: self.0.name().to_owned(),
-            variant: origin.variant.clone(),
-            settings: origin.settings.iter().map(ToString::to_string).collect(),
-            profile: profile.map(|profile| (profile.name, profile.props)),
-            toml: self.0.to_toml(),
-        };
-        parts.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Packed {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let scenario = Parts::deserialize(deserializer)?.scenario();
-        scenario.map(Self).map_err(D::Error::custom)
+impl From<Packed> for Parts {
+    fn from(Packed(scenario): Packed) -> Parts {
+        Parts {
+            name: scenario.name().to_owned(),
+            toml: scenario.to_toml(),
+            variant: scenario.origin.variant,
+            settings: (scenario.origin.settings.iter().map(ToString::to_string)).collect(),
+            profile: scenario.origin.profile.map(|it| (it.name, it.props)),
+        }
     }
 }

@@ -13,9 +13,9 @@ use crate::scenario::Error;
 
 /// Every shard of one sweep, each finished and intact.
 pub struct Shards {
-    header: Header,
-    /// By shard number.
-    paths: BTreeMap<u32, PathBuf>,
+    pub(super) header: Header,
+    /// Their files, by shard number.
+    pub(super) paths: BTreeMap<u32, PathBuf>,
 }
 
 impl Shards {
@@ -46,20 +46,10 @@ impl Shards {
         &self.header.command
     }
 
-    /// The format that they were written in.
-    pub(super) fn format(&self) -> u32 {
-        self.header.format
-    }
-
     /// The plan that they were made with.
     pub fn plan<P: DeserializeOwned>(&self) -> Result<P, Error> {
         P::deserialize(&self.header.plan)
             .map_err(|cause| Error::new(format!("the shards' plan is damaged: {cause}")))
-    }
-
-    /// Their files, in order.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.paths.values().map(PathBuf::as_path)
     }
 }
 
@@ -93,12 +83,8 @@ struct Stamp {
 fn read_header(path: &Path) -> Result<Header, Error> {
     let contents = File::open(path).and_then(|file| Contents::read(&file));
     let contents = contents.map_err(|cause| file_error(path, cause))?;
-    let not_a_shard = || {
-        file_error(
-            path,
-            "this is not a shard of a ringsim sweep, or is damaged",
-        )
-    };
+    const DAMAGED: &str = "this is not a shard of a ringsim sweep, or is damaged";
+    let not_a_shard = || file_error(path, DAMAGED);
     let Stamp { format, version } =
         serde_json::from_slice(&contents.header).map_err(|_| not_a_shard())?;
     if !(1..=FORMAT).contains(&format) || version != VERSION {

@@ -84,7 +84,8 @@ pub(super) struct Chart {
     frontier: String,
     rings: Vec<(f64, f64)>,
     others: Vec<(f64, f64)>,
-    labels: Vec<Label>,
+    /// Where each name's middle is, and the name.
+    labels: Vec<(f64, f64, String)>,
 }
 
 #[derive(Serialize)]
@@ -95,13 +96,6 @@ struct Line {
     /// Where its sample is in the legend, and the sample's mark.
     key: (f64, f64),
     key_mark: String,
-}
-
-#[derive(Serialize)]
-struct Label {
-    x: f64,
-    y: f64,
-    text: String,
 }
 
 fn rounded(value: f64) -> f64 {
@@ -125,22 +119,13 @@ fn shortened(text: &str, most: usize) -> String {
 
 impl Plot {
     pub fn lay_out(self, scenario: &str) -> Chart {
-        let names: Vec<_> = self
-            .series
-            .iter()
-            .map(|line| shortened(&line.0, 40))
-            .collect();
+        let names = Vec::from_iter(self.series.iter().map(|line| shortened(&line.0, 40)));
         let keys = legend(&names);
         let top = keys.last().map_or(40.0, |key| key.1) + 34.0;
         let bottom = top + PLOT_HEIGHT;
         let x = |value| rounded(LEFT + self.x.place(value) * (RIGHT - LEFT));
         let y = |value| rounded(bottom - self.y.place(value) * PLOT_HEIGHT);
-        let placed = |points: &[(f64, f64)]| -> Vec<_> {
-            points
-                .iter()
-                .map(|point| (x(point.0), y(point.1)))
-                .collect()
-        };
+        let placed = |all: &[(f64, f64)]| Vec::from_iter(all.iter().map(|it| (x(it.0), y(it.1))));
         let points: Vec<_> = self.series.iter().map(|line| placed(&line.1)).collect();
         let line = |(number, name): (usize, &String)| Line {
             name: name.clone(),
@@ -149,16 +134,9 @@ impl Plot {
             key: keys[number],
             key_mark: mark((keys[number].0 + 14.0, keys[number].1), number),
         };
-        let ticks = |scale: &Scale, place: &dyn Fn(f64) -> f64| -> Vec<_> {
-            let ticks = scale.ticks.iter();
-            ticks
-                .map(|(value, text)| (place(*value), plain(text)))
-                .collect()
+        let ticks = |scale: &Scale, place: &dyn Fn(f64) -> f64| {
+            Vec::from_iter((scale.ticks.iter()).map(|(value, text)| (place(*value), plain(text))))
         };
-        let bands = self
-            .bands
-            .iter()
-            .map(|(start, end, name)| (x(*start), x(*end), name));
         let rings = placed(&self.frontier);
         Chart {
             name: self.name,
@@ -174,7 +152,7 @@ impl Plot {
             y_title: self.y.title.clone(),
             x_ticks: uncrowded(ticks(&self.x, &x)),
             y_ticks: ticks(&self.y, &y),
-            bands: named_bands(bands),
+            bands: named_bands(&self.bands, x),
             series: names.iter().enumerate().map(line).collect(),
             frontier: path(&rings),
             labels: if rings.is_empty() {
@@ -211,19 +189,20 @@ fn uncrowded(mut ticks: Vec<(f64, String)>) -> Vec<(f64, String)> {
     ticks
 }
 
-fn named_bands<'a>(
-    bands: impl Iterator<Item = (f64, f64, &'a String)>,
+fn named_bands(
+    bands: &[(f64, f64, String)],
+    x: impl Fn(f64) -> f64,
 ) -> Vec<(f64, f64, String, bool)> {
     let mut free_from = 0.0;
-    let band = |(start, end, name): (f64, f64, &String)| {
-        let name = plain(name);
+    let band = |(start, end, name): &(f64, f64, String)| {
+        let (start, end, name) = (x(*start), x(*end), plain(name));
         let has_room = start >= free_from && start + text_width(&name) <= WIDTH;
         if has_room {
             free_from = start + text_width(&name);
         }
         (start, rounded(end - start).max(1.5), name, has_room)
     };
-    bands.map(band).collect()
+    bands.iter().map(band).collect()
 }
 
 /// Joins the points, leaving out those in the middle of a level stretch.
@@ -261,7 +240,7 @@ fn marks(points: &[(f64, f64)], style: usize, lines: usize) -> String {
 
 /// Names each series' only point, if there is room right beside it. A name further off could be
 /// taken for another point's, and the legend has them all.
-fn labels(names: &[String], points: &[Vec<(f64, f64)>]) -> Vec<Label> {
+fn labels(names: &[String], points: &[Vec<(f64, f64)>]) -> Vec<(f64, f64, String)> {
     const GAP: f64 = 10.0;
     const HEIGHT: f64 = 12.0;
     let spots = || points.iter().filter_map(|points| points.first());
@@ -277,11 +256,7 @@ fn labels(names: &[String], points: &[Vec<(f64, f64)>]) -> Vec<Label> {
         };
         let start = [x + GAP, x - GAP - width].into_iter().find(is_free)?;
         taken.push((start, start + width, y));
-        Some(Label {
-            x: rounded(start + width / 2.0),
-            y: rounded(y + 4.0),
-            text: name.clone(),
-        })
+        Some((rounded(start + width / 2.0), rounded(y + 4.0), name.clone()))
     };
     names.iter().zip(spots()).filter_map(label).collect()
 }

@@ -1,5 +1,7 @@
 //! The plots of one scenario.
 
+use itertools::{Itertools, iproduct};
+
 use super::chart::{Chart, Plot, STYLES, Scale};
 use crate::{
     check::Bin,
@@ -45,10 +47,7 @@ fn lines(
     points: impl Fn(&Cell) -> Points,
     scales: impl FnOnce((f64, f64), (f64, f64)) -> (Scale, Scale),
 ) -> Option<Plot> {
-    let series: Vec<_> = cells
-        .iter()
-        .map(|cell| (cell.profile.clone(), points(cell)))
-        .collect();
+    let series = Vec::from_iter(cells.iter().map(|it| (it.profile.clone(), points(it))));
     let all = || (series.iter().flat_map(|line| &line.1)).filter(|point| !point.1.is_nan());
     let (x, y) = scales(range(all().map(|it| it.0))?, range(all().map(|it| it.1))?);
     Some(Plot {
@@ -76,10 +75,8 @@ fn linear(title: &str, (low, high): (f64, f64), show: impl Fn(f64) -> String) ->
         .into_iter()
         .find(|step| *step >= rough * 0.999)
         .unwrap_or(10.0 * power);
-    let (first, last) = (
-        (low / step + 1e-6).floor() as i64,
-        (high / step - 1e-6).ceil() as i64,
-    );
+    let first = (low / step + 1e-6).floor() as i64;
+    let last = (high / step - 1e-6).ceil() as i64;
     let ticks = (first..=last).map(|count| count as f64 * step);
     Scale {
         title: title.to_owned(),
@@ -106,27 +103,23 @@ fn logarithmic(title: &str, (low, high): (f64, f64)) -> Scale {
     } else {
         &[1.0]
     };
-    let all: Vec<f64> = (-3..=14)
-        .flat_map(|power| {
-            steps
-                .iter()
-                .map(move |step| step * libm::pow(10.0, power.into()))
-        })
-        .collect();
+    let tick = |(power, step): (i32, &f64)| step * libm::pow(10.0, power.into());
+    let all = iproduct!(-3..=14, steps).map(tick).collect_vec();
     // A timeout of a round length is seen a moment late, which should not cost a whole decade.
     let first = all.partition_point(|tick| *tick <= low).saturating_sub(1);
     let last = all
         .partition_point(|tick| *tick < high / 1.05)
         .clamp(first + 1, all.len() - 1);
-    let ticks = all[first..=last].iter();
     Scale {
         title: title.to_owned(),
         warp: |value| libm::log10(value.max(0.001)),
-        ticks: ticks
-            .map(|&tick| (tick, Unit::Milliseconds.show(tick)))
-            .collect(),
+        ticks: time_ticks(all[first..=last].iter().copied()),
         end: None,
     }
+}
+
+fn time_ticks(times: impl Iterator<Item = f64>) -> Vec<(f64, String)> {
+    times.map(|it| (it, Unit::Milliseconds.show(it))).collect()
 }
 
 fn over_time(
@@ -147,18 +140,13 @@ fn over_time(
         x.ticks.retain(|tick| tick.0 <= end);
         x.ticks[0].1 = "0".to_owned();
         x.end = Some(end);
-        (
-            x,
-            shares("", (0.0, if name == "stale" { most } else { 1.0 })),
-        )
+        let most = if name == "stale" { most } else { 1.0 };
+        (x, shares("", (0.0, most)))
     })?;
     let faults = cells[0].faults().iter().take(200).map(|fault| {
         let end = fault.end.map_or(f64::MAX, milliseconds);
-        (
-            milliseconds(fault.start),
-            end,
-            format!("{} {}", fault.kind, fault.label),
-        )
+        let name = format!("{} {}", fault.kind, fault.label);
+        (milliseconds(fault.start), end, name)
     });
     plot.bands = faults.collect();
     Some(plot)
@@ -193,22 +181,15 @@ fn freshness(cells: &[&Cell]) -> Option<Plot> {
         true => cell.curves.freshness.clone(),
         false => trials(cell),
     };
-    lines(
-        cells,
-        ("freshness", "Chance of a fresh read"),
-        points,
-        |ages, (least, _)| {
-            let mut x = logarithmic(X_TITLE, ages);
-            if !delays.is_empty() {
-                let ticks = delays
-                    .iter()
-                    .map(|(delay, _)| (*delay, Unit::Milliseconds.show(*delay)));
-                x.ticks = ticks.collect();
-                x.warp = libm::log1p;
-            }
-            (x, shares("", (least, 1.0)))
-        },
-    )
+    let names = ("freshness", "Chance of a fresh read");
+    lines(cells, names, points, |ages, (least, _)| {
+        let mut x = logarithmic(X_TITLE, ages);
+        if !delays.is_empty() {
+            x.ticks = time_ticks(delays.iter().map(|(delay, _)| *delay));
+            x.warp = libm::log1p;
+        }
+        (x, shares("", (least, 1.0)))
+    })
 }
 
 fn trade_off(all: &[Cell], shown: &[&Cell]) -> Option<Plot> {
@@ -223,18 +204,11 @@ fn trade_off(all: &[Cell], shown: &[&Cell]) -> Option<Plot> {
     };
     let names = ("trade-off", "Availability against consistency");
     let mut plot = lines(shown, names, |cell| vec![place(cell)], scales)?;
-    plot.frontier = all
-        .iter()
-        .filter(|cell| cell.is_on_frontier(all))
-        .map(place)
-        .collect();
+    let on_frontier = all.iter().filter(|cell| cell.is_on_frontier(all));
+    plot.frontier = on_frontier.map(place).collect();
     plot.frontier.sort_by(|a, b| a.0.total_cmp(&b.0));
     plot.frontier.dedup();
-    let is_shown = |cell: &&Cell| shown.iter().any(|other| other.profile == cell.profile);
-    plot.others = all
-        .iter()
-        .filter(|cell| !is_shown(cell))
-        .map(place)
-        .collect();
+    let is_other = |cell: &&Cell| shown.iter().all(|it| it.profile != cell.profile);
+    plot.others = all.iter().filter(is_other).map(place).collect();
     Some(plot)
 }

@@ -1,7 +1,8 @@
 //! A comparison as files: JSON, CSV, Markdown with SVG plots, and one page that needs nothing else.
 
+use itertools::Itertools;
 use minijinja::{AutoEscape, Environment, Value, context, syntax::SyntaxConfig, value::Serde};
-use ringsim_store::Set;
+use ringsim_store::{Map, Set};
 use serde::Serialize;
 
 use super::{
@@ -13,29 +14,12 @@ use super::{
 };
 use crate::{
     compare::{Cell, Comparison, Summary},
+    report::json_file,
     scenario::Error,
 };
 
 /// The most profiles in one table.
 const COLUMNS: usize = 8;
-
-#[derive(Serialize)]
-struct Document {
-    version: &'static str,
-    method: String,
-    notes: Vec<String>,
-    profiles: Vec<Profile>,
-    scenarios: Vec<Section>,
-}
-
-#[derive(Serialize)]
-struct Profile {
-    name: String,
-    title: String,
-    properties: String,
-    gives_up: String,
-    keeps: String,
-}
 
 #[derive(Serialize)]
 struct Section {
@@ -51,37 +35,25 @@ struct Section {
     replays: Vec<Replay>,
 }
 
-/// One run, and the checks whose first violation it shows, each with its witness.
-#[derive(Serialize)]
-struct Replay {
-    command: String,
-    violations: Vec<(&'static str, String)>,
-}
+/// One run's command, and the checks whose first violation it shows, each with its witness.
+type Replay = (String, Vec<(&'static str, String)>);
 
-impl Profile {
-    fn of(summary: &Summary) -> Self {
-        Self {
-            name: plain(&summary.name),
-            title: plain(&summary.title),
-            properties: tables::properties(&summary.properties),
-            gives_up: plain(&summary.gives_up.join(" ")),
-            keeps: plain(&summary.keeps.join(" ")),
-        }
+fn profile(summary: &Summary) -> Value {
+    context! {
+        name => plain(&summary.name),
+        title => plain(&summary.title),
+        properties => tables::properties(&summary.properties),
+        gives_up => plain(&summary.gives_up.join(" ")),
+        keeps => plain(&summary.keeps.join(" ")),
     }
 }
 
 impl Section {
     fn of(cells: &[Cell], slugs: &mut Set<String>) -> Self {
         let first = &cells[0];
-        let name = first
-            .scenario
-            .trim_end_matches(".toml")
-            .to_ascii_lowercase();
+        let name = first.scenario.trim_end_matches(".toml");
         let words = name.split(|c: char| !c.is_ascii_alphanumeric());
-        let words = words
-            .filter(|word| !word.is_empty())
-            .collect::<Vec<_>>()
-            .join("-");
+        let words = words.filter(|it| !it.is_empty()).join("-").to_lowercase();
         let mut slug = words[words.len().saturating_sub(60)..]
             .trim_start_matches('-')
             .to_owned();
@@ -102,24 +74,16 @@ impl Section {
     }
 }
 
-fn replays(cell: &Cell) -> Vec<Replay> {
-    let mut by_command: ringsim_store::Map<_, Vec<_>> = Default::default();
+fn replays(cell: &Cell) -> impl Iterator<Item = Replay> {
+    let mut by_command: Map<_, Vec<_>> = Map::default();
     for (check, tally) in &cell.checks {
         if let Some(command) = &tally.replay {
             let witness = plain(tally.witness.as_deref().unwrap_or_default());
-            by_command
-                .entry(plain(command))
-                .or_default()
-                .push((check.name(), witness));
+            let violations = by_command.entry(plain(command)).or_default();
+            violations.push((check.name(), witness));
         }
     }
-    let replays = by_command.into_iter();
-    replays
-        .map(|(command, violations)| Replay {
-            command,
-            violations,
-        })
-        .collect()
+    by_command.into_iter()
 }
 
 /// Every value is escaped for its template's format, unless it is marked `safe`.
@@ -152,46 +116,36 @@ pub(in crate::report) fn templates() -> Result<Environment<'static>, minijinja::
 
 /// Each file of the report: its path within the report's folder, and its text.
 pub fn files(comparison: &Comparison) -> Result<Vec<(String, String)>, Error> {
-    let mut slugs = Set::default();
-    let document = Document {
-        version: comparison.version,
-        method: tables::method(comparison),
-        notes: comparison.notes.iter().map(|note| plain(note)).collect(),
-        profiles: comparison.profiles.iter().map(Profile::of).collect(),
-        scenarios: comparison
-            .scenarios()
-            .map(|cells| Section::of(cells, &mut slugs))
-            .collect(),
-    };
-    let mut files = render(&document)
+    let mut files = render(comparison)
         .map_err(|cause| Error::new(format!("cannot render the report: {cause}")))?;
     files.push(("report.csv".into(), csv(comparison)));
-    files.push((
-        "report.json".into(),
-        format!("{:#}\n", serde_json::json!(comparison)),
-    ));
+    files.push(("report.json".into(), json_file(comparison)));
     Ok(files)
 }
 
-fn render(document: &Document) -> Result<Vec<(String, String)>, minijinja::Error> {
+fn render(comparison: &Comparison) -> Result<Vec<(String, String)>, minijinja::Error> {
     let templates = templates()?;
     let render = |name: &str, values: Value| {
-        templates
-            .get_template(name)?
-            .render(values)
-            .map(|text| text.trim_end().to_owned() + "\n")
+        let text = templates.get_template(name)?.render(values);
+        text.map(|text| text.trim_end().to_owned() + "\n")
     };
-    let mut files = Vec::new();
-    for section in &document.scenarios {
+    let (mut files, mut slugs) = (Vec::new(), Set::default());
+    let sections = comparison.scenarios().map(|it| Section::of(it, &mut slugs));
+    let sections = sections.collect_vec();
+    for section in &sections {
         for chart in &section.charts {
-            let svg = render(
-                "chart.svg",
-                context! { chart => Serde(chart), alone => true },
-            )?;
-            files.push((format!("plots/{}-{}.svg", section.slug, chart.name), svg));
+            let values = context! { chart => Serde(chart), alone => true };
+            let path = format!("plots/{}-{}.svg", section.slug, chart.name);
+            files.push((path, render("chart.svg", values)?));
         }
     }
-    let values = Value::from(Serde(document));
+    let values = context! {
+        version => comparison.version,
+        method => tables::method(comparison),
+        notes => comparison.notes.iter().map(|note| plain(note)).collect_vec(),
+        profiles => comparison.profiles.iter().map(profile).collect_vec(),
+        scenarios => Serde(&sections),
+    };
     for name in ["report.md", "report.html"] {
         files.push((name.to_owned(), render(name, values.clone())?));
     }

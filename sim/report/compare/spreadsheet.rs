@@ -31,15 +31,11 @@ pub fn csv(comparison: &Comparison) -> String {
         }
         for check in &checks {
             let tally = cell.checks.get(check);
-            let fields = tally.map(|it| {
-                [
-                    Some(it.violated_seeds),
-                    Some(it.unknown_seeds),
-                    it.first_seed,
-                ]
-            });
-            let text = |field: Option<u64>| field.map(|n| n.to_string()).unwrap_or_default();
-            row.extend(fields.unwrap_or_default().map(text));
+            let counts =
+                tally.map(|it| [it.violated_seeds, it.unknown_seeds].map(|n| n.to_string()));
+            row.extend(counts.unwrap_or_default());
+            let first = tally.and_then(|it| it.first_seed);
+            row.push(first.map(|seed| seed.to_string()).unwrap_or_default());
         }
         row
     };

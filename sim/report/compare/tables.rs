@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use ringsim_store::{Set, props::PropsPatch};
+use itertools::{Itertools, chain};
+use ringsim_store::{Map, Set, props::PropsPatch};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::escape::plain;
 use crate::{
@@ -44,6 +45,24 @@ pub(super) struct Figure {
     pub aside: String,
     /// Whether it is a failure or an anomaly.
     pub is_bad: bool,
+}
+
+impl Group {
+    pub fn new(heading: &str, rows: impl Iterator<Item = Row>) -> Self {
+        let (heading, rows) = (plain(heading), rows.collect());
+        Self { heading, rows }
+    }
+}
+
+impl Row {
+    /// A row with the `figure` of each of `columns`.
+    pub fn of<T>(label: &str, columns: &[T], figure: impl Fn(&T) -> Figure) -> Self {
+        Self {
+            label: plain(label),
+            is_detail: false,
+            figures: columns.iter().map(figure).collect(),
+        }
+    }
 }
 
 impl Figure {
@@ -90,43 +109,31 @@ impl Figure {
 
 /// Every figure, with a column for each of a scenario's `cells`.
 pub(super) fn details(cells: &[Cell]) -> Table {
-    let row = |label: &str, is_detail, figure: &dyn Fn(&Cell) -> Figure| Row {
-        label: plain(label),
-        is_detail,
-        figures: cells.iter().map(figure).collect(),
-    };
     let metric_row = |metric: &&Metric| {
         let mut estimates = cells.iter().filter_map(|cell| cell.metrics.get(*metric));
-        let figure = |cell: &Cell| Figure::metric(cell, metric);
+        let row = |label: &str| Row::of(label, cells, |cell| Figure::metric(cell, metric));
         match metric.place().1 {
             _ if estimates.clone().next().is_none() => None,
-            Main(label) => Some(row(label, false, &figure)),
-            IfAny(label) => (estimates.any(|it| it.mean > 0.0)).then(|| row(label, false, &figure)),
-            Detail(label) => Some(row(label, true, &figure)),
-            Named => Some(row(&metric.name().replace('_', " "), false, &figure)),
+            Main(label) => Some(row(label)),
+            IfAny(label) => estimates.any(|it| it.mean > 0.0).then(|| row(label)),
+            Detail(label) => Some(Row {
+                is_detail: true,
+                ..row(label)
+            }),
+            Named => Some(row(&metric.name().replace('_', " "))),
             Hidden => None,
         }
     };
     let measured = cells.iter().flat_map(|cell| cell.metrics.keys());
     let metrics: Set<&Metric> = Metric::FIXED.iter().chain(measured).collect();
     let metrics = Vec::from_iter(metrics);
-    let group = |metrics: &[&Metric]| Group {
-        heading: metrics[0].place().0.into(),
-        rows: metrics.iter().filter_map(metric_row).collect(),
-    };
+    let group = |all: &[&Metric]| Group::new(all[0].place().0, all.iter().filter_map(metric_row));
     let sections = metrics.chunk_by(|a, b| a.place().0 == b.place().0);
     let mut groups: Vec<_> = sections.map(group).collect();
     let checks: BTreeSet<&Check> = cells.iter().flat_map(|cell| cell.checks.keys()).collect();
-    groups.push(Group {
-        heading: "Checks: seeds violated".into(),
-        rows: (checks.into_iter())
-            .map(|check| {
-                row(check.name(), false, &|cell| {
-                    Figure::check(cell.checks.get(check))
-                })
-            })
-            .collect(),
-    });
+    let row = |it: &Check| Row::of(it.name(), cells, |cell| Figure::check(cell.checks.get(it)));
+    let rows = checks.into_iter().map(row);
+    groups.push(Group::new("Checks: seeds violated", rows));
     groups.retain(|group| !group.rows.is_empty());
     let profiles = cells.iter().map(|cell| plain(&cell.profile));
     Table {
@@ -148,29 +155,18 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
         ("read p99", Metric::ReadP99),
         ("write p99", Metric::WriteP99),
     ];
-    let row = |cell: &Cell| Row {
-        label: plain(&cell.profile),
-        is_detail: false,
-        figures: Vec::from(COLUMNS.map(|(_, metric)| Figure {
+    let row = |cell: &Cell| {
+        Row::of(&cell.profile, &COLUMNS, |(_, metric)| Figure {
             aside: String::new(),
-            ..Figure::metric(cell, &metric)
-        })),
+            ..Figure::metric(cell, metric)
+        })
     };
-    let header = ["profile"]
-        .into_iter()
-        .chain(COLUMNS.map(|column| column.0));
-    let whole = Group {
-        heading: "Over the whole run".into(),
-        rows: cells.iter().map(row).collect(),
-    };
+    let header = chain!(["profile"], COLUMNS.map(|column| column.0));
+    let whole = Group::new("Over the whole run", cells.iter().map(row));
     let names: BTreeSet<_> = cells.iter().flat_map(|cell| cell.buckets.keys()).collect();
-    let buckets = names.into_iter().take(BUCKETS).map(|name| Group {
-        heading: plain(&format!("The same, in the bucket {name}")),
-        rows: cells
-            .iter()
-            .filter_map(|cell| cell.buckets.get(name))
-            .map(row)
-            .collect(),
+    let buckets = names.into_iter().take(BUCKETS).map(|name| {
+        let parts = cells.iter().filter_map(|cell| cell.buckets.get(name));
+        Group::new(&format!("The same, in the bucket {name}"), parts.map(row))
     });
     Table {
         header: header.map(String::from).collect(),
@@ -180,18 +176,16 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
 
 /// Such as `n_val=5 r=quorum`.
 pub(super) fn properties(props: &PropsPatch) -> String {
+    let pair = |(name, value)| format!("{name}={value}");
+    shown_properties(props).into_iter().map(pair).join(" ")
+}
+
+/// Each property that is set, with its value as text.
+pub(super) fn shown_properties(props: &PropsPatch) -> Map<String, String> {
+    let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), plain);
     let props = json!(props);
-    let pairs = props
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| {
-            format!(
-                "{name}={}",
-                value.as_str().map_or_else(|| value.to_string(), plain)
-            )
-        });
-    pairs.collect::<Vec<_>>().join(" ")
+    let all = props.as_object().into_iter().flatten();
+    all.map(|(name, it)| (name.clone(), shown(it))).collect()
 }
 
 /// The faults of a scenario's first cell, as a sentence.

@@ -1,5 +1,6 @@
 //! A comparison as text for a terminal of 100 columns. It has ANSI styles, for the caller to strip.
 
+use itertools::Itertools;
 use textwrap::core::display_width;
 
 use super::{
@@ -8,21 +9,15 @@ use super::{
 };
 use crate::{
     compare::{Cell, Comparison, Summary},
-    report::paint::Paint,
-    words::wrapping,
+    report::paint::{Paint, WIDTH, hanging},
 };
 
-const WIDTH: usize = 100;
 /// With more profiles than this, each gets only one line, unless all is asked for.
 const FEW_PROFILES: usize = 12;
 
 /// `text`, wrapped, with `lead` before its first line and the others indented to match.
 pub(super) fn paragraph(lead: &str, text: &str) -> String {
-    let indent = " ".repeat(display_width(lead));
-    let options = wrapping(WIDTH)
-        .initial_indent(lead)
-        .subsequent_indent(&indent);
-    textwrap::fill(&plain(text), options) + "\n"
+    hanging(lead, text.trim(), false)
 }
 
 /// A heading, wrapped.
@@ -51,19 +46,11 @@ pub fn terminal(comparison: &Comparison, full: bool) -> String {
     if is_brief {
         footer += "Add --full for every figure and check.\n";
     }
-    let mut tallies = comparison
-        .cells
-        .iter()
-        .flat_map(|cell| cell.checks.values());
+    let mut tallies = comparison.cells.iter().flat_map(|it| it.checks.values());
     if let Some(replay) = tallies.find_map(|tally| tally.replay.as_ref()) {
         footer += &format!("Replay a violation by its seed: {}\n", plain(replay));
     }
-    footer.extend(
-        comparison
-            .notes
-            .iter()
-            .map(|note| paragraph("Note: ", note)),
-    );
+    footer.extend(comparison.notes.iter().map(|it| paragraph("Note: ", it)));
     parts.push(footer);
     parts.join("\n")
 }
@@ -72,10 +59,8 @@ fn summary(profile: &Summary) -> String {
     let name = plain(&profile.name);
     let lead = " ".repeat(display_width(&name) + 2);
     let properties = paragraph(&lead, &tables::properties(&profile.properties));
-    let lines = properties
-        .lines()
-        .map(|line| Paint::Dim.on(line.trim_start()));
-    let lines = lines.collect::<Vec<_>>().join(&format!("\n{lead}"));
+    let mut lines = properties.lines().map(|it| Paint::Dim.on(it.trim_start()));
+    let lines = lines.join(&format!("\n{lead}"));
     let mut text = format!("{}  {lines}\n", Paint::Bold.on(name));
     for (lead, sentences) in [
         ("  Gives up  ", &profile.gives_up),
@@ -100,10 +85,8 @@ fn heading(cell: &Cell) -> String {
 fn side_by_side(cells: &[Cell]) -> Vec<String> {
     let render = |columns: usize| -> Vec<String> {
         let columns = cells.len().div_ceil(cells.len().div_ceil(columns));
-        (cells
-            .chunks(columns)
-            .map(|cells| table(&tables::details(cells))))
-        .collect()
+        let tables = cells.chunks(columns).map(tables::details);
+        tables.map(|details| table(&details)).collect()
     };
     let fitting = (2..=6)
         .rev()
@@ -161,25 +144,16 @@ fn lay_out(table: &Table, headers: &[Vec<&str>]) -> String {
     };
     let mut text = String::new();
     for (at, header) in (1..).zip(headers) {
-        let corner = if at == headers.len() {
-            &table.header[0]
-        } else {
-            ""
-        };
-        text += &line(
-            corner,
-            &Vec::from_iter(header.iter().copied().map(Figure::text)),
-            Paint::Bold,
-        );
+        let is_last = at == headers.len();
+        let corner = if is_last { &table.header[0] } else { "" };
+        let names = header.iter().copied().map(Figure::text).collect_vec();
+        text += &line(corner, &names, Paint::Bold);
     }
     for group in &table.groups {
         text += &bold(&group.heading);
         for row in &group.rows {
-            text += &line(
-                &(" ".repeat(indent(row.is_detail)) + &row.label),
-                &row.figures,
-                Paint::Plain,
-            );
+            let label = " ".repeat(indent(row.is_detail)) + &row.label;
+            text += &line(&label, &row.figures, Paint::Plain);
         }
     }
     text

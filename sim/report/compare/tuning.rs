@@ -1,13 +1,15 @@
 //! A search's result: the frontier, a profile file, and the command that applies it to a real Riak.
 
+use itertools::{Itertools, chain};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use ringsim_store::{Coordinator, Set, props::PropsPatch};
+use ringsim_store::props::{NVal, PropsPatch};
+use ringsim_store::{Coordinator, Set};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     escape::plain,
-    tables::{self, Figure, Group, Row, Table},
+    tables::{self, Figure, Group, Row, Table, shown_properties},
     terminal::{bold, paragraph, table},
 };
 use crate::{
@@ -16,7 +18,7 @@ use crate::{
         tune::{Goal, Measured, Plan, Quantity, TRADE_OFFS, Tuning},
         unseen_bound,
     },
-    scenario::{Scenario, shell_quote, without_conflict_rules},
+    scenario::{shell_quote, without_conflict_rules},
     words::{Unit, counted, listed},
 };
 
@@ -48,14 +50,12 @@ impl<'a> Advice<'a> {
     /// For a terminal of 100 columns. It has ANSI styles, for the caller to strip.
     pub fn terminal(&self) -> String {
         let tuning = self.tuning;
+        let tried = Unit::Count.show(tuning.tried as f64);
+        let space = counted(tuning.space as u64, "tuning");
+        let runs = counted(tuning.runs as u64, "run");
         let mut parts = vec![paragraph(
             "",
-            &format!(
-                "Tried {} of {}, in {}.",
-                Unit::Count.show(tuning.tried as f64),
-                counted(tuning.space as u64, "tuning"),
-                counted(tuning.runs as u64, "run"),
-            ),
+            &format!("Tried {tried} of {space}, in {runs}."),
         )];
         if let (Some(winner), Some(profile), Some(curl)) =
             (&tuning.confirmation, &self.profile, &self.curl)
@@ -79,12 +79,10 @@ impl<'a> Advice<'a> {
         }
         if let (Some(conflict), Some(part)) = (&tuning.conflict, parts.last_mut()) {
             *part += &paragraph("", &conflict.explanation);
-            let names: Vec<_> = match conflict.requirements.as_slice() {
+            let without = |text: &String| format!("without {}", plain(text));
+            let names = match conflict.requirements.as_slice() {
                 [_] => vec!["closest".into()],
-                several => several
-                    .iter()
-                    .map(|text| format!("without {}", plain(text)))
-                    .collect(),
+                several => several.iter().map(without).collect(),
             };
             if !conflict.without.is_empty() {
                 parts.push(side_by_side(&conflict.without, &names));
@@ -107,7 +105,7 @@ fn confirmation(tuning: &Tuning, goal: &Goal, winner: &Measured) -> String {
     let (first, count) = (winner.first_seed, winner.seeds);
     let is_in_goal = |quantity| goal.quantities().any(|it| it == quantity);
     let measured = winner.metrics.iter().filter(|it| is_in_goal(it.0));
-    let figures = measured.map(|(quantity, it)| {
+    let mut figures = measured.map(|(quantity, it)| {
         let (mean, interval) = quantity.unit().show_with_interval(it.mean, it.low, it.high);
         format!("{quantity} {mean} {interval}")
             .trim_end()
@@ -118,7 +116,7 @@ fn confirmation(tuning: &Tuning, goal: &Goal, winner: &Measured) -> String {
         aim(tuning),
         counted(count, "seed"),
         first.wrapping_add(count - 1),
-        figures.collect::<Vec<_>>().join(", "),
+        figures.join(", "),
     );
     if goal.quantities().any(|it| it.metric().is_none()) {
         let bound = Unit::Share.show(unseen_bound(count));
@@ -129,58 +127,26 @@ fn confirmation(tuning: &Tuning, goal: &Goal, winner: &Measured) -> String {
 
 /// A column for each tuning. Those past the `names` are numbered.
 fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
-    let row = |label: &str, figure: &dyn Fn(&Measured) -> Figure| Row {
-        label: plain(label),
-        is_detail: false,
-        figures: tunings.iter().map(figure).collect(),
+    let row = |label: &str, text: &dyn Fn(&Measured) -> Option<String>| {
+        let figure = |it: &Measured| Figure::text(text(it).unwrap_or("-".into()));
+        Row::of(label, tunings, figure)
     };
-    let property = |name: &String| {
-        row(name, &|it| match &json!(it.properties)[name] {
-            Value::Null => Figure::text("-"),
-            Value::String(word) => Figure::text(plain(word)),
-            other => Figure::text(other.to_string()),
-        })
-    };
+    let shown = |it: &Measured| shown_properties(&it.properties);
+    let property = |name: String| row(&name, &|it| shown(it).swap_remove(&name));
     let metric = |metric: Quantity| {
         let show = |figure: &Estimate| metric.unit().show(figure.mean);
-        row(&metric.to_string(), &|it| {
-            Figure::text(it.metrics.get(&metric).map_or("-".into(), show))
-        })
+        row(&metric.to_string(), &|it| it.metrics.get(&metric).map(show))
     };
-    let metrics = tunings.iter().flat_map(|it| it.metrics.keys().cloned());
-    let metrics: Set<_> = TRADE_OFFS
-        .map(Quantity::Metric)
-        .into_iter()
-        .chain(metrics)
-        .collect();
-    let seeds = row("seeds", &|it| Figure::text(it.seeds.to_string()));
-    let properties = json!(tunings[0].properties);
-    let properties = properties
-        .as_object()
-        .into_iter()
-        .flat_map(|table| table.keys());
-    let name = |at: usize| {
-        names
-            .get(at)
-            .cloned()
-            .unwrap_or_else(|| (at + 1).to_string())
-    };
+    let measured = tunings.iter().flat_map(|it| it.metrics.keys().cloned());
+    let metrics: Set<_> = chain!(TRADE_OFFS.map(Quantity::Metric), measured).collect();
+    let seeds = row("seeds", &|it| Some(it.seeds.to_string()));
+    let name = |at: usize| names.get(at).cloned().unwrap_or((at + 1).to_string());
+    let heading = "Figures of whole runs, unless a name says otherwise, in the worst scenario";
     table(&Table {
-        header: [String::new()]
-            .into_iter()
-            .chain((0..tunings.len()).map(name))
-            .collect(),
+        header: chain!([String::new()], (0..tunings.len()).map(name)).collect(),
         groups: vec![
-            Group {
-                heading: "Properties".into(),
-                rows: properties.map(property).collect(),
-            },
-            Group {
-                heading:
-                    "Figures of whole runs, unless a name says otherwise, in the worst scenario"
-                        .into(),
-                rows: metrics.into_iter().map(metric).chain([seeds]).collect(),
-            },
+            Group::new("Properties", shown(&tunings[0]).into_keys().map(property)),
+            Group::new(heading, metrics.into_iter().map(metric).chain([seeds])),
         ],
     })
 }
@@ -196,39 +162,28 @@ fn profile_file(plan: &Plan, tuning: &Tuning, props: &PropsPatch) -> String {
 
 fn curl(plan: &Plan, props: &PropsPatch) -> String {
     const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-    let commands = |scenario: &Scenario| -> Vec<String> {
-        let command = |(bucket_type, bucket): (Option<&str>, &crate::scenario::Blob)| {
-            let encoded = |name: &[u8]| percent_encode(name, IN_PATH).to_string();
+    let encoded = |name: &[u8]| percent_encode(name, IN_PATH).to_string();
+    let mut commands = Set::default();
+    for scenario in plan.scenarios() {
+        for (bucket_type, bucket) in scenario.buckets_in_use() {
             let prefix = bucket_type.map(|name| format!("/types/{}", encoded(name.as_bytes())));
-            let url = format!(
-                "http://127.0.0.1:8098{}/buckets/{}/props",
-                prefix.unwrap_or_default(),
-                encoded(bucket)
-            );
+            let (prefix, name) = (prefix.unwrap_or_default(), encoded(bucket));
+            let url = format!("http://127.0.0.1:8098{prefix}/buckets/{name}/props");
             let mut props = props.clone();
             let own = plan.scope.buckets.get(&*String::from_utf8_lossy(bucket));
             own.iter().for_each(|own| props.merge(own));
             // Riak has no word for "every node".
-            props.n_val = props
-                .n_val
-                .map(|n| ringsim_store::props::NVal::Count(n.resolve(scenario.cluster.nodes)));
-            if scenario
-                .type_props(bucket_type)
-                .is_some_and(|it| it.datatype.is_some())
-            {
+            props.n_val = (props.n_val).map(|n| NVal::Count(n.resolve(scenario.cluster.nodes)));
+            let of_type = scenario.type_props(bucket_type);
+            if of_type.is_some_and(|it| it.datatype.is_some()) {
                 props = without_conflict_rules(&props);
             }
             let body = shell_quote(&json!({ "props": props }).to_string());
-            format!(
+            commands.insert(format!(
                 "curl -X PUT {} -H 'Content-Type: application/json' -d {body}\n",
                 shell_quote(&url)
-            )
-        };
-        scenario.buckets_in_use().map(command).collect()
-    };
-    plan.scenarios()
-        .flat_map(commands)
-        .collect::<Set<_>>()
-        .into_iter()
-        .collect()
+            ));
+        }
+    }
+    String::from_iter(commands)
 }

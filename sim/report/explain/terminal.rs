@@ -4,10 +4,9 @@ use ringsim_store::ring::NodeId;
 
 use super::{Remedies, VNODES, caption, lane_name, lanes, others};
 use crate::explain::{Arrow, Explanation};
-use crate::report::paint::{Paint, printable};
-use crate::words::{seconds, wrapping};
+use crate::report::paint::{Paint, hanging, printable};
+use crate::words::seconds;
 
-const WIDTH: usize = 100;
 /// The columns from one lane of the diagram to the next.
 const LANE: usize = 6;
 /// The most arrows that a terminal shows.
@@ -49,12 +48,7 @@ pub fn terminal(explanation: &Explanation) -> String {
 
 /// `text` after `lead`, with its further lines indented as far.
 fn paragraph(lead: &str, text: &str) -> String {
-    let indent = " ".repeat(lead.len());
-    let options = wrapping(WIDTH)
-        .break_words(true)
-        .initial_indent(lead)
-        .subsequent_indent(&indent);
-    textwrap::fill(&printable(text), options) + "\n"
+    hanging(lead, text, true)
 }
 
 fn story(explanation: &Explanation) -> Vec<String> {
