@@ -43,13 +43,11 @@ pub fn from_json(m: &mut Machine, json: &Json, objects: Objects) -> Eval {
             )
         }
         (Json::Object(fields), _) => {
-            let keywords = matches!(objects, Objects::KeywordMaps);
             let mut table = Table::for_json();
             for (name, value) in fields {
-                let key = if keywords {
-                    Value::keyword(name)
-                } else {
-                    Value::text(name)
+                let key = match objects {
+                    Objects::KeywordMaps => Value::keyword(name),
+                    _ => Value::text(name),
                 };
                 let value = inner(m, value)?;
                 table.insert(m, &key, value)?;

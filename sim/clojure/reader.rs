@@ -361,27 +361,19 @@ fn number(token: &str, unsigned: &str) -> Option<Value> {
         Value::exact(if token.starts_with('-') { -size } else { size }, 1).ok()
     };
     if let Some((top, bottom)) = token.split_once('/') {
-        Value::exact(
-            top.parse::<i64>().ok()?.into(),
-            bottom.parse::<i64>().ok()?.into(),
-        )
-        .ok()
+        let whole = |digits: &str| digits.parse::<i64>().ok().map(i128::from);
+        Value::exact(whole(top)?, whole(bottom)?).ok()
     } else if let Some(hex) = unsigned.strip_prefix("0x") {
         integer(hex, 16)
     } else if let Some((radix, digits)) = unsigned.split_once('r') {
         integer(
             digits,
-            radix
-                .parse()
-                .ok()
-                .filter(|radix| (2..=36).contains(radix))?,
+            radix.parse().ok().filter(|it| (2..=36).contains(it))?,
         )
     } else if token.contains(['.', 'e', 'E']) {
         token.parse().ok().map(Value::Float)
     } else {
-        integer(
-            unsigned.trim_end_matches('N'),
-            if unsigned.starts_with('0') { 8 } else { 10 },
-        )
+        let radix = if unsigned.starts_with('0') { 8 } else { 10 };
+        integer(unsigned.trim_end_matches('N'), radix)
     }
 }

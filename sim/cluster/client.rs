@@ -176,20 +176,16 @@ impl Client {
             let via = self.via.or(home).unwrap_or_else(|| sim.lowest_running());
             let origin = Origin::new(self.id, via, self.next_cause());
             if sim.world().state(via) == State::Absent {
-                return (
-                    Response::Refused(Error::ConnectionRefused),
-                    history::Context::None,
-                );
+                let refused = Response::Refused(Error::ConnectionRefused);
+                return (refused, history::Context::None);
             }
             let op = is_checked.then(|| sim.enter(&origin, &request, context));
             let response = exchange(sim, home, &origin, op.unwrap_or(OpId::NONE), request).await;
             if let Some(op) = op.filter(|_| shared.stage.get() != Stage::Finished) {
                 sim.complete(op, &response);
             }
-            (
-                response,
-                op.map_or(history::Context::Unknown, history::Context::From),
-            )
+            let from = op.map_or(history::Context::Unknown, history::Context::From);
+            (response, from)
         }))
     }
 

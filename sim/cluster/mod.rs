@@ -160,19 +160,14 @@ impl Cluster {
 
     /// Kills a node's process. Its disk stays.
     pub async fn kill(&self, node: u16) -> Result<(), Error> {
-        self.act(Action::Kill {
-            node: refs(&[node]),
-        })
-        .await
+        let node = refs(&[node]);
+        self.act(Action::Kill { node }).await
     }
 
     /// Starts a node again.
     pub async fn restart(&self, node: u16) -> Result<(), Error> {
-        self.act(Action::Start {
-            silent: false,
-            node: refs(&[node]),
-        })
-        .await
+        let (node, silent) = (refs(&[node]), false);
+        self.act(Action::Start { node, silent }).await
     }
 
     /// Waits until handoff, repairs and reaps are done, and no request is open.

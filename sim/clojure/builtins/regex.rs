@@ -162,16 +162,10 @@ impl Pattern {
             m.tick(2 + found.groups.len())?;
             m.reserve(size_of_val(&matches[..]) * (1 + found.groups.len()))?;
             // As in Java, an empty match may follow another match, but not another empty one.
-            let next_character = text[found.whole.end..]
-                .chars()
-                .next()
-                .map_or(1, char::len_utf8);
-            start = found.whole.end
-                + if found.whole.is_empty() {
-                    next_character
-                } else {
-                    0
-                };
+            start = match found.whole.end {
+                end if !found.whole.is_empty() => end,
+                end => end + text[end..].chars().next().map_or(1, char::len_utf8),
+            };
             matches.push(found);
         }
         Ok(matches)
@@ -185,16 +179,12 @@ impl Pattern {
                 groups: SmallVec::new(),
             }));
         }
-        Ok(self
-            .regex
-            .captures_from_pos(text, start)?
-            .and_then(|captures| {
-                let mut ranges = captures.iter().map(|group| Some(group?.range()));
-                Some(Found {
-                    whole: ranges.next()??,
-                    groups: ranges.collect(),
-                })
-            }))
+        let captures = self.regex.captures_from_pos(text, start)?;
+        Ok(captures.and_then(|captures| {
+            let mut ranges = captures.iter().map(|group| Some(group?.range()));
+            let (whole, groups) = (ranges.next()??, ranges.collect());
+            Some(Found { whole, groups })
+        }))
     }
 }
 
@@ -209,52 +199,39 @@ impl Found {
         if self.groups.is_empty() {
             return Ok(whole);
         }
-        let groups = self
-            .groups
-            .iter()
-            .map(|group| group.as_ref().map_or(Ok(Value::Nil), &mut part));
-        Ok(Value::vector(
-            [Ok(whole)]
-                .into_iter()
-                .chain(groups)
-                .collect::<Eval<Vec<_>>>()?,
-        ))
+        let mut parts = vec![whole];
+        for group in &self.groups {
+            parts.push(group.as_ref().map_or(Ok(Value::Nil), &mut part)?);
+        }
+        Ok(Value::vector(parts))
     }
 
     /// Appends `template`, in which `$1` is a group and a backslash escapes.
     fn expand(&self, m: &mut Machine, out: &mut String, template: &str, text: &str) -> Eval<()> {
-        let malformed = || {
-            throw(
-                "IllegalArgumentException",
-                "illegal group reference in a replacement",
-            )
-        };
+        const MALFORMED: &str = "illegal group reference in a replacement";
+        let malformed = || throw("IllegalArgumentException", MALFORMED);
         let mut chars = template.chars();
         while let Some(c) = chars.next() {
             m.tick(1)?;
-            if c != '$' {
-                out.push(if c == '\\' {
-                    chars.next().ok_or_else(malformed)?
-                } else {
-                    c
-                });
-                continue;
+            match c {
+                '\\' => out.push(chars.next().ok_or_else(malformed)?),
+                '$' => {
+                    let number = chars.next().and_then(|c| c.to_digit(10));
+                    let range = number.and_then(|number| self.group(number as usize));
+                    m.append(out, &text[range.ok_or_else(malformed)?])?;
+                }
+                _ => out.push(c),
             }
-            let range = match chars
-                .next()
-                .and_then(|c| c.to_digit(10))
-                .ok_or_else(malformed)?
-            {
-                0 => Some(self.whole.clone()),
-                group => self
-                    .groups
-                    .get(group as usize - 1)
-                    .ok_or_else(malformed)?
-                    .clone(),
-            };
-            m.append(out, &text[range.unwrap_or_default()])?;
         }
         Ok(())
+    }
+
+    /// Where a group is, if the pattern has it. Group 0 is the match, and one not matched is empty.
+    fn group(&self, number: usize) -> Option<Range<usize>> {
+        match number {
+            0 => Some(self.whole.clone()),
+            _ => Some(self.groups.get(number - 1)?.clone().unwrap_or_default()),
+        }
     }
 }
 
