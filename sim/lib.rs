@@ -23,6 +23,7 @@ pub mod explain;
 pub mod explore;
 pub mod history;
 mod registry;
+#[cfg(feature = "cli")]
 mod report;
 pub mod run;
 pub mod scenario;
