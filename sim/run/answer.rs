@@ -100,6 +100,15 @@ impl From<Response> for Answer {
 }
 
 impl Answer {
+    /// That of a step which was refused, with no response of the store's.
+    pub(super) fn refusal(outcome: &'static str, error: impl ToString) -> Answer {
+        Answer {
+            outcome,
+            error: Some(error.to_string()),
+            ..Answer::default()
+        }
+    }
+
     /// The same, with the results of its scan. A failed scan may have some.
     pub(crate) fn with_hits(mut self, hits: &[Hit]) -> Answer {
         self.keys.extend(hits.iter().map(|hit| name_of(&hit.key)));

@@ -3,14 +3,13 @@
 use ringsim_store::Cause;
 use ringsim_store::node::Command;
 use ringsim_store::protocol::trace::Strand;
-use ringsim_store::ring::{Change, MAX_NODES, NodeId, NodeSet, Refusal, Status};
+use ringsim_store::ring::{Change, MAX_NODES, Membership, NodeId, NodeSet, Refusal, Status};
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 
 use super::faults::list;
 use super::{Answer, Sim};
 use crate::scenario::{Action, Error, NodeRef, Step};
-use crate::world::State;
-use crate::world::{Scope, World};
+use crate::world::{Scope, State, World};
 
 /// How long the operator keeps trying. Silence is noticed sooner than this, by default.
 const PATIENCE: Nanos = 90 * SECOND;
@@ -60,7 +59,8 @@ impl Sim {
                     outcome,
                     Err(Refusal::NotReachable | Refusal::RingNotReady | Refusal::IsUp)
                 );
-                if !may_pass || now >= deadline || order.is_hopeless(&self.world()) {
+                // With no node that could take a command, waiting is pointless.
+                if !may_pass || now >= deadline || order.console(&self.world()).is_err() {
                     break;
                 }
                 // The times of the attempts owe nothing to other events, so they survive shrinking.
@@ -70,28 +70,17 @@ impl Sim {
             order.conclude(&mut self.world(), outcome.is_ok(), cause);
         }
 
-        let name = step.action.name();
+        let (name, place) = (step.action.name(), step.place.clone());
         let Err(refusal) = outcome else {
-            self.world().note_fault(
-                name,
-                order.label(),
-                step.place.clone(),
-                cause,
-                Scope::Instant,
-            );
+            (self.world()).note_fault(name, order.label(), place, cause, Scope::Instant);
             return Ok(Answer::default());
         };
+        let outcome = refusal.name();
         if step.expect.is_none() {
-            self.warn(
-                &step.place,
-                format!("`{name}` was refused with `{}`: {refusal}", refusal.name()),
-            );
+            let message = format!("`{name}` was refused with `{outcome}`: {refusal}");
+            self.warn(&place, message);
         }
-        Ok(Answer {
-            outcome: refusal.name(),
-            error: Some(format!("{}: {refusal}", refusal.name())),
-            ..Answer::default()
-        })
+        Ok(Answer::refusal(outcome, format!("{outcome}: {refusal}")))
     }
 
     fn order_of(&self, step: &Step) -> Result<Order, Error> {
@@ -171,11 +160,7 @@ impl Order {
     fn console(&self, world: &World) -> Result<NodeId, Refusal> {
         let serves = |&node: &NodeId| {
             let view = world.node(node).membership();
-            self.via.is_none_or(|via| via == node)
-                && !view.is_alone()
-                && view
-                    .status(node)
-                    .is_some_and(|status| status != Status::Joining)
+            self.via.is_none_or(|via| via == node) && !view.is_alone() && has_joined(view, node)
         };
         let going = self.forced().union(&self.down);
         world
@@ -186,19 +171,10 @@ impl Order {
             .ok_or(Refusal::NotReachable)
     }
 
-    /// Whether the cluster has no node that could take a command, so that waiting is pointless.
-    fn is_hopeless(&self, world: &World) -> bool {
-        self.console(world).is_err()
-    }
-
     /// Sets up the machines of the joining nodes.
     fn prepare(&self, world: &mut World, cause: Cause) -> Result<(), Refusal> {
         let view = world.node(self.console(world)?).membership().clone();
-        let is_member = |node| {
-            view.status(node)
-                .is_some_and(|status| status != Status::Joining)
-        };
-        if self.joins.iter().any(is_member) {
+        if self.joins.iter().any(|node| has_joined(&view, node)) {
             return Err(if self.changes.is_empty() {
                 Refusal::NotSingleNode
             } else {
@@ -262,13 +238,16 @@ impl Order {
     }
 }
 
+fn has_joined(view: &Membership, node: NodeId) -> bool {
+    view.status(node).is_some_and(|it| it != Status::Joining)
+}
+
 /// Marks the lost members down where a change of properties waits for them, as an operator would
 /// have to. Until then no fallback hands off.
 pub(super) fn give_up_on_lost_members(world: &mut World, cause: Cause) {
     for console in world.running() {
-        let (node, lost) = (world.node(console), |id: &NodeId| {
-            world.state(*id) == State::Lost
-        });
+        let node = world.node(console);
+        let lost = |id: &NodeId| world.state(*id) == State::Lost;
         let awaited = |id: &NodeId| !node.catalog().is_known_to(&NodeSet::from_iter([*id]));
         let mut members = node.membership().witnesses().iter();
         if let Some(member) = members.find(|id| lost(id) && awaited(id)) {

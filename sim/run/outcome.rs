@@ -1,8 +1,7 @@
 //! The end of a run: letting the cluster settle, then checking it against what was expected.
 
-use std::ops::Range;
-
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use ringsim_store::time::{Nanos, SECOND};
 

@@ -60,7 +60,7 @@ impl Sim {
         let request = match &step.action {
             Action::Put(put) => match content_of(put, saved.object.as_ref()) {
                 Ok(content) => Request::write(key, Change::Put(content), saved.clock, params),
-                Err(error) => return Ok(refusal(&error)),
+                Err(error) => return Ok(Answer::refusal(error.name(), error)),
             },
             Action::Delete { .. } => Request::write(key, Change::Delete, saved.clock, params),
             Action::Update { op, .. } => {
@@ -90,16 +90,12 @@ impl Sim {
         }
         Ok(match (&step.action, response) {
             (Action::Delete { .. }, response) => Answer::of_delete(response),
-            (_, pong @ Response::Pong(partition)) => Answer {
-                values: vec![
-                    self.world()
-                        .node(origin.via)
-                        .ring()
-                        .index_of(partition)
-                        .into(),
-                ],
-                ..pong.into()
-            },
+            (_, pong @ Response::Pong(partition)) => {
+                let index = self.world().node(origin.via).ring().index_of(partition);
+                let mut answer = Answer::from(pong);
+                answer.values.push(index.into());
+                answer
+            }
             (_, response) => response.into(),
         })
     }
@@ -162,7 +158,7 @@ impl Sim {
         let (origin, bucket) = (self.origin_of(step, cause)?, self.bucket_of(step));
         let index = fill.index.as_deref().map(index_name);
         if let Some(Err(error)) = index.as_ref().map(|index| Term::parse(index, "0".into())) {
-            return Ok(refusal(&error));
+            return Ok(Answer::refusal(error.name(), error));
         }
         let shared = Rc::new((Cell::new(0), RefCell::new(None), fill.clone()));
         let (params, writers) = (step.params.store, self.lock());
@@ -208,14 +204,6 @@ impl Sim {
 
 fn index_name(name: &str) -> Bytes {
     name.to_ascii_lowercase().into()
-}
-
-fn refusal(error: &QueryError) -> Answer {
-    Answer {
-        outcome: error.name(),
-        error: Some(error.to_string()),
-        ..Answer::default()
-    }
 }
 
 fn content_of(put: &Put, read: Option<&Object>) -> Result<Arc<Content>, QueryError> {

@@ -131,17 +131,12 @@ impl Sim {
         participate: bool,
     ) -> Result<(), Error> {
         let nodes = self.nodes_of(step, nodes)?;
-        self.world().configure(
-            |Catalog {
-                 not_in_coverage: excluded,
-                 ..
-             }| {
-                *excluded = match participate {
-                    true => excluded.difference(&nodes),
-                    false => excluded.union(&nodes),
-                }
-            },
-        );
+        self.world().configure(|catalog| {
+            catalog.not_in_coverage = match participate {
+                true => catalog.not_in_coverage.difference(&nodes),
+                false => catalog.not_in_coverage.union(&nodes),
+            }
+        });
         Ok(())
     }
 

@@ -63,10 +63,6 @@ impl Sim {
             return Ok(Answer::default());
         };
         self.warn(&step.place, format!("the properties were refused: {error}"));
-        Ok(Answer {
-            outcome,
-            error: Some(error),
-            ..Answer::default()
-        })
+        Ok(Answer::refusal(outcome, error))
     }
 }

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
 
@@ -12,7 +13,6 @@ use super::queue::Event;
 use super::{Packet, Quality, Scope, State, World, draw_from};
 use crate::history::{FaultId, Side};
 use crate::trace::{Loss, What};
-use ringsim_store::protocol::trace::Strand;
 
 /// One direction between two nodes.
 #[derive(Debug, Default)]

@@ -1,5 +1,6 @@
 //! Holding back and dropping messages by kind.
 
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet, Partition};
 use ringsim_store::{Cause, MessageKind};
 
@@ -7,7 +8,6 @@ use super::queue::Event;
 use super::{Scope, World};
 use crate::history::FaultId;
 use crate::trace::{Loss, What};
-use ringsim_store::protocol::trace::Strand;
 
 /// Picks out messages. A part that is empty matches anything.
 #[derive(Clone, Debug, Default, PartialEq)]

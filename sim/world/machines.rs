@@ -217,15 +217,8 @@ impl World {
     /// connections are back.
     fn put_off_announcement(&mut self, id: NodeId) {
         let inbox = &mut self.machines[id.index()].inbox;
-        let is_it = |event: &mut Event| {
-            matches!(
-                event,
-                Event::Timer {
-                    timer: Timer::Announce,
-                    ..
-                }
-            )
-        };
+        let is_it =
+            |it: &mut Event| matches!(it, Event::Timer { timer, .. } if *timer == Timer::Announce);
         for event in inbox.extract_if(.., is_it) {
             let draw = self.cause.named("thaw").with(id.0.into()).with(self.now);
             self.queue

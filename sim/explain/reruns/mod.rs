@@ -159,6 +159,8 @@ fn report(setting: &str, plain: &[Outcome], after: &[Outcome], trial: Trial) -> 
     });
     let fails_unpinned = unpinned[0].clone().filter(|it| *it > 0).count();
     let [old_unpinned, new_unpinned] = unpinned.map(Iterator::sum::<u64>);
+    let may_be_the_pins =
+        new > 0 && fails_unpinned < FEWEST_FAILURES && new_unpinned <= old_unpinned;
     let mean = |metric: Metric| {
         let values = both.map(|it| it.iter().map(|it| it.metrics.get(&metric)));
         let [before, after] = values.map(Iterator::sum::<Option<f64>>);
@@ -180,9 +182,7 @@ fn report(setting: &str, plain: &[Outcome], after: &[Outcome], trial: Trial) -> 
     } else if let Some(how) = silencing(both, trial) {
         detail = how;
         Effect::Silences
-    } else if seeds < FEWEST_SEEDS || failed_before < FEWEST_FAILURES {
-        Effect::Unknown
-    } else if new > 0 && fails_unpinned < FEWEST_FAILURES && new_unpinned <= old_unpinned {
+    } else if seeds < FEWEST_SEEDS || failed_before < FEWEST_FAILURES || may_be_the_pins {
         Effect::Unknown
     } else if new_unpinned * 2 > old_unpinned {
         Effect::None

@@ -185,18 +185,9 @@ impl ChaosSchedule {
             (_, 0) if others.len() > 1 => partition(vec![some, one, rest]),
             _ => partition(vec![some, rest]),
         };
-        let (from, to) = (Vec::new(), Vec::new());
-        Some((
-            action,
-            Some((
-                Slot::Network,
-                Action::Heal {
-                    from,
-                    to,
-                    silent: false,
-                },
-            )),
-        ))
+        let (from, to, silent) = (Vec::new(), Vec::new(), false);
+        let heal = Action::Heal { from, to, silent };
+        Some((action, Some((Slot::Network, heal))))
     }
 
     fn outage(&self, kind: FaultKind, draw: Cause) -> Option<Drawn> {
@@ -207,16 +198,11 @@ impl ChaosSchedule {
         }
         let id = up.pick(draw.named("node"))?;
         let node = vec![NodeRef::from(id)];
-        let lift = match kind {
-            FaultKind::Pause => Action::Resume {
-                node: node.clone(),
-                silent: false,
-            },
-            _ => Action::Start {
-                node: node.clone(),
-                silent: false,
-            },
+        let lift = |node, silent| match kind {
+            FaultKind::Pause => Action::Resume { node, silent },
+            _ => Action::Start { node, silent },
         };
+        let lift = lift(node.clone(), false);
         let action = match kind {
             FaultKind::Stop => Action::Stop { node },
             FaultKind::Kill => Action::Kill { node },
