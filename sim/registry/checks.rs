@@ -1,9 +1,8 @@
 //! The checks, in the order of reports.
 
-use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Gravity;
 
@@ -11,9 +10,9 @@ use super::Gravity;
 macro_rules! checks {
     ($(#[doc = $meaning:literal] $variant:ident: $name:literal, $gravity:ident;)*) => {
         /// A property of a run. `docs/checks.md` has the exact definitions.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
         pub enum Check {
-            $(#[doc = $meaning] $variant,)*
+            $(#[doc = $meaning] #[serde(rename = $name)] #[strum(to_string = $name)] $variant,)*
         }
 
         impl Check {
@@ -75,12 +74,6 @@ checks! {
     Available: "available", NoAnswer;
 }
 
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
 /// A name that is not a check's.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("unknown check `{given}`; did you mean `{nearest}`? The checks are {}", Check::ALL.map(Check::name).join(", "))]
@@ -108,12 +101,6 @@ impl FromStr for Check {
             given: text.to_owned(),
             nearest: nearest.unwrap_or(Check::Linearizable),
         })
-    }
-}
-
-impl Serialize for Check {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }
 

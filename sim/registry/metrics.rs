@@ -1,7 +1,6 @@
 //! The metrics, in the order of reports.
 
 use std::borrow::Borrow;
-use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
@@ -22,7 +21,8 @@ macro_rules! metrics {
         $(#[doc = $meaning:literal] $variant:ident: $name:literal, $entry:expr, $row:expr;)*
     })*) => {
         /// A figure of a run. `docs/checks.md` has the exact definitions.
-        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+        #[display("{}", self.name())]
         pub enum Metric {
             $($(#[doc = $meaning] $variant,)*)*
             /// The chance of a fresh read after one delay. It holds the metric's whole name.
@@ -260,12 +260,6 @@ impl Borrow<str> for Metric {
 impl Hash for Metric {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.name().hash(hasher);
-    }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 

@@ -176,7 +176,7 @@ fn written(sibling: &Sibling) -> String {
 
 fn values(object: Option<&Object>) -> String {
     object.map_or("nothing".into(), |it| {
-        listed(&Vec::from_iter(it.siblings().iter().map(written)))
+        listed(it.siblings().iter().map(written))
     })
 }
 

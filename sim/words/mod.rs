@@ -2,6 +2,8 @@
 
 mod units;
 
+use std::fmt;
+
 pub use units::{Unit, milliseconds};
 
 /// The most characters of a name or value that a sentence quotes.
@@ -31,8 +33,8 @@ pub fn seconds(nanoseconds: u64) -> String {
 }
 
 /// `a`, `a and b`, or `a, b and c`.
-pub fn listed<T: AsRef<str>>(items: &[T]) -> String {
-    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+pub fn listed(items: impl IntoIterator<Item: fmt::Display>) -> String {
+    let items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
     match items.split_last() {
         Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
         _ => items.concat(),
