@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use itertools::{Itertools, iproduct};
+
 use crate::scenario::{Error, Profile};
 
 /// The most combinations that some axes may make.
@@ -38,10 +40,9 @@ impl FromStr for Axis {
                 return Err(too_many());
             }
         }
-        let values: ringsim_store::Set<String> = values.into_iter().collect();
         Ok(Self {
             keys: keys.split('+').map(|key| key.trim().to_owned()).collect(),
-            values: values.into_iter().collect(),
+            values: values.into_iter().unique().collect(),
         })
     }
 }
@@ -73,14 +74,12 @@ impl Combination {
             if all.len() * axis.values.len() > COMBINATIONS {
                 return Err(too_many());
             }
-            let extend = |before: &Self, value: &String| {
+            let extend = |(before, value): (&Self, &String)| {
                 let added = axis.keys.iter().map(|key| format!("{key}={value}"));
                 let assignments = before.assignments.iter().cloned().chain(added).collect();
                 Self { assignments }
             };
-            all = (all.iter())
-                .flat_map(|before| axis.values.iter().map(move |value| extend(before, value)))
-                .collect();
+            all = iproduct!(&all, &axis.values).map(extend).collect();
         }
         Ok(all)
     }
@@ -100,11 +99,8 @@ impl Combination {
 }
 
 fn is_setting(assignment: &str) -> bool {
-    (crate::registry::split_bucket(assignment)
-        .1
-        .split('=')
-        .next())
-    .is_some_and(|key| key.contains(['.', '[']))
+    let (_, assignment) = crate::registry::split_bucket(assignment);
+    (assignment.split('=').next()).is_some_and(|key| key.contains(['.', '[']))
 }
 
 #[cfg(test)]

@@ -9,11 +9,11 @@ use super::{
     Curves, Estimate,
     latencies::{Encoded, Pool},
     plan::Entry,
-    plots::{Plotted, Series},
+    plots::Series,
     statistics::{Moments, unseen_bound},
 };
 use crate::{
-    check::{Analysis, Check, Checks, Metrics, Verdict},
+    check::{Check, Checks, Metrics, Verdict},
     history::FaultPeriod,
     registry::Metric,
     run::Run,
@@ -46,14 +46,11 @@ impl Sample {
     pub(super) fn of(run: &Run, details: bool) -> Self {
         let mut sample = Self::new(&run.checks, &run.metrics, Encoded::of(&run.history));
         if !run.buckets.is_empty() {
-            let parts = run
-                .buckets
-                .iter()
-                .zip(Encoded::by_bucket(&run.history).into_values());
-            let part = |((name, it), latencies): ((&String, &Analysis), _)| {
-                (name.clone(), Self::new(&it.checks, &it.metrics, latencies))
-            };
-            sample.buckets = parts.map(part).collect();
+            let latencies = Encoded::by_bucket(&run.history).into_values();
+            for ((name, part), latencies) in run.buckets.iter().zip(latencies) {
+                let part = Self::new(&part.checks, &part.metrics, latencies);
+                sample.buckets.insert(name.clone(), part);
+            }
         }
         if details {
             let witnesses = run.checks.iter();
@@ -66,11 +63,9 @@ impl Sample {
     }
 
     fn new(checks: &Checks, metrics: &Metrics, latencies: Encoded) -> Self {
+        let verdicts = checks.iter().map(|(check, found)| (*check, found.verdict));
         Self {
-            checks: checks
-                .iter()
-                .map(|(check, found)| (*check, found.verdict))
-                .collect(),
+            checks: verdicts.collect(),
             metrics: metrics.clone(),
             latencies: Some(latencies),
             ..Self::default()
@@ -205,7 +200,7 @@ pub(super) struct Totals {
     checks: BTreeMap<Check, CheckTally>,
     metrics: Map<Metric, Moments>,
     pool: Pool,
-    plotted: Plotted,
+    series: Option<Series>,
     buckets: BTreeMap<String, Totals>,
     control: Metrics,
 }
@@ -237,7 +232,10 @@ impl Totals {
         }
         if let Some(series) = sample.series {
             series.add_latencies_to(&mut self.pool.all);
-            self.plotted.add(*series);
+            match &mut self.series {
+                Some(sum) => sum.add(*series),
+                None => self.series = Some(*series),
+            }
         }
     }
 
@@ -264,7 +262,7 @@ impl Totals {
             buckets: (self.buckets.into_iter())
                 .map(|(name, it)| (name, it.finish(entry)))
                 .collect(),
-            curves: self.plotted.finish(&self.pool.all),
+            curves: self.series.unwrap_or_default().finish(&self.pool.all),
             has_chaos: scenario.chaos.is_some(),
             control: self.control,
         }

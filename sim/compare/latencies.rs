@@ -138,10 +138,8 @@ fn margins(batches: &[&Histogram<u64>], latency: u64) -> (f64, f64) {
     let within: f64 = counts.iter().map(|it| it.0).sum();
     let all = counts.iter().map(|it| it.1).sum::<f64>().max(1.0);
     let excesses = counts.iter().map(|(own, of)| own - of * within / all);
-    let ((lower, higher), scale) = (
-        Moments::from_iter(excesses).margins(),
-        batches.len() as f64 / all,
-    );
+    let (lower, higher) = Moments::from_iter(excesses).margins();
+    let scale = batches.len() as f64 / all;
     (lower * scale, higher * scale)
 }
 

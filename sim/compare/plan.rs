@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use ringsim_store::{Coordinator, Map, Set, props::PropsPatch};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -53,53 +54,49 @@ pub struct Plan {
 
 /// A column of the comparison, before it meets a scenario.
 struct Column<'a> {
-    label: String,
     title: &'a str,
     options: LoadOptions,
     swept: &'a Combination,
 }
 
 impl Tunings {
+    /// Each by its label.
     fn columns<'a>(
         &'a self,
         combinations: &'a [Combination],
         options: &LoadOptions,
-    ) -> Result<Vec<Column<'a>>, Error> {
+    ) -> Result<Map<String, Column<'a>>, Error> {
         let profiles = match self.profiles.as_slice() {
             [] => vec![None],
             profiles => profiles.iter().map(Some).collect(),
         };
-        let mut columns: Map<String, Column> = Map::default();
+        let mut columns = Map::default();
         for profile in profiles {
             let below = options.profile.as_ref();
-            let base = profile
-                .map(|own| own.clone().over(below))
-                .or(below.cloned());
+            let base = profile.map(|own| own.clone().over(below));
             for swept in combinations {
                 let mut options = options.clone();
-                options.profile = swept.profile(base.as_ref())?;
+                options.profile = swept.profile(base.as_ref().or(below))?;
                 for setting in swept.settings() {
                     options.settings.push(setting.parse()?);
                 }
                 let names = profile.map(|profile| &profile.name).into_iter();
-                let names: Vec<_> = names.chain(&swept.assignments).cloned().collect();
+                let names = names.chain(&swept.assignments).collect_vec();
                 let label = match names.is_empty() {
                     true => "as written".into(),
-                    false => names.join(","),
+                    false => names.iter().join(","),
                 };
                 let title = profile
                     .filter(|_| self.axes.is_empty())
                     .map_or("", Profile::title);
-                let column = Column {
-                    label: label.clone(),
+                columns.entry(label).or_insert(Column {
                     title,
                     options,
                     swept,
-                };
-                columns.entry(label).or_insert(column);
+                });
             }
         }
-        Ok(columns.into_values().collect())
+        Ok(columns)
     }
 }
 
@@ -131,17 +128,17 @@ impl Plan {
     }
 
     /// A sweep leaves out impossible combinations, such as `n=2,r=3`, but not a whole value.
-    fn add(&mut self, name: &Path, columns: &[Column]) -> Result<(), Error> {
+    fn add(&mut self, name: &Path, columns: &Map<String, Column>) -> Result<(), Error> {
         let (mut possible, mut refused) = (Set::default(), Vec::new());
         let first = self.entries.len();
-        for column in columns {
+        for (label, column) in columns {
             match Scenario::load_with(name, &column.options) {
                 Ok(scenario) => {
                     possible.extend(&column.swept.assignments);
                     let profile = column.options.profile.as_ref();
                     self.entries.push(Entry {
                         scenario: Packed(scenario),
-                        profile: column.label.clone(),
+                        profile: label.clone(),
                         profile_title: column.title.to_owned(),
                         props: profile.map(|own| own.props.clone()).unwrap_or_default(),
                     });
@@ -268,7 +265,7 @@ pub(super) fn overridden(scenario: &Scenario, props: &PropsPatch) -> Option<Stri
     let props = json!(props);
     let names = props.as_object().into_iter().flat_map(|props| props.keys());
     let fixed = names.filter(|name| params.iter().any(|params| !params[name].is_null()));
-    let (name, fixed) = (scenario.name(), listed(&fixed.collect::<Vec<_>>()));
+    let (name, fixed) = (scenario.name(), listed(fixed));
     (!fixed.is_empty())
         .then(|| format!("{name}: some requests set {fixed} themselves, which no profile changes."))
 }
@@ -283,10 +280,8 @@ fn params_note(entries: &[Entry]) -> Option<String> {
 fn dw_note(entry: &Entry) -> Option<String> {
     let scenario = &entry.scenario.0;
     let props = scenario.props(scenario.bucket_type.as_deref(), &scenario.bucket)?;
-    let (w, dw) = (
-        entry.props.w?.resolve(props.n_val),
-        props.dw.resolve(props.n_val),
-    );
+    let w = entry.props.w?.resolve(props.n_val);
+    let dw = props.dw.resolve(props.n_val);
     let applies = scenario.cluster.coordinator != Coordinator::Dynamo && entry.props.dw.is_none();
     (applies && w < dw).then(|| {
         format!(

@@ -1,5 +1,7 @@
 //! The data behind a cell's plots: the latencies of all its seeds, and the rest of the first few.
 
+use std::iter::zip;
+
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
@@ -65,8 +67,19 @@ impl Timeline {
     }
 }
 
-/// One run's share of the plots.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What a cell's plots show.
+#[derive(Clone, Debug, Default)]
+pub struct Curves {
+    /// Availability and staleness over time.
+    pub timeline: Timeline,
+    /// Of reads and of writes: quantiles from the median up, each with its milliseconds.
+    pub latencies: [Vec<(f64, f64)>; 2],
+    /// Milliseconds since a key's last acknowledged write, each with the share of fresh reads.
+    pub freshness: Vec<(f64, f64)>,
+}
+
+/// One run's share of the plots, or those of a cell's runs added up.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Series {
     timeline: Timeline,
     /// Only in shards of format 1. Of reads and of writes: nanoseconds, and how many took them.
@@ -86,10 +99,7 @@ impl Series {
 
     /// Adds what a shard of format 1 has for the latency plots.
     pub fn add_latencies_to(&self, all: &mut Latencies) {
-        for (histogram, counts) in [&mut all.reads, &mut all.writes]
-            .into_iter()
-            .zip(&self.latencies)
-        {
+        for (histogram, counts) in zip([&mut all.reads, &mut all.writes], &self.latencies) {
             for &(latency, count) in counts {
                 if histogram.record_n(latency, count).is_err() {
                     histogram.saturating_record_n(latency, count);
@@ -97,32 +107,9 @@ impl Series {
             }
         }
     }
-}
 
-/// What a cell's plots show.
-#[derive(Clone, Debug, Default)]
-pub struct Curves {
-    /// Availability and staleness over time.
-    pub timeline: Timeline,
-    /// Of reads and of writes: quantiles from the median up, each with its milliseconds.
-    pub latencies: [Vec<(f64, f64)>; 2],
-    /// Milliseconds since a key's last acknowledged write, each with the share of fresh reads.
-    pub freshness: Vec<(f64, f64)>,
-}
-
-/// The [`Series`] of a cell's runs, added up.
-#[derive(Default)]
-pub(super) struct Plotted {
-    timeline: Option<Timeline>,
-    freshness: Vec<Served>,
-}
-
-impl Plotted {
     pub fn add(&mut self, series: Series) {
-        match &mut self.timeline {
-            Some(timeline) => timeline.add(series.timeline),
-            None => self.timeline = Some(series.timeline),
-        }
+        self.timeline.add(series.timeline);
         let bins = self.freshness.len().max(series.freshness.len());
         self.freshness.resize(bins, Served::default());
         for (ours, theirs) in self.freshness.iter_mut().zip(series.freshness) {
@@ -135,7 +122,7 @@ impl Plotted {
         const ENOUGH_READS: u64 = 30;
         let freshness = self.freshness.iter().enumerate();
         Curves {
-            timeline: self.timeline.unwrap_or_default(),
+            timeline: self.timeline,
             latencies: [&latencies.reads, &latencies.writes].map(latency_curve),
             freshness: freshness
                 .filter(|(_, reads)| reads.requests >= ENOUGH_READS)

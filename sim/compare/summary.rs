@@ -1,12 +1,12 @@
 //! A few sentences on each profile, computed from its cells.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use ringsim_store::{Map, Set, props::PropsPatch};
 use serde::Serialize;
 
 use super::{
-    Cell,
+    Cell, CheckTally,
     cell::{Figures, failed_share},
     plan::Entry,
 };
@@ -32,10 +32,8 @@ impl Summary {
     pub(super) fn all(entries: &[Entry], cells: &[Cell]) -> Vec<Self> {
         let mut by_profile: Map<&str, (&Entry, Vec<&Cell>)> = Map::default();
         for (entry, cell) in entries.iter().zip(cells) {
-            let (_, cells) = by_profile
-                .entry(&entry.profile)
-                .or_insert((entry, Vec::new()));
-            cells.push(cell);
+            let profile = by_profile.entry(&entry.profile);
+            profile.or_insert((entry, Vec::new())).1.push(cell);
         }
         let summary = |(entry, cells): (&Entry, Vec<&Cell>)| Self {
             name: entry.profile.clone(),
@@ -185,65 +183,64 @@ fn gives_up(cells: &[&Cell]) -> Vec<String> {
     let mut sentences: Vec<_> = (clauses.iter())
         .map(|(circumstances, clauses)| format!("{circumstances}, {}.", clauses.join("; ")))
         .collect();
-    let others = names(cells, |check| {
-        LOSSES.iter().all(|loss| loss.check != check) && cells.iter().any(|it| it.violates(check))
+    let others = names(cells, |check, tallies| {
+        LOSSES.iter().all(|loss| loss.check != check) && is_violated(tallies)
     });
     if !others.is_empty() {
         let also = if sentences.is_empty() { "" } else { "also " };
-        sentences.push(format!("It {also}violates {}.", listed(&others)));
+        sentences.push(format!("It {also}violates {others}."));
     }
     sentences
 }
 
 fn keeps(cells: &[&Cell]) -> Vec<String> {
-    let tallies = |check| cells.iter().filter_map(move |cell| cell.checks.get(&check));
-    let always = |check| tallies(check).all(|tally| tally.violation_rate_below.is_some());
     // A check that only some scenarios put to the test has fewer runs behind it.
-    let mut held: Map<u64, Vec<&str>> = Map::default();
-    for check in tested(cells) {
-        let runs = tallies(check).map(|tally| tally.seeds).sum();
-        if always(check) {
-            held.entry(runs).or_default().push(check.name());
+    let mut held: Map<u64, Vec<Check>> = Map::default();
+    for (check, tallies) in tested(cells) {
+        if always_held(&tallies) {
+            let runs = tallies.iter().map(|tally| tally.seeds).sum();
+            held.entry(runs).or_default().push(check);
         }
     }
     let mut sentences: Vec<_> = (held.iter())
-        .map(|(runs, names)| format!("Held in {}: {}.", counted(*runs, "run"), listed(names)))
+        .map(|(runs, checks)| format!("Held in {}: {}.", counted(*runs, "run"), listed(checks)))
         .collect();
-    let calm: Vec<_> = cells
-        .iter()
-        .filter(|cell| cell.faults().is_empty() && !cell.has_chaos)
-        .collect();
-    let when_calm = names(cells, |check| {
-        let mut tallies = calm
-            .iter()
-            .filter_map(|cell| cell.checks.get(&check))
-            .peekable();
-        let applies = tallies.peek().is_some();
-        !always(check) && applies && tallies.all(|tally| tally.violation_rate_below.is_some())
+    let mut calm = cells.to_vec();
+    calm.retain(|cell| cell.faults().is_empty() && !cell.has_chaos);
+    let when_calm = names(&calm, |check, tallies| {
+        always_held(tallies) && !held.values().any(|checks| checks.contains(&check))
     });
     if !when_calm.is_empty() {
-        sentences.push(format!(
-            "With no fault, these held too: {}.",
-            listed(&when_calm)
-        ));
+        sentences.push(format!("With no fault, these held too: {when_calm}."));
     }
-    let undecided = names(cells, |check| {
-        tallies(check).any(|tally| tally.unknown_seeds > 0)
-            && tallies(check).all(|tally| tally.violated_seeds == 0)
+    let undecided = names(cells, |_, tallies| {
+        tallies.iter().any(|tally| tally.unknown_seeds > 0) && !is_violated(tallies)
     });
     if !undecided.is_empty() {
-        sentences.push(format!("Undecided: {}.", listed(&undecided)));
+        sentences.push(format!("Undecided: {undecided}."));
     }
     sentences
 }
 
-/// The checks that apply in some of the cells.
-fn tested(cells: &[&Cell]) -> BTreeSet<Check> {
-    let checks = cells.iter().flat_map(|cell| cell.checks.keys());
-    checks.copied().collect()
+fn always_held(tallies: &[&CheckTally]) -> bool {
+    tallies.iter().all(|it| it.violation_rate_below.is_some())
 }
 
-fn names(cells: &[&Cell], wanted: impl Fn(Check) -> bool) -> Vec<&'static str> {
-    let checks = tested(cells).into_iter().filter(|check| wanted(*check));
-    checks.map(Check::name).collect()
+fn is_violated(tallies: &[&CheckTally]) -> bool {
+    tallies.iter().any(|it| it.violated_seeds > 0)
+}
+
+/// The checks that apply in some of the cells, with their tallies there.
+fn tested<'a>(cells: &[&'a Cell]) -> BTreeMap<Check, Vec<&'a CheckTally>> {
+    let mut tested = BTreeMap::<_, Vec<_>>::new();
+    for (check, tally) in cells.iter().flat_map(|cell| &cell.checks) {
+        tested.entry(*check).or_default().push(tally);
+    }
+    tested
+}
+
+fn names(cells: &[&Cell], wanted: impl Fn(Check, &[&CheckTally]) -> bool) -> String {
+    let mut checks = tested(cells);
+    checks.retain(|check, tallies| wanted(*check, tallies));
+    listed(checks.keys())
 }

@@ -1,10 +1,10 @@
 //! What the runs so far say about one tuning.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, iter::zip};
 
 use serde::{Deserialize, Serialize};
 
-use super::goal::{Objective, Quantity, Requirement};
+use super::{Goal, Objective, Quantity, Requirement};
 use crate::compare::latencies::{Encoded, Pool};
 use crate::compare::statistics::{Estimate, Moments};
 
@@ -66,9 +66,9 @@ pub(super) struct Standing {
 
 /// Judges readings.
 pub(super) struct Judge<'a> {
-    pub watched: &'a ringsim_store::Set<Quantity>,
-    pub requirements: &'a [Requirement],
-    pub objective: &'a Objective,
+    /// What is kept of each run.
+    pub watched: ringsim_store::Set<Quantity>,
+    pub goal: &'a Goal,
 }
 
 impl Judge<'_> {
@@ -99,8 +99,9 @@ impl Judge<'_> {
         figures
     }
 
-    fn by_scenario<'f>(&self, figures: &'f Figures, quantity: &Quantity) -> &'f [Estimate] {
-        &figures[self.watched.get_index_of(quantity).unwrap_or_default()]
+    /// A quantity's position in rows and figures.
+    pub fn column(&self, quantity: &Quantity) -> usize {
+        self.watched.get_index_of(quantity).unwrap_or_default()
     }
 
     /// The standing after `readings`, of a tuning that would in the end be run on `seeds` seeds.
@@ -108,25 +109,24 @@ impl Judge<'_> {
         let (had, to_come) = (readings.len() as u64, seeds.saturating_sub(readings.len()));
         let figures = self.figures(readings);
         let requirement = |requirement: &Requirement| {
-            let scenarios = self.by_scenario(&figures, &requirement.quantity).iter();
-            let worst = if requirement.is_floor {
-                f64::min
-            } else {
-                f64::max
+            let scenarios = figures[self.column(&requirement.quantity)].iter();
+            let worst = match requirement.is_floor {
+                true => f64::min,
+                false => f64::max,
             };
             let prospects = (scenarios.clone()).map(|it| prospect(requirement, it, had, to_come));
             let mean = scenarios.map(|it| it.mean).reduce(worst);
             (prospects.max().unwrap_or(Prospect::Hopeless), mean)
         };
-        let by_latency = Objective::default();
+        let (objective, by_latency) = (&self.goal.objective, Objective::default());
         let each_seed = readings.chunks(1).map(|seed| self.figures(seed));
         let (costs, latencies): (Vec<_>, _) = each_seed
-            .map(|it| (self.cost(&it, self.objective), self.cost(&it, &by_latency)))
+            .map(|it| (self.cost(&it, objective), self.cost(&it, &by_latency)))
             .unzip();
         Standing {
-            requirements: self.requirements.iter().map(requirement).collect(),
-            cost: match self.objective.terms.iter().any(Quantity::is_percentile) {
-                true => self.cost(&figures, self.objective),
+            requirements: self.goal.requirements.iter().map(requirement).collect(),
+            cost: match objective.terms.iter().any(Quantity::is_percentile) {
+                true => self.cost(&figures, objective),
                 false => Moments::from_iter(costs.iter().copied()).mean,
             },
             figures,
@@ -139,7 +139,7 @@ impl Judge<'_> {
         /// For a run that has no value, such as a share of no successful reads.
         const WORST: f64 = 1e100;
         let sign = if objective.maximize { -1.0 } else { 1.0 };
-        let term = |quantity| match self.by_scenario(figures, quantity) {
+        let term = |quantity| match &figures[self.column(quantity)][..] {
             [] => WORST,
             scenarios => sign * Moments::from_iter(scenarios.iter().map(|it| it.mean)).mean,
         };
@@ -168,10 +168,7 @@ fn prospect(requirement: &Requirement, seen: &Estimate, seeds: u64, to_come: usi
 }
 
 fn gaps(ours: &[f64], theirs: &[f64]) -> Moments {
-    ours.iter()
-        .zip(theirs)
-        .map(|(ours, theirs)| ours - theirs)
-        .collect()
+    zip(ours, theirs).map(|(a, b)| a - b).collect()
 }
 
 impl Standing {
@@ -181,13 +178,21 @@ impl Standing {
         prospects.max().unwrap_or(Prospect::Met)
     }
 
+    /// The requirements that it misses, each with its figure in the worst scenario.
+    pub fn misses<'g>(
+        &self,
+        goal: &'g Goal,
+    ) -> impl Iterator<Item = (&'g Requirement, Option<f64>)> {
+        zip(&goal.requirements, &self.requirements)
+            .filter(|(_, (prospect, _))| *prospect != Prospect::Met)
+            .map(|(requirement, (_, figure))| (requirement, *figure))
+    }
+
     /// How much more than `other` it cost on the seeds that both have had, and how much slower it
     /// was. Such differences say more than means over different seeds.
     pub fn behind(&self, other: &Standing) -> (f64, f64) {
-        (
-            gaps(&self.costs, &other.costs).mean,
-            gaps(&self.latencies, &other.latencies).mean,
-        )
+        let dearer = gaps(&self.costs, &other.costs).mean;
+        (dearer, gaps(&self.latencies, &other.latencies).mean)
     }
 
     /// Whether more seeds could show this tuning to be better than `leader`, which has had them all.

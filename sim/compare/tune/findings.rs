@@ -1,13 +1,13 @@
 //! What a search concludes: the winner and its rivals, or the requirements that conflict.
 
-use std::ops::Range;
+use std::{iter::zip, ops::Range};
 
 use ringsim_store::{Map, props::PropsPatch};
 use serde::Serialize;
 
 use super::{
     evidence::{Prospect, Reading},
-    goal::Quantity,
+    goal::{Quantity, Requirement},
     search::Search,
 };
 use crate::{
@@ -71,17 +71,14 @@ impl Search<'_> {
             Some((quantity.clone(), *worst?))
         };
         let figures = self.judge.watched.iter().zip(&standing.figures);
-        let judged = standing.requirements.iter().zip(self.judge.requirements);
-        let misses = judged.filter(|((prospect, _), _)| *prospect != Prospect::Met);
+        let misses = standing.misses(self.judge.goal);
         Measured {
             properties: self.trials.space[candidate].props.clone(),
             seeds: readings.len() as u64,
             first_seed: self.trials.seed(seeds.start),
             objective: Some(standing.cost.abs()).filter(|cost| *cost < 1e50),
             metrics: figures.filter_map(worst).collect(),
-            misses: misses
-                .map(|(_, requirement)| requirement.text.clone())
-                .collect(),
+            misses: misses.map(|(it, _)| it.text.clone()).collect(),
         }
     }
 
@@ -110,9 +107,7 @@ impl Search<'_> {
             })
         };
         let gains_on = |ours: &[f64; 6], theirs: &[f64; 6]| {
-            ours.iter()
-                .zip(theirs)
-                .any(|(ours, theirs)| *ours < 0.8 * theirs - 1e-3)
+            zip(ours, theirs).any(|(ours, theirs)| *ours < 0.8 * theirs - 1e-3)
         };
         let measure = |at: usize| self.measure(at, 0..least_seeds);
         let mut chosen = vec![(best, costs(&measure(best)))];
@@ -126,11 +121,7 @@ impl Search<'_> {
                 }
             }
         }
-        chosen
-            .into_iter()
-            .map(|(at, _)| at)
-            .take(FRONTIER)
-            .collect()
+        chosen.iter().map(|(at, _)| *at).take(FRONTIER).collect()
     }
 
     /// Drops each of the `wanted` requirements that the rest conflict without.
@@ -152,11 +143,9 @@ impl Search<'_> {
             };
             witnesses.extend(witness.map(|at| self.measure(at, 0..self.seeds)));
         }
-        let requirements = core
-            .iter()
-            .map(|&at| self.judge.requirements[at].text.clone());
+        let core = Vec::from_iter(core.iter().map(|&at| &self.judge.goal.requirements[at]));
         Ok(Conflict {
-            requirements: requirements.collect(),
+            requirements: core.iter().map(|it| it.text.clone()).collect(),
             explanation: self.explain(&core),
             without: witnesses,
         })
@@ -164,42 +153,33 @@ impl Search<'_> {
 
     /// The tuning that comes closest to one requirement, run on all the seeds.
     fn closest(&mut self, requirement: usize) -> Result<Option<usize>, Error> {
-        let bound = self.judge.requirements[requirement].bound;
+        let bound = self.judge.goal.requirements[requirement].bound;
         let gaps = self.tried.iter().filter_map(|(at, trial)| {
-            Some((
-                *at,
-                (trial.standing.requirements[requirement].1? - bound).abs(),
-            ))
+            let (_, figure) = trial.standing.requirements[requirement];
+            Some((*at, (figure? - bound).abs()))
         });
         let closest = gaps.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| at);
         self.extend(&Vec::from_iter(closest.map(|at| (at, self.seeds))))?;
         Ok(closest)
     }
 
-    fn explain(&self, core: &[usize]) -> String {
-        let requirements: Vec<_> = core
-            .iter()
-            .map(|&at| &self.judge.requirements[at])
-            .collect();
-        let names = listed(&requirements.iter().map(|it| &it.text).collect::<Vec<_>>());
+    fn explain(&self, core: &[&Requirement]) -> String {
+        let names = listed(core.iter().map(|it| &it.text));
         let mut text = match core.len() {
             1 => format!("No tuning tried meets {names}, even with nothing else required."),
             _ => format!(
                 "{names} conflict: no tuning tried meets them together, and one does if any is dropped."
             ),
         };
-        let asks = |about: fn(&Quantity) -> bool| requirements.iter().any(|it| about(&it.quantity));
-        let scenarios = &self.trials.plan.scenarios;
-        if asks(is_freshness) && asks(is_availability) && scenarios.iter().any(|it| splits(&it.0)) {
+        let asks = |about: fn(&Quantity) -> bool| core.iter().any(|it| about(&it.quantity));
+        let is_split = self.trials.plan.scenarios().any(splits);
+        if asks(is_freshness) && asks(is_availability) && is_split {
             text += " While the network is split, a side that answers every request cannot know \
                      what the other has written. This is the CAP theorem.";
         } else if asks(|it| it.check() == Some(Check::Linearizable)) {
             text += " Quorums alone do not make a register linearizable: a write that is still \
                      under way, or that failed, can be seen by one read and missed by the next.";
-            let all = self.judge.requirements.iter();
-            if all.clone().any(|it| is_availability(&it.quantity))
-                && scenarios.iter().any(|it| splits(&it.0))
-            {
+            if is_split && self.judge.goal.required().any(is_availability) {
                 text += " And it conflicts with availability in any store: while the network is \
                          split, a side that answers cannot know what the other has written.";
             }
@@ -209,15 +189,16 @@ impl Search<'_> {
 }
 
 fn is_freshness(quantity: &Quantity) -> bool {
-    matches!(
-        quantity.check(),
-        Some(Check::Linearizable | Check::NoStaleReads)
-    ) || (quantity.metric()).is_some_and(|it| it.entry().gravity == Some(Gravity::StaleAnswer))
+    let checks = [Some(Check::Linearizable), Some(Check::NoStaleReads)];
+    checks.contains(&quantity.check()) || measures(quantity, Gravity::StaleAnswer)
 }
 
 fn is_availability(quantity: &Quantity) -> bool {
-    quantity.check() == Some(Check::Available)
-        || (quantity.metric()).is_some_and(|it| it.entry().gravity == Some(Gravity::NoAnswer))
+    quantity.check() == Some(Check::Available) || measures(quantity, Gravity::NoAnswer)
+}
+
+fn measures(quantity: &Quantity, failure: Gravity) -> bool {
+    (quantity.metric()).is_some_and(|it| it.entry().gravity == Some(failure))
 }
 
 fn splits(scenario: &Scenario) -> bool {

@@ -1,7 +1,9 @@
 //! What a tuning must meet, and what makes one better than another.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
+use derive_more::Display;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -13,13 +15,14 @@ use crate::{
 };
 
 /// Something that each run gives a number for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 pub enum Quantity {
     /// 0 if the check holds, and otherwise 1.
     Check(Check),
     /// A metric.
     Metric(Metric),
     /// Either of those, in the bucket of this name.
+    #[display("{_0}:{_1}")]
     InBucket(String, Box<Quantity>),
 }
 
@@ -69,9 +72,8 @@ impl Quantity {
     pub(super) fn of(&self, run: &Run) -> Option<f64> {
         let (checks, metrics) = run.part(self.bucket())?;
         let Some(metric) = self.metric() else {
-            return Some(f64::from(
-                checks.get(&self.check()?)?.verdict != Verdict::Holds,
-            ));
+            let verdict = checks.get(&self.check()?)?.verdict;
+            return Some(f64::from(verdict != Verdict::Holds));
         };
         let otherwise = (metric.entry().pooling == Pooling::MeanIfAny).then_some(0.0);
         metrics.get(metric).copied().or(otherwise)
@@ -91,21 +93,7 @@ pub(super) fn by_name<S: serde::Serializer>(
     figures: &ringsim_store::Map<Quantity, impl Serialize>,
     to: S,
 ) -> Result<S::Ok, S::Error> {
-    to.collect_map(
-        figures
-            .iter()
-            .map(|(quantity, it)| (quantity.to_string(), it)),
-    )
-}
-
-impl fmt::Display for Quantity {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Check(check) => check.fmt(f),
-            Self::Metric(metric) => metric.fmt(f),
-            Self::InBucket(name, quantity) => write!(f, "{name}:{quantity}"),
-        }
-    }
+    to.collect_map(figures.iter().map(|(key, it)| (key.to_string(), it)))
 }
 
 /// A check that must hold on every seed, or a bound on a metric across seeds:
@@ -140,12 +128,10 @@ impl FromStr for Requirement {
         };
         let Some(at) = text.find(['<', '>', '=']) else {
             return match text.parse() {
-                Ok(ScopedCheck { check, bucket }) => Ok(make(
-                    Quantity::Check(check).within(bucket.as_deref()),
-                    0.0,
-                    false,
-                    false,
-                )),
+                Ok(ScopedCheck { check, bucket }) => {
+                    let quantity = Quantity::Check(check).within(bucket.as_deref());
+                    Ok(make(quantity, 0.0, false, false))
+                }
                 Err(_) if Quantity::named(text).is_ok() => Err(malformed("has no bound")),
                 Err(_) if text.contains(['/', '.']) => Err(Error::new(format!(
                     "`{text}` is not a requirement; name the scenarios before --require"
@@ -188,12 +174,11 @@ fn parse_bound(text: &str, unit: Unit) -> Option<f64> {
 
 impl Requirement {
     pub(super) fn is_met_by(&self, mean: f64) -> bool {
-        let is_inside = if self.is_floor {
-            mean > self.bound
-        } else {
-            mean < self.bound
-        };
-        is_inside || mean == self.bound && !self.is_strict
+        match mean == self.bound {
+            true => !self.is_strict,
+            false if self.is_floor => mean > self.bound,
+            false => mean < self.bound,
+        }
     }
 
     /// The best that one run can do.
@@ -218,7 +203,8 @@ impl Requirement {
 }
 
 /// A metric, or a sum such as `read_p99_ms+write_p99_ms`, to make as small or as large as can be.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Display)]
+#[display("{}", terms.iter().format("+"))]
 pub struct Objective {
     pub(super) terms: Vec<Quantity>,
     /// Whether more is better.
@@ -228,9 +214,7 @@ pub struct Objective {
 impl Default for Objective {
     fn default() -> Self {
         Self {
-            terms: [Metric::ReadP99, Metric::WriteP99]
-                .map(Quantity::Metric)
-                .into(),
+            terms: Vec::from([Metric::ReadP99, Metric::WriteP99].map(Quantity::Metric)),
             maximize: false,
         }
     }
@@ -241,19 +225,9 @@ impl FromStr for Objective {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         Ok(Self {
-            terms: text
-                .split('+')
-                .map(Quantity::named)
-                .collect::<Result<_, _>>()?,
+            terms: text.split('+').map(Quantity::named).try_collect()?,
             maximize: false,
         })
-    }
-}
-
-impl fmt::Display for Objective {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let terms: Vec<_> = self.terms.iter().map(Quantity::to_string).collect();
-        f.write_str(&terms.join("+"))
     }
 }
 

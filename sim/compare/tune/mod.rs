@@ -8,6 +8,7 @@ mod space;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use ringsim_store::{Set, props::PropsPatch};
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +24,7 @@ use crate::{
     sweep::{Jobs, Packed, Sweep},
     words::listed,
 };
-use evidence::{Reading, Row};
+use evidence::{Judge, Reading, Row};
 pub use findings::{Conflict, Measured, TRADE_OFFS};
 pub use goal::{Objective, Quantity, Requirement};
 use search::Search;
@@ -161,35 +162,25 @@ impl Plan {
         let mut unseen: Vec<_> = self.goal.quantities().collect();
         for seed in 0..self.seeds.1.min(10) as usize {
             let reading = trials.run(Trials::job(first, seed))?;
-            let column =
-                |quantity: &Quantity| trials.watched.get_index_of(quantity).unwrap_or_default();
-            unseen.retain(|quantity| {
-                reading
-                    .iter()
-                    .all(|row| row.value(column(quantity)).is_none())
-            });
+            let is_unseen = |column| reading.iter().all(|row| row.value(column).is_none());
+            unseen.retain(|quantity| is_unseen(trials.judge.column(quantity)));
             if unseen.is_empty() {
                 return Ok(());
             }
         }
-        let help = match unseen[0].metric().and_then(Metric::delay) {
+        let quantity = unseen[0];
+        let help = match quantity.metric().and_then(Metric::delay) {
             Some(delay) => format!("add a visibility workload with after = [\"{delay}\"]"),
             None => "`ringsim run` shows the checks and metrics that a scenario has".to_owned(),
         };
-        Err(Error::new(format!(
-            "nothing in these scenarios measures `{}`",
-            unseen[0]
-        ))
-        .with_help(help))
+        Err(Error::new(format!("nothing in these scenarios measures `{quantity}`")).with_help(help))
     }
 
     /// Searches. A shard races only its own tunings, to record their runs, and concludes nothing.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Option<Tuning>, Error> {
         let (trials, shard) = (Trials::new(self, sweep)?, sweep.shard());
         let mut search = Search::new(&trials, sweep)?;
-        let Scope {
-            screen, exhaustive, ..
-        } = self.scope;
+        let (screen, exhaustive) = (self.scope.screen, self.scope.exhaustive);
         let is_opening = |at: &usize| {
             exhaustive || trials.space.len() <= screen || trials.space[*at].is_landmark
         };
@@ -229,21 +220,15 @@ impl Plan {
         if confirmation.is_none() && conflict.is_none() {
             notes.push("Every winner failed on fresh seeds. Try more --seeds.".to_owned());
         }
-        let best = confirmation
-            .as_ref()
-            .map(|winner| winner.properties.clone());
+        let best = confirmation.as_ref().map(|it| it.properties.clone());
         notes.extend(self.cautions(&search.trials.space[0].props, best.as_ref()));
         notes.extend(confirmation.as_ref().and_then(|it| self.refusals(it)));
         let readings = search.tried.values().map(|trial| trial.readings.len());
+        let requirements = self.goal.requirements.iter().map(|it| it.text.clone());
         Ok(Tuning {
             format: search.trials.format,
             version: env!("CARGO_PKG_VERSION"),
-            requirements: self
-                .goal
-                .requirements
-                .iter()
-                .map(|it| it.text.clone())
-                .collect(),
+            requirements: requirements.collect(),
             objective: self.goal.objective.to_string(),
             maximize: self.goal.objective.maximize,
             best,
@@ -262,17 +247,14 @@ impl Plan {
         let bounded: Vec<_> = self.goal.required().filter_map(Quantity::metric).collect();
         let is_free =
             |kind: &Traffic| !kind.availabilities().iter().any(|it| bounded.contains(&it));
-        let kinds = [Traffic::Reads, Traffic::Writes]
-            .into_iter()
-            .filter(is_free);
+        let mut kinds = vec![Traffic::Reads, Traffic::Writes];
+        kinds.retain(is_free);
         let figures = |metric| {
-            winner
-                .metrics
-                .get(&Quantity::Metric(metric))
-                .map_or(1.0, |it| it.mean)
+            let figure = winner.metrics.get(&Quantity::Metric(metric));
+            figure.map_or(1.0, |it| it.mean)
         };
-        let availability = |kind: Traffic| kind.availabilities()[0].clone();
-        let lowest = (kinds.clone().map(availability))
+        let availability = |kind: &Traffic| kind.availabilities()[0].clone();
+        let lowest = (kinds.iter().map(availability))
             .min_by(|a, b| figures(a.clone()).total_cmp(&figures(b.clone())))?;
         let failures = failures(kinds, &figures, 0.01)?;
         Some(format!(
@@ -282,10 +264,7 @@ impl Plan {
     }
 
     fn cautions(&self, varied: &PropsPatch, best: Option<&PropsPatch>) -> Vec<String> {
-        let mut notes: Vec<_> = self
-            .scenarios()
-            .filter_map(|it| overridden(it, varied))
-            .collect();
+        let mut notes = Vec::from_iter(self.scenarios().filter_map(|it| overridden(it, varied)));
         let Some(best) = best else { return notes };
         let copies = best.n_val.map(|n| n.resolve(u16::MAX));
         if let Some(copies @ ..3) = copies.filter(|_| self.scope.fixed.n_val.is_none()) {
@@ -308,8 +287,7 @@ impl Plan {
 struct Trials<'a> {
     plan: &'a Plan,
     space: Vec<Candidate>,
-    /// What is kept of each run.
-    watched: Set<Quantity>,
+    judge: Judge<'a>,
     /// That of the results which these join.
     format: u32,
 }
@@ -326,22 +304,17 @@ impl<'a> Trials<'a> {
         Ok(Self {
             plan,
             space,
-            watched,
+            judge: Judge { watched, goal },
             format: sweep.format(),
         })
     }
 
     /// `n_val` goes up to five, or the number of nodes, and also takes the scenarios' own values.
     fn whole_space(plan: &Plan) -> Vec<Candidate> {
-        let nodes = plan
-            .scenarios()
-            .map(|it| it.cluster.nodes)
-            .min()
-            .unwrap_or(1);
-        let own = plan
-            .scenarios()
-            .filter_map(|it| it.props(it.bucket_type.as_deref(), &it.bucket));
-        let own: Vec<_> = own.collect();
+        let nodes = plan.scenarios().map(|it| it.cluster.nodes);
+        let nodes = nodes.min().unwrap_or(1);
+        let own_props = |it: &Scenario| it.props(it.bucket_type.as_deref(), &it.bucket);
+        let own = plan.scenarios().filter_map(own_props).collect_vec();
         let sizes: Set<u16> = match plan.scope.fixed.n_val {
             Some(n) => Set::from_iter([n.resolve(nodes)]),
             None => ([3, 5, 4, 2, 1].into_iter().filter(|n| *n <= nodes))
@@ -367,10 +340,7 @@ impl<'a> Trials<'a> {
     /// The scenarios under one tuning.
     fn scenarios(&self, candidate: usize) -> Result<Vec<Scenario>, Error> {
         let Candidate { props, table, .. } = &self.space[candidate];
-        let name: Vec<_> = table
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect();
+        let mut name = table.iter().map(|(name, value)| format!("{name}={value}"));
         let mut profile = Profile::new(name.join(","), props.clone());
         for (bucket, props) in &self.plan.scope.buckets {
             for (name, value) in serde_json::json!(props).as_object().into_iter().flatten() {
@@ -378,10 +348,8 @@ impl<'a> Trials<'a> {
             }
         }
         profile.buckets.clone_from(&self.plan.scope.buckets);
-        self.plan
-            .scenarios()
-            .map(|scenario| scenario.with_profile(&profile))
-            .collect()
+        let scenarios = self.plan.scenarios();
+        scenarios.map(|it| it.with_profile(&profile)).collect()
     }
 }
 
@@ -394,23 +362,19 @@ impl Jobs for Trials<'_> {
 
     fn run(&self, job: u64) -> Result<Reading, Error> {
         let (candidate, seed) = self.split(job);
+        let watched = &self.judge.watched;
+        let by_bucket = (watched.iter()).any(|it| it.bucket().is_some() && it.is_percentile());
         let row = |scenario: &Scenario| {
             let run = crate::run::run(scenario, seed)?;
-            let values = self.watched.iter().map(|it| it.of(&run)).collect();
+            let values = watched.iter().map(|it| it.of(&run)).collect();
             if !latencies::are_kept_in(self.format) {
                 return Ok(Row::Alone(values));
             }
             let all = Encoded::of(&run.history);
-            Ok(
-                match self
-                    .watched
-                    .iter()
-                    .any(|it| it.bucket().is_some() && it.is_percentile())
-                {
-                    true => Row::WithBuckets(values, all, Encoded::by_bucket(&run.history)),
-                    false => Row::WithLatencies(values, all),
-                },
-            )
+            Ok(match by_bucket {
+                true => Row::WithBuckets(values, all, Encoded::by_bucket(&run.history)),
+                false => Row::WithLatencies(values, all),
+            })
         };
         self.scenarios(candidate)?.iter().map(row).collect()
     }
@@ -418,7 +382,7 @@ impl Jobs for Trials<'_> {
     fn describe(&self, job: u64) -> String {
         let (candidate, seed) = self.split(job);
         let scenarios = self.scenarios(candidate).unwrap_or_default();
-        let commands: Vec<_> = scenarios.iter().map(|it| it.command("run", seed)).collect();
+        let mut commands = scenarios.iter().map(|it| it.command("run", seed));
         commands.join("; ")
     }
 }

@@ -25,9 +25,15 @@ pub(super) struct Trial {
     pub standing: Standing,
 }
 
+impl Trial {
+    fn judge_again(&mut self, judge: &Judge, seeds: usize) {
+        self.standing = judge.standing(&self.readings[..self.readings.len().min(seeds)], seeds);
+    }
+}
+
 pub(super) struct Search<'a> {
     pub trials: &'a Trials<'a>,
-    pub judge: Judge<'a>,
+    pub judge: &'a Judge<'a>,
     sweep: &'a mut Sweep,
     recorded: Map<u64, Reading>,
     /// By position in the space.
@@ -40,11 +46,7 @@ impl<'a> Search<'a> {
     pub fn new(trials: &'a Trials, sweep: &'a mut Sweep) -> Result<Self, Error> {
         Ok(Self {
             trials,
-            judge: Judge {
-                watched: &trials.watched,
-                requirements: &trials.plan.goal.requirements,
-                objective: &trials.plan.goal.objective,
-            },
+            judge: &trials.judge,
             recorded: sweep.recorded()?.collect::<Result<_, _>>()?,
             sweep,
             tried: BTreeMap::new(),
@@ -61,11 +63,8 @@ impl<'a> Search<'a> {
                 jobs.extend((had..seeds).map(|seed| (candidate, Trials::job(candidate, seed))));
             }
         }
-        let missing = jobs
-            .iter()
-            .map(|job| job.1)
-            .filter(|job| !self.recorded.contains_key(job));
-        let missing: Vec<u64> = missing.collect();
+        let mut missing = Vec::from_iter(jobs.iter().map(|job| job.1));
+        missing.retain(|job| !self.recorded.contains_key(job));
         self.sweep
             .run_these(self.trials, missing.into_iter(), |job, reading| {
                 self.recorded.insert(job, reading);
@@ -74,24 +73,19 @@ impl<'a> Search<'a> {
             let readings = &mut self.tried.entry(candidate).or_default().readings;
             readings.extend(self.recorded.swap_remove(&job));
         }
-        wanted
-            .iter()
-            .for_each(|(candidate, _)| self.judge_again(*candidate));
-        Ok(())
-    }
-
-    fn judge_again(&mut self, candidate: usize) {
-        if let Some(trial) = self.tried.get_mut(&candidate) {
-            let readings = &trial.readings[..trial.readings.len().min(self.seeds)];
-            trial.standing = self.judge.standing(readings, self.seeds);
+        for (candidate, _) in wanted {
+            if let Some(trial) = self.tried.get_mut(candidate) {
+                trial.judge_again(self.judge, self.seeds);
+            }
         }
+        Ok(())
     }
 
     /// Makes `more` seeds part of the search.
     pub fn lengthen(&mut self, more: usize) {
         self.seeds += more;
-        for candidate in self.tried.keys().copied().collect::<Vec<_>>() {
-            self.judge_again(candidate);
+        for trial in self.tried.values_mut() {
+            trial.judge_again(self.judge, self.seeds);
         }
     }
 
@@ -175,11 +169,10 @@ impl<'a> Search<'a> {
     fn nearest_miss(&self, best: Option<usize>) -> Option<usize> {
         let to_beat = best.map_or(f64::INFINITY, |best| self.tried[&best].standing.cost);
         let distance = |standing: &Standing| -> f64 {
-            let judged = standing.requirements.iter().zip(self.judge.requirements);
-            let misses = judged.filter(|((prospect, _), _)| *prospect != Prospect::Met);
+            let misses = standing.misses(self.judge.goal);
             let by_how_much = |mean: f64, bound: f64| (mean - bound).abs() / (mean + bound + 1e-9);
             misses
-                .map(|((_, mean), it)| 1.0 + mean.map_or(1.0, |mean| by_how_much(mean, it.bound)))
+                .map(|(it, mean)| 1.0 + mean.map_or(1.0, |mean| by_how_much(mean, it.bound)))
                 .sum()
         };
         let misses = (self.tried.iter())

@@ -1,5 +1,6 @@
 //! The tunings that a search may choose from, in order of preference among equals.
 
+use itertools::iproduct;
 use ringsim_store::{
     Map,
     props::{NVal, PropsPatch, Quorum},
@@ -40,10 +41,8 @@ impl Candidate {
             &["w", "dw", "pw"],
             &["allow_mult", "dvv_enabled"],
         ];
-        let differences = self
-            .table
-            .iter()
-            .filter(|(name, value)| other.table.get(*name) != Some(value));
+        let differs = |(name, value): &(&String, &Value)| other.table.get(*name) != Some(value);
+        let differences = self.table.iter().filter(differs);
         let names: Vec<&str> = differences.map(|(name, _)| name.as_str()).take(3).collect();
         let are_linked = |linked: &[&str]| names.iter().all(|name| linked.contains(name));
         names.len() <= 1 || names.len() == 2 && LINKED.into_iter().any(are_linked)
@@ -92,40 +91,35 @@ pub(super) fn whole(sizes: &[u16], fixed: &PropsPatch, last_write_wins: bool) ->
         let writes = up_to(1, n).flat_map(|w| up_to(1, w).map(move |dw| (w, dw)));
         let writes: Vec<_> =
             (writes.flat_map(|(w, dw)| up_to(0, dw).map(move |pw| (w, dw, pw)))).collect();
-        for flags in 0..8 {
+        for (flags, &(r, pr), &(w, dw, pw)) in iproduct!(0..8, &reads, &writes) {
             let [notfound_ok, sloppy, allow_mult] =
                 [flags & 1 == 0, flags & 2 == 0, flags & 4 != 0];
-            for (&(r, pr), &(w, dw, pw)) in reads
-                .iter()
-                .flat_map(|it| writes.iter().map(move |w| (it, w)))
-            {
-                let count = |count| Some(Quorum::Count(count));
-                let mut props = PropsPatch {
-                    n_val: Some(NVal::Count(n)),
-                    r: count(r),
-                    w: count(w),
-                    dw: count(dw),
-                    pr: count(pr),
-                    pw: count(pw),
-                    notfound_ok: Some(notfound_ok),
-                    sloppy_quorum: Some(sloppy),
-                    allow_mult: Some(fixed.allow_mult.unwrap_or(allow_mult)),
-                    ..PropsPatch::default()
-                };
-                props.dvv_enabled = props.allow_mult;
-                props.last_write_wins =
-                    (last_write_wins && props.allow_mult == Some(true)).then_some(false);
-                props.merge(fixed);
-                let is_landmark = is_usual(&r)
-                    && is_usual(&w)
-                    && dw == w
-                    && sloppy
-                    && ((pr, pw) == (0, 0) || (pr, pw) == (r, w) && r + w > n)
-                    && (notfound_ok || r == 1 && pr == 0);
-                let candidate = Candidate::new(props, false);
-                let name = json!(candidate.table).to_string();
-                distinct.entry(name).or_insert(candidate).is_landmark |= is_landmark;
-            }
+            let count = |count| Some(Quorum::Count(count));
+            let mut props = PropsPatch {
+                n_val: Some(NVal::Count(n)),
+                r: count(r),
+                w: count(w),
+                dw: count(dw),
+                pr: count(pr),
+                pw: count(pw),
+                notfound_ok: Some(notfound_ok),
+                sloppy_quorum: Some(sloppy),
+                allow_mult: Some(fixed.allow_mult.unwrap_or(allow_mult)),
+                ..PropsPatch::default()
+            };
+            props.dvv_enabled = props.allow_mult;
+            props.last_write_wins =
+                (last_write_wins && props.allow_mult == Some(true)).then_some(false);
+            props.merge(fixed);
+            let is_landmark = is_usual(&r)
+                && is_usual(&w)
+                && dw == w
+                && sloppy
+                && ((pr, pw) == (0, 0) || (pr, pw) == (r, w) && r + w > n)
+                && (notfound_ok || r == 1 && pr == 0);
+            let candidate = Candidate::new(props, false);
+            let name = json!(candidate.table).to_string();
+            distinct.entry(name).or_insert(candidate).is_landmark |= is_landmark;
         }
     }
     distinct.into_values().collect()
