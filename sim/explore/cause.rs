@@ -1,30 +1,38 @@
 //! A failure's cause, as far as its witness and the run's faults tell it without a rerun.
 
-use std::fmt;
-
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::check::{Role, Witness};
 use crate::history::{History, Kind, Op, ValueId};
-use crate::scenario::Check;
+use crate::run::Run;
+use crate::scenario::{Check, ScopedCheck};
 
 /// Faults that do harm in the same way. The earlier are the likelier to be to blame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum Family {
     /// `lose`, `wipe`, `power_off` and `force_remove`.
+    #[strum(to_string = "lost data")]
     LostData,
     /// `partition` and `cut`.
+    #[strum(to_string = "a split")]
     Split,
     /// `stop`, `kill` and `pause`.
+    #[strum(to_string = "a node down")]
     Outage,
     /// `link`, `hold` and `drop`.
+    #[strum(to_string = "late or lost messages")]
     Messages,
     /// `disk`.
+    #[strum(to_string = "a bad disk")]
     Disk,
     /// `join`, `leave`, `replace` and `down`.
+    #[strum(to_string = "a change of members")]
     Membership,
     /// `skew`.
+    #[strum(to_string = "a wrong clock")]
     Clock,
 }
 
@@ -44,21 +52,11 @@ impl Family {
     }
 }
 
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Family::LostData => "lost data",
-            Family::Split => "a split",
-            Family::Outage => "a node down",
-            Family::Messages => "late or lost messages",
-            Family::Disk => "a bad disk",
-            Family::Membership => "a change of members",
-            Family::Clock => "a wrong clock",
-        })
-    }
-}
-
 const OLDER_WINS: &str = "an older write wins";
+
+pub(super) fn witness<'a>(run: &'a Run, check: &ScopedCheck) -> Option<&'a Witness> {
+    run.finding(check)?.witness.as_ref()
+}
 
 /// What went wrong, in a few words that are the same for every failure of its kind.
 pub(super) fn symptom(check: Check, witness: &Witness, history: &History) -> String {
@@ -102,10 +100,7 @@ pub(super) fn suspect(symptom: &str, witness: &Witness, history: &History) -> Op
     let ops = || witness.operations.iter().map(|it| &history[it.op]);
     let from = ops().map(|op| op.start).min().unwrap_or(0);
     let until = ops().map(|op| op.end).max().unwrap_or(u64::MAX);
-    let is_final = witness
-        .op(Role::Read)
-        .or(witness.op(Role::Failed))
-        .is_none();
+    let is_final = witness.op(Role::Read).is_none() && witness.op(Role::Failed).is_none();
     let families = history.faults.iter().filter_map(|fault| {
         let family = Family::of(&fault.kind)?;
         let overlaps = fault.start <= until && fault.end.is_none_or(|end| end >= from);
@@ -118,13 +113,7 @@ pub(super) fn suspect(symptom: &str, witness: &Witness, history: &History) -> Op
 
 /// A message without the numbers that differ from seed to seed.
 pub(super) fn without_numbers(message: &str) -> String {
-    let words = message
-        .split(' ')
-        .map(|word| match word.contains(|c: char| c.is_ascii_digit()) {
-            true => "#",
-            false => word,
-        });
-    let mut words: Vec<_> = words.collect();
-    words.dedup();
-    words.join(" ")
+    let is_number = |word: &str| word.contains(|c: char| c.is_ascii_digit());
+    let masked = |word| if is_number(word) { "#" } else { word };
+    message.split(' ').map(masked).dedup().join(" ")
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::cause::witness;
 use super::search::{Runner, Signature, Trouble};
 use super::shrink::SHORT;
 use super::{Family, shrink};
@@ -134,9 +135,7 @@ impl Group {
 
     /// How many steps the example has; `usize::MAX` without one.
     pub(crate) fn example_steps(&self) -> usize {
-        self.example
-            .as_ref()
-            .map_or(usize::MAX, |example| example.steps)
+        self.example.as_ref().map_or(usize::MAX, |it| it.steps)
     }
 
     fn violates(&self, check: &ScopedCheck) -> bool {
@@ -153,8 +152,7 @@ fn replay(scenario: &Scenario, run: Runner, trouble: &Trouble, seed: u64) -> (St
     };
     let text = match trouble {
         Trouble::Failed(Failure::Check(check)) | Trouble::Unknown(check) => {
-            let witness = run.finding(check).and_then(|it| it.witness.as_ref());
-            witness.map(|witness| witness.text.clone())
+            witness(&run, check).map(|witness| witness.text.clone())
         }
         Trouble::Failed(missed @ Failure::Step(place)) => {
             (missed.describe(&run)).map(|how| format!("{}: {how}", scenario.locate(place)))
@@ -216,10 +214,8 @@ impl Exploration {
             (false, true) => Status::Unknown,
             (false, false) => Status::Failed,
         };
-        self.failures
-            .iter()
-            .map(|group| group.status)
-            .fold(whole, Status::max)
+        let of_groups = self.failures.iter().map(|group| group.status);
+        of_groups.fold(whole, Status::max)
     }
 
     /// Every group.
@@ -248,16 +244,15 @@ impl Exploration {
             let way = |it: &Group| (it.trouble.clone(), it.cause.clone(), it.faults.clone());
             groups.sort_by_cached_key(|group| (way(group), group.first_seed));
             groups.dedup_by(|later, first| {
-                let is_same = way(later) == way(first);
-                first.count += if is_same { later.count } else { 0 };
-                if is_same
-                    && later.example_steps() < first.example_steps()
-                    && first.example_steps() > SHORT
-                {
+                if way(later) != way(first) {
+                    return false;
+                }
+                first.count += later.count;
+                if first.example_steps() > later.example_steps().max(SHORT) {
                     first.example = later.example.take();
                     first.why_not_shorter = later.why_not_shorter.take();
                 }
-                is_same
+                true
             });
             groups.sort_by_cached_key(|group| (group.trouble.clone(), group.first_seed));
             for group in groups {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use super::cause::{Family, suspect, symptom, without_numbers};
+use super::cause::{Family, suspect, symptom, without_numbers, witness};
 use super::{Exploration, Group};
 use crate::check::{Finding, Verdict};
 use crate::run::{Failure, Judgement, Run, run};
@@ -67,13 +67,10 @@ impl Search {
     /// A search of `seeds`, in which each of `checks` must hold, whatever the scenario says of it.
     pub fn new(mut scenario: Scenario, seeds: Seeds, checks: &[ScopedCheck]) -> Search {
         let expect = &mut scenario.expect;
-        for list in [
-            &mut expect.holds,
-            &mut expect.violated,
-            &mut expect.sometimes,
-        ] {
-            list.retain(|check| !checks.contains(check));
-        }
+        let is_left = |check: &ScopedCheck| !checks.contains(check);
+        expect.holds.retain(is_left);
+        expect.violated.retain(is_left);
+        expect.sometimes.retain(is_left);
         expect.holds.extend_from_slice(checks);
         Search {
             scenario: Packed(scenario),
@@ -139,11 +136,7 @@ impl Search {
         let of_failure = |failure: Failure| {
             let (symptom, fault) = match &failure {
                 Failure::Check(check) => {
-                    let witness = run
-                        .finding(check)?
-                        .witness
-                        .as_ref()
-                        .filter(|_| is_wanted(check))?;
+                    let witness = witness(run, check).filter(|_| is_wanted(check))?;
                     let symptom = symptom(check.check, witness, history);
                     let fault = suspect(&symptom, witness, history);
                     (symptom, fault)
@@ -158,40 +151,28 @@ impl Search {
         };
         let of_other_verdict = |check: ScopedCheck| {
             let verdict = run.finding(&check).and_then(Finding::judged);
-            let undecided = || {
-                plain(
-                    Trouble::Unknown(check.clone()),
-                    "the check ran out of its budget",
-                )
-            };
-            match Judgement::of(expect, &check, verdict) {
-                Judgement::Undecided => Some(undecided()),
-                Judgement::Free if verdict == Some(Verdict::Unknown) => {
-                    is_wanted(&check).then(undecided)
+            let is_cut_short = verdict == Some(Verdict::Unknown) && is_wanted(&check);
+            let (trouble, symptom) = match (Judgement::of(expect, &check, verdict), is_cut_short) {
+                (Judgement::Undecided, _) | (Judgement::Free, true) => {
+                    (Trouble::Unknown(check), "the check ran out of its budget")
                 }
-                Judgement::Held | Judgement::Untested => Some(plain(
-                    Trouble::Held(check),
-                    "it holds, and should be violated",
-                )),
-                Judgement::Idle => Some(plain(Trouble::Idle(check), "")),
-                Judgement::Free | Judgement::Met | Judgement::Violated => None,
-            }
+                (Judgement::Held | Judgement::Untested, _) => {
+                    (Trouble::Held(check), "it holds, and should be violated")
+                }
+                (Judgement::Idle, _) => (Trouble::Idle(check), ""),
+                (Judgement::Free | Judgement::Met | Judgement::Violated, _) => return None,
+            };
+            Some(plain(trouble, symptom))
         };
         let failures = Failure::all(scenario, run).into_iter();
         let mut found: Vec<_> = failures.filter_map(of_failure).collect();
         let expected = expect.holds.iter().chain(&expect.violated);
-        let checks: BTreeSet<_> = run
-            .checks
-            .keys()
-            .map(|&it| it.into())
-            .chain(expected.cloned())
-            .collect();
+        let applying = run.checks.keys().map(|&it| it.into());
+        let checks: BTreeSet<_> = applying.chain(expected.cloned()).collect();
         found.extend(checks.into_iter().filter_map(of_other_verdict));
         if history.totals.quiet.is_none() {
-            found.push(plain(
-                Trouble::NeverQuiet,
-                "the cluster never comes to rest",
-            ));
+            let symptom = "the cluster never comes to rest";
+            found.push(plain(Trouble::NeverQuiet, symptom));
         }
         found
     }

@@ -1,7 +1,8 @@
 //! Runs scenarios as a test suite: each on some seeds, against its own expectations.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, iter::once};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::run::{self, Remark, Run, Status, never_violated};
@@ -89,7 +90,7 @@ pub enum FailureKind {
 
 /// What is kept of one run.
 #[derive(Default, Serialize, Deserialize)]
-struct Brief {
+pub(crate) struct Brief {
     violated: Vec<ScopedCheck>,
     failure: Option<FailedSeed>,
     warnings: Vec<Note>,
@@ -115,19 +116,13 @@ impl Brief {
     }
 
     fn broken(scenario: &Scenario, seed: u64, error: &Error) -> Brief {
-        let at = error
-            .location()
-            .map_or_else(|| scenario.name().to_owned(), ToString::to_string);
-        let words: Vec<_> = std::iter::once(error.message())
-            .chain(error.advice())
-            .collect();
+        let at = error.location().map(ToString::to_string);
+        let at = at.unwrap_or_else(|| scenario.name().to_owned());
+        let message = once(error.message()).chain(error.advice()).join("; ");
         let failure = FailedSeed {
             seed,
             kind: FailureKind::Broken,
-            notes: vec![Note {
-                at,
-                message: words.join("; "),
-            }],
+            notes: vec![Note { at, message }],
             replay: scenario.command("run", seed),
         };
         Brief {
@@ -156,10 +151,7 @@ impl Case {
     /// The worst way in which it did not pass.
     pub fn worst(&self) -> Option<FailureKind> {
         let of_sweep = (!self.never_violated.is_empty()).then_some(FailureKind::Unmet);
-        self.first_failure
-            .as_ref()
-            .map(|failure| failure.kind)
-            .max(of_sweep)
+        self.first_failure.as_ref().map(|it| it.kind).max(of_sweep)
     }
 
     fn add(&mut self, seed: u64, brief: Brief) {
@@ -173,9 +165,7 @@ impl Case {
         }
         match self.seeds {
             1 => self.warnings = brief.warnings,
-            _ => self
-                .warnings
-                .retain(|warning| brief.warnings.contains(warning)),
+            _ => self.warnings.retain(|it| brief.warnings.contains(it)),
         }
         let Some(failure) = brief.failure else {
             return;
@@ -203,8 +193,7 @@ impl Case {
 }
 
 /// Scenarios, and the seeds to run each on.
-#[derive(Clone, Copy)]
-pub struct Suite<'a> {
+pub(crate) struct Suite<'a> {
     /// The scenarios.
     pub scenarios: &'a [Scenario],
     /// The seeds; by default each scenario's own. `sometimes` is judged only if they are several.
@@ -215,15 +204,14 @@ impl Suite<'_> {
     /// Runs everything, and gives one case for each scenario.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Vec<Case>, Error> {
         let mut cases: Vec<_> = self.scenarios.iter().map(Case::new).collect();
-        sweep.run(&Runs(*self), |job, brief| {
+        sweep.run(self, |job, brief| {
             let (index, seed) = self.job(job);
             cases[index].add(seed, brief);
         })?;
         if self.seeds_each() > 1 {
-            cases
-                .iter_mut()
-                .zip(self.scenarios)
-                .for_each(|(case, scenario)| case.judge_sometimes(scenario));
+            for (case, scenario) in cases.iter_mut().zip(self.scenarios) {
+                case.judge_sometimes(scenario);
+            }
         }
         Ok(cases)
     }
@@ -235,25 +223,21 @@ impl Suite<'_> {
     /// A job's scenario and seed.
     fn job(&self, job: u64) -> (usize, u64) {
         let index = (job / self.seeds_each()) as usize;
-        let first = self
-            .seeds
-            .map_or(self.scenarios[index].seed, |seeds| seeds.first);
+        let first = self.seeds.map_or(self.scenarios[index].seed, |it| it.first);
         (index, first + job % self.seeds_each())
     }
 }
 
-struct Runs<'a>(Suite<'a>);
-
-impl Jobs for Runs<'_> {
+impl Jobs for Suite<'_> {
     type Output = Brief;
 
     fn count(&self) -> u64 {
-        self.0.scenarios.len() as u64 * self.0.seeds_each()
+        self.scenarios.len() as u64 * self.seeds_each()
     }
 
     fn run(&self, job: u64) -> Result<Brief, Error> {
-        let (index, seed) = self.0.job(job);
-        let scenario = &self.0.scenarios[index];
+        let (index, seed) = self.job(job);
+        let scenario = &self.scenarios[index];
         Ok(match run::run(scenario, seed) {
             Ok(run) => Brief::of(scenario, &run),
             Err(error) => Brief::broken(scenario, seed, &error),
@@ -261,7 +245,7 @@ impl Jobs for Runs<'_> {
     }
 
     fn describe(&self, job: u64) -> String {
-        let (index, seed) = self.0.job(job);
-        self.0.scenarios[index].command("run", seed)
+        let (index, seed) = self.job(job);
+        self.scenarios[index].command("run", seed)
     }
 }

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use super::{Goal, Shrunk, run_with_journal};
-use crate::check::{Role, Witness};
+use crate::check::Role;
+use crate::explore::cause::witness;
 use crate::run::StepReport;
 use crate::scenario::{Action, Error, Step};
 use crate::words::{capital, wrapping};
@@ -27,13 +28,6 @@ impl Shrunk {
         Ok(())
     }
 
-    fn witness(&self) -> Option<&Witness> {
-        match &self.goal {
-            Goal::Check(check) => self.run.finding(check)?.witness.as_ref(),
-            Goal::Step(_) => None,
-        }
-    }
-
     /// What goes wrong, in one sentence.
     pub fn summary(&self) -> &str {
         self.goal.describe(&self.run).unwrap_or_default()
@@ -55,12 +49,10 @@ impl Shrunk {
         let (head, list) = text.rsplit_once("\nsteps = [\n").unwrap_or((&text, ""));
         _ = write!(file, "\n{head}\n");
         file.push_str(if list.is_empty() { "" } else { "steps = [\n" });
-        let mut steps = self.scenario.steps.iter().zip(&self.run.steps);
+        let steps = self.scenario.steps.iter().zip(&self.run.steps);
+        let mut notes = steps.map(|(step, report)| self.note(step, report));
         for line in list.lines() {
-            if let Some(note) = steps
-                .next()
-                .and_then(|(step, report)| self.note(step, report))
-            {
+            if let Some(note) = notes.next().flatten() {
                 comment(&mut file, "  ", &note);
             }
             _ = writeln!(file, "{line}");
@@ -86,23 +78,23 @@ impl Shrunk {
 
     /// A step's part in the failure, and its answer if that is news.
     fn note(&self, step: &Step, report: &StepReport) -> Option<String> {
-        let sent = self
-            .run
-            .journal
-            .iter()
-            .find(|it| it.origin.cause == report.cause);
-        let involved = self.witness().into_iter().flat_map(|it| &it.operations);
-        let mut roles = involved.filter(|it| sent.is_some_and(|sent| sent.op == it.op));
         let part = match report.unmet {
             Some(_) => Some("This misses its expectation."),
-            None => roles.find_map(|it| part(it.role)),
+            None => self.part_in_witness(report),
         };
-        let words: Vec<_> = part
-            .map(str::to_owned)
-            .into_iter()
-            .chain(answer(step, report))
-            .collect();
-        (!words.is_empty()).then(|| words.join(" "))
+        match (part, answer(step, report)) {
+            (Some(part), Some(answer)) => Some(format!("{part} {answer}")),
+            (part, answer) => answer.or(part.map(str::to_owned)),
+        }
+    }
+
+    fn part_in_witness(&self, report: &StepReport) -> Option<&'static str> {
+        let Goal::Check(check) = &self.goal else {
+            return None;
+        };
+        let sent = (self.run.journal.iter()).find(|it| it.origin.cause == report.cause)?;
+        let involved = &witness(&self.run, check)?.operations;
+        part(involved.iter().find(|it| it.op == sent.op)?.role)
     }
 }
 

@@ -1,11 +1,11 @@
 //! Decides whether a smaller scenario still fails in the same way, and for a reason.
 
-use ringsim_store::Map;
+use ringsim_store::{Map, time::SECOND};
 
-use super::{Goal, pins, remove};
-use crate::explore::cause::{Family, symptom, without_numbers};
+use super::{Goal, pins, remove, wait};
+use crate::explore::cause::{Family, symptom, without_numbers, witness};
 use crate::run::{Run, run};
-use crate::scenario::{Action, Blob, Scenario, Step, Time, Wait};
+use crate::scenario::{Action, Blob, Scenario};
 
 /// The work that one stage may do. A unit is very roughly a microsecond, but is counted from what
 /// the runs did, so that the result is the same on every machine.
@@ -19,7 +19,7 @@ const CONTROL_SEEDS: u64 = 8;
 
 #[derive(Clone)]
 pub(super) struct Judge {
-    goal: Goal,
+    pub goal: Goal,
     /// A check's symptom, or a step's message.
     way: String,
     left: u64,
@@ -49,10 +49,6 @@ impl Judge {
             is_loose: false,
             written: Vec::new(),
         })
-    }
-
-    pub fn goal(&self) -> &Goal {
-        &self.goal
     }
 
     pub fn is_spent(&self) -> bool {
@@ -110,9 +106,8 @@ impl Judge {
 
     fn run(&mut self, candidate: &Scenario, seed: u64) -> Option<Run> {
         let run = run(candidate, seed).ok();
-        self.left = self
-            .left
-            .saturating_sub(run.as_ref().map_or(ERROR_COST, cost));
+        let spent = run.as_ref().map_or(ERROR_COST, cost);
+        self.left = self.left.saturating_sub(spent);
         run
     }
 
@@ -122,16 +117,9 @@ impl Judge {
         calm.steps
             .retain(|step| Family::of(step.action.name()).is_none());
         let mut slow = calm.clone();
-        let pause = Step::from(Action::Wait(Wait::For(Time::seconds(1).into())));
-        let unhurried = |step: &Step| Step {
-            background: None,
-            ..step.clone()
-        };
-        slow.steps = (calm
-            .steps
-            .iter()
-            .flat_map(|s| [pause.clone(), unhurried(s)]))
-        .collect();
+        slow.steps.iter_mut().for_each(|it| it.background = None);
+        let paced = slow.steps.into_iter().flat_map(|it| [wait(SECOND), it]);
+        slow.steps = paced.collect();
         pins::pull_all(&mut unpinned);
         let seeds = (1..=CONTROL_SEEDS).map(|seed| (&unpinned, seed));
         let mut controls = [(&calm, 1), (&slow, 1)].into_iter().chain(seeds);
@@ -142,10 +130,8 @@ impl Judge {
 fn way_of(goal: &Goal, run: &Run) -> Option<String> {
     let message = goal.describe(run)?;
     Some(match goal {
-        Goal::Check(check) => {
-            let witness = run.finding(check)?.witness.as_ref();
-            witness.map_or_else(String::new, |it| symptom(check.check, it, &run.history))
-        }
+        Goal::Check(check) => witness(run, check)
+            .map_or_else(String::new, |it| symptom(check.check, it, &run.history)),
         Goal::Step(_) => message.to_owned(),
     })
 }
@@ -165,10 +151,8 @@ fn writes(scenario: &Scenario, value: &Blob) -> bool {
 fn is_careful(scenario: &Scenario, run: &Run) -> bool {
     let mut outcomes = Map::default();
     scenario.steps.iter().zip(&run.steps).all(|(step, report)| {
-        let read = step
-            .action
-            .context()
-            .and_then(|name| outcomes.get(name).copied());
+        let context = step.action.context();
+        let read = context.and_then(|name| outcomes.get(name).copied());
         let is_sound = match read.filter(|_| remove::needs_its_context(step)) {
             Some("notfound") => matches!(step.action, Action::Put(_)),
             other => other.is_none_or(|outcome| outcome == "ok"),

@@ -12,9 +12,12 @@ mod simplify;
 mod tidy;
 mod transcript;
 
+use itertools::Itertools;
+use ringsim_store::time::Nanos;
+
 use super::cause::Family;
 use crate::run::{self, Failure, Options, Run};
-use crate::scenario::{Error, Scenario};
+use crate::scenario::{Action, Error, Scenario, Step, Time, Until, Wait};
 use crate::words::counted;
 use judge::Judge;
 use transcript::{Focus, transcribe};
@@ -48,10 +51,8 @@ impl Shrunk {
     /// The families of the faults that the failure needs.
     pub(crate) fn families(&self) -> Vec<Family> {
         let steps = self.scenario.all_steps();
-        let mut families: Vec<_> = steps.filter_map(|s| Family::of(s.action.name())).collect();
-        families.sort();
-        families.dedup();
-        families
+        let families = steps.filter_map(|step| Family::of(step.action.name()));
+        families.sorted().dedup().collect()
     }
 
     /// Why it has more than a few steps, or may have more than it needs.
@@ -92,7 +93,7 @@ pub fn shrink(scenario: &Scenario, seed: u64, goal: Option<Goal>) -> Result<Shru
     let judge = judge.ok_or_else(|| nothing_to_shrink(scenario, &original))?;
     let transcripts = Focus::ALL
         .into_iter()
-        .filter_map(|focus| transcribe(scenario, &original, judge.goal(), focus));
+        .filter_map(|focus| transcribe(scenario, &original, &judge.goal, focus));
     let mut best = None;
     for mut shrinker in transcripts.filter_map(|steps| Shrinker::new(steps, judge.clone())) {
         shrinker.shorten();
@@ -117,7 +118,7 @@ pub fn shrink(scenario: &Scenario, seed: u64, goal: Option<Goal>) -> Result<Shru
     }
     let history = &original.history;
     let mut shrunk = Shrunk {
-        goal: shrinker.judge.goal().clone(),
+        goal: shrinker.judge.goal,
         scenario: shrinker.scenario,
         run: shrinker.run,
         before: (history.ops().len(), history.faults.len()),
@@ -137,21 +138,22 @@ fn run_with_journal(scenario: &Scenario, seed: u64) -> Result<Run, Error> {
 }
 
 fn nothing_to_shrink(scenario: &Scenario, run: &Run) -> Error {
-    let (how, help) = match run.violations().first() {
-        None => (
-            "violates no check",
-            "`ringsim explore` finds seeds that do".to_owned(),
-        ),
-        Some(check) => (
-            "fails only as its steps expect",
-            format!("ask for --check {check}"),
-        ),
-    };
     let (name, seed) = (scenario.name(), run.seed);
-    Error::new(format!(
-        "there is nothing to shrink: seed {seed} of {name} {how}"
-    ))
-    .with_help(help)
+    let opening = format!("there is nothing to shrink: seed {seed} of {name}");
+    match run.violations().first() {
+        None => Error::new(format!("{opening} violates no check"))
+            .with_help("`ringsim explore` finds seeds that do"),
+        Some(check) => Error::new(format!("{opening} fails only as its steps expect"))
+            .with_help(format!("ask for --check {check}")),
+    }
+}
+
+fn wait(time: Nanos) -> Step {
+    Action::Wait(Wait::For(Time::from_nanos(time).into())).into()
+}
+
+fn wait_until(state: Until) -> Step {
+    Action::Wait(Wait::Until(state)).into()
 }
 
 /// The smallest scenario so far, and its run.

@@ -84,13 +84,10 @@ impl Shrinker {
 
 /// Whether a step would mean something quite different without the context that it sends.
 pub(super) fn needs_its_context(step: &Step) -> bool {
-    matches!(
-        step.action,
-        Action::Delete { .. } | Action::Put(Put { add: Some(_), .. })
-    ) || step
-        .action
-        .context()
-        .is_some_and(|name| name.starts_with(PRELUDE))
+    match &step.action {
+        Action::Delete { .. } | Action::Put(Put { add: Some(_), .. }) => true,
+        action => action.context().is_some_and(|it| it.starts_with(PRELUDE)),
+    }
 }
 
 /// The names of the context that a step sends, and of the one that it saves.
@@ -101,6 +98,12 @@ pub(super) fn context_names(step: &mut Step) -> [Option<&mut Option<String>>; 2]
         | Action::Update { context, save, .. } => [Some(context), Some(save)],
         Action::Get { save } => [None, Some(save)],
         _ => [None, None],
+    }
+}
+
+pub(super) fn drop_context(step: &mut Step) {
+    if let [Some(context), _] = context_names(step) {
+        *context = None;
     }
 }
 
@@ -115,17 +118,11 @@ fn mend(steps: &mut Vec<Step>, saved: &mut Set<String>, open: &mut Set<String>) 
         if let Action::Wait(Wait::Until(Until::Background(name))) = &step.action {
             return open.contains(name);
         }
-        if step
-            .action
-            .context()
-            .is_some_and(|name| !saved.contains(name))
-        {
+        if step.action.context().is_some_and(|it| !saved.contains(it)) {
             if needs_its_context(step) {
                 return false;
             }
-            if let [Some(context), _] = context_names(step) {
-                *context = None;
-            }
+            drop_context(step);
         }
         saved.extend(step.action.save().map(str::to_owned));
         open.extend(step.background.clone());

@@ -4,9 +4,9 @@ use ringsim_store::Map;
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 
 use super::transcript::unrolled;
-use super::{Shrinker, remove};
+use super::{Shrinker, remove, wait, wait_until};
 use crate::run::StepReport;
-use crate::scenario::{Action, NodeRef, Step, Time, TimeRange, Until, Wait};
+use crate::scenario::{Action, NodeRef, Step, TimeRange, Until, Wait};
 
 /// The lengths of wait that read best.
 const ROUND: [Nanos; 9] = [
@@ -31,20 +31,15 @@ impl Shrinker {
         for (at, (step, report)) in self.scenario.steps.iter().zip(reports).enumerate() {
             if report.started > now {
                 steps.push(match ending.get(&report.started).cloned() {
-                    Some(name) => Action::Wait(Wait::Until(Until::Background(name))).into(),
+                    Some(name) => wait_until(Until::Background(name)),
                     None => wait(report.started - now),
                 });
             }
-            let overlaps = reports
-                .get(at + 1)
-                .is_some_and(|next| next.started < end(report));
-            now = if overlaps {
-                report.started
-            } else {
-                end(report)
-            };
+            let ended = end(report);
+            let overlaps = reports.get(at + 1).is_some_and(|next| next.started < ended);
+            now = if overlaps { report.started } else { ended };
             let background = step.background.clone().filter(|_| overlaps);
-            ending.extend(background.clone().map(|name| (end(report), name)));
+            ending.extend(background.clone().map(|name| (ended, name)));
             steps.push(Step {
                 at: None,
                 background,
@@ -53,9 +48,7 @@ impl Shrinker {
         }
         let (mut back_to_back, exact) = (steps.clone(), steps);
         back_to_back.retain(|step| length(step).is_none());
-        back_to_back
-            .iter_mut()
-            .for_each(|step| step.background = None);
+        back_to_back.iter_mut().for_each(|it| it.background = None);
         _ = self.attempt(|it| it.steps = back_to_back) || self.attempt(|it| it.steps = exact);
     }
 
@@ -81,10 +74,7 @@ impl Shrinker {
         ]
         .concat();
         let simpler = simpler.into_iter().filter(|other| other != step);
-        let choices: Vec<_> = simpler
-            .map(|step| vec![step])
-            .chain(unrolled(step))
-            .collect();
+        let choices = Vec::from_iter(simpler.map(|step| vec![step]).chain(unrolled(step)));
         (choices.into_iter()).any(|steps| self.attempt(|it| _ = it.steps.splice(at..=at, steps)))
     }
 
@@ -98,10 +88,6 @@ impl Shrinker {
 
 pub(super) fn end(report: &StepReport) -> Nanos {
     report.started + (report.elapsed_ms * MILLISECOND as f64).round() as Nanos
-}
-
-fn wait(time: Nanos) -> Step {
-    Action::Wait(Wait::For(Time::from_nanos(time).into())).into()
 }
 
 /// The length of a step that only lets a fixed time pass.
@@ -119,45 +105,32 @@ fn merged([first, second]: &[Step; 2]) -> Option<Step> {
     if let (Some(first), Some(second)) = (length(first), length(second)) {
         return Some(wait(first + second));
     }
-    let mut merged = first.clone();
-    match (&mut merged.action, &second.action) {
-        (Action::Stop { node }, Action::Stop { node: more })
-        | (Action::Kill { node }, Action::Kill { node: more })
-        | (Action::PowerOff { node }, Action::PowerOff { node: more })
-        | (Action::Pause { node }, Action::Pause { node: more })
-        | (Action::Lose { node }, Action::Lose { node: more })
-        | (
-            Action::Start {
-                node,
-                silent: false,
-            },
-            Action::Start {
-                node: more,
-                silent: false,
-            },
-        )
-        | (
-            Action::Resume {
-                node,
-                silent: false,
-            },
-            Action::Resume {
-                node: more,
-                silent: false,
-            },
-        ) => {
-            node.extend(more.iter().cloned());
-            node.sort();
-            node.dedup();
-        }
-        _ => return None,
+    if first.action.name() != second.action.name() {
+        return None;
     }
+    let (mut merged, mut second) = (first.clone(), second.clone());
+    let nodes = mergeable_nodes(&mut merged)?;
+    nodes.append(mergeable_nodes(&mut second)?);
+    nodes.sort();
+    nodes.dedup();
     Some(merged)
+}
+
+fn mergeable_nodes(step: &mut Step) -> Option<&mut Vec<NodeRef>> {
+    match &mut step.action {
+        Action::Stop { node }
+        | Action::Kill { node }
+        | Action::PowerOff { node }
+        | Action::Pause { node }
+        | Action::Lose { node } => Some(node),
+        Action::Start { node, silent } | Action::Resume { node, silent } if !*silent => Some(node),
+        _ => None,
+    }
 }
 
 /// The step with one key less. Quorums stay, since the failure is of interest under them.
 fn fewer_keys(step: &Step) -> Vec<Step> {
-    let changes: [fn(&mut Step); 9] = [
+    let changes: [fn(&mut Step); 10] = [
         |step| step.background = None,
         |step| step.at = None,
         |step| step.client = None,
@@ -180,16 +153,14 @@ fn fewer_keys(step: &Step) -> Vec<Step> {
                 *silent = false;
             }
         },
+        |step| {
+            if !remove::needs_its_context(step) {
+                remove::drop_context(step);
+            }
+        },
     ];
     let mut steps = vec![step.clone(); changes.len()];
     (steps.iter_mut().zip(changes)).for_each(|(step, change)| change(step));
-    if !remove::needs_its_context(step) && step.action.context().is_some() {
-        let mut blind = step.clone();
-        if let [Some(context), _] = remove::context_names(&mut blind) {
-            *context = None;
-        }
-        steps.push(blind);
-    }
     steps
 }
 
@@ -198,8 +169,7 @@ fn plainer_waits(step: &Step) -> Vec<Step> {
     let Some(time) = length(step).filter(|time| *time > 0) else {
         return Vec::new();
     };
-    let states = [Until::Detection, Until::Handoff, Until::Quiet];
-    let states = states.map(|state| Step::from(Action::Wait(Wait::Until(state))));
+    let states = [Until::Detection, Until::Handoff, Until::Quiet].map(wait_until);
     let is_round = ROUND.contains(&time);
     let round = ROUND
         .into_iter()
@@ -209,10 +179,7 @@ fn plainer_waits(step: &Step) -> Vec<Step> {
         .take_while(|unit| !is_round && time % unit != 0)
         .take(4);
     let nearby = units.flat_map(|unit| [time / unit * unit, time.next_multiple_of(unit)]);
-    states
-        .into_iter()
-        .chain(round.chain(nearby).map(wait))
-        .collect()
+    itertools::chain(states, round.chain(nearby).map(wait)).collect()
 }
 
 /// The step with a smaller count, or with one of the steps within it left out.

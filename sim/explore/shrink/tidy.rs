@@ -26,7 +26,7 @@ impl Shrinker {
         self.attempt(drop_unused_buckets);
         self.attempt(|it| rename_contexts(&mut it.steps));
         self.attempt(|it| rename_backgrounds(&mut it.steps));
-        if matches!(self.judge.goal(), Goal::Check(_)) {
+        if matches!(self.judge.goal, Goal::Check(_)) {
             self.attempt(|it| rename_values(&mut it.steps));
         }
     }
@@ -34,37 +34,28 @@ impl Shrinker {
 
 fn has_a_key(step: &Step) -> bool {
     use Action::{Delete, Get, Peek, Ping, Put, Update, Walk};
-    let mut nodes = step
-        .action
-        .nodes()
-        .into_iter()
-        .flat_map(|(_, listed)| listed)
-        .chain(&step.via);
+    let listed = step.action.nodes().into_iter().flat_map(|(_, nodes)| nodes);
+    let mut nodes = listed.chain(&step.via);
     matches!(
         step.action,
         Put(_) | Get { .. } | Delete { .. } | Update { .. } | Walk { .. } | Ping | Peek
     ) || nodes.any(|node| matches!(node, NodeRef::Role(_)))
 }
 
+fn first_if_all<T>(mut items: impl Iterator<Item = Option<T>>) -> Option<T> {
+    items.next()?.filter(|_| items.all(|it| it.is_some()))
+}
+
 /// Makes the first request's bucket and key the file's, unless a step relies on the file's own.
 fn hoist_target(scenario: &mut Scenario) {
-    let keyed: Vec<_> = scenario
-        .all_steps()
-        .filter(|s| has_a_key(s))
-        .cloned()
-        .collect();
-    if let Some(first) = keyed.first() {
-        if let Some(key) = first
-            .key
-            .clone()
-            .filter(|_| keyed.iter().all(|s| s.key.is_some()))
-        {
-            scenario.key = key;
-        }
-        let all_say = keyed.iter().all(|step| step.bucket.is_some());
-        if let Some(bucket) = first.bucket.clone().filter(|_| all_say) {
-            scenario.bucket = bucket;
-        }
+    let keyed = || scenario.all_steps().filter(|step| has_a_key(step));
+    let key = first_if_all(keyed().map(|step| step.key.clone()));
+    let bucket = first_if_all(keyed().map(|step| step.bucket.clone()));
+    if let Some(key) = key {
+        scenario.key = key;
+    }
+    if let Some(bucket) = bucket {
+        scenario.bucket = bucket;
     }
     let own_type = scenario.bucket_type.as_deref().unwrap_or("default");
     for step in &mut scenario.steps {
@@ -78,16 +69,11 @@ fn hoist_target(scenario: &mut Scenario) {
 
 /// Numbers the contexts that are sent, and saves no other.
 fn rename_contexts(steps: &mut [Step]) {
-    if steps
-        .iter()
-        .any(|step| step.action.nested().next().is_some())
-    {
+    if steps.iter().any(|it| it.action.nested().next().is_some()) {
         return;
     }
-    let sent: Set<_> = steps
-        .iter()
-        .filter_map(|s| s.action.context().map(str::to_owned))
-        .collect();
+    let sent = steps.iter().filter_map(|step| step.action.context());
+    let sent: Set<_> = sent.map(str::to_owned).collect();
     for name in steps.iter_mut().flat_map(remove::context_names).flatten() {
         *name = name
             .take()
@@ -120,10 +106,8 @@ fn drop_unused_buckets(scenario: &mut Scenario) {
         )
     };
     if !scenario.all_steps().any(names_its_own) {
-        let used = scenario
-            .all_steps()
-            .map(|step| scenario.target(step).1.to_string());
-        let used: Set<_> = used.collect();
+        let bucket = |step| scenario.target(step).1.to_string();
+        let used: Set<_> = scenario.all_steps().map(bucket).collect();
         scenario.buckets.retain(|name, _| used.contains(name));
     }
 }

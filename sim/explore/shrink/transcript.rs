@@ -3,10 +3,11 @@
 use ringsim_store::time::Nanos;
 use ringsim_store::{Cause, Map, Set};
 
-use super::{Goal, remove, simplify};
+use super::{Goal, remove, simplify, wait, wait_until};
+use crate::explore::cause::witness;
 use crate::history::{Kind, OpId};
 use crate::run::{Run, Sent, StepCauses};
-use crate::scenario::{Action, Expect, Scenario, Step, Time, Until, Wait, WorkloadKind};
+use crate::scenario::{Action, Expect, Scenario, Step, Time, Until, WorkloadKind};
 
 /// A `repeat` of more steps than this stays whole.
 const UNROLLED: u64 = 2000;
@@ -67,10 +68,7 @@ fn in_order(mut entries: Vec<Entry>) -> Vec<Step> {
         let tied = ending.get_mut(&entry.began()).into_iter();
         let awaited =
             tied.flat_map(|tied| tied.extract_if(.., |&mut other| entries[other].precedes(entry)));
-        steps
-            .extend(awaited.map(|other| {
-                Step::from(Action::Wait(Wait::Until(Until::Background(name(other)))))
-            }));
+        steps.extend(awaited.map(|other| wait_until(Until::Background(name(other)))));
         steps.push(Step {
             background: Some(name(number)),
             ..entry.step.clone()
@@ -108,23 +106,20 @@ pub(super) fn transcribe(
         events: None,
         is_own: false,
     });
-    let sent = requests
-        .chosen(goal, focus)?
-        .into_iter()
-        .filter_map(|sent| {
-            Some(Entry {
-                step: requests.step(sent)?,
-                ended: history[sent.op].end,
-                events: Some(events(sent.op)),
-                is_own: false,
-            })
-        });
+    let chosen = requests.chosen(goal, focus)?;
+    let sent = chosen.into_iter().filter_map(|sent| {
+        Some(Entry {
+            step: requests.step(sent)?,
+            ended: history[sent.op].end,
+            events: Some(events(sent.op)),
+            is_own: false,
+        })
+    });
     let mut steps = in_order(own.chain(chaos).chain(sent).collect());
     steps.iter_mut().for_each(|step| keep_only(goal, step));
     // Faults stay in force until the last step.
-    let end = Action::Wait(Wait::For(Time::default().into()));
     let ended = run.history.totals.faults_ended.unwrap_or(0);
-    steps.push(pinned(end.into(), ended, Cause(0)));
+    steps.push(pinned(wait(0), ended, Cause(0)));
     remove::mend_contexts(&mut steps);
 
     let mut transcript = Scenario {
@@ -225,18 +220,15 @@ impl<'a> Requests<'a> {
         let (Goal::Check(check), false) = (goal, self.sent.is_empty()) else {
             return None;
         };
-        let witness = self.run.finding(check)?.witness.as_ref()?;
+        let witness = witness(self.run, check)?;
         let key = witness.key_id.filter(|_| focus != Focus::Witness);
-        let ops = self.sent.iter().map(|sent| sent.op);
-        let on_key = ops
-            .clone()
-            .filter(|&op| key.is_some() && self.run.history[op].key() == key);
-        let others = match focus {
-            Focus::OneIn(stride) => ops.step_by(stride).collect(),
-            _ => Vec::new(),
-        };
+        let ops = self.sent.iter().map(|sent| sent.op).enumerate();
+        let others = ops.filter_map(|(at, op)| {
+            let is_sampled = matches!(focus, Focus::OneIn(stride) if at % stride == 0);
+            (is_sampled || key.is_some() && self.run.history[op].key() == key).then_some(op)
+        });
         let named = witness.operations.iter().map(|it| it.op);
-        let chosen: Set<_> = (named.chain(on_key).chain(others))
+        let chosen: Set<_> = (named.chain(others))
             .flat_map(|op| [op, *self.reads.get(&op).unwrap_or(&op)])
             .collect();
         let sent = self.sent.iter().copied();
