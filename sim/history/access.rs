@@ -43,6 +43,19 @@ impl Effect {
         }
     }
 
+    /// The value that the register must hold for it to happen, if only one will do.
+    pub(crate) fn needs(self) -> Option<u32> {
+        match self {
+            Effect::Read(value) | Effect::Swap(value, _) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The value that it set, if that is known.
+    pub(crate) fn sets(self) -> Option<u32> {
+        self.leaves().filter(|_| !self.only_observes())
+    }
+
     /// Whether it leaves the register as it was.
     pub fn only_observes(self) -> bool {
         matches!(self, Effect::Read(_) | Effect::Differs(_))

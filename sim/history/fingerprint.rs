@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::tables::Detail;
-use super::{Answer, History, KeyId, Op, Over, Scan, Term, ValueId};
+use super::{History, KeyId, Op, Over, Scan, Term, ValueId};
 
 /// Feeds numbers to the hash in little-endian order.
 struct Digest(Xxh3Default);
@@ -16,12 +16,7 @@ impl Digest {
     fn op(&mut self, op: &Op) {
         let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
         let [node_low, node_high] = op.node.to_le_bytes();
-        let (kind, outcome, side, running) = (
-            op.kind as u8,
-            op.outcome as u8,
-            op.side as u8,
-            op.node_running.into(),
-        );
+        let (kind, outcome, side) = (op.kind as u8, op.outcome as u8, op.side as u8);
         self.words([
             op.due,
             op.start,
@@ -38,7 +33,7 @@ impl Digest {
                 kind,
                 outcome,
                 side,
-                running,
+                op.node_running.into(),
             ]),
         ]);
     }
@@ -72,12 +67,6 @@ impl Digest {
             self.term(hit.term);
         }
     }
-
-    fn answer(&mut self, answer: &Answer) {
-        for (key, value) in answer {
-            self.words([key.0.into(), value.0.into()]);
-        }
-    }
 }
 
 impl History {
@@ -107,10 +96,11 @@ impl History {
                 Detail::Number(number) => digest.words([*number as u64]),
                 Detail::Terms(range) => digest.words([range.end.into()]),
                 Detail::Scan(scan) => digest.scan(&self.scans[*scan as usize]),
-                Detail::Job(job) => self.jobs[*job as usize]
-                    .answer
-                    .iter()
-                    .for_each(|answer| digest.answer(answer)),
+                Detail::Job(job) => {
+                    for (key, value) in self.jobs[*job as usize].answer.iter().flatten() {
+                        digest.words([key.0.into(), value.0.into()]);
+                    }
+                }
             }
         }
         for &(index, term) in &self.terms {

@@ -84,10 +84,7 @@ impl History {
 
     /// Every operation with its id.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (OpId, &Op)> + Clone {
-        self.ops
-            .iter()
-            .enumerate()
-            .map(|(id, op)| (OpId(id as u32), op))
+        (0..self.ops.len() as u32).map(OpId).zip(&self.ops)
     }
 
     /// Writes one event a line, in real-time order. `out` needs no buffer of its own.
@@ -136,11 +133,8 @@ impl History {
 
     /// A value as a decimal integer, if it is one.
     pub fn value_number(&self, value: ValueId) -> Option<i64> {
-        str::from_utf8(self.value_bytes(value)?)
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
+        let text = str::from_utf8(self.value_bytes(value)?).ok()?;
+        text.trim().parse().ok()
     }
 
     /// A client's name.
@@ -165,9 +159,7 @@ impl History {
 
     /// The name of the error that an operation ended with.
     pub fn error(&self, op: &Op) -> Option<&str> {
-        op.error
-            .checked_sub(1)
-            .map(|id| &*self.errors[usize::from(id)])
+        Some(&self.errors[usize::from(op.error.checked_sub(1)?)])
     }
 
     fn detail(&self, op: &Op) -> Option<&Detail> {
@@ -230,18 +222,14 @@ impl History {
     /// The merge of what a key's preflist held at the end, if that was recorded. It is never empty:
     /// a missing key is [`ValueId::ABSENT`].
     pub fn final_values(&self, key: KeyId) -> Option<&[ValueId]> {
-        self.final_state(key)
-            .map(|state| span(&self.lists, &state.merged))
+        Some(span(&self.lists, &self.final_state(key)?.merged))
     }
 
     /// The node and values of each of a key's live primaries at the end.
     pub fn final_replicas(&self, key: KeyId) -> impl Iterator<Item = (u16, &[ValueId])> {
-        let replicas = self
-            .final_state(key)
-            .map_or(&[][..], |state| span(&self.replicas, &state.replicas));
-        replicas
-            .iter()
-            .map(|replica| (replica.node, span(&self.lists, &replica.values)))
+        let state = self.final_state(key);
+        let replicas = state.map_or(&[][..], |it| span(&self.replicas, &it.replicas));
+        (replicas.iter()).map(|it| (it.node, span(&self.lists, &it.values)))
     }
 
     /// The sorted elements of all the final values of a [`Data::Set`] key.

@@ -151,7 +151,7 @@ impl History {
             _ => (ValueId::ABSENT, Context::None),
         };
         let (kind, key, detail) = self.file_action(action);
-        let detail = detail.map_or(NONE, |detail| self.push_detail(detail));
+        let detail = detail.map_or(NONE, |detail| push(&mut self.details, detail));
         self.kinds |= 1 << kind as u8;
         self.events += 1;
         self.ops.push(Op {
@@ -195,42 +195,34 @@ impl History {
                     (!terms.is_empty()).then(|| Detail::Terms(append(&mut self.terms, terms)));
                 (Kind::Write, Some(key), detail)
             }
-            Action::Add { key, element, .. } => (
-                Kind::Write,
-                self.holds(key, Data::Set),
-                Some(Detail::Number(element)),
-            ),
+            Action::Add { key, element, .. } => {
+                let element = Some(Detail::Number(element));
+                (Kind::Write, self.holds(key, Data::Set), element)
+            }
             Action::Delete { key, .. } => (Kind::Delete, Some(key), None),
-            Action::Increment { key, by } => (
-                Kind::Increment,
-                self.holds(key, Data::Counter),
-                Some(Detail::Number(by)),
-            ),
+            Action::Increment { key, by } => {
+                let amount = Some(Detail::Number(by));
+                (Kind::Increment, self.holds(key, Data::Counter), amount)
+            }
             Action::ReadCounter { key } => {
                 (Kind::ReadCounter, self.holds(key, Data::Counter), None)
             }
             Action::Update { key, .. } => (Kind::Update, self.holds(key, Data::Collection), None),
             Action::Scan(query) => {
-                self.scans.push(Scan {
-                    query,
-                    hits: Vec::new(),
-                });
-                (
-                    Kind::Scan,
-                    None,
-                    Some(Detail::Scan(self.scans.len() as u32 - 1)),
-                )
+                let hits = Vec::new();
+                let at = push(&mut self.scans, Scan { query, hits });
+                (Kind::Scan, None, Some(Detail::Scan(at)))
             }
             Action::Job { bucket, inputs } => {
-                self.jobs.push(Job {
+                let job = Job {
                     bucket,
                     inputs,
                     answer: None,
-                });
+                };
                 (
                     Kind::Job,
                     None,
-                    Some(Detail::Job(self.jobs.len() as u32 - 1)),
+                    Some(Detail::Job(push(&mut self.jobs, job))),
                 )
             }
             Action::Other { key } => (Kind::Other, key, None),
@@ -241,11 +233,6 @@ impl History {
         let known = &mut self.keys[key.index()].data;
         *known = data.max(*known);
         Some(key)
-    }
-
-    fn push_detail(&mut self, detail: Detail) -> u32 {
-        self.details.push(detail);
-        self.details.len() as u32 - 1
     }
 
     /// Ends an operation, and says whether it was open. Only its first completion counts.
@@ -271,8 +258,8 @@ impl History {
             [] => return,
             [value] => (Returned::One, *value),
             siblings => {
-                self.siblings.push(append(&mut self.lists, siblings));
-                (Returned::Many, ValueId(self.siblings.len() as u32 - 1))
+                let list = append(&mut self.lists, siblings);
+                (Returned::Many, ValueId(push(&mut self.siblings, list)))
             }
         };
     }
@@ -280,7 +267,7 @@ impl History {
     /// Records a successful read of a counter. A missing counter is 0.
     pub(crate) fn ok_counter(&mut self, op: OpId, now: u64, count: i64) {
         if self.complete(op, now, Outcome::Ok) && self[op].kind == Kind::ReadCounter {
-            self.ops[op.index()].detail = self.push_detail(Detail::Number(count));
+            self.ops[op.index()].detail = push(&mut self.details, Detail::Number(count));
         }
     }
 
@@ -338,10 +325,8 @@ impl History {
         let fits =
             self.errors.len() < 253 || error == "timeout" || find(&self.errors, error).is_some();
         let name = if fits { error } else { "error" };
-        let position = find(&self.errors, name).unwrap_or_else(|| {
-            self.errors.push(name.into());
-            self.errors.len() - 1
-        });
+        let position = find(&self.errors, name);
+        let position = position.unwrap_or_else(|| push(&mut self.errors, name.into()) as usize);
         self.ops[op.index()].error = position as u8 + 1;
     }
 
@@ -357,6 +342,12 @@ fn prefixed<'a>(buffer: &'a mut Vec<u8>, prefix: u32, name: &[u8]) -> &'a [u8] {
     buffer.extend_from_slice(&prefix.to_le_bytes());
     buffer.extend_from_slice(name);
     buffer
+}
+
+/// Returns the item's position.
+fn push<T>(table: &mut Vec<T>, item: T) -> u32 {
+    table.push(item);
+    table.len() as u32 - 1
 }
 
 fn append<T: Copy>(table: &mut Vec<T>, items: &[T]) -> Range<u32> {

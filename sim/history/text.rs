@@ -37,10 +37,9 @@ impl History {
             }
             (Kind::Increment, by) => format!("increment by {}", by.unwrap_or_default()),
             (Kind::Read | Kind::ReadCounter, _) => "read".to_owned(),
-            (Kind::Delete, _) => "delete".to_owned(),
-            (Kind::Update, _) => "update".to_owned(),
-            (Kind::Scan, _) => "scan".to_owned(),
-            (Kind::Job, _) => "job".to_owned(),
+            (Kind::Delete | Kind::Update | Kind::Scan | Kind::Job, _) => {
+                <&str>::from(op.kind).to_owned()
+            }
             (Kind::Other, _) => "request".to_owned(),
         }
     }
@@ -48,11 +47,7 @@ impl History {
     /// An operation, as in `the put of "tea" (client ann, node 2, at 0.001200s)`.
     pub fn describe(&self, id: OpId) -> String {
         let (op, what) = (&self[id], self.describe_briefly(id));
-        format!(
-            "the {what} (client {}, node {}, at {})",
-            self.client_name(op.client),
-            op.node,
-            seconds(op.start)
-        )
+        let (client, node, time) = (self.client_name(op.client), op.node, seconds(op.start));
+        format!("the {what} (client {client}, node {node}, at {time})")
     }
 }

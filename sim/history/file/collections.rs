@@ -3,9 +3,10 @@
 use ringsim_store::Map;
 
 use super::datum::Datum;
+use super::edn::Problem;
 use super::import::Values;
 use super::meaning::Function;
-use super::pairing::{Ending, Fault, Pairing};
+use super::pairing::{Ending, Pairing};
 use super::registers::returned;
 
 /// The operations on one key, to which `A` is added and which reads as `R`.
@@ -46,7 +47,7 @@ pub(crate) struct Reading<R> {
 pub(super) fn sets(
     pairing: &mut Pairing<'_>,
     values: &mut Values,
-) -> Result<Vec<Collection<u32, Vec<u32>>>, Fault> {
+) -> Result<Vec<Collection<u32, Vec<u32>>>, Problem> {
     let members = |values: &mut Values, read: Datum<'_>| match read {
         Datum::Nil => Ok(Vec::new()),
         Datum::List(items) => {
@@ -59,16 +60,12 @@ pub(super) fn sets(
             "the value is {other}, and must be a set or list of elements"
         )),
     };
-    collect(
-        pairing,
-        values,
-        |values, element| Ok(values.number(&element)),
-        members,
-    )
+    let element = |values: &mut Values, added: Datum<'_>| Ok(values.number(&added));
+    collect(pairing, values, element, members)
 }
 
 /// Each key's counter.
-pub(super) fn counters(pairing: &mut Pairing<'_>) -> Result<Vec<Collection<i64, i64>>, Fault> {
+pub(super) fn counters(pairing: &mut Pairing<'_>) -> Result<Vec<Collection<i64, i64>>, Problem> {
     let amount = |_: &mut (), added: Datum<'_>| match added {
         Datum::Nil => Err("this add has no amount".into()),
         added => count(added),
@@ -92,7 +89,7 @@ fn collect<A: Default, R: Default, T>(
     table: &mut T,
     added: impl Fn(&mut T, Datum<'_>) -> Result<A, String>,
     read: impl Fn(&mut T, Datum<'_>) -> Result<R, String>,
-) -> Result<Vec<Collection<A, R>>, Fault> {
+) -> Result<Vec<Collection<A, R>>, Problem> {
     let mut keys: Vec<Collection<A, R>> = Vec::new();
     // Where each process's latest operation is among the reads, if it is one.
     let mut latest = Map::default();
@@ -100,18 +97,14 @@ fn collect<A: Default, R: Default, T>(
         let (key, line, invoked) = (operation.key as usize, operation.line, operation.invoked);
         keys.resize_with(keys.len().max(key + 1), Collection::default);
         let Collection { adds, reads } = &mut keys[key];
-        let succeeded = operation.ending == Ending::Ok;
+        let (succeeded, completed) = (operation.ending == Ending::Ok, operation.completed);
         latest.swap_remove(&operation.process);
         if operation.function == Function::Add {
             adds.push(Add {
                 value: added(table, operation.value.unwrap_or_default())?,
                 line,
                 invoked,
-                acknowledged: if succeeded {
-                    operation.completed
-                } else {
-                    u32::MAX
-                },
+                acknowledged: if succeeded { completed } else { u32::MAX },
                 failed: matches!(operation.ending, Ending::Declined | Ending::Failed),
             });
         } else if succeeded {
@@ -120,7 +113,7 @@ fn collect<A: Default, R: Default, T>(
                 value: read(table, returned(operation.value)?)?,
                 line,
                 invoked,
-                completed: operation.completed,
+                completed,
                 is_final: operation.is_final,
                 is_last: false,
             });

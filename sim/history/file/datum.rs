@@ -26,13 +26,25 @@ pub(super) enum Datum<'a> {
 }
 
 impl<'a> Datum<'a> {
+    pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
+        Datum::Text(text.into())
+    }
+
+    pub fn unsigned(number: u64) -> Self {
+        i64::try_from(number).map_or_else(|_| Datum::Token(number.to_string().into()), Datum::Int)
+    }
+
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        Datum::List(items.into_iter().collect())
+    }
+
     /// Text, or `{hex: "…"}` for bytes that are not UTF-8.
     pub fn bytes(bytes: &'a [u8]) -> Self {
         match str::from_utf8(bytes) {
             Ok(text) => Datum::Text(text.into()),
             Err(_) => Datum::Map(vec![(
                 Datum::Keyword("hex"),
-                Datum::Text(hex::encode(bytes).into()),
+                Datum::text(hex::encode(bytes)),
             )]),
         }
     }
@@ -94,10 +106,9 @@ fn write_string(text: &str, out: &mut Vec<u8>) {
 }
 
 pub(super) fn write_map(entries: &[(Datum<'_>, Datum<'_>)], format: Format, out: &mut Vec<u8>) {
-    let (between, within): (&[u8], u8) = if format == Format::Edn {
-        (b", ", b' ')
-    } else {
-        (b",", b':')
+    let (between, within): (&[u8], u8) = match format {
+        Format::Edn => (b", ", b' '),
+        Format::JsonLines => (b",", b':'),
     };
     out.push(b'{');
     for (position, (key, value)) in entries.iter().enumerate() {
@@ -146,10 +157,7 @@ impl<'de> Visitor<'de> for DatumVisitor {
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {
-        Ok(
-            i64::try_from(value)
-                .map_or_else(|_| Datum::Token(value.to_string().into()), Datum::Int),
-        )
+        Ok(Datum::unsigned(value))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Self::Value, E> {

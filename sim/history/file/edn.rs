@@ -12,10 +12,8 @@ pub(super) struct Problem {
 }
 
 pub(super) fn problem<T>(at: usize, cause: impl Into<String>) -> Result<T, Problem> {
-    Err(Problem {
-        at,
-        cause: cause.into(),
-    })
+    let cause = cause.into();
+    Err(Problem { at, cause })
 }
 
 /// A position in EDN text.
@@ -63,10 +61,8 @@ impl<'a> Reader<'a> {
         read: impl FnOnce(&mut Self) -> Result<T, Problem>,
     ) -> Result<T, Problem> {
         if self.depth == NESTING_LIMIT {
-            return problem(
-                self.at,
-                format!("values are nested more than {NESTING_LIMIT} deep"),
-            );
+            let cause = format!("values are nested more than {NESTING_LIMIT} deep");
+            return problem(self.at, cause);
         }
         self.depth += 1;
         let result = read(self);
@@ -76,11 +72,7 @@ impl<'a> Reader<'a> {
 
     fn token(&mut self) -> &'a str {
         let start = self.at;
-        self.at += self
-            .rest()
-            .iter()
-            .take_while(|&&byte| !ends_token(byte))
-            .count();
+        self.at += self.rest().iter().take_while(|&&b| !ends_token(b)).count();
         &self.text[start..self.at]
     }
 
@@ -114,10 +106,7 @@ impl<'a> Reader<'a> {
             b'\\' => {
                 // The character itself may be a bracket or a quote.
                 let start = self.at;
-                self.at += 1 + self.text[start + 1..]
-                    .chars()
-                    .next()
-                    .map_or(0, char::len_utf8);
+                self.at = self.text.ceil_char_boundary(start + 2);
                 self.token();
                 Ok(Datum::Token(self.text[start..self.at].into()))
             }
@@ -127,11 +116,10 @@ impl<'a> Reader<'a> {
             ),
             _ => Ok(match self.token() {
                 "nil" => Datum::Nil,
-                token => token
-                    .strip_suffix('N')
-                    .unwrap_or(token)
-                    .parse()
-                    .map_or(Datum::Token(token.into()), Datum::Int),
+                token => match token.strip_suffix('N').unwrap_or(token).parse() {
+                    Ok(number) => Datum::Int(number),
+                    Err(_) => Datum::Token(token.into()),
+                },
             }),
         }
     }

@@ -94,10 +94,8 @@ impl Syntax {
     pub fn of(text: &str) -> Syntax {
         let mut reader = Reader::new(text, 0);
         let first = reader.peek_untagged().unwrap_or_default();
-        let second = text
-            .bytes()
-            .skip(reader.at)
-            .find(|byte| !byte.is_ascii_whitespace() && !b"[{".contains(byte));
+        let mut rest = text.bytes().skip(reader.at);
+        let second = rest.find(|byte| !byte.is_ascii_whitespace() && !b"[{".contains(byte));
         match first {
             Some(b'[' | b'{') if second == Some(b'"') => Syntax::Json,
             // A logger may begin its lines with a bracket, as in `[main]` or `[2020-01-01]`.
@@ -167,12 +165,8 @@ fn read_edn_event<'a>(reader: &mut Reader<'a>, sink: &mut impl Sink<'a>) -> Resu
 }
 
 fn read_json<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> {
-    let skip_space = |at: usize| {
-        text.len()
-            - text[at..]
-                .trim_start_matches([' ', '\n', '\r', '\t', ','])
-                .len()
-    };
+    const SPACE: [char; 5] = [' ', '\n', '\r', '\t', ','];
+    let skip_space = |at: usize| text.len() - text[at..].trim_start_matches(SPACE).len();
     let opening = skip_space(0);
     let in_array = text[opening..].starts_with('[');
     let mut at = skip_space(opening + usize::from(in_array));
@@ -183,9 +177,7 @@ fn read_json<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> 
             Some(Err(error)) => {
                 // serde_json's position is relative to the event.
                 let message = error.to_string();
-                let cause = message
-                    .rsplit_once(" at line ")
-                    .map_or(&*message, |(cause, _)| cause);
+                let (cause, _) = message.rsplit_once(" at line ").unwrap_or((&message, ""));
                 return problem(at, format!("this event is not valid JSON: {cause}"));
             }
             None => break,

@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::datum::Datum;
-use super::edn::Reader;
+use super::edn::{Problem, Reader};
 use super::events::Syntax;
-use super::pairing::{Census, Fault, Pairing, newlines};
+use super::pairing::{Census, Pairing, newlines};
 use super::{Collection, Dialect, Format, Model, Options, collections, registers};
 use crate::history::intern::Interner;
 use crate::history::{Access, Effect};
@@ -112,14 +112,14 @@ impl Imported {
     /// Reads the contents of a file. `path` is only for messages.
     pub fn parse(path: &Path, bytes: &[u8], options: &Options) -> Result<Imported, ReadError> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let malformed = |Fault { line, cause }| ReadError::Malformed {
+        let malformed = |Problem { at, cause }| ReadError::Malformed {
             path: path.into(),
-            line: line as usize,
+            line: 1 + newlines(&bytes[..at]) as usize,
             cause,
         };
         let text = str::from_utf8(bytes).map_err(|error| {
-            malformed(Fault {
-                line: 1 + newlines(&bytes[..error.valid_up_to()]),
+            malformed(Problem {
+                at: error.valid_up_to(),
                 cause: "this is not UTF-8 text; save the file as UTF-8, uncompressed".into(),
             })
         })?;
@@ -172,9 +172,7 @@ impl Imported {
 
     /// A key as the file gives it, after its bucket if it has one; `None` in a history without keys.
     pub(crate) fn describe_key(&self, key: u32) -> Option<String> {
-        Some(self.keys.get(key))
-            .filter(|name| !name.is_empty())
-            .map(shortened)
+        Some(shortened(self.keys.get(key))).filter(|name| !name.is_empty())
     }
 
     /// The number of distinct values. A register's first value is 0.
@@ -194,12 +192,10 @@ impl Imported {
 
     /// A value, cut short to suit a sentence.
     pub(crate) fn describe_value(&self, value: u32) -> String {
-        let describe = if self.values.strings {
-            quoted
-        } else {
-            shortened
-        };
-        describe(self.value_bytes(value))
+        match self.values.strings {
+            true => quoted(self.value_bytes(value)),
+            false => shortened(self.value_bytes(value)),
+        }
     }
 
     /// An operation, as in `the write of 3 invoked on line 12`.

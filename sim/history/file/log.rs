@@ -10,10 +10,8 @@ const LOGGERS: [&str; 2] = ["jepsen.util", "jepsen.print"];
 const MALFORMED: &str = "expected a process, type, function and value, as in `0 :invoke :write 4`";
 
 pub(super) fn read_log<'a>(text: &'a str, mut sink: impl Sink<'a>) -> Result<(), Problem> {
-    let is_log = !begins_event(text.trim_ascii_start())
-        && text
-            .lines()
-            .any(|line| line.contains("INFO") && line.contains("jepsen."));
+    let is_logged = |line: &str| line.contains("INFO") && line.contains("jepsen.");
+    let is_log = !begins_event(text.trim_ascii_start()) && text.lines().any(is_logged);
     // Whether the last line was an event, and whether the last event's text may go on for more lines.
     let (mut after_event, mut runs_on) = (false, false);
     let (mut end, mut any_event) = (0, false);

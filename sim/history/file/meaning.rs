@@ -28,12 +28,7 @@ pub(super) fn function(model: Model, event: &Event<'_>) -> Result<Function, Stri
         (Model::Counter, data) => own && data != Some("counter"),
         (Model::Set, _) => own,
         (_, Some("counter" | "other")) => true,
-        _ => {
-            own && matches!(
-                name,
-                "increment" | "read-counter" | "update" | "scan" | "job"
-            )
-        }
+        _ => own && ["increment", "read-counter", "update", "scan", "job"].contains(&name),
     };
     let needs = |models| Err(format!("this model has no {name}; use the model {models}"));
     match (name, model) {

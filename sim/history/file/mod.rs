@@ -40,9 +40,9 @@ pub(crate) enum Format {
 impl Format {
     /// EDN for a name that ends in `.edn`, and otherwise JSON Lines.
     pub fn of(path: &Path) -> Format {
-        let edn = path
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("edn"));
-        if edn { Format::Edn } else { Format::JsonLines }
+        match path.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("edn") => Format::Edn,
+            _ => Format::JsonLines,
+        }
     }
 }

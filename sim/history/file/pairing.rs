@@ -28,6 +28,8 @@ pub(super) struct Operation<'a> {
     pub key: u32,
     /// How many operations were invoked before it.
     pub number: usize,
+    /// The byte at which its invocation starts.
+    at: usize,
     /// The line of its invocation.
     pub line: u32,
     /// The position of its invocation among all events, from 1.
@@ -41,12 +43,6 @@ pub(super) struct Operation<'a> {
     pub condition: Option<Datum<'a>>,
     /// Whether the file marks it as coming after the system has settled.
     pub is_final: bool,
-}
-
-/// What is wrong with a file, and on which line.
-pub(super) struct Fault {
-    pub line: u32,
-    pub cause: String,
 }
 
 /// How much of each kind a file has.
@@ -94,31 +90,32 @@ impl<'a> Pairing<'a> {
     pub fn read(
         &mut self,
         mut take: impl FnMut(Operation<'a>) -> Result<(), String>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Problem> {
         let bytes = self.text.as_bytes();
         let mut take = |operation: Operation<'a>| match operation.function {
             Function::Unrelated => Ok(()),
             _ => take(operation),
         };
         let (mut line, mut counted) = (1, 0);
-        let read = self.syntax.read(self.text, |at, event| {
+        self.syntax.read(self.text, |at, event| {
             (line, counted) = (line + newlines(&bytes[counted..at]), at);
-            let ended = self.event(line, event);
+            let ended = self.event(at, line, event);
             let taken = ended.and_then(|ended| ended.map_or(Ok(()), &mut take));
             taken.or_else(|cause| problem(at, cause))
-        });
-        read.map_err(|Problem { at, cause }| Fault {
-            line: 1 + newlines(&bytes[..at]),
-            cause,
         })?;
         self.open.drain(..).try_for_each(|(_, operation)| {
-            let line = operation.line;
-            take(operation).map_err(|cause| Fault { line, cause })
+            let at = operation.at;
+            take(operation).or_else(|cause| problem(at, cause))
         })
     }
 
     /// The operation that this event ends, if any.
-    fn event(&mut self, line: u32, event: Event<'a>) -> Result<Option<Operation<'a>>, String> {
+    fn event(
+        &mut self,
+        at: usize,
+        line: u32,
+        event: Event<'a>,
+    ) -> Result<Option<Operation<'a>>, String> {
         if matches!(event.format, Datum::Int(version) if version > FORMAT_VERSION) {
             return Err(format!(
                 "this history has format {}, and this ringsim reads up to {FORMAT_VERSION}; use a newer one",
@@ -136,7 +133,7 @@ impl<'a> Pairing<'a> {
         let has_error =
             || event.error != Datum::Nil || event.value.as_ref().and_then(Datum::name).is_some();
         let ending = match event.kind.name() {
-            Some("invoke") => return self.invoke(line, event).map(|()| None),
+            Some("invoke") => return self.invoke(at, line, event).map(|()| None),
             Some("ok") => Ending::Ok,
             Some("fail") if has_error() => Ending::Failed,
             Some("fail") => Ending::Declined,
@@ -161,7 +158,7 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    fn invoke(&mut self, line: u32, mut event: Event<'a>) -> Result<(), String> {
+    fn invoke(&mut self, at: usize, line: u32, mut event: Event<'a>) -> Result<(), String> {
         let function = function(self.model, &event)?;
         let mut key = 0;
         if function != Function::Unrelated {
@@ -180,6 +177,7 @@ impl<'a> Pairing<'a> {
             process: event.process.clone(),
             key,
             number: self.census.invoked,
+            at,
             line,
             invoked: self.census.events,
             completed: u32::MAX,
@@ -286,14 +284,6 @@ impl<'a> Pairing<'a> {
 
 pub(super) fn newlines(bytes: &[u8]) -> u32 {
     // Counting in bytes lets the compiler do many at once.
-    let in_chunk = |chunk: &[u8]| {
-        chunk
-            .iter()
-            .map(|&byte| u8::from(byte == b'\n'))
-            .sum::<u8>()
-    };
-    bytes
-        .chunks(255)
-        .map(|chunk| u32::from(in_chunk(chunk)))
-        .sum()
+    let in_chunk = |chunk: &[u8]| chunk.iter().map(|&it| u8::from(it == b'\n')).sum::<u8>();
+    bytes.chunks(255).map(in_chunk).map(u32::from).sum()
 }

@@ -1,9 +1,10 @@
 //! What a file's operations say of registers, in a dialect.
 
 use super::datum::Datum;
+use super::edn::Problem;
 use super::import::Values;
 use super::meaning::Function;
-use super::pairing::{Ending, Fault, Operation, Pairing};
+use super::pairing::{Ending, Pairing};
 use super::{Dialect, FailedCas, NilRead, Options};
 use crate::history::{Access, Effect};
 
@@ -13,25 +14,18 @@ pub(super) fn read(
     values: &mut Values,
     options: &Options,
     dialect: Dialect,
-) -> Result<Vec<(u32, Access)>, Fault> {
-    let nil_says_nothing = options.nil_read.map_or(
-        dialect == Dialect::Knossos && options.model.is_register(),
-        |meaning| meaning == NilRead::Any,
-    );
-    let mismatches = options
-        .failed_cas
-        .map_or(dialect == Dialect::Etcd, |meaning| {
-            meaning == FailedCas::Mismatch
-        });
+) -> Result<Vec<(u32, Access)>, Problem> {
+    let nil_says_nothing = match options.nil_read {
+        Some(meaning) => meaning == NilRead::Any,
+        None => dialect == Dialect::Knossos && options.model.is_register(),
+    };
+    let mismatches = match options.failed_cas {
+        Some(meaning) => meaning == FailedCas::Mismatch,
+        None => dialect == Dialect::Etcd,
+    };
     let mut accesses = Vec::new();
     pairing.read(|operation| {
-        let Operation {
-            function,
-            ending,
-            number,
-            ..
-        } = operation;
-        let effect = match (function, ending, operation.value) {
+        let effect = match (operation.function, operation.ending, operation.value) {
             (Function::Read, Ending::Ok, None | Some(Datum::Nil)) if nil_says_nothing => {
                 return Ok(());
             }
@@ -62,10 +56,8 @@ pub(super) fn read(
             completed: operation.completed,
             effect,
         };
-        if accesses.len() <= number {
-            accesses.resize(number + 1, None);
-        }
-        accesses[number] = Some((operation.key, access));
+        accesses.resize(accesses.len().max(operation.number + 1), None);
+        accesses[operation.number] = Some((operation.key, access));
         Ok(())
     })?;
     // Unlike `flatten`, this collects in place.

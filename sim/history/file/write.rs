@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::datum::{Datum, write_map};
 use super::{FORMAT_VERSION, Format};
 use crate::history::{
-    Answer, Context, Data, History, KeyId, Kind, Op, OpId, Outcome, Over, Query, Term, ValueId,
+    Context, Data, History, KeyId, Kind, Op, OpId, Outcome, Over, Query, Term, ValueId,
 };
 
 /// How much is gathered before each write.
@@ -14,21 +14,13 @@ const BUFFER: usize = 1 << 16;
 pub(crate) fn write(history: &History, format: Format, mut out: impl Write) -> io::Result<()> {
     let mut events = vec![OpId(0); history.events as usize];
     for (id, op) in history.iter() {
-        for event in [op.invoked, op.completed]
-            .into_iter()
-            .filter(|&event| event != u32::MAX)
-        {
-            events[event as usize - 1] = id;
+        events[op.invoked as usize - 1] = id;
+        if op.has_ended() {
+            events[op.completed as usize - 1] = id;
         }
     }
     let mut processes = Processes::new(history);
-    let (mut line, mut buffer) = (
-        Line {
-            history,
-            fields: Vec::new(),
-        },
-        Vec::new(),
-    );
+    let (mut line, mut buffer) = (Line::new(history), Vec::new());
     for (id, index) in events.into_iter().zip(0..) {
         let invokes = history[id].invoked == index + 1;
         let process = if invokes {
@@ -88,11 +80,12 @@ struct Line<'h> {
     fields: Vec<(Datum<'h>, Datum<'h>)>,
 }
 
-fn number<'a>(number: u64) -> Datum<'a> {
-    i64::try_from(number).map_or_else(|_| Datum::Token(number.to_string().into()), Datum::Int)
-}
-
 impl<'h> Line<'h> {
+    fn new(history: &'h History) -> Self {
+        let fields = Vec::new();
+        Line { history, fields }
+    }
+
     fn add(&mut self, name: &'static str, datum: impl Into<Option<Datum<'h>>>) {
         self.fields
             .extend(datum.into().map(|datum| (Datum::Keyword(name), datum)));
@@ -110,11 +103,12 @@ impl<'h> Line<'h> {
         self.add("index", Datum::Int(index.into()));
         self.add("process", Datum::Int(process.into()));
         self.add("type", Datum::Keyword(kind));
-        self.add("f", Datum::Keyword(function(op.kind)));
+        self.add("f", Datum::Keyword(op.kind.into()));
         self.place(op);
         self.add("value", self.main_value(op, !invokes && op.is_ok()));
-        self.add("time", number(if invokes { op.start } else { op.end }));
-        self.add("client", Datum::Text(history.client_name(op.client).into()));
+        let time = if invokes { op.start } else { op.end };
+        self.add("time", Datum::unsigned(time));
+        self.add("client", Datum::text(history.client_name(op.client)));
         self.add("node", Datum::Int(op.node.into()));
         let context = match op.context() {
             Context::None => None,
@@ -136,10 +130,8 @@ impl<'h> Line<'h> {
     fn place(&mut self, op: &Op) {
         let history = self.history;
         if let Some(bucket) = history.bucket_of(op).map(|bucket| &history[bucket]) {
-            self.add(
-                "bucket_type",
-                (*bucket.bucket_type != *b"default").then(|| Datum::bytes(&bucket.bucket_type)),
-            );
+            let bucket_type = Some(&*bucket.bucket_type).filter(|name| *name != b"default");
+            self.add("bucket_type", bucket_type.map(Datum::bytes));
             self.add("bucket", Datum::bytes(&bucket.name));
         }
         self.add("key", op.key().map_or(Datum::Nil, |key| self.key(key)));
@@ -154,47 +146,25 @@ impl<'h> Line<'h> {
 
     fn request(&mut self, op: &Op) {
         let history = self.history;
-        self.add("due", (op.due < op.start).then(|| number(op.due)));
-        self.add(
-            "element",
-            history
-                .number(op)
-                .filter(|_| op.kind == Kind::Write)
-                .map(Datum::Int),
-        );
-        let terms = history
-            .terms(op)
-            .iter()
-            .map(|&(index, term)| Datum::List(vec![self.term(Term::Bin(index)), self.term(term)]));
-        let terms: Vec<_> = terms.collect();
+        self.add("due", (op.due < op.start).then(|| Datum::unsigned(op.due)));
+        let element = history.number(op).filter(|_| op.kind == Kind::Write);
+        self.add("element", element.map(Datum::Int));
+        let entry = |&(index, term)| Datum::list([self.term(Term::Bin(index)), self.term(term)]);
+        let terms: Vec<_> = history.terms(op).iter().map(entry).collect();
         self.add("indexes", (!terms.is_empty()).then_some(Datum::List(terms)));
-        self.add(
-            "query",
-            history.scan(op).map(|scan| self.query(&scan.query)),
-        );
+        self.add("query", history.scan(op).map(|it| self.query(&it.query)));
         let inputs = history.job(op).and_then(|job| job.inputs.as_ref());
-        self.add(
-            "inputs",
-            inputs.map(|keys| Datum::List(keys.iter().map(|&key| self.key(key)).collect())),
-        );
+        let inputs = inputs.map(|keys| Datum::list(keys.iter().map(|&key| self.key(key))));
+        self.add("inputs", inputs);
     }
 
     fn reply(&mut self, op: &'h Op) {
-        let returned = self.history.returned(op);
-        self.add(
-            "siblings",
-            (returned.len() > 1).then(|| self.values(returned)),
-        );
-        self.add(
-            "returned",
-            (op.kind.writes() && returned.len() == 1).then(|| self.values(returned)),
-        );
-        self.add(
-            "error",
-            self.history
-                .error(op)
-                .map(|error| Datum::Text(error.into())),
-        );
+        match self.history.returned(op) {
+            siblings @ [_, _, ..] => self.add("siblings", self.values(siblings)),
+            value @ [_] if op.kind.writes() => self.add("returned", self.values(value)),
+            _ => {}
+        }
+        self.add("error", self.history.error(op).map(Datum::text));
     }
 
     /// What a write wrote, or what anything else answered.
@@ -207,48 +177,32 @@ impl<'h> Line<'h> {
             Kind::Read => Some(self.values(history.returned(op))),
             Kind::ReadCounter => history.number(op).map(Datum::Int),
             Kind::Scan => history.scan(op).map(|scan| {
-                let hits = scan.hits.iter().map(|hit| match hit.term {
-                    Some(term) => Datum::List(vec![self.term(term), self.key(hit.key)]),
+                Datum::list(scan.hits.iter().map(|hit| match hit.term {
+                    Some(term) => Datum::list([self.term(term), self.key(hit.key)]),
                     None => self.key(hit.key),
-                });
-                Datum::List(hits.collect())
+                }))
             }),
-            Kind::Job => history
-                .job(op)
-                .and_then(|job| job.answer.as_ref())
-                .map(|answer| self.answer(answer)),
+            Kind::Job => history.job(op).and_then(|job| {
+                let pair = |&(key, value)| Datum::list([self.key(key), self.values(&[value])]);
+                Some(Datum::list(job.answer.as_ref()?.iter().map(pair)))
+            }),
             Kind::Delete | Kind::Update | Kind::Other => None,
         };
         value.unwrap_or_default()
     }
 
-    fn answer(&self, answer: &Answer) -> Datum<'h> {
-        let pair = |&(key, value)| Datum::List(vec![self.key(key), self.values(&[value])]);
-        Datum::List(answer.iter().map(pair).collect())
-    }
-
     fn query(&self, query: &Query) -> Datum<'h> {
         let (index, range) = match query.over {
-            Over::Bucket => (Datum::Text("$bucket".into()), None),
-            Over::Keys(low, high) => (Datum::Text("$key".into()), Some([low, high].map(Term::Bin))),
+            Over::Bucket => (Datum::text("$bucket"), None),
+            Over::Keys(low, high) => (Datum::text("$key"), Some([low, high].map(Term::Bin))),
             Over::Index { index, low, high } => (self.term(Term::Bin(index)), Some([low, high])),
         };
-        let mut line = Line {
-            history: self.history,
-            fields: Vec::new(),
-        };
+        let range = range.map(|ends| Datum::list(ends.map(|term| self.term(term))));
+        let regex = query.regex.as_ref().map(|it| Datum::text(it.to_string()));
+        let mut line = Line::new(self.history);
         line.add("index", index);
-        line.add(
-            "range",
-            range.map(|range| Datum::List(range.map(|term| self.term(term)).into())),
-        );
-        line.add(
-            "regex",
-            query
-                .regex
-                .as_ref()
-                .map(|regex| Datum::Text(regex.as_str().to_owned().into())),
-        );
+        line.add("range", range);
+        line.add("regex", regex);
         line.add("sorted", Datum::Token(query.sorted.to_string().into()));
         Datum::Map(line.fields)
     }
@@ -266,28 +220,11 @@ impl<'h> Line<'h> {
 
     /// One value as itself, and several as a list.
     fn values(&self, values: &[ValueId]) -> Datum<'h> {
-        let one = |&value: &ValueId| {
-            self.history
-                .value_bytes(value)
-                .map_or(Datum::Nil, Datum::bytes)
-        };
+        let history = self.history;
+        let one = |&value: &ValueId| history.value_bytes(value).map_or(Datum::Nil, Datum::bytes);
         match values {
             [value] => one(value),
-            values => Datum::List(values.iter().map(one).collect()),
+            values => Datum::list(values.iter().map(one)),
         }
-    }
-}
-
-fn function(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Read => "read",
-        Kind::Write => "write",
-        Kind::Delete => "delete",
-        Kind::Increment => "increment",
-        Kind::ReadCounter => "read-counter",
-        Kind::Update => "update",
-        Kind::Scan => "scan",
-        Kind::Job => "job",
-        Kind::Other => "other",
     }
 }
