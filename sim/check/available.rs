@@ -21,10 +21,10 @@ pub(super) fn check<'h>(
                 false => "as the node was down or frozen",
             };
             let clause = format!("{} failed with {error}, {node}", history.describe(id));
-            let witness = op.key().map_or_else(
-                || Witness::new(&clause),
-                |key| Witness::on(history, key, &clause),
-            );
+            let witness = match op.key() {
+                Some(key) => Witness::on(history, key, &clause),
+                None => Witness::new(&clause),
+            };
             witness.with(Role::Failed, [id])
         });
     }

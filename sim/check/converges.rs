@@ -7,11 +7,8 @@ use crate::history::{History, KeyId, OpId, ValueId};
 /// Whether two replicas hold the same values, in any order. A tombstone equals absence.
 fn same(a: &[ValueId], b: &[ValueId]) -> bool {
     let live = |values: &[ValueId]| {
-        let mut live: Vec<_> = values
-            .iter()
-            .copied()
-            .filter(|&value| value != ValueId::ABSENT)
-            .collect();
+        let mut live = values.to_vec();
+        live.retain(|&value| value != ValueId::ABSENT);
         live.sort_unstable();
         live.dedup();
         live
@@ -31,23 +28,14 @@ pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tal
     };
     tally.apply(true);
     tally.offence(key.0, || {
-        let (one, other) = (
-            history.describe_values(values),
-            history.describe_values(others),
-        );
+        let [one, other] = [values, others].map(|it| history.describe_values(it));
         let last_write = |values: &[ValueId]| {
-            ops.iter()
-                .copied()
-                .rfind(|&op| history[op].kind.writes() && values.contains(&history[op].value))
+            let wrote =
+                |&op: &OpId| history[op].kind.writes() && values.contains(&history[op].value);
+            ops.iter().copied().rfind(wrote)
         };
-        Witness::on(
-            history,
-            key,
-            &format!("node {node} ends with {one} and node {other_node} with {other}"),
-        )
-        .with(
-            Role::Survivor,
-            [values, others].into_iter().filter_map(last_write),
-        )
+        let clause = format!("node {node} ends with {one} and node {other_node} with {other}");
+        let survivors = [values, others].into_iter().filter_map(last_write);
+        Witness::on(history, key, &clause).with(Role::Survivor, survivors)
     });
 }

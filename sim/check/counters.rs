@@ -5,7 +5,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::tally::Tally;
+use super::tally::{Tally, read_returned};
 use super::{Role, Witness};
 use crate::history::{History, KeyId, Kind, OpId, Outcome};
 
@@ -71,10 +71,8 @@ pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tal
     }
     let increments = || of(Kind::Increment).filter_map(|(_, op)| Some((op, history.number(op)?)));
     // A delete may take any increment with it, unless the delete is the older.
-    let last_delete = of(Kind::Delete)
-        .map(|(_, op)| op.acknowledged())
-        .max()
-        .unwrap_or(0);
+    let deletes = of(Kind::Delete).map(|(_, op)| op.acknowledged());
+    let last_delete = deletes.max().unwrap_or(0);
     let lasting = increments().filter(|(op, _)| op.invoked > last_delete);
     let bounds = Bounds::new(
         increments().map(|(op, by)| (op.invoked, by)),
@@ -94,11 +92,7 @@ pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tal
         let range = bounds.between(0, op.completed);
         if !range.contains(&count) {
             tally.offence(op.completed, || {
-                let clause = format!(
-                    "{} returned {count}, but {}",
-                    history.describe(id),
-                    allowed(range)
-                );
+                let clause = format!("{}, but {}", read_returned(history, id), allowed(range));
                 Witness::on(history, key, &clause).with(Role::Read, [id])
             });
         }
@@ -108,21 +102,13 @@ pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tal
     let Some(remaining) = history.final_values(key) else {
         return;
     };
-    let mut counts = remaining
-        .iter()
-        .filter_map(|&value| history.value_number(value));
+    let mut counts = remaining.iter().filter_map(|&it| history.value_number(it));
     let count = counts.next_back().map_or(0, i128::from);
     if !range.contains(&count) {
         tally.offence(u32::MAX, || {
-            let last = of(Kind::Increment)
-                .rfind(|(_, op)| op.is_ok())
-                .map(|(id, _)| id);
-            Witness::on(
-                history,
-                key,
-                &format!("the counter ends at {count}, but {}", allowed(range)),
-            )
-            .with(Role::Related, last)
+            let last = of(Kind::Increment).rfind(|(_, op)| op.is_ok());
+            let clause = format!("the counter ends at {count}, but {}", allowed(range));
+            Witness::on(history, key, &clause).with(Role::Related, last.map(|(id, _)| id))
         });
     }
 }

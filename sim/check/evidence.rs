@@ -36,10 +36,8 @@ impl Evidence {
         self.stale.extend(other.stale);
         self.siblings = self.siblings.max(other.siblings);
         for (label, (delay, fresh)) in other.trials {
-            self.trials
-                .entry(label)
-                .or_insert((delay, Served::default()))
-                .1 += fresh;
+            let ours = self.trials.entry(label);
+            ours.or_insert((delay, Served::default())).1 += fresh;
         }
         self
     }

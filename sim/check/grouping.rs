@@ -17,26 +17,20 @@ pub(super) fn each_key<'a>(
 }
 
 /// Items sorted into numbered groups, each in its original order.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Groups<T> {
     items: Vec<T>,
     /// Where each group starts, and then where the last one ends.
     starts: Vec<u32>,
 }
 
-impl<T> Default for Groups<T> {
-    fn default() -> Self {
-        Groups {
-            items: Vec::new(),
-            starts: Vec::new(),
-        }
-    }
-}
-
 impl<T: Copy> Groups<T> {
     /// Sorts items into `count` groups.
     pub fn new(count: usize, items: impl Iterator<Item = (usize, T)> + Clone) -> Self {
-        let mut groups = Groups::default();
+        let mut groups = Groups {
+            items: Vec::new(),
+            starts: Vec::new(),
+        };
         groups.refill(count, items);
         groups
     }

@@ -1,7 +1,5 @@
 //! `jobs-exact`: a job's answer comes from values that were current at some time during it.
 
-use std::ops::Range;
-
 use ringsim_store::Map;
 
 use super::evidence::ByBucket;
@@ -28,10 +26,8 @@ pub(super) fn check<'h>(
         let tally = &mut evidence.of(job.bucket)[Check::JobsExact];
         tally.apply(job.answer.is_some());
         let Some(answer) = &job.answer else { continue };
-        let inputs = job
-            .inputs
-            .clone()
-            .unwrap_or_else(|| lifetimes.keys_of(job.bucket).to_vec());
+        let inputs = job.inputs.as_deref();
+        let inputs = inputs.unwrap_or(lifetimes.keys_of(job.bucket)).to_vec();
         let mut returned: Map<KeyId, Vec<ValueId>> = Map::default();
         for &(key, value) in answer {
             returned.entry(key).or_default().push(value);
@@ -40,7 +36,7 @@ pub(super) fn check<'h>(
         let on_an_input = inputs.into_iter().find_map(|key| {
             let siblings = returned.swap_remove(&key).unwrap_or_default();
             let versions = lifetimes.during(key, &instants);
-            judge_input(history, key, &siblings, versions, &instants)
+            judge_input(history, key, &siblings, versions, instants.start)
         });
         if let Some(mistake) = on_an_input.or_else(|| stray(history, returned)) {
             tally.offence(op.completed, || {
@@ -53,26 +49,23 @@ pub(super) fn check<'h>(
     }
 }
 
-/// Compares the `siblings` that a job gave for a key with its `versions` during the job.
+/// Compares the `siblings` that a job gave for a key with its `versions` during the job, which
+/// began at the instant `start`.
 fn judge_input(
     history: &History,
     key: KeyId,
     siblings: &[ValueId],
     versions: &[Version],
-    instants: &Range<u32>,
+    start: u32,
 ) -> Option<Mistake> {
     let mut values = siblings.to_vec();
     values.retain(|&value| value != ValueId::ABSENT);
-    let value = |version: &Version| version.op.map_or(ValueId::ABSENT, |op| history[op].value);
+    let value = |version: &Version| version.value(history);
     let copies = |wanted| versions.iter().filter(|it| value(it) == wanted).count();
     let repeated = |wanted: &ValueId| {
         values.iter().filter(|&other| other == wanted).count() > copies(*wanted).max(1)
     };
-    let latest = || {
-        versions
-            .iter()
-            .filter(|it| it.latest_until > instants.start)
-    };
+    let latest = || versions.iter().filter(|it| it.latest_until > start);
     let may_be_absent = latest().any(|it| !it.exists);
     // Without dots, a store keeps replaced values as siblings of the current one.
     let allow_mult = history[history[key].bucket].ever_allow_mult;
@@ -81,11 +74,8 @@ fn judge_input(
     let what = if values.is_empty() && !may_be_absent {
         format!("left out {}, which existed throughout", name())
     } else if let Some(&wrong) = values.iter().find(|&&value| copies(value) == 0 && !excused) {
-        format!(
-            "gave {} for {}, which it did not hold at any time during the job",
-            history.describe_values(&[wrong]),
-            name()
-        )
+        let (given, name) = (history.describe_values(&[wrong]), name());
+        format!("gave {given} for {name}, which it did not hold at any time during the job")
     } else if !may_be_absent && !latest().any(|it| values.contains(&value(it))) {
         let given = history.describe_values(&values);
         format!("gave only {given} for {}, which had a newer value", name())

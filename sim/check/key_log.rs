@@ -1,5 +1,6 @@
 //! One key's reads and writes, arranged once for all the checks on plain values.
 
+use super::Witness;
 use super::grouping::{Groups, Numbering};
 use crate::history::{Access, Effect, History, KeyId, Kind, OpId, Outcome, ValueId};
 
@@ -7,7 +8,7 @@ use crate::history::{Access, Effect, History, KeyId, Kind, OpId, Outcome, ValueI
 pub(super) const NEVER: u32 = u32::MAX;
 
 /// A put or delete that took effect or may have, or the initial state.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Write {
     /// `None` for the initial state.
     pub op: Option<OpId>,
@@ -80,31 +81,18 @@ impl<'h> KeyLog<'h> {
         self.failed.clear();
         self.accesses.clear();
         self.writes.clear();
-        self.writes.push(Write {
-            op: None,
-            invoked: 0,
-            done: 0,
-            value: 0,
-            newest_alike: 0,
-        });
+        self.writes.push(Write::default());
         ops.iter().for_each(|&op| self.add(op));
 
         let values = self.value_count();
-        self.by_value.refill(
-            values,
-            self.writes
-                .iter()
-                .zip(0..)
-                .map(|(write, at)| (write.value as usize, at)),
-        );
+        let numbers = self.writes.iter().map(|write| write.value as usize);
+        self.by_value.refill(values, numbers.zip(0..));
         // A read tells nothing new unless a write that began before its end was still open then.
         let (mut begun, mut open_until) = (0, 0);
         for at in 0..self.reads.len() {
             let read = self.reads[at];
-            while let Some(write) = self
-                .writes
-                .get(begun)
-                .filter(|it| it.invoked < read.completed)
+            while let Some(write) = self.writes.get(begun)
+                && write.invoked < read.completed
             {
                 (begun, open_until) = (begun + 1, write.done.max(open_until));
             }
@@ -120,11 +108,7 @@ impl<'h> KeyLog<'h> {
         for at in 0..self.writes.len() {
             let Write { value, done, .. } = self.writes[at];
             let newest = &mut self.newest[value as usize];
-            if self
-                .writes
-                .get(*newest as usize)
-                .is_none_or(|newest| newest.done <= done)
-            {
+            if *newest == NEVER || self.writes[*newest as usize].done <= done {
                 *newest = at as u32;
             }
             self.writes[at].newest_alike = *newest;
@@ -196,9 +180,9 @@ impl<'h> KeyLog<'h> {
         self.numbering.values().len()
     }
 
-    /// A value's number in this log.
-    pub fn number(&self, value: ValueId) -> Option<usize> {
-        self.numbering.find(value.0).map(|number| number as usize)
+    /// A witness about this key.
+    pub fn witness(&self, clause: &str) -> Witness {
+        Witness::on(self.history, self.key, clause)
     }
 
     /// When a write was [done](Write::done).
@@ -216,9 +200,8 @@ impl<'h> KeyLog<'h> {
 
     /// The writes that could explain `value` in a reply that arrived at event `by`, as positions in `writes`.
     pub fn explanations(&self, value: ValueId, by: u32) -> &[u32] {
-        let alike = self
-            .number(value)
-            .map_or(&[][..], |number| self.by_value.get(number));
+        let number = self.numbering.find(value.0);
+        let alike = number.map_or(&[][..], |number| self.by_value.get(number as usize));
         &alike[..alike.partition_point(|&at| self.writes[at as usize].invoked < by)]
     }
 

@@ -55,6 +55,10 @@ pub(super) fn check(history: &History, by_key: &Groups<OpId>, buckets: &mut ByBu
         bench.check_freshness(key, ops, evidence);
         if data.is_plain() && !ops.is_empty() {
             let (log, stale) = (&bench.log, evidence.stale.get(earlier_keys).copied());
+            if log.was_asked {
+                let checks = [Check::NoFailedWritesRead, Check::NoResurrection];
+                evidence.apply(&checks, !log.reads.is_empty());
+            }
             linearizable.check(log, stale, &mut evidence[Check::Linearizable]);
             failed_writes::check(log, &mut evidence[Check::NoFailedWritesRead]);
             resurrection.check(log, &mut evidence[Check::NoResurrection]);

@@ -28,6 +28,10 @@ pub(super) struct Version {
 }
 
 impl Version {
+    pub fn value(&self, history: &History) -> ValueId {
+        self.op.map_or(ValueId::ABSENT, |op| history[op].value)
+    }
+
     /// The instants at which it could have been the key's latest write.
     pub fn as_latest(&self) -> Range<u32> {
         self.from..self.latest_until
@@ -53,11 +57,8 @@ pub(super) struct Lifetimes<'h> {
 
 impl<'h> Lifetimes<'h> {
     pub fn new(history: &'h History, by_key: &'h Groups<OpId>) -> Self {
-        let keys = history
-            .keys()
-            .iter()
-            .zip(0..)
-            .map(|(key, id)| (key.bucket.index(), KeyId(id)));
+        let buckets = history.keys().iter().map(|key| key.bucket.index());
+        let keys = buckets.zip((0..).map(KeyId));
         Lifetimes {
             history,
             by_key,
@@ -81,16 +82,12 @@ impl<'h> Lifetimes<'h> {
         }
         let open = &mut self.open[key.index()];
         let versions = &mut self.versions[open.start as usize..open.end as usize];
-        let begun = versions
-            .iter()
-            .take_while(|version| version.from < instants.end)
-            .count();
+        let has_begun = |version: &&Version| version.from < instants.end;
+        let is_left = |version: &&Version| version.sibling_until > instants.start;
+        let begun = versions.iter().take_while(has_begun).count();
         self.current.clear();
-        self.current.extend(
-            versions[..begun]
-                .iter()
-                .filter(|version| version.sibling_until > instants.start),
-        );
+        self.current
+            .extend(versions[..begun].iter().filter(is_left));
         // Those that are gone for good are dropped, by moving the others up over them.
         let gone = begun - self.current.len();
         versions[gone..begun].copy_from_slice(&self.current);
@@ -100,7 +97,8 @@ impl<'h> Lifetimes<'h> {
 
     fn trace(&mut self, key: KeyId) -> Range<u32> {
         let (history, start) = (self.history, self.versions.len());
-        self.log.load(key, self.by_key.get(key.index()));
+        let ops = self.by_key.get(key.index());
+        self.log.load(key, ops);
         let version = |op: Option<OpId>, exists, from| Version {
             op,
             exists,
@@ -109,11 +107,7 @@ impl<'h> Lifetimes<'h> {
             latest_until: NEVER,
             sibling_until: NEVER,
         };
-        let writes = self
-            .by_key
-            .get(key.index())
-            .iter()
-            .map(|&id| (id, &history[id]));
+        let writes = ops.iter().map(|&id| (id, &history[id]));
         let writes = writes.filter(|(_, op)| op.kind.writes() && op.outcome != Outcome::Fail);
         self.versions.push(version(None, false, 0));
         self.versions
@@ -131,10 +125,6 @@ impl<'h> Lifetimes<'h> {
     }
 }
 
-fn acknowledged(history: &History, version: &Version) -> u32 {
-    version.op.map_or(0, |op| history[op].acknowledged())
-}
-
 /// For each version, the first acknowledgement of a newer write that `replaces` it.
 fn first_newer(
     history: &History,
@@ -143,11 +133,10 @@ fn first_newer(
 ) -> Vec<u32> {
     let mut first = vec![NEVER; versions.len() + 1];
     for (at, version) in versions.iter().enumerate().rev() {
-        first[at] = first[at + 1].min(if replaces(version) {
-            acknowledged(history, version)
-        } else {
-            NEVER
-        });
+        first[at] = first[at + 1];
+        if replaces(version) {
+            first[at] = first[at].min(version.op.map_or(0, |op| history[op].acknowledged()));
+        }
     }
     // Each entry is computed from a later one, so they can be overwritten in order.
     for (at, version) in versions.iter().enumerate() {
@@ -173,17 +162,12 @@ fn extend_siblings(history: &History, versions: &mut [Version]) {
     let mut by_value: Map<ValueId, (usize, Vec<usize>)> = Map::default();
     for (at, version) in versions.iter_mut().enumerate() {
         version.sibling_until = deleted[at];
-        let (writers, waiting) = by_value
-            .entry(version.op.map_or(ValueId::ABSENT, |op| history[op].value))
-            .or_default();
+        let (writers, waiting) = by_value.entry(version.value(history)).or_default();
         *writers += 1;
         waiting.push(at);
     }
-    let mut followers: Vec<_> = versions
-        .iter()
-        .filter_map(|version| version.op)
-        .filter(|&op| history[op].is_ok())
-        .collect();
+    let mut followers: Vec<_> = versions.iter().filter_map(|version| version.op).collect();
+    followers.retain(|&op| history[op].is_ok());
     followers.sort_unstable_by_key(|&op| history[op].completed);
     for follower in followers {
         let Some((source, values)) = followed(history, follower) else {

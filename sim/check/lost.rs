@@ -23,10 +23,8 @@ pub(super) fn check(fates: &Fates<'_>, remaining: &[ValueId], evidence: &mut Evi
         evidence[check].offence(rank, || witness(fates, write, loss, remaining));
     }
     if !fates.is_empty() {
-        evidence.apply(
-            &[Check::NoLostWrites, Check::NoLostUpdates],
-            any_acknowledged,
-        );
+        evidence[Check::NoLostWrites].apply(any_acknowledged);
+        evidence[Check::NoLostUpdates].apply(any_acknowledged);
     }
 }
 

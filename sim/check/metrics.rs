@@ -46,9 +46,8 @@ impl Requests {
     fn percentiles(&mut self, traffic: Traffic) -> impl Iterator<Item = (Metric, f64)> {
         let (samples, mut sorted_below) = (&mut self.latencies, 0);
         let mut within = move |per_thousand: usize| {
-            let rank = (samples.len() * per_thousand)
-                .div_ceil(1000)
-                .checked_sub(1)?;
+            let count = (samples.len() * per_thousand).div_ceil(1000);
+            let rank = count.checked_sub(1)?;
             let from = if rank < sorted_below { 0 } else { sorted_below };
             sorted_below = rank;
             Some(*samples[from..].select_nth_unstable(rank - from).1)
@@ -64,10 +63,9 @@ impl Requests {
 }
 
 pub(super) fn siblings(values: &[ValueId]) -> usize {
-    if values == [ValueId::ABSENT] {
-        0
-    } else {
-        values.len()
+    match values {
+        [ValueId::ABSENT] => 0,
+        _ => values.len(),
     }
 }
 
@@ -134,6 +132,7 @@ pub(super) fn compute<'h>(
     };
     let offences = |check| evidence[check].offences() as f64;
     let stale = evidence.stale.len() as u64;
+    let max_siblings = totals.max_siblings.max(evidence.siblings);
     let mut metrics = Metrics::with_capacity_and_hasher(Metric::FIXED.len(), Default::default());
     metrics.extend([
         (Operations, totals.operations as f64),
@@ -149,10 +148,7 @@ pub(super) fn compute<'h>(
         (AcknowledgedWrites, writes.all.succeeded as f64),
         (LostWrites, offences(Check::NoLostWrites)),
         (LostUpdates, offences(Check::NoLostUpdates)),
-        (
-            MaxSiblings,
-            totals.max_siblings.max(evidence.siblings) as f64,
-        ),
+        (MaxSiblings, max_siblings as f64),
         (Reads, reads.all.requests as f64),
         (Writes, writes.all.requests as f64),
         (UnreachableRequests, totals.unreachable as f64),
@@ -163,7 +159,8 @@ pub(super) fn compute<'h>(
     let mean = |sum: f64| (stale > 0).then(|| sum / stale as f64);
     let of_counters = (evidence.stale.iter()).filter(|it| history[it.op].kind == Kind::ReadCounter);
     let stale_counts = ratio(of_counters.count() as u64, totals.counter_reads);
-    let with = |check, figure| evidence[check].applies().then_some(figure);
+    let of_scans = |figure| evidence[Check::ScansComplete].applies().then_some(figure);
+    let of_jobs = |figure| evidence[Check::JobsExact].applies().then_some(figure);
     let where_they_apply = [
         (FaultReadAvailability, reads.in_fault.share()),
         (FaultWriteAvailability, writes.in_fault.share()),
@@ -176,20 +173,11 @@ pub(super) fn compute<'h>(
         (StaleVersionsMean, mean(versions().sum())),
         (StaleVersionsMax, versions().reduce(f64::max)),
         (StaleCounterReads, stale_counts),
-        (Scans, with(Check::ScansComplete, totals.scans as f64)),
-        (
-            WrongScans,
-            with(Check::ScansComplete, offences(Check::ScansComplete)),
-        ),
-        (
-            TornScans,
-            with(Check::ScansComplete, offences(Check::ScansSnapshot)),
-        ),
-        (Jobs, with(Check::JobsExact, totals.jobs as f64)),
-        (
-            WrongJobs,
-            with(Check::JobsExact, offences(Check::JobsExact)),
-        ),
+        (Scans, of_scans(totals.scans as f64)),
+        (WrongScans, of_scans(offences(Check::ScansComplete))),
+        (TornScans, of_scans(offences(Check::ScansSnapshot))),
+        (Jobs, of_jobs(totals.jobs as f64)),
+        (WrongJobs, of_jobs(offences(Check::JobsExact))),
     ];
     let applying = where_they_apply.into_iter();
     metrics.extend(applying.filter_map(|(metric, value)| Some((metric, value?))));
@@ -211,10 +199,8 @@ pub(super) fn add_those_of_the_cluster(history: &History, whole: &mut Analysis) 
     // Replicas that still differ have come to rest without converging.
     let converged = (whole.checks.get(&Check::Converges)).is_none_or(|it| it.count == 0);
     if let (Some(quiet), Some(ended), true) = (totals.quiet, totals.faults_ended, converged) {
-        metrics.insert(
-            Metric::Convergence,
-            milliseconds(quiet.saturating_sub(ended)),
-        );
+        let time = milliseconds(quiet.saturating_sub(ended));
+        metrics.insert(Metric::Convergence, time);
     }
 }
 
@@ -222,10 +208,7 @@ pub(super) fn add_those_of_the_cluster(history: &History, whole: &mut Analysis) 
 pub(super) fn count_trials(history: &History, evidence: &mut ByBucket) {
     for trial in history.trials() {
         let (write, read) = (&history[trial.write], &history[trial.read]);
-        if let Some(bucket) = history
-            .bucket_of(write)
-            .filter(|_| write.is_ok() && read.is_ok())
-        {
+        if let (true, Some(bucket)) = (write.is_ok() && read.is_ok(), history.bucket_of(write)) {
             let (_, fresh) = (evidence.of(bucket).trials.entry(trial.label))
                 .or_insert((read.start.saturating_sub(write.end), Served::default()));
             fresh.add(history.returned(read).contains(&write.value));

@@ -1,8 +1,8 @@
 //! `no-resurrection`: a deleted put comes back after a read found it gone.
 
+use super::Role;
 use super::key_log::{KeyLog, NEVER, Read};
 use super::tally::{Tally, read_returned};
-use super::{Role, Witness};
 use crate::history::{OpId, ValueId};
 
 #[derive(Clone, Copy)]
@@ -23,9 +23,6 @@ pub(super) struct Resurrection {
 
 impl Resurrection {
     pub fn check(&mut self, log: &KeyLog<'_>, tally: &mut Tally) {
-        if log.was_asked {
-            tally.apply(!log.reads.is_empty());
-        }
         let deletes = log.explanations(ValueId::ABSENT, NEVER).iter();
         let deletes = deletes.filter_map(|&at| log.writes[at as usize].op);
         self.deletes.clear();
@@ -41,19 +38,27 @@ impl Resurrection {
             let mut puts = log
                 .returned(read)
                 .iter()
-                .filter(|&&value| value != ValueId::ABSENT);
+                .filter(|&&it| it != ValueId::ABSENT);
             let Some((put, burial)) = puts.find_map(|&value| self.buried(log, value, read)) else {
                 continue;
             };
             tally.offence(read.completed, || {
                 let history = log.history;
-                let (seen, value) = (read_returned(history, read.op), history.describe_values(&[history[put].value]));
-                let (delete, earlier) = (history.describe(burial.delete), history.describe(burial.read.op));
-                Witness::on(history, log.key, &format!("{seen}, although {delete} had removed {value} and {earlier} had found it gone"))
-                    .with(Role::Read, [read.op])
-                    .with(Role::Returned, [put])
-                    .with(Role::Missed, [burial.delete])
-                    .with(Role::EarlierRead, [burial.read.op])
+                let (seen, value) = (
+                    read_returned(history, read.op),
+                    history.describe_values(&[history[put].value]),
+                );
+                let (delete, earlier) = (
+                    history.describe(burial.delete),
+                    history.describe(burial.read.op),
+                );
+                log.witness(&format!(
+                    "{seen}, although {delete} had removed {value} and {earlier} had found it gone"
+                ))
+                .with(Role::Read, [read.op])
+                .with(Role::Returned, [put])
+                .with(Role::Missed, [burial.delete])
+                .with(Role::EarlierRead, [burial.read.op])
             });
         }
     }
@@ -73,19 +78,11 @@ impl Resurrection {
 
     fn find_burial(&self, log: &KeyLog<'_>, at: usize, value: ValueId) -> Option<Burial> {
         let (history, done) = (log.history, log.writes[at].done);
-        let newer = self
-            .deletes
-            .partition_point(|&delete| history[delete].invoked < done);
-        let delete = *self.deletes.get(newer)?;
-        let after = &self.finished[self
-            .finished
-            .partition_point(|read| read.completed < history[delete].invoked)..];
-        let read = after
-            .iter()
-            .find(|read| read.invoked > done && !log.returned(read).contains(&value))?;
-        Some(Burial {
-            delete,
-            read: *read,
-        })
+        let (deletes, finished) = (&self.deletes, &self.finished);
+        let delete = *deletes.get(deletes.partition_point(|&it| history[it].invoked < done))?;
+        let before = finished.partition_point(|read| read.completed < history[delete].invoked);
+        let finds_it_gone = |it: &&Read| it.invoked > done && !log.returned(it).contains(&value);
+        let read = *finished[before..].iter().find(finds_it_gone)?;
+        Some(Burial { delete, read })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use derive_more::AddAssign;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,7 @@ const MOST_BINS: u64 = 100_000;
 const YOUNGEST: u64 = 125_000;
 
 /// The requests that were due in one stretch of time. Bins of several runs can be added up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, AddAssign)]
 pub struct Bin {
     /// Requests that change nothing.
     pub reads: Served,
@@ -39,33 +40,17 @@ impl Bin {
     }
 }
 
-impl std::ops::AddAssign for Bin {
-    fn add_assign(&mut self, other: Bin) {
-        self.reads += other.reads;
-        self.writes += other.writes;
-        self.values_read += other.values_read;
-        self.stale_reads += other.stale_reads;
-    }
-}
-
 /// Availability and staleness in bins of `width` nanoseconds, from time zero to the last request.
 pub fn timeline(history: &History, width: u64) -> Vec<Bin> {
     let position = |op: &Op| (op.due / width.max(1)).min(MOST_BINS) as usize;
-    let count = history
-        .ops()
-        .iter()
-        .map(position)
-        .max()
-        .map_or(0, |last| last + 1);
-    let mut bins = vec![Bin::default(); count];
+    let last = history.ops().iter().map(position).max();
+    let mut bins = vec![Bin::default(); last.map_or(0, |last| last + 1)];
     for op in history.ops().iter().filter(|op| op.has_ended()) {
         let bin = &mut bins[position(op)];
-        (if op.kind.writes() {
-            &mut bin.writes
-        } else {
-            &mut bin.reads
-        })
-        .add(op.is_ok());
+        match op.kind.writes() {
+            true => bin.writes.add(op.is_ok()),
+            false => bin.reads.add(op.is_ok()),
+        }
         bin.values_read += u64::from(reads_a_value(history, op));
     }
     for read in stale_reads(history) {
@@ -97,14 +82,13 @@ pub fn freshness_by_age(history: &History) -> Vec<Served> {
         acknowledged.sort_unstable();
         for id in ops
             .iter()
-            .filter(|&&op| reads_a_value(history, &history[op]))
+            .filter(|&&id| reads_a_value(history, &history[id]))
         {
             let read = &history[*id];
             let before = acknowledged.partition_point(|write| write.0 < read.invoked);
             if let Some((_, written)) = acknowledged[..before].last() {
-                let bin = (read.start.saturating_sub(*written) / YOUNGEST)
-                    .max(1)
-                    .ilog2() as usize;
+                let age = read.start.saturating_sub(*written);
+                let bin = (age / YOUNGEST).max(1).ilog2() as usize;
                 bins.resize(bins.len().max(bin + 1), Served::default());
                 bins[bin].add(!is_stale[id.index()]);
             }
@@ -184,9 +168,7 @@ impl Latencies {
     /// The latency in milliseconds at each of `quantiles`, which are from 0 to 1; empty with no samples.
     pub fn curve(histogram: &Histogram<u64>, quantiles: &[f64]) -> Vec<f64> {
         let quantiles = if histogram.is_empty() { &[] } else { quantiles };
-        quantiles
-            .iter()
-            .map(|&quantile| milliseconds(histogram.value_at_quantile(quantile)))
-            .collect()
+        let latency = |&quantile| milliseconds(histogram.value_at_quantile(quantile));
+        quantiles.iter().map(latency).collect()
     }
 }

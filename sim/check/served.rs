@@ -1,10 +1,13 @@
 //! The share of requests that succeed: in all, and in the worst stretch of a run.
 
+use derive_more::AddAssign;
+use serde::{Deserialize, Serialize};
+
 /// The length of the worst stretch, in nanoseconds.
 const STRETCH: u64 = 10_000_000_000;
 
 /// How many requests there were, and how many succeeded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, AddAssign)]
 pub struct Served {
     /// Requests that ended.
     pub requests: u64,
@@ -21,13 +24,6 @@ impl Served {
     /// The share that succeeded, if there were any.
     pub fn share(self) -> Option<f64> {
         ratio(self.succeeded, self.requests)
-    }
-}
-
-impl std::ops::AddAssign for Served {
-    fn add_assign(&mut self, other: Served) {
-        self.requests += other.requests;
-        self.succeeded += other.succeeded;
     }
 }
 

@@ -1,9 +1,9 @@
 //! What a check concludes.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::ScanReport;
 use crate::history::{KeyId, OpId};
@@ -13,8 +13,11 @@ use crate::registry::Check;
 pub type Checks = BTreeMap<Check, Finding>;
 
 /// Whether a property held. Later variants are worse.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// Nothing in the history breaks it.
     #[default]
@@ -23,16 +26,6 @@ pub enum Verdict {
     Unknown,
     /// The history breaks it.
     Violated,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Verdict::Holds => "holds",
-            Verdict::Unknown => "unknown",
-            Verdict::Violated => "violated",
-        })
-    }
 }
 
 /// One check's result.
@@ -89,10 +82,7 @@ pub struct Witness {
 impl Witness {
     /// The first operation in the given role.
     pub fn op(&self, role: Role) -> Option<OpId> {
-        self.operations
-            .iter()
-            .find(|involved| involved.role == role)
-            .map(|involved| involved.op)
+        Some(self.operations.iter().find(|it| it.role == role)?.op)
     }
 }
 

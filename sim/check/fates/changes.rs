@@ -62,10 +62,8 @@ impl Fates<'_> {
                 continue;
             };
             // Where an actor forgot this update and went on, a merge may have kept parts of it.
-            let (is_joined, rival) = (
-                self.lineage.has(&kept, id),
-                self.lineage.tip(&kept, update.line),
-            );
+            let is_joined = self.lineage.has(&kept, id);
+            let rival = self.lineage.tip(&kept, update.line);
             let is_unaware = |by: OpId| {
                 let seen = |read| self.lineage.reach(history.shown.of(read).iter().copied());
                 (history[by].context_source()).is_some_and(|it| !self.lineage.has(&seen(it), id))

@@ -58,11 +58,8 @@ impl<'h> Effects<'h> {
             list_wants(op, &[], wants);
             let done = fates.get(id).map_or(u32::MAX, |it| it.done);
             for path in wants.keys() {
-                effects
-                    .writers
-                    .entry(path.clone())
-                    .or_default()
-                    .push((done, id));
+                let writers = effects.writers.entry(path.clone()).or_default();
+                writers.push((done, id));
             }
         }
         (effects.writers.values_mut()).for_each(|all| all.sort_unstable_by(|a, b| b.cmp(a)));
@@ -74,10 +71,9 @@ impl<'h> Effects<'h> {
     /// `is_unaware` of it if that has a context which lacks it.
     pub fn of(&self, update: OpId, is_joined: bool, is_unaware: impl Fn(OpId) -> bool) -> Effect {
         let (Some(wants), Some(value)) = (self.wants.get(&update), self.value) else {
-            return if is_joined {
-                Effect::Shown
-            } else {
-                Effect::Lacking(None)
+            return match is_joined {
+                true => Effect::Shown,
+                false => Effect::Lacking(None),
             };
         };
         let mut effect = Effect::Shown;
@@ -137,10 +133,8 @@ fn list_wants(op: &Op, path: &[Field], wants: &mut Map<Path, Want>) {
             for op in ops {
                 let (SetOp::Add(name) | SetOp::Remove(name)) = op;
                 let (name, kind) = (name.clone(), FieldKind::Flag);
-                wants.insert(
-                    within(Field { name, kind }),
-                    presence(matches!(op, SetOp::Add(_))),
-                );
+                let want = presence(matches!(op, SetOp::Add(_)));
+                wants.insert(within(Field { name, kind }), want);
             }
         }
         Op::Map(ops) => {

@@ -92,9 +92,7 @@ impl Lineage {
     /// The updates of a chain that are beyond `reach`, up to `last`.
     pub fn beyond(&self, reach: &[Place], last: Place) -> &[OpId] {
         let within = reach.iter().find(|it| it.chain == last.chain);
-        let writes = &self.chains[last.chain].writes[..=last.position];
-        writes
-            .get(within.map_or(0, |it| it.position + 1)..)
-            .unwrap_or_default()
+        let beyond = within.map_or(0, |it| it.position + 1)..=last.position;
+        (self.chains[last.chain].writes.get(beyond)).unwrap_or_default()
     }
 }

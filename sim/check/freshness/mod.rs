@@ -52,14 +52,11 @@ impl Misses {
                 false => "is older than",
             };
             let (seen, write) = (read_returned(history, read), history.describe(missed));
-            Witness::on(
-                history,
-                key,
-                &format!("{seen}, which {relation} {write}, {why}"),
-            )
-            .with(Role::Read, [read])
-            .with(Role::Returned, self.returned)
-            .with(Role::Missed, [missed])
+            let clause = format!("{seen}, which {relation} {write}, {why}");
+            Witness::on(history, key, &clause)
+                .with(Role::Read, [read])
+                .with(Role::Returned, self.returned)
+                .with(Role::Missed, [missed])
         };
         if let Some((missed, versions)) = self.acknowledged {
             evidence.stale.push(StaleRead {

@@ -6,18 +6,13 @@ use crate::check::key_log::{KeyLog, Read, Write};
 use crate::history::{History, KeyId, Kind, OpId};
 
 /// Of some writes that a read must not go behind, the one that began last.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Floor {
     invoked: u32,
     write: Option<OpId>,
 }
 
 impl Floor {
-    const NONE: Floor = Floor {
-        invoked: 0,
-        write: None,
-    };
-
     fn raise(&mut self, invoked: u32, write: Option<OpId>) -> bool {
         let higher = invoked > self.invoked;
         if higher {
@@ -33,21 +28,12 @@ impl Floor {
 }
 
 /// What one client has written and read of one key.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Session {
     key: Option<KeyId>,
     wrote: Floor,
     saw: Floor,
     saw_in: Option<OpId>,
-}
-
-impl Session {
-    const NEW: Session = Session {
-        key: None,
-        wrote: Floor::NONE,
-        saw: Floor::NONE,
-        saw_in: None,
-    };
 }
 
 pub(in crate::check) struct Freshness {
@@ -61,7 +47,7 @@ pub(in crate::check) struct Freshness {
 impl Freshness {
     pub fn new(history: &History) -> Self {
         Freshness {
-            sessions: vec![Session::NEW; history.client_count()],
+            sessions: vec![Session::default(); history.client_count()],
             completions: Vec::new(),
             floors: Vec::new(),
         }
@@ -93,10 +79,8 @@ impl Freshness {
     fn session(&mut self, log: &KeyLog<'_>, op: OpId) -> &mut Session {
         let session = &mut self.sessions[log.history[op].client.index()];
         if session.key != Some(log.key) {
-            *session = Session {
-                key: Some(log.key),
-                ..Session::NEW
-            };
+            *session = Session::default();
+            session.key = Some(log.key);
         }
         session
     }
@@ -107,7 +91,7 @@ impl Freshness {
         match op.kind {
             Kind::Write | Kind::Delete => {
                 session.wrote.raise(op.invoked, Some(id));
-                let mut floor = self.floors.last().copied().unwrap_or(Floor::NONE);
+                let mut floor = self.floors.last().copied().unwrap_or_default();
                 floor.raise(op.invoked, Some(id));
                 self.floors.push(floor);
             }

@@ -1,5 +1,7 @@
 //! Tells when a verdict on registers hangs on a convention that Knossos does not share.
 
+use itertools::Itertools;
+
 use crate::check::linearizable::check_registers;
 use crate::check::{Finding, Verdict};
 use crate::history::file::{Dialect, Imported};
@@ -42,11 +44,8 @@ impl Retrial<'_> {
     fn of_passed(&self, accesses: &[Keyed]) -> Option<String> {
         let history = self.history;
         let assumed = history.dialect == Dialect::Knossos && history.options.initial.is_none();
-        let seen = || {
-            self.early(accesses)
-                .any(|access| access.effect.looks_for() == Some(0))
-        };
-        if !assumed || !seen() {
+        let sees_first = |access: &Access| access.effect.looks_for() == Some(0);
+        if !assumed || !self.early(accesses).any(sees_first) {
             return None;
         }
         let from_nil = starting_at(accesses, history.find_value("nil")?);
@@ -63,36 +62,19 @@ impl Retrial<'_> {
         let nil = history.find_value("nil");
         let reads_nil = |access: &Access| nil.is_some_and(|nil| access.effect == Effect::Read(nil));
         let mismatches = |access: &Access| matches!(access.effect, Effect::Differs(_));
-        let count = |matching: &dyn Fn(&Access) -> bool| {
-            accesses
-                .iter()
-                .filter(|(_, access)| matching(access))
-                .count()
-        };
+        let all = || accesses.iter().map(|(_, access)| access);
         // A read of the first value before any other is in place fits every order.
-        let harmless = self
-            .early(accesses)
-            .filter(|access| nil == Some(0) && reads_nil(access));
-        let rules = [
-            (
-                count(&reads_nil) > harmless.count(),
-                "a read of nil matches any value (--nil-read any)",
-            ),
-            (
-                count(&mismatches) > 0,
-                "a failed cas says nothing (--failed-cas ignored)",
-            ),
-        ];
-        let rules: Vec<_> = rules
-            .iter()
-            .filter(|rule| rule.0)
-            .map(|rule| rule.1)
-            .collect();
-        let lax: Vec<_> = accesses
-            .iter()
-            .filter(|(_, access)| !reads_nil(access) && !mismatches(access))
-            .copied()
-            .collect();
+        let is_harmless = |access: &&Access| nil == Some(0) && reads_nil(access);
+        let harmless = self.early(accesses).filter(is_harmless).count();
+        let mut rules = Vec::new();
+        if all().filter(|access| reads_nil(access)).count() > harmless {
+            rules.push("a read of nil matches any value (--nil-read any)");
+        }
+        if all().any(mismatches) {
+            rules.push("a failed cas says nothing (--failed-cas ignored)");
+        }
+        let mut lax = accesses.to_vec();
+        lax.retain(|(_, access)| !reads_nil(access) && !mismatches(access));
         if !rules.is_empty() && self.verdict(&lax) == Verdict::Holds {
             return Some(format!(
                 "Knossos would find it linearizable, since there {}.",
@@ -101,14 +83,11 @@ impl Retrial<'_> {
         }
 
         let usual = [nil, history.find_value("0")];
-        let mut firsts: Vec<_> = self
+        let firsts = self
             .early(&lax)
             .filter(|access| access.op == offender || usual.contains(&access.effect.looks_for()))
-            .filter_map(|access| access.effect.looks_for().filter(|&value| value != 0))
-            .collect();
-        firsts.sort_unstable();
-        firsts.dedup();
-        firsts.into_iter().find_map(|first| {
+            .filter_map(|access| access.effect.looks_for().filter(|&value| value != 0));
+        firsts.sorted_unstable().dedup().find_map(|first| {
             let holds = |accesses| self.verdict(&starting_at(accesses, first)) == Verdict::Holds;
             holds(&lax).then(|| {
                 let value = history.describe_value(first);

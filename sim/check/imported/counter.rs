@@ -1,6 +1,6 @@
 //! Jepsen's and Maelstrom's counter tests: each read is within what the adds allow.
 
-use std::ops::RangeInclusive;
+use std::{iter::once, ops::RangeInclusive};
 
 use super::{Assessment, conclude};
 use crate::check::counters::{Bounds, allowed};
@@ -13,25 +13,17 @@ use crate::words::counted;
 const MOST_RANGES: usize = 1024;
 
 pub(super) fn check(history: &Imported, first: i64, keys: &[Collection<i64, i64>]) -> Assessment {
-    let marked = keys
-        .iter()
-        .flat_map(|counter| &counter.reads)
-        .any(|read| read.is_final);
-    let may_lag = history
-        .options
-        .stale_reads
-        .map_or(marked, |rule| rule == StaleReads::Allowed);
+    let marked = keys.iter().flat_map(|it| &it.reads).any(|it| it.is_final);
+    let rule = history.options.stale_reads;
+    let may_lag = rule.map_or(marked, |rule| rule == StaleReads::Allowed);
     let (mut tally, mut judged) = (Tally::default(), false);
     // Reads that lack an earlier add and are not final, and those that are wrong in any other way.
     let (mut stale, mut wrong) = (0, 0);
     for (counter, key) in keys.iter().zip(0..) {
         let adds = || counter.adds.iter().filter(|add| !add.failed);
-        let start = [(0, first)].into_iter();
         let bounds = Bounds::new(
-            start
-                .clone()
-                .chain(adds().map(|add| (add.invoked, add.value))),
-            start.chain(adds().map(|add| (add.acknowledged, add.value))),
+            once((0, first)).chain(adds().map(|add| (add.invoked, add.value))),
+            once((0, first)).chain(adds().map(|add| (add.acknowledged, add.value))),
         );
         let last_add = adds().map(|add| add.invoked).max().unwrap_or(0);
         // A log has no marks, so there a final read is one with which a process ends.
@@ -39,29 +31,19 @@ pub(super) fn check(history: &Imported, first: i64, keys: &[Collection<i64, i64>
             true => read.is_final,
             false => read.is_last && read.invoked > last_add,
         };
-        let settled = adds()
-            .map(|add| {
-                if add.acknowledged == u32::MAX {
-                    add.invoked
-                } else {
-                    add.acknowledged
-                }
-            })
-            .max();
+        let acknowledgements = adds().map(|add| add.acknowledged);
+        let last_acknowledged = acknowledgements.filter(|&at| at != u32::MAX).max();
+        let settled = last_add.max(last_acknowledged.unwrap_or(0));
         let totals = may_lag.then(|| totals(first, counter));
         for read in &counter.reads {
             let count = i128::from(read.value);
-            let (fresh, lagging) = (
-                bounds.between(read.invoked, read.completed),
-                bounds.between(1, read.completed),
-            );
+            let fresh = bounds.between(read.invoked, read.completed);
+            let lagging = bounds.between(1, read.completed);
             let must_be_fresh = !may_lag || is_final(read);
             judged |= must_be_fresh;
-            let in_gap = must_be_fresh
-                && settled < Some(read.invoked)
-                && totals
-                    .as_ref()
-                    .is_some_and(|totals| !totals.iter().any(|range| range.contains(&count)));
+            let lacks = |totals: &[RangeInclusive<_>]| !totals.iter().any(|it| it.contains(&count));
+            let in_gap =
+                must_be_fresh && settled < read.invoked && totals.as_deref().is_some_and(lacks);
             if fresh.contains(&count) && !in_gap {
                 continue;
             }
@@ -76,11 +58,10 @@ pub(super) fn check(history: &Imported, first: i64, keys: &[Collection<i64, i64>
                         true => allowed(fresh),
                         false => allowed(lagging),
                     };
-                    let clause = format!(
-                        "the read invoked on line {} returned {count}, but {limit}",
-                        read.line
-                    );
-                    Witness::in_file(history, key, &clause).with_line(Role::Read, read.line)
+                    let line = read.line;
+                    let clause =
+                        format!("the read invoked on line {line} returned {count}, but {limit}");
+                    Witness::in_file(history, key, &clause).with_line(Role::Read, line)
                 });
             }
         }
@@ -94,15 +75,11 @@ pub(super) fn check(history: &Imported, first: i64, keys: &[Collection<i64, i64>
         (_, 0) => Some("These reads are only stale, and none is final. Maelstrom's counter tests allow that (--stale-reads allowed).".into()),
         _ => None,
     };
-    let lack = if may_lag {
-        "no final read succeeded"
-    } else {
-        "no read succeeded"
+    let lack = match may_lag {
+        true => "no final read succeeded",
+        false => "no read succeeded",
     };
-    Assessment {
-        finding: conclude(tally, (!judged).then_some(lack)),
-        notes: note.into_iter().collect(),
-    }
+    conclude(tally, (!judged).then_some(lack), note)
 }
 
 /// The totals of all acknowledged adds and any choice of the uncertain ones. If there are too many
@@ -110,16 +87,12 @@ pub(super) fn check(history: &Imported, first: i64, keys: &[Collection<i64, i64>
 fn totals(first: i64, counter: &Collection<i64, i64>) -> Vec<RangeInclusive<i128>> {
     let adds = counter.adds.iter().filter(|add| !add.failed);
     let (certain, uncertain): (Vec<_>, Vec<_>) = adds.partition(|add| add.acknowledged != u32::MAX);
-    let sum = certain
-        .iter()
-        .fold(i128::from(first), |sum, add| sum + i128::from(add.value));
+    let added: i128 = certain.iter().map(|add| i128::from(add.value)).sum();
+    let sum = i128::from(first) + added;
     let mut ranges = vec![(sum, sum)];
     for add in uncertain {
         let by = i128::from(add.value);
-        let moved: Vec<_> = ranges
-            .iter()
-            .map(|(low, high)| (low + by, high + by))
-            .collect();
+        let moved = Vec::from_iter(ranges.iter().map(|(low, high)| (low + by, high + by)));
         ranges.extend(moved);
         ranges.sort();
         let fill = ranges.len() > 2 * MOST_RANGES;

@@ -36,22 +36,18 @@ pub fn check_imported(history: &Imported, steps: u64) -> Assessment {
             }
             let finding = check_registers(history, accesses, steps);
             let note = conventions::note(history, accesses, &finding, steps);
-            Assessment {
-                finding,
-                notes: note.into_iter().collect(),
-            }
+            let notes = Vec::from_iter(note);
+            Assessment { finding, notes }
         }
         Contents::Sets(keys) => set::check(history, keys),
         Contents::Counters { first, keys } => counter::check(history, *first, keys),
     };
-    assessment
-        .notes
-        .extend(history.census.changed_write.map(|line| {
-            format!(
-                "The operation invoked on line {line} succeeded with another value. As in Knossos, \
+    if let Some(line) = history.census.changed_write {
+        assessment.notes.push(format!(
+            "The operation invoked on line {line} succeeded with another value. As in Knossos, \
              a completion's value is the one that counts; unlike there, nil changes nothing."
-            )
-        }));
+        ));
+    }
     assessment
 }
 
@@ -63,24 +59,23 @@ fn idle(history: &Imported) -> Assessment {
         history.dialect == Dialect::Knossos && census.events > 0 && census.failed == census.invoked;
     let note =
         "No operation succeeded. Only the knossos dialect passes such a history, as Knossos does.";
-    Assessment {
-        finding: conclude(
-            Tally::default(),
-            (!passes).then_some("no operation succeeded"),
-        ),
-        notes: passes.then(|| note.into()).into_iter().collect(),
+    match passes {
+        true => conclude(Tally::default(), None, [note.into()]),
+        false => conclude(Tally::default(), Some("no operation succeeded"), None),
     }
 }
 
 /// What `tally` found, or `unknown` if it found nothing and had nothing to judge because of `lack`.
-fn conclude(tally: Tally, lack: Option<&str>) -> Finding {
-    match (tally.finish(), lack) {
-        (Finding { count: 0, .. }, Some(lack)) => Finding {
-            witness: Some(Witness::new(&format!(
-                "{lack}, so there is nothing to judge"
-            ))),
-            ..Finding::idle()
-        },
-        (finding, _) => finding,
+fn conclude(
+    tally: Tally,
+    lack: Option<&str>,
+    notes: impl IntoIterator<Item = String>,
+) -> Assessment {
+    let (mut finding, notes) = (tally.finish(), Vec::from_iter(notes));
+    if let (0, Some(lack)) = (finding.count, lack) {
+        let clause = format!("{lack}, so there is nothing to judge");
+        finding = Finding::idle();
+        finding.witness = Some(Witness::new(&clause));
     }
+    Assessment { finding, notes }
 }

@@ -8,6 +8,8 @@ use crate::check::{Role, Witness};
 use crate::history::file::{Collection, Imported, Reading, StaleReads};
 use crate::words::counted;
 
+type Set = Collection<u32, Vec<u32>>;
+
 /// What is known of one element. Times are positions among all events.
 struct Element {
     /// When it was first offered, by an add with any outcome.
@@ -29,8 +31,8 @@ impl Element {
     };
 }
 
-struct Sets<'a> {
-    history: &'a Imported,
+#[derive(Default)]
+struct Sets {
     tally: Tally,
     /// Whether any element was read, or had to be.
     judged: bool,
@@ -41,18 +43,11 @@ struct Sets<'a> {
     stale_reads: u64,
 }
 
-pub(super) fn check(history: &Imported, keys: &[Collection<u32, Vec<u32>>]) -> Assessment {
-    let mut sets = Sets {
-        history,
-        tally: Tally::default(),
-        judged: false,
-        unread: 0,
-        recovered: 0,
-        stale_reads: 0,
-    };
+pub(super) fn check(history: &Imported, keys: &[Set]) -> Assessment {
+    let mut sets = Sets::default();
     for (set, key) in keys.iter().zip(0..) {
-        let elements = sets.elements(key, set);
-        sets.completeness(key, &set.reads, &elements);
+        let elements = sets.elements(history, key, set);
+        sets.completeness(history, key, &set.reads, &elements);
     }
     let notes = [
         (
@@ -72,21 +67,14 @@ pub(super) fn check(history: &Imported, keys: &[Collection<u32, Vec<u32>>]) -> A
         ),
     ];
     let notes = notes.into_iter().filter(|note| note.0 > 0);
-    Assessment {
-        finding: conclude(
-            sets.tally,
-            (!sets.judged).then_some("no read succeeded after an add"),
-        ),
-        notes: notes
-            .map(|(count, noun, rest)| format!("{} {rest}.", counted(count, noun)))
-            .collect(),
-    }
+    let notes = notes.map(|(count, noun, rest)| format!("{} {rest}.", counted(count, noun)));
+    let lack = (!sets.judged).then_some("no read succeeded after an add");
+    conclude(sets.tally, lack, notes)
 }
 
-impl Sets<'_> {
+impl Sets {
     /// Gathers a set's elements, and counts those that were read before anything offered them.
-    fn elements(&mut self, key: u32, set: &Collection<u32, Vec<u32>>) -> Map<u32, Element> {
-        let history = self.history;
+    fn elements(&mut self, history: &Imported, key: u32, set: &Set) -> Map<u32, Element> {
         let mut elements = Map::default();
         for add in &set.adds {
             let element = elements.entry(add.value).or_insert(Element::UNHEARD_OF);
@@ -128,11 +116,11 @@ impl Sets<'_> {
     /// Counts the elements that the last read lacks, and the other reads that lack any.
     fn completeness(
         &mut self,
+        history: &Imported,
         key: u32,
         reads: &[Reading<Vec<u32>>],
         elements: &Map<u32, Element>,
     ) {
-        let history = self.history;
         let lacks =
             |read: &Reading<Vec<u32>>, value: &u32| read.value.binary_search(value).is_err();
         let witness = |read: &Reading<_>, which: &str, (&value, element): (&u32, &Element)| {
@@ -171,23 +159,15 @@ impl Sets<'_> {
             .filter(|read| last.is_some_and(|last| last.invoked != read.invoked));
         for read in earlier {
             let is_due = |element: &Element| element.known.0 < read.invoked;
-            let present = read
-                .value
-                .iter()
-                .filter(|&value| elements.get(value).is_some_and(is_due));
-            if present.count() == known.partition_point(|&known| known < read.invoked) {
+            let is_due_value = |value: &&u32| elements.get(*value).is_some_and(is_due);
+            let present = read.value.iter().filter(is_due_value).count();
+            if present == known.partition_point(|&known| known < read.invoked) {
                 continue;
             }
             if history.options.stale_reads == Some(StaleReads::Forbidden) {
                 self.tally.offence(read.completed, || {
-                    let mut missing = elements
-                        .iter()
-                        .filter(|(value, element)| is_due(element) && lacks(read, value));
-                    witness(
-                        read,
-                        "a",
-                        missing.next().expect("it has fewer than were due"),
-                    )
+                    let missing = elements.iter().find(|it| is_due(it.1) && lacks(read, it.0));
+                    witness(read, "a", missing.expect("it has fewer than were due"))
                 });
             } else {
                 self.stale_reads += 1;

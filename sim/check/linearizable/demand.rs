@@ -1,6 +1,6 @@
 //! Which operations still need each value, and which could still write it.
 
-use crate::history::{Access, Effect};
+use crate::history::Access;
 
 /// One ordered list of accesses for each value. Removals are undone in the reverse order.
 struct Lists {
@@ -12,12 +12,8 @@ struct Lists {
 impl Lists {
     /// `members` gives the position of each access and its value, in the lists' order.
     fn new(accesses: usize, values: usize, members: impl Iterator<Item = (u32, u32)>) -> Lists {
-        let mut lists = Lists {
-            nodes: (0..(accesses + values) as u32)
-                .map(|node| (node, node))
-                .collect(),
-            accesses,
-        };
+        let nodes = Vec::from_iter((0..(accesses + values) as u32).map(|node| (node, node)));
+        let mut lists = Lists { nodes, accesses };
         for (access, value) in members {
             let head = accesses as u32 + value;
             lists.nodes[access as usize] = (lists.nodes[head as usize].0, head);
@@ -50,24 +46,12 @@ pub(super) struct Demand<'a> {
 
 impl<'a> Demand<'a> {
     pub fn new(accesses: &'a [Access], values: usize) -> Self {
-        let needing = accesses
-            .iter()
-            .zip(0..)
-            .filter_map(|(access, at)| match access.effect {
-                Effect::Read(value) | Effect::Swap(value, _) if access.is_certain() => {
-                    Some((at, value))
-                }
-                _ => None,
-            });
+        let certain = accesses.iter().zip(0..).filter(|it| it.0.is_certain());
+        let needing = certain.filter_map(|(access, at)| Some((at, access.effect.needs()?)));
         let mut needing: Vec<_> = needing.collect();
         needing.sort_by_key(|&(at, _)| accesses[at as usize].completed);
-        let writing = accesses
-            .iter()
-            .zip(0..)
-            .filter_map(|(access, at)| match access.effect {
-                Effect::Write(value) | Effect::Swap(_, value) => Some((at, value)),
-                _ => None,
-            });
+        let all = accesses.iter().zip(0..);
+        let writing = all.filter_map(|(access, at)| Some((at, access.effect.sets()?)));
         let count = accesses.len();
         Demand {
             accesses,
@@ -84,10 +68,8 @@ impl<'a> Demand<'a> {
     /// The first operation that needs `value`, if nothing is left to write it in time.
     pub fn stranded(&self, value: u32) -> Option<&'a Access> {
         let needy = &self.accesses[self.needing.first(value)?];
-        let in_time = self
-            .writing
-            .first(value)
-            .is_some_and(|writer| self.accesses[writer].invoked < needy.completed);
+        let writer = self.writing.first(value);
+        let in_time = writer.is_some_and(|at| self.accesses[at].invoked < needy.completed);
         (!in_time).then_some(needy)
     }
 }

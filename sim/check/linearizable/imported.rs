@@ -10,11 +10,8 @@ use crate::history::{Access, Effect};
 /// Whether each key's operations among `keyed` fit some order, searching at most `steps` steps for
 /// each. The count is of keys that fit none, and the witness names operations by their lines.
 pub fn check_registers(history: &Imported, keyed: &[(u32, Access)], steps: u64) -> Finding {
-    let positions = keyed.iter().zip(0u32..);
-    let by_key = Groups::new(
-        history.key_count(),
-        positions.map(|((key, _), position)| (*key as usize, position)),
-    );
+    let keys = keyed.iter().map(|(key, _)| *key as usize);
+    let by_key = Groups::new(history.key_count(), keys.zip(0u32..));
     let original = |position: u32| &keyed[position as usize].1;
     let (mut checker, mut tally) = (Linearizable::default(), Tally::default());
     let mut numbering = Numbering::new(history.value_count());
@@ -24,21 +21,15 @@ pub fn check_registers(history: &Imported, keyed: &[(u32, Access)], steps: u64) 
         numbering.clear();
         accesses.clear();
         accesses.extend(ops.iter().map(|&op| {
-            Access {
+            let mut access = Access {
                 op,
-                effect: original(op)
-                    .effect
-                    .renumbered(|value| numbering.number(value)),
                 ..*original(op)
-            }
+            };
+            access.effect = access.effect.renumbered(|value| numbering.number(value));
+            access
         }));
         texts.clear();
-        texts.extend(
-            numbering
-                .values()
-                .iter()
-                .map(|&value| history.value_bytes(value)),
-        );
+        texts.extend(numbering.values().iter().map(|&it| history.value_bytes(it)));
         match checker.decide(&accesses, texts.len(), &texts, steps) {
             Ok(()) => {}
             Err(Failure::OutOfSteps(_)) => tally.undecided(key, || {
@@ -59,20 +50,20 @@ pub fn check_registers(history: &Imported, keyed: &[(u32, Access)], steps: u64) 
                         (Role::Returned, "that value was last offered by"),
                         (Role::Missed, "it began after"),
                     ];
-                    let cast = around
-                        .into_iter()
-                        .zip(roles)
-                        .filter_map(|(access, role)| Some((access?, role)));
-                    for (access, (_, relation)) in cast.clone() {
-                        clause += &format!("; {relation} {}", history.describe(access));
-                    }
-                    let mut witness = conflict.cast(Witness::in_file(history, key, &clause));
-                    for involved in &mut witness.operations {
+                    let mut cast = conflict.cast(Witness::default());
+                    for involved in &mut cast.operations {
                         involved.op.0 = original(involved.op.0).op;
                     }
-                    cast.fold(witness, |witness, (access, (role, _))| {
-                        witness.with_line(role, access.op)
-                    })
+                    for (access, (role, relation)) in around.into_iter().zip(roles) {
+                        if let Some(access) = access {
+                            clause += &format!("; {relation} {}", history.describe(access));
+                            cast = cast.with_line(role, access.op);
+                        }
+                    }
+                    Witness {
+                        operations: cast.operations,
+                        ..Witness::in_file(history, key, &clause)
+                    }
                 })
             }
         }

@@ -56,10 +56,8 @@ impl Conflict {
     /// The first [`Conflict::ReplacedTwice`] among `accesses`.
     fn of_swaps(accesses: &[Access]) -> Option<Conflict> {
         let mut writes = Map::from_iter([(0, 1)]);
-        for access in accesses {
-            if let Effect::Write(value) | Effect::Swap(_, value) = access.effect {
-                *writes.entry(value).or_default() += 1;
-            }
+        for value in accesses.iter().filter_map(|access| access.effect.sets()) {
+            *writes.entry(value).or_default() += 1;
         }
         let mut replaced = Map::default();
         accesses.iter().find_map(|access| match access.effect {
@@ -87,11 +85,8 @@ impl Conflict {
                 format!("nothing had written the result of {}", describe(read))
             }
             Conflict::ReplacedTwice { first, second } => {
-                format!(
-                    "both {} and {} succeeded",
-                    describe(first),
-                    describe(second)
-                )
+                let (first, second) = (describe(first), describe(second));
+                format!("both {first} and {second} succeeded")
             }
             Conflict::Stuck { op } => format!(
                 "no order of the operations before and around it allows {}",
@@ -123,28 +118,23 @@ impl Conflict {
     /// Adds the conflict's operations to a witness.
     fn cast(self, witness: Witness) -> Witness {
         let witness = witness.with(Role::Read, [OpId(self.offender())]);
-        if let Conflict::ReplacedTwice { first, .. } = self {
-            return witness.with(Role::Missed, [OpId(first)]);
+        match self {
+            Conflict::Unwritten { .. } | Conflict::Stuck { .. } => witness,
+            Conflict::ReplacedTwice { first, .. } => witness.with(Role::Missed, [OpId(first)]),
+            Conflict::Interrupted {
+                write,
+                established,
+                other_write,
+                other_begins,
+                other_ends,
+                ..
+            } => witness
+                .with(Role::Returned, write.map(OpId))
+                .with(Role::Missed, other_write.map(OpId))
+                .with(Role::EarlierRead, [OpId(other_ends)])
+                .with(Role::Related, established.map(OpId))
+                .with(Role::Related, [OpId(other_begins)]),
         }
-        let Conflict::Interrupted {
-            write,
-            established,
-            other_write,
-            other_begins,
-            other_ends,
-            ..
-        } = self
-        else {
-            return witness;
-        };
-        witness
-            .with(Role::Returned, write.map(OpId))
-            .with(Role::Missed, other_write.map(OpId))
-            .with(Role::EarlierRead, [OpId(other_ends)])
-            .with(
-                Role::Related,
-                established.into_iter().chain([other_begins]).map(OpId),
-            )
     }
 }
 
@@ -187,56 +177,40 @@ impl Linearizable {
         }
         let history = log.history;
         if let Some(read) = log.read_with_siblings {
-            return tally.offence(history[read].completed, || {
-                let explanations = history.returned(&history[read]).iter().take(2);
-                let writes = explanations.filter_map(|&value| {
-                    log.newest_explanation(&[value], history[read].completed)?
-                        .op
-                });
-                Witness::on(
-                    history,
-                    log.key,
-                    &format!(
-                        "{}, which a single register cannot hold",
-                        read_returned(history, read)
-                    ),
-                )
-                .with(Role::Read, [read])
-                .with(Role::Returned, writes)
+            let at = history[read].completed;
+            return tally.offence(at, || {
+                let values = history.returned(&history[read]).iter().take(2);
+                let writes = values.filter_map(|&value| log.newest_explanation(&[value], at)?.op);
+                let seen = read_returned(history, read);
+                log.witness(&format!("{seen}, which a single register cannot hold"))
+                    .with(Role::Read, [read])
+                    .with(Role::Returned, writes)
             });
         }
-        let budget = if stale.is_some() {
-            0
-        } else {
-            STEPS_PER_KEY + STEPS_PER_OPERATION * log.accesses.len() as u64
+        let budget = match stale {
+            Some(_) => 0,
+            None => STEPS_PER_KEY + STEPS_PER_OPERATION * log.accesses.len() as u64,
         };
         let stuck = |op| Conflict::of_swaps(&log.accesses).unwrap_or(Conflict::Stuck { op });
-        let conflict = match (
-            self.decide(&log.accesses, log.value_count(), &[], budget),
-            stale,
-        ) {
+        let decision = self.decide(&log.accesses, log.value_count(), &[], budget);
+        let conflict = match (decision, stale) {
             (Ok(()), _) => return,
             (Err(Failure::Conflict(Conflict::Stuck { op })), _) => stuck(op),
             (Err(Failure::Conflict(conflict)), _) => conflict,
             (Err(Failure::OutOfSteps(_)), Some(stale)) => stuck(stale.op.0),
             (Err(Failure::OutOfSteps(_)), None) => {
-                return tally.undecided(log.key.0, || {
-                    Witness::on(history, log.key, &out_of_steps(budget))
-                });
+                return tally.undecided(log.key.0, || log.witness(&out_of_steps(budget)));
             }
         };
         tally.offence(history[OpId(conflict.offender())].completed, || {
             let describe = |op| match &history[OpId(op)] {
                 read if read.kind == Kind::Read => {
-                    format!(
-                        "{} of {}",
-                        history.describe(OpId(op)),
-                        history.describe_values(history.returned(read))
-                    )
+                    let values = history.describe_values(history.returned(read));
+                    format!("{} of {values}", history.describe(OpId(op)))
                 }
                 _ => history.describe(OpId(op)),
             };
-            conflict.cast(Witness::on(history, log.key, &conflict.clause(describe)))
+            conflict.cast(log.witness(&conflict.clause(describe)))
         });
     }
 }

@@ -26,19 +26,21 @@ pub(super) struct Text<'a> {
 const EMPTY: State = 0;
 const NEVER_READ: State = State::MAX;
 
+pub(super) fn any_appends(accesses: &[Access]) -> bool {
+    (accesses.iter()).any(|access| matches!(access.effect, Effect::Append(_)))
+}
+
 impl<'a> Model<'a> {
     /// The model for `accesses`. `texts` has the string of each value, if any of them appends.
     pub fn new(accesses: &[Access], texts: &'a [&'a [u8]]) -> Self {
-        if !accesses
-            .iter()
-            .any(|access| matches!(access.effect, Effect::Append(_)))
-        {
+        if !any_appends(accesses) {
             return Model::Register;
         }
-        let read = accesses
-            .iter()
-            .filter_map(|access| Some(texts[access.effect.looks_for()? as usize]));
-        let mut read: Vec<_> = read.chain([&b""[..]]).collect();
+        let read = accesses.iter().filter_map(|it| it.effect.looks_for());
+        let mut read: Vec<_> = read
+            .map(|it| texts[it as usize])
+            .chain([&b""[..]])
+            .collect();
         read.sort_unstable();
         read.dedup();
         Model::Text(Text {

@@ -73,11 +73,9 @@ pub(super) fn pool_uncertain(accesses: &[Access], values: usize) -> Vec<Pool> {
     let matters = |effect| {
         any_matters || !matches!(effect, Effect::Write(value) if !observed[value as usize])
     };
-    let uncertain = accesses
-        .iter()
-        .zip(0..)
-        .filter(|(access, _)| !access.is_certain() && matters(access.effect));
-    let mut uncertain: Vec<_> = uncertain.map(|(access, at)| (access.effect, at)).collect();
+    let uncertain = accesses.iter().zip(0..).filter(|it| !it.0.is_certain());
+    let uncertain = uncertain.map(|(access, at)| (access.effect, at));
+    let mut uncertain: Vec<_> = uncertain.filter(|it| matters(it.0)).collect();
     uncertain.sort_unstable();
     let pools = uncertain.chunk_by(|a, b| a.0 == b.0).map(|alike| Pool {
         members: alike.iter().map(|member| member.1).collect(),

@@ -167,30 +167,21 @@ impl<'a> Search<'a> {
         {
             return self.make(observer, self.state, true);
         }
-        let after_uncertain = matches!(
-            self.path.last(),
-            Some(Frame {
-                made: Move::Uncertain(_),
-                ..
-            })
-        );
+        let last_move = self.path.last().map(|frame| frame.made);
+        let after_uncertain = matches!(last_move, Some(Move::Uncertain(_)));
         let mut choice = tried.unwrap_or(Move::Certain(0));
         while let Some(next) = self.after(choice, due) {
             choice = next;
-            let Access {
-                effect, completed, ..
-            } = *self.access(choice);
+            let access = self.access(choice);
+            let (effect, completed) = (access.effect, access.completed);
             let due_sooner = |other: &Access| other.effect == effect && other.completed < completed;
             if (after_uncertain && matches!(effect, Effect::Write(_)))
                 || self.ready().any(|other| due_sooner(self.access(other)))
             {
                 continue;
             }
-            if self
-                .model
-                .step(self.state, effect)
-                .is_some_and(|state| self.make(choice, state, false))
-            {
+            let state = self.model.step(self.state, effect);
+            if state.is_some_and(|state| self.make(choice, state, false)) {
                 return true;
             }
         }
@@ -218,10 +209,8 @@ impl<'a> Search<'a> {
                 self.placed = self.placed.wrapping_add(xxh3_128(&link.to_le_bytes()));
                 for link in [link, self.links[link as usize].completion] {
                     let Link { previous, next, .. } = self.links[link as usize];
-                    (
-                        self.links[previous as usize].next,
-                        self.links[next as usize].previous,
-                    ) = (next, previous);
+                    self.links[previous as usize].next = next;
+                    self.links[next as usize].previous = previous;
                 }
             }
             Move::Uncertain(pool) => {
@@ -273,15 +262,9 @@ impl<'a> Search<'a> {
 
     /// Records this position, and says whether it is new.
     fn visit(&mut self) -> bool {
-        let hash = self
-            .placed
-            .wrapping_add(xxh3_128(&self.state.to_le_bytes()));
+        let hash = xxh3_128(&self.state.to_le_bytes()).wrapping_add(self.placed);
         let key = [hash as u64, (hash >> 64) as u64];
-        for &(_, mut last_use) in self
-            .visited
-            .iter_hash(key[0])
-            .filter(|entry| entry.0 == key)
-        {
+        for &(_, mut last_use) in self.visited.iter_hash(key[0]).filter(|it| it.0 == key) {
             // It is no better than the earlier visit if it has used all that that one had.
             loop {
                 self.steps += 1;
@@ -306,10 +289,8 @@ impl<'a> Search<'a> {
                 self.placed = self.placed.wrapping_sub(xxh3_128(&link.to_le_bytes()));
                 for link in [self.links[link as usize].completion, link] {
                     let Link { previous, next, .. } = self.links[link as usize];
-                    (
-                        self.links[previous as usize].next,
-                        self.links[next as usize].previous,
-                    ) = (link, link);
+                    self.links[previous as usize].next = link;
+                    self.links[next as usize].previous = link;
                 }
             }
             Move::Uncertain(pool) => {

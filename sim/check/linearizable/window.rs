@@ -4,6 +4,7 @@
 //! But if the operations just before that point fit no order from any starting value, none will help.
 
 use super::Failure;
+use super::model::any_appends;
 use super::search::search;
 use crate::history::{Access, Effect};
 
@@ -12,10 +13,7 @@ const LENGTHS: [usize; 5] = [4, 16, 64, 256, 1024];
 
 /// Whether some stretch of `accesses` that ends at event `end` is shown to fit no order.
 pub(super) fn refutes(accesses: &[Access], values: usize, end: u32, budget: u64) -> bool {
-    if accesses
-        .iter()
-        .any(|access| matches!(access.effect, Effect::Append(_)))
-    {
+    if any_appends(accesses) {
         // There is no list of the strings that the key could start with.
         return false;
     }
@@ -26,11 +24,8 @@ pub(super) fn refutes(accesses: &[Access], values: usize, end: u32, budget: u64)
         .any(|first| {
             let mut window = relaxed(begun, begun[first].invoked, end);
             // Values that nothing looks for are all alike, so one new value stands for them.
-            let mut starts: Vec<_> = window
-                .iter()
-                .filter_map(|access| access.effect.looks_for())
-                .chain([values as u32])
-                .collect();
+            let looked_for = window.iter().filter_map(|it| it.effect.looks_for());
+            let mut starts: Vec<_> = looked_for.chain([values as u32]).collect();
             starts.sort_unstable();
             starts.dedup();
             // Setting a search up costs a step for each operation and value.
@@ -40,10 +35,8 @@ pub(super) fn refutes(accesses: &[Access], values: usize, end: u32, budget: u64)
             };
             starts.into_iter().all(|start| {
                 window[0].effect = Effect::Write(start);
-                matches!(
-                    search(&window, values + 1, &[], share),
-                    Err(Failure::Conflict(_))
-                )
+                let result = search(&window, values + 1, &[], share);
+                matches!(result, Err(Failure::Conflict(_)))
             })
         })
 }
@@ -51,30 +44,22 @@ pub(super) fn refutes(accesses: &[Access], values: usize, end: u32, budget: u64)
 /// A first write, to set the starting value, and then what may happen between events `start` and
 /// `end`. An operation that reaches outside may have taken effect there, so it becomes uncertain.
 fn relaxed(accesses: &[Access], start: u32, end: u32) -> Vec<Access> {
-    let inside = accesses
-        .iter()
-        .filter(|access| access.completed > start)
-        .filter_map(|access| {
-            let certain = access.invoked >= start && access.completed <= end;
-            // Events move up by two, to make room for the first write.
-            let completed = if certain {
-                access.completed + 2
-            } else {
-                u32::MAX
-            };
-            (certain || !access.effect.only_observes()).then_some(Access {
-                invoked: access.invoked + 2,
-                completed,
-                ..*access
-            })
-        });
-    [Access {
+    let mut window = vec![Access {
         op: 0,
         invoked: 1,
         completed: 2,
         effect: Effect::Write(0),
-    }]
-    .into_iter()
-    .chain(inside)
-    .collect()
+    }];
+    for mut access in accesses.iter().copied().filter(|it| it.completed > start) {
+        if access.invoked < start || access.completed > end {
+            access.completed = u32::MAX;
+        }
+        // Events move up by two, to make room for the first write.
+        access.invoked += 2;
+        access.completed = access.completed.saturating_add(2);
+        if access.is_certain() || !access.effect.only_observes() {
+            window.push(access);
+        }
+    }
+    window
 }

@@ -56,8 +56,9 @@ impl Cluster {
         self.last_invocation = (access.invoked, op);
     }
 
+    /// Whether its value was written once, and must hold the register for a time.
     fn is_block(&self) -> bool {
-        self.first_completion.0 < self.last_invocation.0
+        self.writes == 1 && self.first_completion.0 < self.last_invocation.0
     }
 
     fn is_repeated(&self) -> bool {
@@ -68,10 +69,9 @@ impl Cluster {
     fn entered_by(&self, intruder: &Cluster) -> Conflict {
         // The write itself is the plainest evidence, when it began late enough.
         let late_write = intruder.first_write.0 > self.first_completion.0;
-        let begins = if late_write {
-            intruder.first_write
-        } else {
-            intruder.last_invocation
+        let begins = match late_write {
+            true => intruder.first_write,
+            false => intruder.last_invocation,
         };
         Conflict::Interrupted {
             read: self.last_invocation.1.unwrap_or_default(),
@@ -127,14 +127,10 @@ impl Zones {
             };
             self.clusters[value].add(access);
         }
-        if let Some(early) = self
-            .clusters
-            .iter()
-            .find(|cluster| cluster.first_completion.0 < cluster.first_write.0)
-        {
-            return Err(Conflict::Unwritten {
-                read: early.first_completion.1.unwrap_or_default(),
-            });
+        let is_early = |cluster: &&Cluster| cluster.first_completion.0 < cluster.first_write.0;
+        if let Some(early) = self.clusters.iter().find(is_early) {
+            let read = early.first_completion.1.unwrap_or_default();
+            return Err(Conflict::Unwritten { read });
         }
         self.find_blocks()?;
 
@@ -149,11 +145,10 @@ impl Zones {
             let (cluster, writes) = (self.clusters[value], !access.effect.only_observes());
             if Some(value) == common {
                 self.schedule_common(access)?;
-            } else if writes && !(cluster.writes == 1 && cluster.is_block()) {
-                let (since, due) = self.window(&if cluster.writes == 1 {
-                    cluster
-                } else {
-                    Cluster::of(access)
+            } else if writes && !cluster.is_block() {
+                let (since, due) = self.window(&match cluster.writes {
+                    1 => cluster,
+                    _ => Cluster::of(access),
                 })?;
                 if common.is_some() {
                     self.moments.push((due, Moment::PointDue { since }));
@@ -167,31 +162,21 @@ impl Zones {
     }
 
     fn find_blocks(&mut self) -> Result<(), Conflict> {
-        self.blocks.clear();
-        self.blocks.extend(
-            self.clusters
-                .iter()
-                .filter(|cluster| cluster.writes == 1 && cluster.is_block()),
-        );
-        self.blocks
-            .sort_unstable_by_key(|block| block.first_completion.0);
-        match self
-            .blocks
-            .windows(2)
-            .find(|pair| pair[1].first_completion.0 < pair[0].last_invocation.0)
-        {
+        let blocks = &mut self.blocks;
+        blocks.clear();
+        blocks.extend(self.clusters.iter().filter(|it| it.is_block()));
+        blocks.sort_unstable_by_key(|block| block.first_completion.0);
+        let overlap = |pair: &&[Cluster]| pair[1].first_completion.0 < pair[0].last_invocation.0;
+        match blocks.windows(2).find(overlap) {
             Some(pair) => Err(pair[0].entered_by(&pair[1])),
             None => Ok(()),
         }
     }
 
     fn block_around(&self, event: u32) -> Option<&Cluster> {
-        let before = &self.blocks[..self
-            .blocks
-            .partition_point(|block| block.first_completion.0 < event)];
-        before
-            .last()
-            .filter(|block| event < block.last_invocation.0)
+        let begun = (self.blocks).partition_point(|block| block.first_completion.0 < event);
+        let last = self.blocks[..begun].last();
+        last.filter(|block| event < block.last_invocation.0)
     }
 
     /// The time in which a point may be placed, with both its ends moved out of any block.
@@ -202,28 +187,18 @@ impl Zones {
             Some(block) => block.last_invocation.0,
             None => since,
         };
-        Ok((
-            since,
-            self.block_around(due)
-                .map_or(due, |block| block.first_completion.0),
-        ))
+        let block = self.block_around(due);
+        Ok((since, block.map_or(due, |block| block.first_completion.0)))
     }
 
     fn schedule_common(&mut self, access: &Access) -> Result<(), Conflict> {
         let (since, due) = self.window(&Cluster::of(access))?;
         if access.effect.only_observes() {
-            self.moments.push((
-                due,
-                Moment::ReadDue {
-                    since,
-                    op: access.op,
-                },
-            ));
+            let op = access.op;
+            self.moments.push((due, Moment::ReadDue { since, op }));
         } else {
-            self.moments.extend([
-                (since, Moment::WriteBegins { due }),
-                (due, Moment::WriteDue),
-            ]);
+            self.moments.push((since, Moment::WriteBegins { due }));
+            self.moments.push((due, Moment::WriteDue));
         }
         Ok(())
     }
@@ -233,11 +208,8 @@ impl Zones {
     /// Waiting is never worse: a later write of the common value serves every waiting read, and hides
     /// every waiting point just before itself. When a read needs one, the write due soonest is spent.
     fn place_common(&mut self, initially: bool) -> Result<(), Conflict> {
-        self.moments.extend(
-            self.blocks
-                .iter()
-                .map(|block| (block.first_completion.0, Moment::Block)),
-        );
+        let starts = self.blocks.iter().map(|block| block.first_completion.0);
+        self.moments.extend(starts.map(|at| (at, Moment::Block)));
         self.moments.sort_unstable();
         let mut waiting_writes = BinaryHeap::new();
         // Whether the register holds the common value, when that was last written, and when it last gave way.

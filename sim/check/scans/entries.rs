@@ -3,7 +3,7 @@
 use ringsim_store::Map;
 
 use crate::check::lifetimes::Version;
-use crate::history::{BucketId, History, Hit, KeyId, NameId, Over, Query, Term};
+use crate::history::{BucketId, History, Hit, KeyId, NameId, Op, Over, Query, Term};
 
 /// An index term in a form that sorts as Riak sorts it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,12 +45,7 @@ pub(super) fn matching<'h>(
     let Some(op) = version.op.filter(|_| version.exists) else {
         return;
     };
-    let passes = |text: &[u8]| {
-        query
-            .regex
-            .as_ref()
-            .is_none_or(|regex| regex.is_match(text))
-    };
+    let passes = |text: &[u8]| query.regex.as_ref().is_none_or(|it| it.is_match(text));
     match query.over {
         Over::Bucket => into.push(Entry::Key),
         Over::Keys(low, high) => {
@@ -61,16 +56,9 @@ pub(super) fn matching<'h>(
             }
         }
         Over::Index { index, low, high } => {
-            let (start, range) = (
-                into.len(),
-                Entry::of(history, low)..=Entry::of(history, high),
-            );
-            for (_, term) in history
-                .terms(&history[op])
-                .iter()
-                .filter(|(name, _)| *name == index)
-            {
-                let entry = Entry::of(history, *term);
+            let start = into.len();
+            let range = Entry::of(history, low)..=Entry::of(history, high);
+            for entry in of_index(history, &history[op], index) {
                 if range.contains(&entry)
                     && !matches!(entry, Entry::Bin(text) if !passes(text))
                     && let Err(at) = into[start..].binary_search(&entry)
@@ -127,18 +115,17 @@ impl<'h> EverWritten<'h> {
 }
 
 fn written(history: &History, bucket: BucketId, index: NameId) -> Entries<'_> {
-    let puts = history
-        .ops()
-        .iter()
-        .filter_map(|op| Some((op, op.key().filter(|&key| history[key].bucket == bucket)?)));
-    let terms = puts.flat_map(|(op, key)| {
-        history
-            .terms(op)
-            .iter()
-            .map(move |&(name, term)| (name, term, key))
-    });
-    terms
-        .filter(|entry| entry.0 == index)
-        .map(|(_, term, key)| (Entry::of(history, term), key))
-        .collect()
+    let mut entries = Vec::new();
+    for op in history.ops() {
+        if let Some(key) = op.key().filter(|&key| history[key].bucket == bucket) {
+            entries.extend(of_index(history, op, index).map(|entry| (entry, key)));
+        }
+    }
+    entries
+}
+
+/// A put's entries in one index.
+fn of_index<'h>(history: &'h History, put: &Op, index: NameId) -> impl Iterator<Item = Entry<'h>> {
+    let terms = history.terms(put).iter().filter(move |it| it.0 == index);
+    terms.map(|&(_, term)| Entry::of(history, term))
 }

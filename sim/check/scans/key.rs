@@ -95,10 +95,11 @@ impl<'h> KeyInScan<'h> {
         siblings: bool,
         mut report: impl FnMut(Range<u32>),
     ) {
-        let versions = || {
-            self.versions
-                .iter()
-                .map(|(version, entries)| (version, &self.entries[entries.clone()]))
+        // Those at which no version whose entries are `wanted` could have been there.
+        let mut without = |wanted: &dyn Fn(&[Entry<'_>]) -> bool, life: fn(&Version) -> _| {
+            let versions = self.versions.iter();
+            let versions = versions.filter(|(_, entries)| wanted(&self.entries[entries.clone()]));
+            gaps(versions.map(|it| life(&it.0)), instants, &mut report);
         };
         // A repeat says nothing more about the key than its first mention.
         let count = if self.has_terms {
@@ -110,31 +111,16 @@ impl<'h> KeyInScan<'h> {
             (entries.len() == count || (siblings && entries.len() < count))
                 && (!self.has_terms || subset(entries, &self.returned))
         };
-        gaps(
-            versions()
-                .filter(|(_, entries)| fits(entries))
-                .map(|(version, _)| version.as_latest()),
-            instants,
-            &mut report,
-        );
+        without(&fits, Version::as_latest);
         if !siblings {
             return;
         }
         // Whatever the latest write does not account for must come from a sibling.
-        let mut needs_sibling = |has: &dyn Fn(&[Entry<'_>]) -> bool| {
-            gaps(
-                versions()
-                    .filter(|(_, entries)| has(entries))
-                    .map(|(version, _)| version.as_sibling()),
-                instants,
-                &mut report,
-            );
-        };
-        self.returned
-            .iter()
-            .for_each(|entry| needs_sibling(&|entries| entries.contains(entry)));
+        for entry in &self.returned {
+            without(&|entries| entries.contains(entry), Version::as_sibling);
+        }
         if !self.has_terms {
-            needs_sibling(&|entries| !entries.is_empty());
+            without(&|entries| !entries.is_empty(), Version::as_sibling);
         }
     }
 }

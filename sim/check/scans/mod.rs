@@ -6,6 +6,8 @@ mod report;
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::evidence::ByBucket;
 use super::grouping::group_by_key;
 use super::lifetimes::Lifetimes;
@@ -18,10 +20,13 @@ pub use report::{KeyList, ScanReport};
 
 /// The reports of those of `ops` that are successful scans, in order of invocation.
 pub fn scan_reports(history: &History, ops: &[OpId]) -> Vec<(OpId, ScanReport)> {
-    let mut ops: Vec<_> = ops
-        .iter()
-        .filter_map(|&op| Some((op, successful(history, op)?)))
-        .collect();
+    let successful = |&op: &OpId| {
+        Some((
+            op,
+            history.scan(&history[op]).filter(|_| history[op].is_ok())?,
+        ))
+    };
+    let mut ops: Vec<_> = ops.iter().filter_map(successful).collect();
     if ops.is_empty() {
         return Vec::new();
     }
@@ -33,10 +38,6 @@ pub fn scan_reports(history: &History, ops: &[OpId]) -> Vec<(OpId, ScanReport)> 
         (op, judge.report())
     });
     reports.collect()
-}
-
-fn successful(history: &History, op: OpId) -> Option<&Scan> {
-    history.scan(&history[op]).filter(|_| history[op].is_ok())
 }
 
 pub(super) fn check<'h>(history: &'h History, lifetimes: Lifetimes<'h>, evidence: &mut ByBucket) {
@@ -112,12 +113,8 @@ impl<'h> Judge<'h> {
             .extend(scan.hits.iter().map(|hit| hit.key).zip(0..));
         self.hits.sort_unstable();
         self.candidates.clear();
-        self.ever_written.candidates(
-            history,
-            query,
-            self.lifetimes.keys_of(query.bucket),
-            &mut self.candidates,
-        );
+        let all = self.lifetimes.keys_of(query.bucket);
+        (self.ever_written).candidates(history, query, all, &mut self.candidates);
         self.candidates.extend(self.hits.iter().map(|hit| hit.0));
         self.candidates.sort();
         self.candidates.dedup();
@@ -135,17 +132,11 @@ impl<'h> Judge<'h> {
             if history[key].data >= Data::Collection && matches!(query.over, Over::Index { .. }) {
                 continue;
             }
-            self.key.load_versions(
-                history,
-                query,
-                key,
-                self.lifetimes.during(key, &instants),
-                instants.start,
-            );
-            self.key.load_hits(
-                hits.iter()
-                    .map(|hit| Entry::of_hit(history, query, &scan.hits[hit.1 as usize])),
-            );
+            let versions = self.lifetimes.during(key, &instants);
+            (self.key).load_versions(history, query, key, versions, instants.start);
+            let entry =
+                |&(_, at): &(_, u32)| Entry::of_hit(history, query, &scan.hits[at as usize]);
+            self.key.load_hits(hits.iter().map(entry));
             let Some(class) = self.key.class() else {
                 continue;
             };
@@ -184,19 +175,11 @@ impl<'h> Judge<'h> {
             return None;
         }
         let mut last = None;
-        for (hit, meanings) in scan
-            .hits
-            .iter()
-            .zip(&self.meanings)
-            .filter(|(_, meanings)| !meanings.is_empty())
-        {
+        let hits = scan.hits.iter().zip(&self.meanings);
+        for (hit, meanings) in hits.filter(|(_, meanings)| !meanings.is_empty()) {
             let given = Entry::of_hit(self.history, &scan.query, hit);
             let possible = &self.possible[meanings.start as usize..meanings.end as usize];
-            let entries = if given.is_some() {
-                given.as_slice()
-            } else {
-                possible
-            };
+            let entries = given.as_ref().map_or(possible, std::slice::from_ref);
             last = entries
                 .iter()
                 .map(|&entry| (entry, self.history.key_name(hit.key)))
@@ -218,11 +201,8 @@ impl<'h> Judge<'h> {
             let begun;
             (begun, rest) =
                 rest.split_at(rest.partition_point(|(stretch, _)| stretch.start <= reached));
-            let (longest, key) = begun
-                .iter()
-                .rev()
-                .max_by_key(|(stretch, _)| stretch.end)
-                .filter(|(stretch, _)| stretch.end > reached)?;
+            let longest = begun.iter().rev().max_by_key(|(stretch, _)| stretch.end);
+            let (longest, key) = longest.filter(|(stretch, _)| stretch.end > reached)?;
             reached = longest.end;
             if !keys.contains(key) {
                 keys.push(*key);
@@ -241,27 +221,22 @@ impl<'h> Judge<'h> {
 
     fn witness(&mut self, id: OpId, keys: &[KeyId], (before, after): Wording) -> Witness {
         let (history, report) = (self.history, self.report());
-        let names: Vec<_> = keys.iter().map(|&key| history.describe_key(key)).collect();
-        let clause = format!(
-            "{} {before} {}{after}; its keys: {report}",
-            history.describe(id),
-            names.join(" and ")
-        );
-        let mut witness = Witness::new(&clause)
-            .about(history, keys[0])
-            .with(Role::Read, [id]);
+        let names = keys
+            .iter()
+            .map(|&it| history.describe_key(it))
+            .join(" and ");
+        let scan = history.describe(id);
+        let mut witness = Witness::new(&format!(
+            "{scan} {before} {names}{after}; its keys: {report}"
+        ))
+        .about(history, keys[0])
+        .with(Role::Read, [id]);
+        let instants = history[id].invoked..history[id].completed;
         for &key in keys {
-            let versions = self
-                .lifetimes
-                .during(key, &(history[id].invoked..history[id].completed));
-            witness = witness.with(
-                Role::Missed,
-                versions.iter().rev().find_map(|version| version.op),
-            );
+            let versions = self.lifetimes.during(key, &instants);
+            witness = witness.with(Role::Missed, versions.iter().rev().find_map(|it| it.op));
         }
-        Witness {
-            scan: Some(Box::new(report)),
-            ..witness
-        }
+        witness.scan = Some(Box::new(report));
+        witness
     }
 }

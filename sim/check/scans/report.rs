@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 /// How many keys of each class a report names.
@@ -68,18 +69,14 @@ impl fmt::Display for ScanReport {
             (&self.repeated, "repeated"),
         ];
         for (list, class) in classes.into_iter().filter(|(list, _)| list.count > 0) {
-            let shown: Vec<_> = list
-                .keys
-                .iter()
-                .take(8)
-                .map(|key| key.escape_debug().to_string())
-                .collect();
+            let shown = &list.keys[..list.keys.len().min(8)];
             let more = if list.count > shown.len() as u64 {
                 ", …"
             } else {
                 ""
             };
-            write!(f, "; {} {class} ({}{more})", list.count, shown.join(", "))?;
+            let shown = shown.iter().map(|key| key.escape_debug()).format(", ");
+            write!(f, "; {} {class} ({shown}{more})", list.count)?;
         }
         Ok(())
     }
