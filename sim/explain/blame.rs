@@ -14,7 +14,7 @@ use super::watch::watched;
 use crate::check::{Role, Verdict, Witness};
 use crate::history::{FaultId, FaultPeriod, Op, OpId};
 use crate::run::{Failure, Run};
-use crate::scenario::Scenario;
+use crate::scenario::{Action, Scenario};
 use crate::trace::{Event, What};
 
 /// The most faults that are tried. Any further ones stay blamed for what they did.
@@ -66,7 +66,8 @@ pub(super) fn mark(event: &Event) -> Mark {
 #[derive(Default)]
 struct Lookout {
     harms: Vec<(Event, Option<Cause>)>,
-    offender: Option<Cause>,
+    /// The offender, and the write that prevailed over it.
+    parties: [Option<Cause>; 2],
     /// When the failure showed, unless that was at the end. Later harms are not in its way.
     until: Option<Nanos>,
     twins: Map<OpId, Cause>,
@@ -88,7 +89,8 @@ struct Retrial {
 impl Lookout {
     fn see(&mut self, event: &Event) {
         if let (&What::Requested(_, cause), Some(op)) = (&event.what, event.op)
-            && (self.offender == Some(cause) || self.harms.iter().any(|it| it.1 == Some(cause)))
+            && (self.parties.contains(&Some(cause))
+                || self.harms.iter().any(|it| it.1 == Some(cause)))
         {
             self.twins.insert(op, cause);
         }
@@ -176,22 +178,55 @@ impl Trial<'_> {
         it
     }
 
-    /// Whether the failure is the same without `faults`, and which others then do their harms.
+    /// A sentence for each change of properties, after the first request, that the failure needs.
+    pub fn changes_of_properties(self) -> Vec<String> {
+        let steps = (1..).zip(self.scenario.steps.iter().zip(&self.run.steps));
+        let changes = steps.filter_map(|(number, (step, report))| match &step.action {
+            Action::Props { props, .. } if report.ops.start > 0 => Some((number, props, report)),
+            _ => None,
+        });
+        let changes = changes
+            .filter(|_| self.case.subject.failure.is_some())
+            .take(TRIED);
+        let needed = changes.filter(|it| !self.retry(self.scenario, vec![it.2.cause], &[]).recurs);
+        let sentence = |(number, props, _)| {
+            let props = serde_json::to_string(props).unwrap_or_default();
+            format!(
+                " Step {number} had changed properties to {props}; without it this seed does not fail so."
+            )
+        };
+        needed.map(sentence).collect()
+    }
+
+    /// Whether the failure is the same without `faults`, and which others then do the harms of the first.
     fn without(self, scenario: &Scenario, faults: &[FaultId], cited: &[&Event]) -> Retrial {
+        let harms = cited
+            .iter()
+            .filter(|it| it.fault.as_ref() == faults.first());
+        let causes = faults
+            .iter()
+            .map(|it| self.run.history.faults[it.index()].cause);
+        self.retry(scenario, causes.collect(), &Vec::from_iter(harms.copied()))
+    }
+
+    /// Runs the seed without the steps whose draws have these `causes`, and looks out for `harms`.
+    fn retry(self, scenario: &Scenario, causes: Vec<Cause>, harms: &[&Event]) -> Retrial {
         let cause_of = |op: Option<OpId>| match self.case.of(op?).next()?.what {
             What::Requested(_, cause) => Some(cause),
             _ => None,
         };
-        let harms = (cited.iter()).filter(|it| it.fault.as_ref() == faults.first());
-        let answer = (self.case.subject.ops.first()).filter(|it| it.role == Role::Read);
+        let subject = self.case.subject;
+        let answer = (subject.ops.first()).filter(|it| it.role == Role::Read);
         let lookout = Lookout {
-            harms: harms.map(|&it| (it.clone(), cause_of(it.op))).collect(),
-            offender: cause_of(self.case.subject.offender()),
+            harms: harms
+                .iter()
+                .map(|&it| (it.clone(), cause_of(it.op)))
+                .collect(),
+            parties: [subject.offender(), subject.named(Role::Survivor)].map(cause_of),
             until: answer.map(|it| self.run.history[it.op].end),
             ..Lookout::default()
         };
         let (ours, seed) = (&self.run.history.faults, (scenario, self.run.seed));
-        let causes = faults.iter().map(|it| ours[it.index()].cause).collect();
         // A fault that later steps cannot do without is needed.
         let Ok((other, lookout)) = watched(seed, causes, lookout, Lookout::see) else {
             return Default::default();
@@ -227,14 +262,18 @@ impl Trial<'_> {
             .finding(check)
             .filter(|it| it.verdict == Verdict::Violated)?;
         let theirs = found.witness.as_ref()?;
-        let offender = (theirs.operations.first()).and_then(|it| lookout.twins.get(&it.op));
+        let parties = [
+            theirs.operations.first().map(|it| it.op),
+            theirs.op(Role::Survivor),
+        ];
+        let parties = parties.map(|op| lookout.twins.get(&op?).copied());
         // What else must be alike: the offender's error or, with no offender, all that is said.
         let error = |run: &Run, it: &Witness| match it.operations.first() {
             Some(first) => run.history.error(&run.history[first.op]).map(str::to_owned),
             None => Some(it.text.clone()),
         };
         let is_alike = (&ours.key, &ours.scan) == (&theirs.key, &theirs.scan);
-        let is_same = offender.copied() == lookout.offender && is_alike;
+        let is_same = parties == lookout.parties && is_alike;
         Some(is_same && error(self.run, ours) == error(other, theirs))
     }
 }

@@ -119,7 +119,10 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         case,
     };
     let verdicts = trial.verdicts(&walk::why(case, &Verdicts::default()));
-    let why = walk::why(case, &verdicts);
+    let mut why = walk::why(case, &verdicts);
+    if let Some(first) = why.first_mut() {
+        first.text.extend(trial.changes_of_properties());
+    }
     let besides = walk::besides(case, &why, scenario.workloads.is_empty());
     let (lasted, afterwards) = sequel::of(history, subject, &why).unzip();
 
@@ -152,7 +155,7 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         owners: ring.unwrap_or(scenario.cluster.ring()).owners().to_vec(),
         primaries: primaries.iter().flatten().map(|it| it.0).collect(),
         reruns: match question.reruns && !why.is_empty() {
-            true => reruns::try_remedies(trial),
+            true => reruns::try_remedies(trial, lasted == Some(true)),
             false => Vec::new(),
         },
         why,

@@ -2,7 +2,7 @@
 
 use super::reason::{Mechanism, Reason};
 use super::subject::Subject;
-use crate::check::Role;
+use crate::check::{Check, Role};
 use crate::history::{History, Kind, Op, OpId, ValueId};
 use crate::words::seconds;
 
@@ -12,6 +12,10 @@ pub(super) fn of(history: &History, subject: &Subject, why: &[Reason]) -> Option
     let end = subject.key.and_then(|key| history.final_values(key));
     let ending = end.map(|it| format!("the key ends as {}", history.describe_values(it)));
     let (lasted, how) = match subject.ops.first().map(|it| (&history[it.op], it.role)) {
+        _ if subject.check() == Some(Check::Converges) => (
+            true,
+            "they still differ once the cluster is quiet".to_owned(),
+        ),
         Some((op, Role::Failed)) => after_failure(history, op)?,
         Some((op, _)) if op.key().is_none() => why.iter().find_map(|it| it.sequel.clone())?,
         Some((op, Role::Read)) if !op.kind.writes() => {
@@ -32,7 +36,10 @@ pub(super) fn of(history: &History, subject: &Subject, why: &[Reason]) -> Option
             };
             let lasted = match (cause.mechanism, subject.named(Role::Returned)) {
                 (Mechanism::FailedWriteStored, Some(write)) => history.endings.is_kept(write),
-                _ if own.0.len() > 1 && subject.named(Role::Missed).is_none() => end?.len() > 1,
+                _ if own.0.len() > 1 && subject.named(Role::Missed).is_none() => {
+                    let shown = history.shown.of(read).iter();
+                    shown.filter(|it| history.endings.is_kept(**it)).count() > 1
+                }
                 _ if op.kind != Kind::ReadCounter => own.0 == end? && is_same_write,
                 _ => own.1 == end?.last().and_then(|it| history.value_number(*it)),
             };

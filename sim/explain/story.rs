@@ -129,7 +129,9 @@ impl<'a> Cast<'a> {
         if let (What::Requested(..), Some(op)) = (&event.what, event.op) {
             prose.add((String::new(), self.operation(op)));
             let own = (case.of(op)).filter(|it| Some(it.id) < case.end(op).map(|it| it.id));
-            let decisions = own.filter(|it| decided(it).is_some()).take(2);
+            let decisions = own
+                .filter(|it| decided(it).is_some() && case.work(it) == case.op(op))
+                .take(2);
             (decisions.filter_map(|it| case.phrase(it))).for_each(|it| prose.add(it));
             // A prompt operation is shown with all that it did.
             last = (case.of(op).rfind(|it| it.at <= event.at + PROMPT)).unwrap_or(event);

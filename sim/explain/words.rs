@@ -170,7 +170,12 @@ impl<'a> Case<'a> {
         let heard = some_of(stored.chain(answers.map(|(at, held)| format!("{at} ({held})"))));
         let heard = if heard.is_empty() { "none" } else { &heard };
         let (need, all) = (it.need, it.replicas.len());
-        format!("needed {need} of {all} replicas, and had heard from {heard}")
+        let how = if it.write {
+            "knew it to be stored on"
+        } else {
+            "had heard from"
+        };
+        format!("needed {need} of {all} replicas, and {how} {heard}")
     }
 
     /// The operation, or the store's own work, that `event` is part of.

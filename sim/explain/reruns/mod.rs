@@ -3,14 +3,15 @@
 mod remedies;
 
 use rayon::prelude::*;
-use ringsim_store::Cause;
+use ringsim_store::{Cause, Error};
 use serde::Serialize;
 
 pub(super) use remedies::reducing_once;
 
 use super::blame::Trial;
 use super::subject::answers;
-use crate::check::{Finding, Metrics, Verdict};
+use crate::check::{Finding, Metrics, Role, Verdict};
+use crate::history::KeyId;
 use crate::registry::Metric;
 use crate::run::{Failure, run};
 use crate::scenario::{Check, Scenario};
@@ -72,6 +73,8 @@ struct Outcome {
     /// Whether any of its timing was chosen, as shrinking does, to fail under the old settings.
     is_pinned: bool,
     failed_requests: u64,
+    /// The final state of the subject's key, in a run of steps alone.
+    ending: Option<String>,
     violated: Vec<Check>,
     metrics: Metrics,
     /// The steps' answers, where there is no failure to count.
@@ -102,13 +105,26 @@ impl Outcome {
         };
         let (ops, failure) = (run.history.ops(), trial.case.subject.failure.as_ref());
         let is_judged = |it: &&Finding| it.verdict != Verdict::Unknown;
+        // To refuse a condition that does not hold is to answer.
+        let refusals = [Error::MatchFound, Error::Modified, Error::NotFound].map(|it| it.name());
+        let errors = ops.iter().filter_map(|op| run.history.error(op));
+        let key = trial
+            .case
+            .subject
+            .key
+            .map(|it| trial.run.history.describe_key(it));
+        let keys = (0..run.history.keys().len() as u32).map(KeyId);
+        let mut keys = keys.take_while(|_| scenario.workloads.is_empty());
+        let key = keys.find(|it| Some(run.history.describe_key(*it)) == key);
+        let ending = key.and_then(|it| run.history.final_values(it));
         Outcome {
+            ending: ending.map(|it| run.history.describe_values(it)),
             is_pinned,
             offences: match failure {
                 Some(Failure::Check(it)) => run.finding(it).filter(is_judged).map(|it| it.count),
                 _ => Some(failure.and_then(|it| it.describe(&run)).is_some().into()),
             },
-            failed_requests: ops.iter().filter(|op| !op.is_ok()).count() as u64,
+            failed_requests: errors.filter(|it| !refusals.contains(it)).count() as u64,
             violated: run.violations(),
             answers: answers(&run).filter(|_| failure.is_none()).collect(),
             work: ops.len() as u64 + run.history.totals.messages + 100,
@@ -117,7 +133,8 @@ impl Outcome {
     }
 }
 
-pub(super) fn try_remedies(trial: Trial) -> Vec<Rerun> {
+/// `lasted` says whether the anomaly did.
+pub(super) fn try_remedies(trial: Trial, lasted: bool) -> Vec<Rerun> {
     let (seed, subject) = (trial.run.seed, trial.case.subject);
     let others = (1..).filter(|it| *it != seed).take(ROUNDS[2]);
     let seeds = Vec::from_iter([seed].into_iter().chain(others));
@@ -128,7 +145,10 @@ pub(super) fn try_remedies(trial: Trial) -> Vec<Rerun> {
     let mut all: Vec<_> = scenarios.par_iter().map(first).collect();
     let mut open = Vec::from_iter((0..all.len()).filter(|&at| all[at][0].work > 0));
     let (usable, mut left) = (open.clone(), WORK);
-    let report = |all: &[Vec<Outcome>], at: usize| report(&names[at], &all[0], &all[at], trial);
+    let read = subject.ops.first().filter(|it| it.role == Role::Read);
+    let is_stored = lasted && read.is_some_and(|it| trial.run.history[it.op].key().is_some());
+    let report =
+        |all: &[Vec<Outcome>], at: usize| report(&names[at], [&all[0], &all[at]], trial, is_stored);
     for round in ROUNDS.into_iter().filter(|_| subject.failure.is_some()) {
         let (done, costs) = (all[0].len(), all.iter().map(|it| it[0].work));
         let costs = Vec::from_iter(costs);
@@ -147,7 +167,8 @@ pub(super) fn try_remedies(trial: Trial) -> Vec<Rerun> {
     usable[1..].iter().map(|&at| report(&all, at)).collect()
 }
 
-fn report(setting: &str, plain: &[Outcome], after: &[Outcome], trial: Trial) -> Rerun {
+/// `is_stored` says that the subject is a read, and that the key ends as it was wrongly read.
+fn report(setting: &str, [plain, after]: [&[Outcome]; 2], trial: Trial, is_stored: bool) -> Rerun {
     let (seeds, both) = (after.len(), [&plain[..after.len()], after]);
     let offences = both.map(|it| it.iter().flat_map(|it| it.offences));
     let [failed_before, failed_after] = (offences.clone()).map(|it| it.filter(|n| *n > 0).count());
@@ -179,7 +200,7 @@ fn report(setting: &str, plain: &[Outcome], after: &[Outcome], trial: Trial) -> 
         Effect::Lessens
     } else if old == 0 || new * 2 > old {
         Effect::None
-    } else if let Some(how) = silencing(both, trial) {
+    } else if let Some(how) = silencing(both, trial, is_stored) {
         detail = how;
         Effect::Silences
     } else if seeds < FEWEST_SEEDS || failed_before < FEWEST_FAILURES || may_be_the_pins {
@@ -209,7 +230,7 @@ fn report(setting: &str, plain: &[Outcome], after: &[Outcome], trial: Trial) -> 
 }
 
 /// How a change only keeps a failure from being seen, if it does on most seeds that it improves.
-fn silencing([before, after]: [&[Outcome]; 2], trial: Trial) -> Option<String> {
+fn silencing([before, after]: [&[Outcome]; 2], trial: Trial, is_stored: bool) -> Option<String> {
     let is_scripted = trial.scenario.workloads.is_empty();
     let pairs = before.iter().zip(after);
     let improved = pairs.filter(|(old, new)| new.offences < old.offences);
@@ -224,6 +245,9 @@ fn silencing([before, after]: [&[Outcome]; 2], trial: Trial) -> Option<String> {
         let worth = if is_scripted { 1 } else { old.offences? - left };
         if new.failed_requests >= old.failed_requests + worth {
             return Some("making requests fail".to_owned());
+        }
+        if is_stored && new.ending.is_some() && new.ending == old.ending {
+            return Some("changing the answer, and not what the key ends as".to_owned());
         }
         let is_as_grave = |it: &&Check| !old.violated.contains(it) && Some(it.gravity()) <= gravity;
         let instead = new.violated.iter().find(is_as_grave)?;

@@ -5,9 +5,10 @@ use ringsim_store::{Message, Object};
 
 use super::Walk;
 use super::trail::Trail;
-use crate::explain::case::Change;
+use crate::explain::case::{Change, siblings};
 use crate::explain::record::{Vnode, node_of, vnode_of};
 use crate::trace::{Event, What};
+use crate::words::seconds;
 
 fn is_end(event: &Event) -> bool {
     matches!(event.what, What::Remained(_))
@@ -55,7 +56,6 @@ impl<'a> Walk<'a> {
         }));
         let ((choice, placed), name) = (self.placement(made.event)?, self.name(trail.write));
         let meant = (placed.replicas.iter().map(vnode_of)).find(|it| it.0 == vnode.0);
-        let [then, now] = [placed.primaries.len(), self.primaries(until).len()];
         let is_owner = self.is_primary(vnode, until) != Some(false);
         if meant == Some(vnode) {
             // The coordinator sends a write on once its own vnode has answered.
@@ -69,14 +69,11 @@ impl<'a> Walk<'a> {
             self.say_of(vnode, until, format!("had not stood in for {name}"));
         } else if placed.primaries.iter().all(|it| vnode_of(it) != vnode) {
             let why = match meant {
-                None if then != now => format!("n_val was {then} then, and has since become {now}"),
-                _ => "its partition has changed owners since".to_owned(),
+                None => format!("n_val was only {} for that", placed.primaries.len()),
+                Some(_) => "its partition has changed owners since".to_owned(),
             };
-            self.say_of(
-                vnode,
-                until,
-                format!("was no primary yet for {name}: {why}"),
-            );
+            let said = format!("was no primary yet for {name}: {why}");
+            self.say_of(vnode, until, said);
         } else if !self.absences(choice, Some(vnode.1)) {
             self.delays(choice);
         }
@@ -90,6 +87,37 @@ impl<'a> Walk<'a> {
         }
         self.unhanded(other, made.event, until);
         None
+    }
+
+    /// Tells how a vnode came by what it held at `until`, if a fallback handed that to it only
+    /// after the write of `trail` was made.
+    pub(super) fn latecomer(&self, vnode: Vnode, trail: &Trail, until: &'a Event) -> Option<()> {
+        let changed = |vnode, until| {
+            (self.past(until))
+                .find(|it| it.vnode == vnode && siblings(it.before) != siblings(it.after))
+        };
+        let gain = changed(vnode, until).filter(|it| it.why == Why::Received)?;
+        let made = self
+            .stamp(trail.write)
+            .filter(|it| it.event.id < gain.event.id)?;
+        let mut holders = self.copies(made.event).into_iter();
+        let (sender, _) = holders.find(|&(other, held)| {
+            other.0 == vnode.0 && other != vnode && Some(held) == gain.incoming
+        })?;
+        let first = changed(sender, made.event)?.event;
+        (self.is_primary(sender, first) == Some(false)).then_some(())?;
+        let said = format!(
+            "had held {} since {}",
+            self.values(gain.incoming),
+            seconds(first.at)
+        );
+        self.say_of(sender, first, said);
+        self.stood_in(sender, first);
+        self.say(format!(
+            "that fallback handed off only at {}",
+            seconds(gain.event.at)
+        ));
+        self.tell([gain.event]).then_some(())
     }
 
     /// Tells why a vnode that no longer serves its partition still had its copy at `until`.

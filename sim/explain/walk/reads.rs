@@ -151,6 +151,7 @@ impl<'a> Walk<'a> {
                     self.say_of(vnode, read, format!("held {}", self.values(held)));
                     self.stood_in(vnode, read);
                     self.lack(vnode, trail, read);
+                    self.latecomer(vnode, trail, read);
                     any = true;
                 }
             }

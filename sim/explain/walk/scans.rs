@@ -92,19 +92,25 @@ impl<'a> Walk<'a> {
         question: impl Fn(&Walk, KeyId) -> Found,
     ) -> Vec<Reason> {
         let mut groups: Map<_, (Vec<String>, Vec<Reason>)> = Map::default();
+        let mut keys = Vec::from_iter(keys);
+        keys.sort_by_key(|it| Some(*it) != self.subject.key);
         for key in keys {
             let reasons = Walk::new(&self.on(key), self.verdicts).answer(|it| question(it, key));
             let cited = reasons.iter().flat_map(|it| &it.cited);
             let faults = BTreeSet::from_iter(cited.filter_map(|&id| self.get(id)?.fault));
-            if let Some(mechanism) = reasons.first().map(|it| it.mechanism) {
-                let (names, _) =
-                    (groups.entry((mechanism, faults))).or_insert((Vec::new(), reasons));
+            if let Some(first) = reasons.first() {
+                let is_of_delete = first.operations.iter().any(|it| self.is_delete(*it));
+                let kind = (first.mechanism, is_of_delete, faults);
+                let (names, _) = (groups.entry(kind)).or_insert((Vec::new(), reasons));
                 names.push(self.history.describe_key(key));
             }
         }
         let mut found = Vec::new();
         for (at, (keys, mut reasons)) in groups.into_values().enumerate() {
             reasons[0].text = format!("Key {}: {}", keys[0], reasons[0].text);
+            for (_, sequel) in reasons.iter_mut().flat_map(|it| &mut it.sequel) {
+                *sequel = format!("for {}, {sequel}", keys[0]);
+            }
             if keys.len() > 1 {
                 reasons[0].text += &format!(" The same goes for {}.", listed(&keys[1..]));
             }

@@ -223,7 +223,7 @@ fn a_change_of_n_val_is_named() {
         &it,
         &[QuorumMissedWrite],
         &[],
-        &["n_val was 1 then, and has since become 3"],
+        &["n_val was only 1", "Step 2 had changed"],
     );
 }
 
@@ -256,4 +256,57 @@ fn a_later_delete_or_loss_does_not_decide_whether_it_lasted() {
         index via = 'primary:2', index = 'n_int', range = [2, 2]
         wipe node = ['primary:2', 'primary:3']";
     assert_eq!(why(Check::ScansComplete, missed, "").lasted, Some(true));
+}
+
+#[test]
+fn an_old_value_that_a_fallback_brings_late_is_traced_to_it() {
+    let steps = "stop node = 'primary:1'
+        put via = 'primary:2', value = 'tea'
+        start node = 'primary:1'
+        wait for = '1s'
+        drop messages = ['put', 'repair'], to = 'primary:1'
+        put via = 'primary:2', value = 'rice'
+        wait until = 'handoff'";
+    let it = why(Check::Converges, steps, "cluster.anti_entropy = false");
+    assert_causes(
+        &it,
+        &[NeverRepaired],
+        &[5],
+        &["had held \"tea\" since", "by handoff"],
+    );
+}
+
+#[test]
+fn siblings_that_were_resolved_did_not_last_even_if_others_came() {
+    let steps = "put value = 'a'\nput value = 'b'\nget save = 'c', params.r = 3
+        put value = 'c', context = 'c'\nput value = 'd'";
+    let it = why(
+        Check::Linearizable,
+        steps,
+        "defaults = { allow_mult = true, dvv_enabled = true }",
+    );
+    assert_eq!(it.lasted, Some(false));
+}
+
+#[test]
+fn keys_that_a_scan_gets_wrong_in_opposite_ways_are_told_apart() {
+    let delete = |key| format!("delete key = '{key}', params = {{ w = 1, dw = 1 }}\n");
+    let steps = format!(
+        "fill count = 20, index = 'n_int', params.dw = 3
+        drop messages = ['put', 'repair']
+        fill count = 20, from = 21, index = 'n_int', params = {{ w = 1, dw = 1 }}
+        {}index index = 'n_int', range = [1, 40]",
+        String::from_iter((1..=20).map(delete))
+    );
+    let it = why(Check::ScansComplete, &steps, "");
+    assert_causes(
+        &it,
+        &[SingleReplica, SingleReplica],
+        &[2],
+        &["missed the delete", "missed the put"],
+    );
+    let key = it.key.unwrap();
+    assert!(
+        it.why[0].text.starts_with(&format!("Key {key}")) && it.afterwards.unwrap().contains(&key)
+    );
 }

@@ -71,3 +71,40 @@ fn steps_that_a_remedy_adds_do_not_hide_a_missed_step() {
         "{reruns:?}"
     );
 }
+
+fn effect(steps: &str, tables: &str, setting: &str) -> Effect {
+    let mut all = explained(&scenario(steps, tables), None, true)
+        .reruns
+        .into_iter();
+    all.find(|it| it.setting == setting).unwrap().effect
+}
+
+#[test]
+fn a_condition_that_is_rightly_refused_is_no_outage() {
+    let steps = "put value = 'ann', params = { if_none_match = true, dw = 3 }
+        wipe node = ['primary:1', 'primary:2']
+        link node = 'primary:3', latency = '80ms'
+        put via = 'primary:1', value = 'bob', params.if_none_match = true";
+    let tables = "expect.holds = ['linearizable']";
+    assert_eq!(effect(steps, tables, "r = \"all\""), Effect::Prevents);
+}
+
+#[test]
+fn a_setting_that_leaves_the_wrong_value_stored_is_no_remedy() {
+    let steps = "put value = 'draft', params.dw = 3
+        props props.n_val = 2
+        delete via = 'primary:1'
+        wait for = '10s'
+        get via = 'primary:1'
+        props props.n_val = 3
+        get via = 'primary:1', params.r = 3";
+    let tables = "expect.holds = ['no-resurrection']";
+    assert_eq!(
+        effect(steps, tables, "notfound_ok = false"),
+        Effect::Silences
+    );
+    assert_eq!(
+        effect(steps, tables, "cluster.delete_mode = \"keep\""),
+        Effect::Prevents
+    );
+}
