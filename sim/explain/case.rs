@@ -22,6 +22,13 @@ pub(super) struct Change<'a> {
     pub after: Option<&'a Object>,
 }
 
+impl Change<'_> {
+    /// Whether a fault took the copy, or turned it back to an older one.
+    pub fn is_erasure(&self) -> bool {
+        matches!(self.why, Why::Wiped | Why::Forgotten | Why::PowerLost)
+    }
+}
+
 /// A write, as its coordinator made it.
 #[derive(Clone, Copy)]
 pub(super) struct Stamp<'a> {

@@ -2,7 +2,7 @@
 
 use super::reason::{Mechanism, Reason};
 use super::subject::Subject;
-use crate::check::{Check, Role};
+use crate::check::{Check, Fate, Role, fates};
 use crate::history::{History, Kind, Op, OpId, ValueId};
 use crate::words::seconds;
 
@@ -18,6 +18,13 @@ pub(super) fn of(history: &History, subject: &Subject, why: &[Reason]) -> Option
         ),
         Some((op, Role::Failed)) => after_failure(history, op)?,
         Some((op, _)) if op.key().is_none() => why.iter().find_map(|it| it.sequel.clone())?,
+        Some((op, Role::Read)) if let Some(write) = gone_for_good(history, subject, op) => {
+            let write = history.describe_briefly(write);
+            (
+                true,
+                format!("the {write} is lost for good, and {}", ending?),
+            )
+        }
         Some((op, Role::Read)) if !op.kind.writes() => {
             let (own, read) = (
                 (history.returned(op), history.number(op)),
@@ -58,6 +65,15 @@ pub(super) fn of(history: &History, subject: &Subject, why: &[Reason]) -> Option
     };
     let verb = if lasted { "lasted" } else { "did not last" };
     Some((lasted, format!("It {verb}: {how}.")))
+}
+
+/// The write that `read` missed, if no later reply had it and it was lost.
+fn gone_for_good(history: &History, subject: &Subject, read: &Op) -> Option<OpId> {
+    let write = subject.named(Role::Missed)?;
+    let mut later = history.iter().filter(|it| it.1.invoked > read.completed);
+    let is_seen = later.any(|(op, _)| history.shown.of(op).contains(&write));
+    let (_, fate) = fates(history).into_iter().find(|it| it.0 == write)?;
+    (!is_seen && matches!(fate, Fate::LostWrite(_) | Fate::LostUpdate(_))).then_some(write)
 }
 
 /// The later operations of the same kind on the same key.

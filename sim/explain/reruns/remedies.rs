@@ -131,11 +131,23 @@ fn operations(scenario: &Scenario, subject: &Subject, at: usize) -> [Remedy; 4] 
         changed.cluster.anti_entropy |= anti_entropy;
         (format!("{name} before step {}", at + 1), changed)
     };
+    let anti_entropy = match scenario.cluster.anti_entropy {
+        true => "waiting for detection and anti-entropy",
+        false => "turning anti-entropy on, and waiting for it",
+    };
     [
         remedy("waiting for detection", false, Vec::new()),
-        remedy("waiting for handoff", false, vec![wait(Until::Handoff)]),
-        remedy("waiting for anti-entropy", true, vec![wait(Until::Quiet)]),
-        remedy("a repairing read", false, reads),
+        remedy(
+            "waiting for detection and handoff",
+            false,
+            vec![wait(Until::Handoff)],
+        ),
+        remedy(anti_entropy, true, vec![wait(Until::Quiet)]),
+        remedy(
+            "waiting for detection, then a repairing read,",
+            false,
+            reads,
+        ),
     ]
 }
 

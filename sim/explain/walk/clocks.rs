@@ -46,10 +46,16 @@ impl<'a> Walk<'a> {
         let mut past = self
             .past(ours.event)
             .filter(|it| Some(it.vnode) == ours.vnode);
-        let end = past.find(|it| has_state(it.before) && !has_state(it.after))?;
+        let end =
+            past.find(|it| has_state(it.before) && (it.is_erasure() || !has_state(it.after)))?;
         self.tell([end.event]);
         let name = self.name(update);
-        self.say(format!("so its count within the data type began again, and {name} got a dot that older states and contexts cover"));
+        let how = if has_state(end.after) {
+            "went back"
+        } else {
+            "began again"
+        };
+        self.say(format!("so its count within the data type {how}, and {name} got a dot that older states and contexts cover"));
         Some(Mechanism::ReissuedCounter)
     }
 

@@ -59,7 +59,7 @@ impl<'a> Walk<'a> {
         let is_owner = self.is_primary(vnode, until) != Some(false);
         if meant == Some(vnode) {
             // The coordinator sends a write on once its own vnode has answered.
-            if sent.is_empty() {
+            if sent.is_empty() && made.vnode != Some(vnode) {
                 self.say_of(vnode, until, format!("had not been sent {name} yet"));
                 let own = (self.next(made.event)).filter_map(|it| self.hindrance(it, until));
                 self.tell(own.filter(|it| it.fault.is_some()));
@@ -89,35 +89,32 @@ impl<'a> Walk<'a> {
         None
     }
 
-    /// Tells how a vnode came by what it held at `until`, if a fallback handed that to it only
-    /// after the write of `trail` was made.
-    pub(super) fn latecomer(&self, vnode: Vnode, trail: &Trail, until: &'a Event) -> Option<()> {
+    /// Tells how a vnode came to hold what it did at `until`, if that was by a loss of its copy, as
+    /// a fallback, or from one that handed off only after the write of `trail` was made.
+    pub(super) fn provenance(&self, vnode: Vnode, trail: &Trail, until: &'a Event) -> Option<()> {
         let changed = |vnode, until| {
-            (self.past(until))
-                .find(|it| it.vnode == vnode && siblings(it.before) != siblings(it.after))
+            let mut own = self.past(until).filter(|it| it.vnode == vnode);
+            own.find(|it| siblings(it.before) != siblings(it.after))
         };
-        let gain = changed(vnode, until).filter(|it| it.why == Why::Received)?;
-        let made = self
-            .stamp(trail.write)
-            .filter(|it| it.event.id < gain.event.id)?;
-        let mut holders = self.copies(made.event).into_iter();
-        let (sender, _) = holders.find(|&(other, held)| {
-            other.0 == vnode.0 && other != vnode && Some(held) == gain.incoming
+        let (last, made) = (changed(vnode, until)?, self.stamp(trail.write)?.event);
+        let as_fallback = |it: Change<'a>| {
+            (self.is_primary(it.vnode, it.event) == Some(false)).then_some(())?;
+            let (held, since) = (self.values(Some(it.after?)), seconds(it.event.at));
+            self.say_of(it.vnode, it.event, format!("had held {held} since {since}"));
+            self.stood_in(it.vnode, it.event).and(Some(()))
+        };
+        if last.is_erasure() {
+            return self.tell([last.event]).then_some(());
+        } else if last.why != Why::Received || last.event.id < made.id {
+            return as_fallback(last);
+        }
+        let (sender, _) = self.copies(made).into_iter().find(|&(other, held)| {
+            other.0 == vnode.0 && other != vnode && Some(held) == last.incoming
         })?;
-        let first = changed(sender, made.event)?.event;
-        (self.is_primary(sender, first) == Some(false)).then_some(())?;
-        let said = format!(
-            "had held {} since {}",
-            self.values(gain.incoming),
-            seconds(first.at)
-        );
-        self.say_of(sender, first, said);
-        self.stood_in(sender, first);
-        self.say(format!(
-            "that fallback handed off only at {}",
-            seconds(gain.event.at)
-        ));
-        self.tell([gain.event]).then_some(())
+        as_fallback(changed(sender, made)?)?;
+        let at = seconds(last.event.at);
+        self.say(format!("that fallback handed off only at {at}"));
+        self.tell([last.event]).then_some(())
     }
 
     /// Tells why a vnode that no longer serves its partition still had its copy at `until`.

@@ -8,7 +8,7 @@ use super::reads::Sight;
 use super::trail::Trail;
 use super::{Found, RECENT, Walk};
 use crate::check::Role;
-use crate::explain::case::siblings;
+use crate::explain::case::{Change, siblings};
 use crate::explain::reason::Mechanism;
 use crate::explain::record::{Answer, vnode_of};
 use crate::history::OpId;
@@ -63,11 +63,17 @@ impl<'a> Walk<'a> {
         if trail.is_in(sight.result) {
             return self.forked(trail.write);
         }
+        let is_erased = |it: &Change| it.is_erasure() && trail.is_in(it.before);
+        if !self.changes.iter().any(is_erased)
+            && let Some(found) = self.forked(trail.write)
+        {
+            return Some(found);
+        }
         let name = self.name(trail.write);
         self.say(format!("at the end no replica has {name}"));
         for change in self.changes.iter().filter(|it| trail.is_in(it.before)) {
             let heir = (siblings(change.before).iter().find(|it| trail.has(it))?).write;
-            if matches!(change.why, Why::Wiped | Why::Forgotten | Why::PowerLost) {
+            if change.is_erasure() {
                 let said = || format!("it had gone into {}", self.name(heir));
                 (heir != trail.write).then(|| self.say(said()));
                 self.tell([change.event]);

@@ -112,13 +112,19 @@ impl<'a> Walk<'a> {
         self.shortfalls(sight, &trail).then_some(())?;
         // Why it did not hear from those that had the write.
         let exchange = self.exchange(choice, sight.event);
+        let late = self.exchange(choice, self.all.last()?).into_iter();
+        let late = Vec::from_iter(late.filter_map(answer));
         for replica in placed.primaries.iter().chain(&placed.replicas) {
             let (vnode, is_asked) = (vnode_of(replica), placed.replicas.contains(replica));
             let is_own = |it: &&Event| it.message().and_then(|it| it.partition()) == Some(vnode.0);
             let last = exchange.iter().copied().filter(|_| is_asked).rfind(is_own);
-            let answered = last.and_then(answer).map(|(.., held)| held);
+            // Its answer may have come only after the decision.
+            let answered = late
+                .iter()
+                .find(|it| is_asked && it.0 == vnode)
+                .map(|it| it.2);
             if trail.is_in(answered.unwrap_or(self.copy(vnode, sight.event))) {
-                self.say_of(vnode, choice, "had it");
+                self.say_of(vnode, choice, "would not have missed it");
                 self.absences(choice, Some(replica.node));
                 self.hindrances(last.as_slice(), sight.event);
             }
@@ -151,7 +157,7 @@ impl<'a> Walk<'a> {
                     self.say_of(vnode, read, format!("held {}", self.values(held)));
                     self.stood_in(vnode, read);
                     self.lack(vnode, trail, read);
-                    self.latecomer(vnode, trail, read);
+                    self.provenance(vnode, trail, read);
                     any = true;
                 }
             }

@@ -173,7 +173,8 @@ impl<'a> Walk<'a> {
         let write = owed.find(|&write| matters(write) && self.overlooks(&sight, write))?;
         let trail = self.trail(write, self.events.last()?, |_, _| true);
         self.sequel(vnode, event, |it| {
-            trail.is_in(it) || self.is_delete(write) && it.is_none()
+            let is_newer = siblings(it).iter().any(|it| self.is_older(write, it.write));
+            is_newer || trail.is_in(it) || self.is_delete(write) && it.is_none()
         });
         self.missed(&sight, write)
     }

@@ -40,16 +40,24 @@ impl<'a> Walk<'a> {
 
     /// Where `value` was when a tombstone was reaped, and how it came back before `until`.
     pub(super) fn survival(&self, value: &'a Sibling, reap: Change<'a>, until: &'a Event) -> Found {
-        let delete = siblings(reap.before).last()?.write;
+        let tombstone = siblings(reap.before).last()?;
+        let delete = tombstone.write;
         let is_alike = |it: &&Change| (it.why, it.event.op) == (Why::Reaped, reap.event.op);
         let reaps = self.changes.iter().filter(is_alike).map(|it| it.event);
         let reap = reaps.clone().rfind(|it| it.id < until.id)?;
-        let (name, at) = (self.name(delete), seconds(reap.at));
-        self.tell(reaps.filter(|it| it.id < until.id));
-        self.say(format!("so from {at} on they had no record of {name}"));
         let has = |copy: Option<&Object>| siblings(copy).iter().any(|it| it.write == value.write);
         let gains = (self.changes.iter()).filter(|it| has(it.after) && !has(it.before));
         let comeback = (gains.clone()).find(|it| (reap.id..until.id).contains(&it.event.id));
+        let anew = comeback.filter(|it| it.why == Why::Coordinated && value.write != delete);
+        let is_later = |it: &Sibling| it.write == value.write && it.modified > tombstone.modified;
+        if let Some(it) = anew.filter(|it| siblings(it.after).iter().any(is_later)) {
+            return self.stamped_late(value.write, delete, it.event);
+        }
+        let (name, at) = (self.name(delete), seconds(reap.at));
+        self.tell(reaps.filter(|it| it.id < until.id));
+        self.say(format!(
+            "so from {at} on there was no record there of {name}"
+        ));
         let brought_it = |(partition, _): Vnode| match comeback {
             Some(it) if it.why == Why::Received => it.vnode.0 == partition,
             other => other.is_none_or(|it| it.why == Why::Repaired),
@@ -77,6 +85,18 @@ impl<'a> Walk<'a> {
             self.ask(move |it| it.coordinated_twice(value.write));
         }
         Some(Mechanism::ReapedTooSoon)
+    }
+
+    /// A write that was coordinated, at `event`, after a delete. No tombstone would have stopped it.
+    fn stamped_late(&self, write: OpId, delete: OpId, event: &'a Event) -> Found {
+        let ([name, delete], at) = ([write, delete].map(|it| self.name(it)), seconds(event.at));
+        self.say(format!(
+            "{name} got a new clock and timestamp at {at}, later than those of {delete}"
+        ));
+        self.tell([event]);
+        self.delays(event);
+        self.ask(move |it| it.coordinated_twice(write));
+        Some(Mechanism::LaterTimestamp)
     }
 
     /// Why a vnode still had a tombstone at `until`.

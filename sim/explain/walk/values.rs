@@ -7,6 +7,7 @@ use super::{Found, RECENT, Walk};
 use crate::explain::case::Stamp;
 use crate::explain::reason::Mechanism;
 use crate::history::OpId;
+use crate::words::counted;
 
 impl<'a> Walk<'a> {
     /// Why a read returned siblings: those that a check names, or else the last two.
@@ -14,7 +15,7 @@ impl<'a> Walk<'a> {
         let object = self.response(read)?.object()?;
         let values = (object.siblings().iter()).filter(|_| object.crdt().is_none());
         let mut stamps = Vec::from_iter(values.filter_map(|it| self.stamp_of(it)));
-        let is_named = |it: &&Stamp| self.subject.has(it.op);
+        let is_named = |it: &&Stamp| self.subject.has(read) && self.subject.has(it.op);
         if stamps.len() > 1 && self.stamps.iter().filter(is_named).count() > 1 {
             stamps = self.stamps.iter().filter(is_named).copied().collect();
         }
@@ -62,11 +63,15 @@ impl<'a> Walk<'a> {
 
     pub(super) fn coordinated_twice(&self, op: OpId) -> Found {
         let stamps = self.stamps.iter().filter(|it| it.op == op);
-        let said = format!("each gave {} a clock and a timestamp", self.name(op));
+        let said = format!("gave {} a clock and a timestamp", self.name(op));
         for stamp in stamps.clone() {
             self.say_of(stamp.vnode?, stamp.event, &said);
             self.delays(stamp.event);
         }
+        self.say(format!(
+            "so it was coordinated {}",
+            counted(stamps.clone().count() as u64, "time")
+        ));
         (stamps.count() > 1).then_some(Mechanism::CoordinatedTwice)
     }
 

@@ -310,3 +310,82 @@ fn keys_that_a_scan_gets_wrong_in_opposite_ways_are_told_apart() {
         it.why[0].text.starts_with(&format!("Key {key}")) && it.afterwards.unwrap().contains(&key)
     );
 }
+
+#[test]
+fn a_stale_read_lasted_if_the_write_is_gone_for_good() {
+    let steps = "update op.add = 'a'\nwipe node = [1, 2, 3, 4, 5]\nget\nupdate op.add = 'c'\nget";
+    let it = why(
+        Check::NoStaleReads,
+        steps,
+        "type = 's'\ntypes.s.datatype = 'set'",
+    );
+    assert_eq!(it.lasted, Some(true));
+}
+
+#[test]
+fn the_wipe_that_emptied_a_scans_replica_is_blamed() {
+    let steps = "put value = 'a', params.dw = 3
+        wipe node = 'primary:1'
+        hold messages = 'put', to = 'primary:1'
+        put via = 'primary:2', value = 'b'
+        keys";
+    assert_causes(
+        &why(Check::ScansComplete, steps, "seed = 2"),
+        &[SingleReplica],
+        &[2, 3],
+        &["wiped"],
+    );
+}
+
+#[test]
+fn an_increment_on_a_state_that_went_back_is_traced_to_the_power_cut() {
+    let add = |by| format!("update via = 'primary:1', op.increment = {by}, params.dw = 3");
+    let cut = "power_off node = 'primary:1'\nstart node = 'primary:1'";
+    let steps = format!(
+        "{}\nwait for = '60s'\n{}\n{cut}\n{}",
+        add(1),
+        add(10),
+        add(5)
+    );
+    let it = why(
+        Check::CountersExact,
+        &steps,
+        "type = 'c'\ntypes.c.datatype = 'counter'",
+    );
+    assert_causes(&it, &[ReissuedCounter], &[4], &["the power went"]);
+}
+
+#[test]
+fn a_fallbacks_old_value_is_traced_to_the_outage_that_left_it_there() {
+    let steps = "kill node = 'primary:3'
+        put via = 'primary:1', value = 'a', params.dw = 3
+        start node = 'primary:3'
+        get via = 'primary:1', save = 'c', params.r = 3
+        delete via = 'primary:1', context = 'c', params.dw = 3
+        wait for = '5s'
+        get via = 'primary:1'
+        partition groups = [['fallback:1'], 'rest']
+        get via = 'fallback:1', params.r = 3";
+    let it = why(Check::NoResurrection, steps, "");
+    assert_causes(
+        &it,
+        &[QuorumMissedWrite],
+        &[1, 8],
+        &["had held \"a\" since"],
+    );
+}
+
+#[test]
+fn a_put_that_is_coordinated_again_after_a_delete_is_not_put_down_to_the_reap() {
+    let steps = "hold messages = 'forward', to = 'primary:1'
+        link node = ['primary:2', 'primary:3'], latency = '5ms'
+        put via = 'outsider:1', value = 'tea'
+        delete via = 'primary:2'
+        wait for = '10s'
+        release";
+    let it = why(Check::NoLostWrites, steps, "");
+    assert_eq!(
+        Vec::from_iter(it.why.iter().map(|it| it.mechanism)),
+        [LaterTimestamp, CoordinatedTwice]
+    );
+}

@@ -19,9 +19,9 @@ fn a_remedy_prevents_a_failure_on_every_seed() {
         ("lww-loss-on-healthy-cluster", "allow_mult = true, dvv_enabled = true"),
         ("coordinator-forgets-its-clock", "cluster.bugs without \"no-key-epochs\""),
         ("left-out-of-coverage", "cluster.not_in_coverage = []"),
-        ("lww-delete", "waiting for handoff before step 5"),
-        ("decoy-drop", "waiting for anti-entropy before step 4"),
-        ("reap-read-fails", "a repairing read before step 6"),
+        ("lww-delete", "waiting for detection and handoff before step 5"),
+        ("decoy-drop", "turning anti-entropy on, and waiting for it before step 4"),
+        ("reap-read-fails", "waiting for detection, then a repairing read, before step 6"),
     ];
     for (name, setting) in remedies {
         let it = rerun(name, setting);
