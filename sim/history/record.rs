@@ -86,6 +86,11 @@ pub enum Action<'a> {
 }
 
 impl History {
+    /// Makes room for `count` more operations, which spares copying them as they grow.
+    pub(crate) fn reserve(&mut self, count: usize) {
+        self.ops.reserve_exact(count);
+    }
+
     /// Names a client.
     pub(crate) fn client(&mut self, name: &str) -> ClientId {
         ClientId(self.clients.intern(name.as_bytes()))

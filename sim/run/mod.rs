@@ -39,7 +39,7 @@ pub(crate) use tasks::Lock;
 use ringsim_store::Cause;
 use ringsim_store::time::Nanos;
 
-use crate::scenario::{Action, Error, Scenario};
+use crate::scenario::{Action, Error, Scenario, Workload};
 use crate::script::{Limits, Registry, start_watchdog};
 use crate::trace::Observer;
 
@@ -106,6 +106,10 @@ impl Sim {
                 (sim.run_list(&sim.scenario().steps, sim.cause("steps"), true)).await
             });
         }
+        // A workload that has a `duration` may stop far short of its `operations`.
+        let counted = (self.scenario().workloads.iter()).filter(|it| it.duration.is_none());
+        let operations: u64 = counted.filter_map(Workload::operation_limit).sum();
+        self.recorder().history.reserve(operations as usize + steps);
         for number in 0..self.scenario().workloads.len() {
             workload::start(self, number);
         }

@@ -169,13 +169,6 @@ impl Recorder {
     #[inline]
     pub(super) fn succeed(&mut self, op: OpId, now: u64, response: &Response) {
         let history = &mut self.history;
-        if let Response::Found(object) = response
-            && let [only] = object.siblings()
-            && let Some(value) = value_as_written(history, only)
-        {
-            history.shown.set(op, std::iter::once(only.write));
-            return history.ok(op, now, &[value]);
-        }
         if let Some(object) = response.object() {
             history.shown.set(op, object.writes());
         }
@@ -190,9 +183,12 @@ impl Recorder {
             };
             return history.ok_counter(op, now, count);
         }
-        let values = found.into_iter().flat_map(values);
-        let ids = values.map(|value| value.map_or(ValueId::ABSENT, |bytes| history.value(&bytes)));
-        let ids: SmallVec<[ValueId; 8]> = ids.collect();
+        let mut ids = SmallVec::<[ValueId; 8]>::new();
+        for sibling in found.into_iter().flat_map(shown) {
+            let known = value_as_written(history, sibling);
+            let named = || Some(history.value(&value_of(sibling)?));
+            ids.push(known.or_else(named).unwrap_or(ValueId::ABSENT));
+        }
         history.ok(op, now, &ids);
     }
 
@@ -213,7 +209,7 @@ impl Recorder {
             let props = world.catalog().props_of(key.bucket());
             let replicas: SmallVec<[_; 8]> = world.peek(via, key).collect();
             let copies: SmallVec<[_; 8]> = replicas.iter().filter_map(|(_, held)| *held).collect();
-            let mut discards = Discards::new();
+            let mut discards = Discards::default();
             let merged = Object::merge_all(&copies, props, &mut discards);
             let merged = merged.map(|merged| merged.resolved(props, &mut discards));
             for Discard {
@@ -238,11 +234,11 @@ impl Recorder {
                 discards: discards.to_vec(),
             });
             all_remains.extend(remains);
-            let merged: SmallVec<[_; 2]> = merged.iter().flat_map(values).collect();
+            let merged = values(merged.as_ref());
             self.history
                 .final_merge(id, merged.iter().map(Option::as_deref));
             for (replica, held) in replicas.into_iter().filter(|(at, _)| at.primary) {
-                let held: SmallVec<[_; 2]> = held.into_iter().flat_map(values).collect();
+                let held = values(held);
                 let held = held.iter().map(Option::as_deref);
                 self.history.final_replica(id, replica.node.0, held);
             }
@@ -269,15 +265,24 @@ fn value_as_written(history: &History, sibling: &Sibling) -> Option<ValueId> {
     (is_same && history[put.key()?].data.is_plain()).then_some(put.value)
 }
 
-/// The bytes of each sibling: `None` for a tombstone, and JSON for a data type.
+/// The siblings that readers see. Of a data type that is its state, and no tombstone beside it.
 #[inline]
-fn values(object: &Object) -> impl Iterator<Item = Option<Cow<'_, [u8]>>> {
+fn shown(object: &Object) -> impl Iterator<Item = &Sibling> {
     let is_datatype = object.crdt().is_some();
-    let siblings = object.siblings().iter().map(|sibling| &sibling.content);
-    // A data type's readers see its state alone, and no tombstone beside it.
-    let shown = siblings.filter(move |content| content.crdt.is_some() == is_datatype);
-    shown.map(|content| match &content.crdt {
+    (object.siblings().iter()).filter(move |it| it.content.crdt.is_some() == is_datatype)
+}
+
+/// A sibling's bytes: `None` for a tombstone, and JSON for a data type.
+#[inline]
+fn value_of(Sibling { content, .. }: &Sibling) -> Option<Cow<'_, [u8]>> {
+    match &content.crdt {
         Some(state) => Some(state.value().to_json().to_string().into_bytes().into()),
         None => (!content.deleted).then(|| Cow::from(&content.value[..])),
-    })
+    }
+}
+
+fn values(object: Option<&Object>) -> SmallVec<[Option<Cow<'_, [u8]>>; 2]> {
+    let mut all = SmallVec::new();
+    object.inspect(|it| all.extend(shown(it).map(value_of)));
+    all
 }

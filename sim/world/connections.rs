@@ -51,15 +51,23 @@ impl Link {
     }
 }
 
+/// Where a link is kept. Those among the first n nodes take the first n² places.
+#[inline]
+fn place_of(from: NodeId, to: NodeId) -> usize {
+    let (from, to) = (from.index(), to.index());
+    let higher = from.max(to);
+    higher * higher + higher + from - to
+}
+
 impl World {
     #[inline]
     pub(super) fn link(&self, from: NodeId, to: NodeId) -> &Link {
-        &self.links[from.index()][to.index()]
+        &self.links[place_of(from, to)]
     }
 
     #[inline]
     pub(super) fn link_mut(&mut self, from: NodeId, to: NodeId) -> &mut Link {
-        &mut self.links[from.index()][to.index()]
+        &mut self.links[place_of(from, to)]
     }
 
     /// Every link from one of `from` to another node of `to`.
@@ -107,7 +115,7 @@ impl World {
             any |= link.is_blocked();
             (link.split, link.cut) = (false, false);
         }
-        if !self.links.iter().flatten().any(|link| link.split) {
+        if !self.links.iter().any(|link| link.split) {
             self.groups.clear();
         }
         self.reconnect(silent);

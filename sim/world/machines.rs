@@ -112,10 +112,7 @@ impl World {
             });
         }
         let count = self.machines.len();
-        self.links.resize_with(count, Vec::new);
-        for links in &mut self.links {
-            links.resize_with(count, Link::default);
-        }
+        self.links.resize_with(count * count, Link::default);
         for peer in self.nodes().iter() {
             let split = self.are_split(id, peer);
             self.link_mut(id, peer).split = split;

@@ -61,8 +61,8 @@ pub struct World {
     cause: Cause,
     queue: Queue,
     machines: Vec<Machine>,
-    /// By sender, then receiver.
-    links: Vec<Vec<Link>>,
+    /// One for each sender and receiver.
+    links: Vec<Link>,
     /// The groups of the current partition.
     groups: Vec<NodeSet>,
     /// The nodes that are being taken out of the cluster, or have been, each with its
@@ -130,7 +130,7 @@ impl World {
         for id in members.iter() {
             world.switch_on(id, Node::boot);
         }
-        for link in world.links.iter_mut().flatten() {
+        for link in &mut world.links {
             link.open = true;
         }
         world

@@ -38,7 +38,10 @@ impl Versions {
         if self.0.len() == 1 && first.siblings().len() == 1 {
             return Some(first.clone());
         }
-        let (mut best, discards) = (SmallVec::<[_; 4]>::from_iter([first]), &mut Discards::new());
+        let (mut best, discards) = (
+            SmallVec::<[_; 4]>::from_iter([first]),
+            &mut Discards::only_if(cx.trace.is_full()),
+        );
         for version in &self.0[1..] {
             let equals = |it: &&Object| it.clock().compare(version.clock()) == Causality::Equal;
             let covers = |it: &&Object| it.clock().descends(version.clock());

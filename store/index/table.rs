@@ -49,6 +49,8 @@ impl Indexes {
         if !self.keys.is_empty() && old.is_some() != new.is_some() {
             self.update_keys(key, new.is_some());
         }
+        // With no entries here, the old version has none.
+        let old = old.filter(|_| !self.entries.is_empty());
         if entries_of(old).eq(entries_of(new)) {
             return;
         }

@@ -1,5 +1,7 @@
 //! What a merge leaves out, for what, and by which rule.
 
+use std::ops::Deref;
+
 use smallvec::SmallVec;
 
 use super::Sibling;
@@ -34,8 +36,30 @@ pub struct Discard {
     pub rule: Rule,
 }
 
-/// Where a merge lists what it leaves out.
-pub type Discards = SmallVec<[Discard; 2]>;
+/// Where a merge lists what it leaves out. It dereferences to the list.
+#[derive(Debug, Default)]
+pub struct Discards {
+    list: SmallVec<[Discard; 2]>,
+    is_ignored: bool,
+}
+
+impl Discards {
+    /// A list that stays empty unless it is `wanted`.
+    #[inline]
+    pub(crate) fn only_if(wanted: bool) -> Discards {
+        let (list, is_ignored) = (SmallVec::new(), !wanted);
+        Discards { list, is_ignored }
+    }
+}
+
+impl Deref for Discards {
+    type Target = [Discard];
+
+    #[inline]
+    fn deref(&self) -> &[Discard] {
+        &self.list
+    }
+}
 
 impl Discard {
     /// Lists the values of one `side` of a merge that are not in its `result`.
@@ -46,15 +70,25 @@ impl Discard {
         rule: impl Fn(&Sibling) -> Rule,
         discards: &mut Discards,
     ) {
+        if discards.is_ignored {
+            return;
+        }
         let is_state = |sibling: &Sibling| sibling.content.crdt.is_some();
-        for lost in side.iter().filter(|it| !it.is_among(result)) {
-            let kept = result.iter().rfind(|it| !it.is_among(side));
-            let joined = is_state(lost) && result.iter().any(is_state);
-            if let Some(kept) = kept.or(result.last()).filter(|_| !joined) {
+        // Both are in order, so one pass finds those that only the side has.
+        let (mut rest, mut newest) = (result.iter().peekable(), None);
+        for lost in side {
+            while rest.next_if(|it| it.stamp() < lost.stamp()).is_some() {}
+            let is_kept = rest.peek().is_some_and(|it| it.stamp() == lost.stamp());
+            if is_kept || result.iter().take_while(|_| is_state(lost)).any(is_state) {
+                continue;
+            }
+            let find = || result.iter().rfind(|it| !it.is_among(side));
+            newest = newest.or_else(find).or(result.last());
+            if let Some(kept) = newest {
                 let (kept, rule) = ((kept.write, kept.vtag), rule(lost));
                 lost.writes().for_each(|write| {
                     let lost = (write, lost.vtag);
-                    discards.push(Discard { lost, kept, rule });
+                    discards.list.push(Discard { lost, kept, rule });
                 });
             }
         }

@@ -17,7 +17,7 @@ fn props(allow_mult: bool, dvv_enabled: bool) -> Props {
 }
 
 fn merge(a: &Object, b: &Object, props: &Props) -> Object {
-    a.merge(b, props, &mut Discards::new())
+    a.merge(b, props, &mut Discards::default())
 }
 
 fn write(at: u64, actor: u64, seen: &Clock, stored: Option<&Object>, props: &Props) -> Object {
@@ -45,7 +45,7 @@ fn write_telling(
         actor: Actor(actor),
         seconds: at as u32,
     };
-    let mut discards = Discards::new();
+    let mut discards = Discards::default();
     (value.over(stored, props, &mut discards).0, told(&discards))
 }
 
@@ -94,7 +94,7 @@ proptest! {
         prop_assert_eq!(&join(a, &a.with_clock(|_| {})), a);
         prop_assert_eq!(join(&join(a, b), c), join(a, &join(b, c)));
 
-        let mut discards = Discards::new();
+        let mut discards = Discards::default();
         let merged = a.merge(b, &props, &mut discards);
         let is_kept = |write| merged.siblings().iter().any(|it| it.write == write);
         for sibling in a.siblings().iter().chain(b.siblings()) {
@@ -174,7 +174,7 @@ fn a_merge_names_what_it_discards_for_what_and_by_which_rule() {
     let successor = write(2, 1, first.clock(), Some(&first), &dotted);
     let beside = write(3, 2, &nothing, Some(&first), &dotted);
     for (stale, rule) in [(&first, Rule::Clock), (&beside, Rule::Dot)] {
-        let mut discards = Discards::new();
+        let mut discards = Discards::default();
         _ = stale.merge(&successor, &dotted, &mut discards);
         assert_eq!(told(&discards), [(1, 2, rule)]);
     }

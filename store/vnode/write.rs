@@ -38,7 +38,7 @@ impl Vnode<'_> {
         let (content, applied) = new_content(&write.change, op, stored, props, actor, modified)?;
         let sibling = Sibling::new(content, modified, op, cx.cause().with(actor.0));
         let traced = cx.trace.is_full().then(|| sibling.clone());
-        let (seconds, discards) = (cx.seconds(), &mut Discards::new());
+        let (seconds, discards) = (cx.seconds(), &mut Discards::default());
         let value = NewValue {
             key,
             context,
@@ -89,7 +89,7 @@ impl Vnode<'_> {
         props: Option<&Props>,
         cx: &mut Cx,
     ) -> bool {
-        let (data, key, discards) = (&mut *self.data, incoming.key(), &mut Discards::new());
+        let (data, key, discards) = (&mut *self.data, incoming.key(), &mut Discards::default());
         if cx.hardware.is_failing(data.partition) {
             cx.note(|| Note::Refused(data.partition, Error::DiskFailed));
             return false;
