@@ -10,6 +10,9 @@ use super::resurrection::Resurrection;
 use super::{Check, converges, counters, failed_writes, lost, metrics};
 use crate::history::{Data, History, KeyId, OpId};
 
+/// About as many operations as a processor's cache holds.
+const PREFETCHED: usize = 4096;
+
 /// What a key's operations are loaded into. Turning to another key reuses its memory.
 struct Bench<'h> {
     log: KeyLog<'h>,
@@ -51,6 +54,7 @@ pub(super) fn check(history: &History, by_key: &Groups<OpId>, buckets: &mut ByBu
     let (mut linearizable, mut resurrection) = (Linearizable::default(), Resurrection::default());
     for (key, ops) in each_key(history, by_key) {
         let (data, evidence) = (history[key].data, buckets.of(history[key].bucket));
+        history.prefetch(&ops[..ops.len().min(PREFETCHED)]);
         let earlier_keys = evidence.stale.len();
         bench.check_freshness(key, ops, evidence);
         if data.is_plain() && !ops.is_empty() {

@@ -1,6 +1,7 @@
 //! What the simulator knows of each write, and clients do not: which replies had it, how its copies
 //! ended, and whether the cluster has it at the end.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use ringsim_store::Map;
@@ -9,7 +10,7 @@ use ringsim_store::object::datatype::{self, Applied};
 use ringsim_store::protocol::trace::Why;
 use smallvec::SmallVec;
 
-use super::{FaultId, KeyId, OpId, span};
+use super::{FaultId, History, KeyId, OpId, span};
 
 /// How a copy of a write came to an end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,24 +112,58 @@ impl Endings {
 /// For some operations, a list of writes that each saw.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sightings {
-    by_op: Vec<Range<u32>>,
+    by_op: Vec<Seen>,
+    /// The lists of those that saw several.
+    lists: Vec<Range<u32>>,
     writes: Vec<OpId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Seen {
+    Nothing,
+    One(OpId),
+    Several(u32),
 }
 
 impl Sightings {
     #[inline]
     pub(crate) fn set(&mut self, op: OpId, writes: impl Iterator<Item = OpId>) {
-        let start = self.writes.len() as u32;
-        self.writes.extend(writes);
+        let start = self.writes.len();
+        writes.for_each(|it| self.writes.push(it));
         if self.by_op.len() <= op.index() {
-            self.by_op.resize(op.index() + 1, 0..0);
+            self.by_op.resize(op.index() + 1, Seen::Nothing);
         }
-        self.by_op[op.index()] = start..self.writes.len() as u32;
+        self.by_op[op.index()] = match self.writes[start..] {
+            [only] => {
+                self.writes.pop();
+                Seen::One(only)
+            }
+            _ => {
+                self.lists.push(start as u32..self.writes.len() as u32);
+                Seen::Several(self.lists.len() as u32 - 1)
+            }
+        };
     }
 
     #[inline]
     pub fn of(&self, op: OpId) -> &[OpId] {
-        (self.by_op.get(op.index())).map_or(&[], |range| span(&self.writes, range))
+        match self.by_op.get(op.index()) {
+            Some(Seen::One(only)) => std::slice::from_ref(only),
+            Some(&Seen::Several(at)) => span(&self.writes, &self.lists[at as usize]),
+            Some(Seen::Nothing) | None => &[],
+        }
+    }
+}
+
+impl History {
+    /// Brings the records of `ops` into the processor's cache. Those of one key lie far apart, and
+    /// a loop with no branch fetches many at once, where a check would wait for each in turn.
+    pub(crate) fn prefetch(&self, ops: &[OpId]) {
+        for &op in ops {
+            let (own, at) = (&self[op], op.index());
+            let (ending, seen) = (self.endings.first.get(at), self.shown.by_op.get(at));
+            black_box((own.due, own.node_running, ending.copied(), seen.copied()));
+        }
     }
 }
 

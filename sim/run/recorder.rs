@@ -35,6 +35,8 @@ pub struct Recorder {
     pub history: History,
     keys: Lookup<Key, KeyId>,
     buckets: Map<Bucket, BucketId>,
+    /// Whether a pre-commit hook may have stored other bytes than a put had.
+    has_hooks: bool,
     pub(super) journal: Option<Vec<Sent>>,
     /// The steps that chaos has taken, if there is a journal.
     pub(super) chaos: Vec<Step>,
@@ -58,8 +60,9 @@ impl Recorder {
 
     fn note_props(&mut self, bucket: &Bucket, catalog: &Catalog) -> BucketId {
         let bucket_type = bucket.bucket_type().map_or(&b"default"[..], |name| name);
-        let allow_mult = catalog.props_of(bucket).allow_mult;
-        let id = self.history.bucket(bucket_type, bucket.name(), allow_mult);
+        let props = catalog.props_of(bucket);
+        self.has_hooks |= !props.precommit.is_empty();
+        let id = (self.history).bucket(bucket_type, bucket.name(), props.allow_mult);
         self.buckets.insert(bucket.clone(), id);
         id
     }
@@ -185,7 +188,9 @@ impl Recorder {
         }
         let mut ids = SmallVec::<[ValueId; 8]>::new();
         for sibling in found.into_iter().flat_map(shown) {
-            let known = value_as_written(history, sibling);
+            // A value's put has named it already, which spares looking it up.
+            let put = (history.ops().get(sibling.write.index())).filter(|_| !self.has_hooks);
+            let known = put.map(|it| it.value).filter(|it| *it != ValueId::ABSENT);
             let named = || Some(history.value(&value_of(sibling)?));
             ids.push(known.or_else(named).unwrap_or(ValueId::ABSENT));
         }
@@ -255,14 +260,6 @@ impl Recorder {
 #[inline]
 pub fn nearest_i64(number: i128) -> i64 {
     number.clamp(i64::MIN.into(), i64::MAX.into()) as i64
-}
-
-/// The id of a plain value that is just as its put had it, which spares looking it up.
-#[inline]
-fn value_as_written(history: &History, sibling: &Sibling) -> Option<ValueId> {
-    let put = history.ops().get(sibling.write.index())?;
-    let is_same = history.value_bytes(put.value)? == &sibling.content.value[..];
-    (is_same && history[put.key()?].data.is_plain()).then_some(put.value)
 }
 
 /// The siblings that readers see. Of a data type that is its state, and no tombstone beside it.

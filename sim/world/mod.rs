@@ -70,6 +70,8 @@ pub struct World {
     retired: ringsim_store::Map<NodeId, (Option<NodeId>, FaultId)>,
     network: Network,
     rules: Vec<Rule>,
+    /// Whether there is a rule, or a degraded link.
+    has_exceptions: bool,
     filters: Vec<Filter>,
     detect_after: TimeRange,
     disk_latency: Option<scenario::Latency>,
@@ -102,6 +104,7 @@ impl World {
             retired: Default::default(),
             network: scenario.network.clone(),
             rules: Vec::new(),
+            has_exceptions: false,
             filters: Vec::new(),
             detect_after: cluster.detect_after,
             disk_latency: cluster.disk_latency.clone(),

@@ -54,6 +54,7 @@ impl World {
     /// Adds an exception to the network's settings. It beats the earlier ones.
     pub fn add_rule(&mut self, rule: Rule) {
         self.rules.push(rule);
+        self.has_exceptions = true;
     }
 
     /// Sets how the links from any of `from` to any of `to` differ. The default mends them.
@@ -63,6 +64,8 @@ impl World {
         for (from, to) in self.pairs(from, to) {
             self.link_mut(from, to).degraded.clone_from(&quality);
         }
+        let is_degraded = self.links.iter().any(|it| it.degraded.is_some());
+        self.has_exceptions = is_degraded || !self.rules.is_empty();
         self.review_faults();
     }
 
@@ -72,7 +75,7 @@ impl World {
         if from != to {
             (terms.loss, terms.duplicate) = (self.network.loss.0, self.network.duplicate.0);
         }
-        if !self.rules.is_empty() || self.link(from, to).degraded.is_some() {
+        if self.has_exceptions {
             self.make_exceptions(&mut terms, from, to, kind);
         }
         terms
