@@ -53,7 +53,7 @@ impl Resurrection {
                     history.describe(burial.read.op),
                 );
                 log.witness(&format!(
-                    "{seen}, although {delete} had removed {value} and {earlier} had found it gone"
+                    "{seen}, although {delete} came after {value} and {earlier} had found it gone"
                 ))
                 .with(Role::Read, [read.op])
                 .with(Role::Returned, [put])

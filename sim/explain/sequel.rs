@@ -70,6 +70,11 @@ pub(super) fn of(history: &History, subject: &Subject, why: &[Reason]) -> Option
 /// The write that `read` missed, if no later reply had it and it was lost.
 fn gone_for_good(history: &History, subject: &Subject, read: &Op) -> Option<OpId> {
     let write = subject.named(Role::Missed)?;
+    if history[write].kind == Kind::Delete {
+        // A delete has been in vain only for as long as the value that came back is there.
+        let returned = history.shown.of(subject.offender()?).iter();
+        returned.copied().find(|it| history.endings.is_kept(*it))?;
+    }
     let mut later = history.iter().filter(|it| it.1.invoked > read.completed);
     let is_seen = later.any(|(op, _)| history.shown.of(op).contains(&write));
     let (_, fate) = fates(history).into_iter().find(|it| it.0 == write)?;

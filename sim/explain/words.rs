@@ -157,6 +157,11 @@ impl<'a> Case<'a> {
             Why::Reaped => "reaped the tombstone".to_owned(),
             Why::Wiped => format!("lost {old} to a wiped or lost disk"),
             Why::Forgotten => format!("lost {old}, which the memory backend keeps over no restart"),
+            Why::PowerLost if change.after.is_some() => {
+                format!(
+                    "went back from {old}, which had not been synced when the power went, to {new}"
+                )
+            }
             Why::PowerLost => format!("lost {old}, which had not been synced when the power went"),
         }
     }

@@ -94,6 +94,9 @@ fn property_changes(scenario: &Scenario, props: &Props) -> Vec<Remedy> {
             changes.extend(changed.map(|changed| (name, changed)));
         }
     }
+    for (name, _) in changes.iter_mut().filter(|it| it.1.steps != scenario.steps) {
+        *name += ", in the `props` steps too";
+    }
     changes
 }
 
@@ -112,7 +115,7 @@ fn cluster_changes(scenario: &Scenario) -> Vec<Remedy> {
 }
 
 /// What an operator could do before the step at position `at`.
-fn operations(scenario: &Scenario, subject: &Subject, at: usize) -> [Remedy; 4] {
+fn operations(scenario: &Scenario, subject: &Subject, at: usize) -> [Remedy; 5] {
     let wait = |until| Step::from(Action::Wait(Wait::Until(until)));
     let keys = subject.keys.values().take(subject.scanned.len().max(1));
     let reads = keys.map(|key| {
@@ -122,8 +125,11 @@ fn operations(scenario: &Scenario, subject: &Subject, at: usize) -> [Remedy; 4] 
         (read.client, read.params.store.r) = (Some("operator".to_owned()), Some(Quorum::All));
         read
     });
-    let pause = Action::Wait(Wait::For(Time::from_nanos(REPAIR_TIME).into()));
-    let reads = reads.chain([pause.into()]).collect();
+    let time = Time::from_nanos(REPAIR_TIME);
+    let pause = Step::from(Action::Wait(Wait::For(time.into())));
+    let reads = reads.chain([pause.clone()]).collect();
+    let repairing = format!("waiting for detection, a repairing read and {time} more");
+    let waiting = format!("waiting for detection and {time} more");
     let remedy = |name: &str, anti_entropy: bool, steps: Vec<Step>| {
         let mut changed = scenario.clone();
         let steps = [vec![wait(Until::Detection)], steps].concat();
@@ -143,11 +149,8 @@ fn operations(scenario: &Scenario, subject: &Subject, at: usize) -> [Remedy; 4] 
             vec![wait(Until::Handoff)],
         ),
         remedy(anti_entropy, true, vec![wait(Until::Quiet)]),
-        remedy(
-            "waiting for detection, then a repairing read,",
-            false,
-            reads,
-        ),
+        remedy(&waiting, false, vec![pause]),
+        remedy(&repairing, false, reads),
     ]
 }
 

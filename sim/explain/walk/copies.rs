@@ -68,11 +68,13 @@ impl<'a> Walk<'a> {
         } else if !is_owner {
             self.say_of(vnode, until, format!("had not stood in for {name}"));
         } else if placed.primaries.iter().all(|it| vnode_of(it) != vnode) {
-            let why = match meant {
-                None => format!("n_val was only {} for that", placed.primaries.len()),
-                Some(_) => "its partition has changed owners since".to_owned(),
+            let n = placed.primaries.len();
+            let said = match meant {
+                None => format!("was no primary for {name}, whose n_val was only {n}"),
+                Some(_) => {
+                    format!("was no primary yet for {name}: its partition has changed owners since")
+                }
             };
-            let said = format!("was no primary yet for {name}: {why}");
             self.say_of(vnode, until, said);
         } else if !self.absences(choice, Some(vnode.1)) {
             self.delays(choice);

@@ -121,7 +121,12 @@ impl<'a> Walk<'a> {
         };
         let read = self.read(source).map(|it| it.0).or(self.end(source));
         if read.map(|it| it.id) < self.stamp(earlier).map(|it| it.event.id) {
-            return self.say(format!("{ours} {context}, before {theirs} was made"));
+            self.say(format!("{ours} {context}, before {theirs} was made"));
+            // What held up either client may be what made the two overlap.
+            let reads = [Some(source), self.source(earlier)].into_iter().flatten();
+            let answers = reads.filter_map(|it| self.end(it));
+            let made = self.stamp(earlier).map(|it| it.event);
+            return answers.chain(made).for_each(|it| _ = self.delays(it));
         }
         match self.seen_by(source).is_some_and(|it| !it.is_tombstone()) {
             true => self.say(format!("{ours} {context}, which did not show {theirs}")),

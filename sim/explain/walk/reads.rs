@@ -108,7 +108,12 @@ impl<'a> Walk<'a> {
         }
         let (choice, placed) = self.placement(sight.event)?;
         let share = format!("{heard} of {} replicas", placed.replicas.len());
-        self.say(format!("{reader} went by {share}, and so missed {name}"));
+        let so = if heard < placed.replicas.len() {
+            "so"
+        } else {
+            "yet"
+        };
+        self.say(format!("{reader} went by {share}, and {so} missed {name}"));
         self.shortfalls(sight, &trail).then_some(())?;
         // Why it did not hear from those that had the write.
         let exchange = self.exchange(choice, sight.event);

@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use ringsim_store::protocol::trace::{Note, Why};
 use ringsim_store::scan::{End, Hit, Over};
-use ringsim_store::{Map, Object, Request, Response};
+use ringsim_store::{Map, Object, Request, Response, Term};
 
 use super::reads::Sight;
 use super::{DEPTH, Found, RECENT, Walk};
 use crate::explain::case::{Case, siblings};
 use crate::explain::reason::{Mechanism, Reason};
 use crate::explain::record::{Answer, Vnode, asked, node_of};
+use crate::explain::words::some_of;
 use crate::history::{KeyId, OpId};
 use crate::trace::{Event, What};
-use crate::words::{counted, listed, seconds};
+use crate::words::{counted, listed, quoted, seconds};
 
 /// The vnode from which a scan took the key of `case`, and when.
 pub(super) fn reader<'a>(case: &Case<'a>, op: OpId) -> Option<Answer<'a>> {
@@ -60,7 +61,7 @@ impl<'a> Walk<'a> {
         let mut found = self.answer(move |it| is_torn.then(|| it.no_snapshot(op))?);
         let keys = scanned.iter().filter(|(_, wrong)| **wrong || is_torn);
         found.extend(self.by_cause(keys.map(|(key, _)| *key), |it, key| {
-            let is_returned = it.is_returned(op, key);
+            let is_returned = it.times_returned(op, key) > 0;
             it.scanned(op, is_returned, scanned[&key])
         }));
         match self.request(op) {
@@ -80,9 +81,9 @@ impl<'a> Walk<'a> {
         found
     }
 
-    fn is_returned(&self, scan: OpId, key: KeyId) -> bool {
+    fn times_returned(&self, scan: OpId, key: KeyId) -> usize {
         let scan = self.history.scan(&self.history[scan]);
-        scan.is_some_and(|it| it.hits.iter().any(|it| it.key == key))
+        scan.map_or(0, |it| it.hits.iter().filter(|it| it.key == key).count())
     }
 
     /// Asks of each key. Tells of one for each cause, and names all the others that have the same.
@@ -169,8 +170,11 @@ impl<'a> Walk<'a> {
         // Nothing from before a delete is owed to a reader who got nothing.
         let is_gone = result.is_none_or(Object::is_tombstone);
         let deletes = done.clone().filter(|&it| is_gone && self.is_delete(it));
-        let mut owed = done.filter(|&write| !deletes.clone().any(|it| self.is_older(write, it)));
-        let write = owed.find(|&write| matters(write) && self.overlooks(&sight, write))?;
+        let owed = done.filter(|&write| !deletes.clone().any(|it| self.is_older(write, it)));
+        let mut missed = owed.filter(|&write| matters(write) && self.overlooks(&sight, write));
+        // A write that was made while the request ran may be missed.
+        let is_due = |&write: &OpId| op.is_some_and(|op| self.is_older(write, op));
+        let write = missed.clone().find(is_due).or_else(|| missed.next())?;
         let trail = self.trail(write, self.events.last()?, |_, _| true);
         self.sequel(vnode, event, |it| {
             let is_newer = siblings(it).iter().any(|it| self.is_older(write, it.write));
@@ -216,13 +220,33 @@ impl<'a> Walk<'a> {
                 let mut given = own.flat_map(|it| siblings(it.incoming));
                 let had_it = given.any(|it| it.write == write);
                 let when = if had_it { "after" } else { "before" };
-                let what = ["missed", "returned"][usize::from(self.is_returned(op, key))];
+                let what = match self.times_returned(op, key) {
+                    0 => format!("missed {name}"),
+                    1 => format!("returned {name}"),
+                    times => format!("returned {name} {times} times"),
+                };
                 let (at, vnode) = (seconds(read.at), case.vnode(vnode, read));
                 let how = format!(
                     "at {at} from {vnode}, {when} {} got there",
                     self.name(write)
                 );
-                self.say(format!("it {what} {name}, which it read {how}"));
+                self.say(format!("it {what}, which it read {how}"));
+                let terms = |op| {
+                    let indexes = &case.stamp(op)?.value.content.metadata().indexes;
+                    Some(some_of(indexes.iter().map(|(_, term)| match term {
+                        Term::Int(number) => number.to_string(),
+                        Term::Bin(bytes) => quoted(bytes),
+                    })))
+                };
+                let earlier = case.stamps.iter().rfind(|it| self.is_older(it.op, op));
+                let moved = earlier.and_then(|it| terms(it.op)).zip(terms(write));
+                if let Some((old, new)) =
+                    moved.filter(|(old, new)| old != new && !old.is_empty() && !new.is_empty())
+                {
+                    self.say(format!(
+                        "that moved {name} from {old} to {new} in the index"
+                    ));
+                }
             }
         }
         self.draft.borrow_mut().reason.sequel = Some((false, "it is in this scan alone".into()));

@@ -99,7 +99,7 @@ impl<'a> Walk<'a> {
         let (rival, sight) = (self.rival(op)?, self.sight(op)?);
         let (theirs, found) = (self.name(rival.op), self.values(sight.result));
         self.say(format!(
-            "{tested}, which found {found}, and nothing kept {theirs} from coming before its write"
+            "{tested}, which found {found}, although {theirs} came before its write"
         ));
         self.delays(own.event);
         let sight = Some(sight).filter(|it| it.event.id > rival.event.id);

@@ -389,3 +389,30 @@ fn a_put_that_is_coordinated_again_after_a_delete_is_not_put_down_to_the_reap() 
         [LaterTimestamp, CoordinatedTwice]
     );
 }
+
+#[test]
+fn a_resurrection_did_not_last_if_a_later_delete_ended_it() {
+    let steps = "stop node = 'primary:3'
+        put via = 'primary:1', value = 'a', params.dw = 3
+        start node = 'primary:3'
+        get via = 'primary:1', save = 'c', params.r = 3
+        delete via = 'primary:1', context = 'c', params.dw = 3
+        get via = 'primary:1'
+        wait until = 'quiet'
+        get via = 'primary:1', save = 'c', params.r = 3";
+    let lasted = |steps: &str| why(Check::NoResurrection, steps, "").lasted;
+    assert_eq!(lasted(steps), Some(true));
+    assert_eq!(
+        lasted(&format!("{steps}\ndelete context = 'c'")),
+        Some(false)
+    );
+}
+
+#[test]
+fn a_pause_that_makes_two_updates_overlap_is_blamed() {
+    let tables = "[[workloads]]\nkind = 'update'\nkeys = 1\nclients = 1\nreads = 0\nrate = 1
+        arrivals = 'even'\nduration = '10s'";
+    let steps = "pause node = 1, at = '1500ms'\nresume node = 1, at = '3500ms'";
+    let it = why(Check::NoLostUpdates, steps, tables);
+    assert_causes(&it, &[LaterTimestamp], &[1], &["held up"]);
+}

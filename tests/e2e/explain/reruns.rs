@@ -21,7 +21,7 @@ fn a_remedy_prevents_a_failure_on_every_seed() {
         ("left-out-of-coverage", "cluster.not_in_coverage = []"),
         ("lww-delete", "waiting for detection and handoff before step 5"),
         ("decoy-drop", "turning anti-entropy on, and waiting for it before step 4"),
-        ("reap-read-fails", "waiting for detection, then a repairing read, before step 6"),
+        ("reap-read-fails", "waiting for detection, a repairing read and 5s more before step 6"),
     ];
     for (name, setting) in remedies {
         let it = rerun(name, setting);
