@@ -11,7 +11,7 @@ use super::record::{node_of, stored};
 use super::reruns::reducing_once;
 use super::subject::answers;
 use super::watch::watched;
-use crate::check::{Role, Verdict, Witness};
+use crate::check::{Check, Role, Verdict, Witness};
 use crate::history::{FaultId, FaultPeriod, Op, OpId};
 use crate::run::{Failure, Run};
 use crate::scenario::{Action, Scenario};
@@ -62,12 +62,26 @@ pub(super) fn mark(event: &Event) -> Mark {
     }
 }
 
+/// The operations that make a violation the one that it is: its first, the write that prevailed
+/// over that, and a value that came back.
+fn parties(failure: Option<&Failure>, run: &Run) -> [Option<OpId>; 3] {
+    let Some(Failure::Check(check)) = failure else {
+        return [None; 3];
+    };
+    let witness = run.finding(check).and_then(|it| it.witness.as_ref());
+    let named = |role| witness?.op(role);
+    let first = witness.and_then(|it| it.operations.first());
+    let revived = named(Role::Returned).filter(|_| check.check == Check::NoResurrection);
+    [first.map(|it| it.op), named(Role::Survivor), revived]
+}
+
 /// Watches a run for the harms of another. Operations are matched by the keys of their draws.
 #[derive(Default)]
 struct Lookout {
     harms: Vec<(Event, Option<Cause>)>,
-    /// The offender, and the write that prevailed over it.
-    parties: [Option<Cause>; 2],
+    /// The subject's offender, and the [`parties`] to its violation.
+    offender: Option<Cause>,
+    parties: [Option<Cause>; 3],
     /// When the failure showed, unless that was at the end. Later harms are not in its way.
     until: Option<Nanos>,
     twins: Map<OpId, Cause>,
@@ -89,7 +103,8 @@ struct Retrial {
 impl Lookout {
     fn see(&mut self, event: &Event) {
         if let (&What::Requested(_, cause), Some(op)) = (&event.what, event.op)
-            && (self.parties.contains(&Some(cause))
+            && (self.offender == Some(cause)
+                || self.parties.contains(&Some(cause))
                 || self.harms.iter().any(|it| it.1 == Some(cause)))
         {
             self.twins.insert(op, cause);
@@ -222,7 +237,8 @@ impl Trial<'_> {
                 .iter()
                 .map(|&it| (it.clone(), cause_of(it.op)))
                 .collect(),
-            parties: [subject.offender(), subject.named(Role::Survivor)].map(cause_of),
+            offender: cause_of(subject.offender()),
+            parties: parties(subject.failure.as_ref(), self.run).map(cause_of),
             until: answer.map(|it| self.run.history[it.op].end),
             ..Lookout::default()
         };
@@ -262,10 +278,7 @@ impl Trial<'_> {
             .finding(check)
             .filter(|it| it.verdict == Verdict::Violated)?;
         let theirs = found.witness.as_ref()?;
-        let parties = [
-            theirs.operations.first().map(|it| it.op),
-            theirs.op(Role::Survivor),
-        ];
+        let parties = parties(self.case.subject.failure.as_ref(), other);
         let parties = parties.map(|op| lookout.twins.get(&op?).copied());
         // What else must be alike: the offender's error or, with no offender, all that is said.
         let error = |run: &Run, it: &Witness| match it.operations.first() {

@@ -2,7 +2,7 @@
 
 use super::reason::{Mechanism, Reason};
 use super::subject::Subject;
-use crate::check::{Check, Fate, Role, fates};
+use crate::check::{Check, Fate, Loss, Role, fates};
 use crate::history::{History, Kind, Op, OpId, ValueId};
 use crate::words::seconds;
 
@@ -70,15 +70,21 @@ pub(super) fn of(history: &History, subject: &Subject, why: &[Reason]) -> Option
 /// The write that `read` missed, if no later reply had it and it was lost.
 fn gone_for_good(history: &History, subject: &Subject, read: &Op) -> Option<OpId> {
     let write = subject.named(Role::Missed)?;
+    let returned = history.shown.of(subject.offender()?);
     if history[write].kind == Kind::Delete {
         // A delete has been in vain only for as long as the value that came back is there.
-        let returned = history.shown.of(subject.offender()?).iter();
-        returned.copied().find(|it| history.endings.is_kept(*it))?;
+        returned.iter().find(|it| history.endings.is_kept(**it))?;
     }
     let mut later = history.iter().filter(|it| it.1.invoked > read.completed);
     let is_seen = later.any(|(op, _)| history.shown.of(op).contains(&write));
     let (_, fate) = fates(history).into_iter().find(|it| it.0 == write)?;
-    (!is_seen && matches!(fate, Fate::LostWrite(_) | Fate::LostUpdate(_))).then_some(write)
+    // If it gave way to a write that the read missed too, that loss is another matter.
+    let is_lost = match fate {
+        Fate::LostUpdate(to) | Fate::LostWrite(Loss::GaveWay(to)) => returned.contains(&to),
+        Fate::LostWrite(_) => true,
+        Fate::Kept | Fate::Replaced => false,
+    };
+    (is_lost && !is_seen).then_some(write)
 }
 
 /// The later operations of the same kind on the same key.

@@ -146,6 +146,8 @@ pub(super) fn try_remedies(trial: Trial, lasted: bool) -> Vec<Rerun> {
     let mut open = Vec::from_iter((0..all.len()).filter(|&at| all[at][0].work > 0));
     let (usable, mut left) = (open.clone(), WORK);
     let read = subject.ops.first().filter(|it| it.role == Role::Read);
+    // A write that is acknowledged instead of refused may rightly stay.
+    let read = read.filter(|_| subject.check() != Some(Check::NoFailedWritesRead));
     let is_stored = lasted && read.is_some_and(|it| trial.run.history[it.op].key().is_some());
     let report =
         |all: &[Vec<Outcome>], at: usize| report(&names[at], [&all[0], &all[at]], trial, is_stored);

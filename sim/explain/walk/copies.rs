@@ -130,11 +130,7 @@ impl<'a> Walk<'a> {
         });
         let stuck = transfers.take(2).find_map(|it| self.hindrance(it, until));
         let is_retired = |it: &&Event| node_of(it) == node && matches!(it.what, What::Retired);
-        // The final state leaves out what a former member has.
-        let retired = self
-            .before(until)
-            .find(is_retired)
-            .filter(|_| is_end(until));
+        let retired = self.before(until).find(is_retired);
         if let Some(event) = stuck.or(retired) {
             self.say_of(vnode, until, "had not handed it off");
             self.tell([event]);

@@ -416,3 +416,22 @@ fn a_pause_that_makes_two_updates_overlap_is_blamed() {
     let it = why(Check::NoLostUpdates, steps, tables);
     assert_causes(&it, &[LaterTimestamp], &[1], &["held up"]);
 }
+
+#[test]
+fn a_forced_removal_is_not_told_as_a_handoff_to_come() {
+    let steps = "put value = 'tea', via = 1
+        stop node = 3
+        force_remove node = 3
+        wait for = '1s'
+        get via = 1, params.r = 1";
+    let it = why(
+        Check::NoStaleReads,
+        steps,
+        "defaults.n_val = 1\ncluster.anti_entropy = false",
+    );
+    assert!(
+        it.why[0].faults.contains(&3) && !it.why[0].text.contains("yet, which"),
+        "{:?}",
+        it.why
+    );
+}
