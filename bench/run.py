@@ -155,8 +155,8 @@ def features(bench: Bench) -> None:
     whole("Checking that file", [bench.binary, "check", history, "--model=register"])
     failing = ["cap/split", "--profile=cp", "--seed=1"]
     shrunk = ["--check=no-stale-reads", f"--out={bench.scratch}/shrunk.toml"]
-    whole("Shrinking 7,200 operations", [bench.binary, "shrink", *failing, *shrunk])
-    whole("Explaining them", [bench.binary, "explain", *failing])
+    whole("Shrinking a run of `cap/split`", [bench.binary, "shrink", *failing, *shrunk])
+    whole("Explaining it, with its remedies", [bench.binary, "explain", *failing])
     compare = [bench.binary, "compare", "cap/split", "--profiles=ca,cp,ap,strict"]
     whole("The README's comparison", compare)
 
