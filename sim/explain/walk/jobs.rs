@@ -1,5 +1,6 @@
 //! MapReduce jobs: where each input came from, and what their functions were given.
 
+use itertools::Itertools;
 use ringsim_store::{Object, Set};
 use serde_json::Value;
 
@@ -25,6 +26,9 @@ impl Walk<'_> {
         }
         if found.is_empty() {
             found = self.answer(move |it| it.worker_lost(op));
+        }
+        if found.is_empty() {
+            found = self.answer(move |it| it.stored_twice(op));
         }
         if found.is_empty() && !is_checked {
             found = self.answer(move |it| it.own_functions(op));
@@ -55,6 +59,18 @@ impl Walk<'_> {
         let replaced = (self.past(event)).find(|it| asked.is_empty() && it.before == object);
         answers.extend(replaced.map(|it| (it.vnode, it.event, object)));
         self.behind(job, &answers, |_| true)
+    }
+
+    /// A put that is two of the siblings which a job mapped.
+    fn stored_twice(&self, job: OpId) -> Found {
+        let own = self.events.iter().copied().filter(|it| it.op == Some(job));
+        let mut objects = own.filter_map(mapped).flat_map(|(_, it)| &it.object);
+        let write = objects.find_map(|it| it.writes().duplicates().next())?;
+        let [job, put] = [job, write].map(|it| self.name(it));
+        self.say(format!(
+            "{job} mapped {put} more than once, as siblings of each other"
+        ));
+        self.coordinated_twice(write)
     }
 
     /// Work that was lost with a node, or done again after it.
