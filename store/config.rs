@@ -94,6 +94,8 @@ pub struct Config {
     pub mbox_check: bool,
     /// How long the operating system leaves a write in its cache.
     pub sync_every: Nanos,
+    /// How many transfers a node has at once, those that it sends and receives together.
+    pub transfer_limit: usize,
     /// The fixed bugs that are switched back on.
     pub bugs: Vec<Bug>,
 }

@@ -5,7 +5,7 @@ use ringsim_store::node::{Ending, Wipe};
 use ringsim_store::ring::{NodeId, NodeSet};
 
 use super::Sim;
-use crate::scenario::{Action, Disk, Error, Link, Messages, NodeRef, Step};
+use crate::scenario::{Action, ClockRate, Disk, Error, Link, Messages, NodeRef, Offset, Step};
 use crate::world::{DiskFault, Filter, Quality, Scope, Selector, World};
 
 /// What a step did to the world.
@@ -108,28 +108,20 @@ impl Sim {
                     false => Did::Cause(list(&nodes), Scope::Instant),
                 })
             }
-            Action::Skew { node, by } => {
-                let nodes = self.change_each(step, node, |world, id| {
-                    world.set_skew(id, by.nanos);
-                    by.nanos != 0
-                })?;
-                Ok(match nodes.is_empty() {
-                    true => Did::Lift,
-                    false => Did::Cause(format!("{} by {by}", list(&nodes)), Scope::Skew(nodes)),
-                })
-            }
+            Action::Skew { node, by, rate } => self.skew(step, node, *by, *rate),
             Action::Disk(disk) => self.disk(step, disk),
             Action::Link(link) => self.link(step, link),
             Action::Hold(which) => self.filter(step, which, Filter::hold),
             Action::Drop(drop) => self.filter(step, &drop.which, |selector| {
                 Filter::drop(selector, drop.chance.0, drop.count)
             }),
-            Action::Release(which) => {
-                let selector = self.selector(step, which)?;
-                Ok(Did::lift(
-                    self.world().release(&selector),
-                    "no such messages were held",
-                ))
+            Action::Release(release) => {
+                let selector = self.selector(step, &release.which)?;
+                let any = match release.count {
+                    Some(count) => self.world().let_through(&selector, count),
+                    None => self.world().release(&selector),
+                };
+                Ok(Did::lift(any, "no such messages were held"))
             }
             other => Err(self.error_in(step, format!("`{}` is not a fault", other.name()))),
         }
@@ -173,6 +165,25 @@ impl Sim {
         self.world().partition(&groups, silent);
         let label: Vec<_> = groups.iter().map(list).collect();
         Ok(Did::Cause(label.join(" | "), Scope::Partition))
+    }
+
+    fn skew(
+        &self,
+        step: &Step,
+        listed: &[NodeRef],
+        by: Option<Offset>,
+        rate: Option<ClockRate>,
+    ) -> Result<Did, Error> {
+        let nodes = self.change_each(step, listed, |world, id| {
+            world.set_clock(id, by.map(|by| by.nanos), rate.unwrap_or_default())
+        })?;
+        let mut words = vec![list(&nodes)];
+        words.extend(by.map(|by| format!("by {by}")));
+        words.extend(rate.map(|rate| format!("at rate {rate}")));
+        Ok(match nodes.is_empty() {
+            true => Did::Lift,
+            false => Did::Cause(words.join(" "), Scope::Skew(nodes)),
+        })
     }
 
     fn disk(&self, step: &Step, disk: &Disk) -> Result<Did, Error> {

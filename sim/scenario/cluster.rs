@@ -48,6 +48,8 @@ table! {
         disk_latency: Option<Latency>,
         /// How old unsynced writes get before they reach the disk.
         sync_every: Time = Time::seconds(30),
+        /// How many transfers a node has at once, those that it sends and receives together.
+        transfer_limit: u16 = 2,
         /// Named groups of nodes.
         zones: BTreeMap<String, Vec<NodeId>>,
     }
@@ -70,6 +72,7 @@ impl Cluster {
             retry_put_coordinator_failure: self.retry_put_coordinator_failure,
             mbox_check: self.mbox_check,
             sync_every: self.sync_every.nanos(),
+            transfer_limit: self.transfer_limit.into(),
             bugs: self.bugs.clone(),
         }
     }

@@ -68,3 +68,14 @@ table! {
         chance: Fraction = Fraction(1.0),
     }
 }
+
+table! {
+    /// Ends holds and drops, and delivers what was held.
+    pub struct Release {
+        /// Which messages.
+        #[schemars(flatten)]
+        which as "*": Messages,
+        /// Delivers only this many of those that are held, oldest first, and ends nothing.
+        count: Option<u64>,
+    }
+}

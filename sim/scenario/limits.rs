@@ -20,6 +20,8 @@ pub const KEYS: u64 = 50_000_000;
 pub const VARIANTS: usize = 100;
 /// Any one duration, and a run's simulated time.
 pub const SIMULATED_TIME: Duration = ringsim_store::props::scalar::MAX_DURATION;
+/// A drifting clock's rate. The fastest still reads the longest run in 63 bits.
+pub const CLOCK_RATE: RangeInclusive<f64> = 0.001..=20.0;
 /// Bytes of one key or value.
 pub const VALUE_BYTES: usize = 8 << 20;
 /// Bytes of a scenario, profile or script file.

@@ -102,6 +102,69 @@ scalar!(TimeRange, "a duration such as \"30s\", or a range such as \"1s..5s\"", 
     "type": "string", "examples": ["30s", "1ms..5ms"]
 });
 
+/// How many seconds a clock counts in each true one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClockRate {
+    billionths: u64,
+}
+
+impl ClockRate {
+    /// That of a clock which keeps time.
+    pub const TRUE: Self = Self {
+        billionths: 1_000_000_000,
+    };
+
+    /// The nanoseconds that the clock counts in a true `span`.
+    #[inline]
+    pub(crate) fn ticks_in(self, span: u64) -> u64 {
+        if self == Self::TRUE {
+            return span;
+        }
+        let ticks = u128::from(span) * u128::from(self.billionths);
+        (ticks / u128::from(Self::TRUE.billionths)).min(u64::MAX.into()) as u64
+    }
+
+    /// The shortest true span in which it counts `ticks`.
+    #[inline]
+    pub(crate) fn time_for(self, ticks: u64) -> u64 {
+        if self == Self::TRUE {
+            return ticks;
+        }
+        let span = u128::from(ticks) * u128::from(Self::TRUE.billionths);
+        (span.div_ceil(self.billionths.into())).min(u64::MAX.into()) as u64
+    }
+}
+
+impl Default for ClockRate {
+    fn default() -> Self {
+        Self::TRUE
+    }
+}
+
+impl FromStr for ClockRate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (slowest, fastest) = super::limits::CLOCK_RATE.into_inner();
+        match text.trim().parse::<f64>() {
+            Ok(rate) if (slowest..=fastest).contains(&rate) => Ok(Self {
+                billionths: (rate * Self::TRUE.billionths as f64).round() as u64,
+            }),
+            _ => Err(format!(
+                "`{text}` is not a clock's rate: write {slowest} to {fastest}, where 1 keeps time"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for ClockRate {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        (self.billionths as f64 / Self::TRUE.billionths as f64).fmt(f)
+    }
+}
+
+scalar!(ClockRate, "a number, where 1 keeps time", {"type": "number", "minimum": 0.001, "maximum": 20});
+
 /// A signed duration: `"-30s"`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Offset {

@@ -206,7 +206,7 @@ impl World {
         let pair = u64::from(of.0) << 16 | u64::from(by.0);
         let silences = self.link(of, by).silences;
         let draw = self.cause.named("detect").with(pair).with(silences.into());
-        let at = self.now + draw_from(self.detect_after, draw);
+        let at = self.time_after(by, draw_from(self.detect_after, draw));
         let link = self.link_mut(of, by);
         (link.noticed_at, link.silences) = (Some(at), silences + 1);
         self.queue.push_timer(at, Event::Notice { of, by });

@@ -6,7 +6,7 @@ use ringsim_store::{Cause, Request};
 
 use super::{DiskFault, Packet, Quality, Selector, State, World};
 use crate::history::{FaultId, FaultPeriod};
-use crate::scenario::Place;
+use crate::scenario::{ClockRate, Place};
 use crate::trace::What;
 
 /// What a fault applies to. It has been lifted once none of that is faulty.
@@ -142,7 +142,7 @@ impl World {
         self.heal(&all, &all, false);
         for node in all.iter() {
             self.set_disk(node, None, DiskFault::default());
-            self.set_skew(node, 0);
+            self.set_clock(node, Some(0), ClockRate::TRUE);
             self.resume(node, false);
             self.start(node, false);
         }
@@ -219,7 +219,7 @@ impl World {
             Scope::Degraded(from, to) => links(from, to).any(|link| link.degraded.is_some()),
             Scope::Down(nodes) => machines(nodes).any(|m| m.state != State::Running),
             Scope::Disk(nodes) => machines(nodes).any(|m| m.hardware.has_fault()),
-            Scope::Skew(nodes) => machines(nodes).any(|m| m.skew != 0),
+            Scope::Skew(nodes) => machines(nodes).any(|m| m.clock.is_wrong(self.now)),
             Scope::Filter(id) => self.filters.iter().any(|filter| filter.id == *id),
             Scope::Instant => false,
         }

@@ -31,6 +31,11 @@ impl Selector {
         of_kind && among(&self.from, from) && among(&self.to, to)
     }
 
+    fn selects(&self, it: &Passage) -> bool {
+        self.matches(it.from, it.to, it.kind)
+            && self.partition.is_none_or(|p| Some(p) == it.partition)
+    }
+
     fn overlaps(&self, other: &Selector) -> bool {
         let meet = |a: &NodeSet, b: &NodeSet| {
             a.is_empty() || b.is_empty() || !a.intersection(b).is_empty()
@@ -57,6 +62,16 @@ impl Selector {
     }
 }
 
+/// One message's arrival, as far as filters tell it from others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Passage {
+    from: NodeId,
+    to: NodeId,
+    kind: MessageKind,
+    partition: Option<Partition>,
+    strand: Strand,
+}
+
 /// A hold or a drop.
 #[derive(Debug)]
 pub struct Filter {
@@ -68,7 +83,7 @@ pub struct Filter {
     chance: Option<f64>,
     /// How many more messages it takes.
     left: u64,
-    held: Vec<Event>,
+    held: Vec<(Passage, Event)>,
 }
 
 impl Filter {
@@ -118,7 +133,7 @@ impl World {
                 any = true;
                 filter.released.push(selector.clone());
                 // Whatever is still to be held is caught again.
-                for event in filter.held.drain(..) {
+                for (_, event) in filter.held.drain(..) {
                     self.queue.push_message(self.now, event);
                 }
             }
@@ -126,6 +141,19 @@ impl World {
         self.filters.retain(|f| !selector.covers(&f.selector));
         self.review_faults();
         any
+    }
+
+    /// Delivers the first `count` of the selected messages that are held, and leaves the holds in
+    /// force. Returns whether there were any.
+    pub fn let_through(&mut self, selector: &Selector, count: u64) -> bool {
+        let before = self.passes.len();
+        let held = (self.filters.iter_mut())
+            .flat_map(|filter| filter.held.extract_if(.., |it| selector.selects(&it.0)));
+        for (passage, event) in held.take(count as usize) {
+            self.passes.push(passage);
+            self.queue.push_message(self.now, event);
+        }
+        self.passes.len() > before
     }
 
     /// The hold or drop that the announcements from one node to another would meet.
@@ -154,10 +182,18 @@ impl World {
             Event::Deliver(packet) => packet.message.partition(),
             _ => None,
         };
-        let selects = |selector: &Selector| {
-            selector.matches(from, to, kind)
-                && selector.partition.is_none_or(|p| Some(p) == partition)
+        let passage = Passage {
+            from,
+            to,
+            kind,
+            partition,
+            strand,
         };
+        if let Some(at) = self.passes.iter().position(|it| *it == passage) {
+            self.passes.swap_remove(at);
+            return Some(event);
+        }
+        let selects = |selector: &Selector| selector.selects(&passage);
         let mut filters = self.filters.iter();
         let Some(at) = filters.position(|filter| filter.takes(selects, draw)) else {
             return Some(event);
@@ -172,7 +208,7 @@ impl World {
         });
         let filter = &mut self.filters[at];
         if filter.chance.is_none() {
-            filter.held.push(event);
+            filter.held.push((passage, event));
             return None;
         }
         filter.left -= 1;

@@ -8,6 +8,7 @@ use ringsim_store::time::Nanos;
 use ringsim_store::{Io, Node};
 
 use super::World;
+use super::clock::Clock;
 use super::connections::Link;
 use super::hardware::{DiskFault, Hardware};
 use super::queue::Event;
@@ -42,7 +43,7 @@ pub(super) struct Machine {
     pub state: State,
     /// Counts the ends of its process.
     boot: u32,
-    pub skew: i64,
+    pub clock: Clock,
     /// What has reached it while paused.
     pub inbox: Vec<Event>,
     pub hardware: Hardware,
@@ -106,7 +107,7 @@ impl World {
                 ),
                 state: State::Absent,
                 boot: 0,
-                skew: 0,
+                clock: Clock::default(),
                 inbox: Vec::new(),
                 hardware: Hardware::new(self.disk_latency.clone()),
             });
@@ -257,13 +258,9 @@ impl World {
         self.review_faults();
     }
 
-    /// Sets how far a node's calendar clock is ahead. Its timers are not affected.
-    pub fn set_skew(&mut self, id: NodeId, skew: i64) {
-        self.machines[id.index()].skew = skew;
-        self.review_faults();
-    }
-
+    /// `at` is a reading of the node's own clock.
     pub(super) fn set_timer(&mut self, node: NodeId, at: Nanos, strand: Strand, timer: Timer) {
+        let at = self.time_of(node, at, &timer);
         if matches!(timer, Timer::Worked(_)) {
             self.touch_disk(node);
         }

@@ -3,6 +3,7 @@
 //! A [`World`] is a plain value. [`World::step`] moves it on, and nothing else does.
 
 mod clients;
+mod clock;
 mod conditions;
 mod connections;
 mod faults;
@@ -38,6 +39,7 @@ use crate::trace::Observer;
 use clients::Clients;
 use connections::Link;
 use faults::Faults;
+use filters::Passage;
 use machines::Machine;
 use queue::{Event, Packet, Queue};
 
@@ -73,6 +75,8 @@ pub struct World {
     /// Whether there is a rule, or a degraded link.
     has_exceptions: bool,
     filters: Vec<Filter>,
+    /// Held messages that have been let through singly, and have yet to arrive.
+    passes: Vec<Passage>,
     detect_after: TimeRange,
     disk_latency: Option<scenario::Latency>,
     clients: Clients,
@@ -106,6 +110,7 @@ impl World {
             rules: Vec::new(),
             has_exceptions: false,
             filters: Vec::new(),
+            passes: Vec::new(),
             detect_after: cluster.detect_after,
             disk_latency: cluster.disk_latency.clone(),
             clients: Clients::default(),
@@ -219,8 +224,9 @@ impl World {
     ) -> T {
         let machine = &mut self.machines[id.index()];
         let mut io = Io {
-            now: self.now,
-            skew: machine.skew,
+            now: machine.clock.read(self.now),
+            skew: machine.clock.skew,
+            true_time: self.now,
             strand,
             config: &self.config,
             hardware: &mut machine.hardware,

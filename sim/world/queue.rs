@@ -163,11 +163,15 @@ impl Queue {
 
     /// Makes every periodic timer later by `delay`.
     pub fn postpone_periodic(&mut self, delay: Nanos) {
+        self.move_timers(|at, event| if event.is_periodic() { at + delay } else { at });
+    }
+
+    /// Gives each timer the time that `to` makes of its present one.
+    pub fn move_timers(&mut self, to: impl Fn(Nanos, &Event) -> Nanos) {
         let mut timers = std::mem::take(&mut self.timers).into_vec();
         for Reverse(due) in &mut timers {
-            if self.events[due.slot()].is_periodic() {
-                due.0 += u128::from(delay) << 64;
-            }
+            let at = to(due.time(), &self.events[due.slot()]);
+            due.0 = u128::from(at) << 64 | u128::from(due.0 as u64);
         }
         self.timers = timers.into();
     }

@@ -104,7 +104,7 @@ fn own_version(write: &Write, props: &Props, cx: &mut Cx) -> Object {
     });
     let mut sibling = Sibling::new(write.change.content(), cx.clock(), cx.strand.op, cx.cause());
     sibling.dot = dot.filter(|_| props.dvv_enabled);
-    let (mut clock, skew) = (write.context.clone().unwrap_or_default(), cx.skew);
+    let (mut clock, skew) = (write.context.clone().unwrap_or_default(), cx.clock_error());
     cx.strand.after = cx.note(|| {
         let (key, sibling, context) = (write.key.clone(), sibling.clone(), clock.clone());
         Note::Stamped(Stamped {

@@ -14,8 +14,6 @@ use crate::vnode::Vnodes;
 
 /// How often a node looks for vnodes to hand off.
 pub(crate) const TICK: Nanos = 10 * SECOND;
-/// Those that a node sends and those that it receives count together.
-const CONCURRENT_TRANSFERS: usize = 2;
 const BATCH_TIMEOUT: Nanos = 120 * SECOND;
 
 /// A node's transfers, and what it remembers of the partitions that it is giving up.
@@ -76,8 +74,8 @@ impl Handoff {
         }
     }
 
-    fn is_full(&self) -> bool {
-        self.sending.len() + self.receiving.len() >= CONCURRENT_TRANSFERS
+    fn is_full(&self, cx: &Cx) -> bool {
+        self.sending.len() + self.receiving.len() >= cx.config.transfer_limit
     }
 
     /// Sets off the ownership transfers that are due, and those of fallbacks that are inactive.
@@ -89,7 +87,7 @@ impl Handoff {
         }
         let mut due = Vec::new();
         vnodes.each(|vnode| {
-            let (partition, stays) = (vnode.data.partition, vnode.activity.is_sending(cx.now));
+            let (partition, stays) = (vnode.data.partition, vnode.activity.is_sending(cx));
             let to = hinted_target(cx.view(), partition);
             if let Some(to) = to.filter(|_| vnode.is_inactive(cx.now)) {
                 due.push((partition, to, vnode.is_vacant(), stays));
@@ -108,7 +106,7 @@ impl Handoff {
     /// Begins to move a vnode to `to`, unless it is moving or this node has no transfer free.
     fn start(&mut self, partition: Partition, to: NodeId, vnodes: &mut Vnodes, cx: &mut Cx) {
         let vnode = vnodes.start(partition, cx);
-        if self.is_full() || self.sending.contains_key(&partition) {
+        if self.is_full(cx) || self.sending.contains_key(&partition) {
             return;
         }
         let keys = vnode.data.objects().map(|object| object.key().clone());
@@ -137,7 +135,7 @@ impl Handoff {
         match message.body {
             Body::Objects(_)
                 if batch.number == 0
-                    && self.is_full()
+                    && self.is_full(cx)
                     && !self.receiving.contains_key(&inbound) =>
             {
                 cx.send(from, batch.message(partition, Body::Full));

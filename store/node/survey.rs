@@ -37,8 +37,9 @@ impl Node {
 }
 
 /// Whether a change of membership is under way among the `running` nodes, and can go on. One
-/// that waits for a node which is down does not count.
-pub fn is_changing(running: &[&Node]) -> bool {
+/// that waits for a node which is down does not count, nor one that waits for transfers unless
+/// nodes `can_move` data.
+pub fn is_changing(running: &[&Node], can_move: bool) -> bool {
     let mut changed = running
         .iter()
         .filter(|node| node.membership().has_changed());
@@ -50,7 +51,7 @@ pub fn is_changing(running: &[&Node]) -> bool {
             cluster.claimant() == id && !cluster.joining().is_subset(node.sees_up());
         abandoned_join
             || gossip::can_exit(id, cluster, &node.disk.vnodes, &node.process.vnodes)
-            || handoff::due_transfers(node.view()).any(|transfer| transfer.from == id)
+            || can_move && handoff::due_transfers(node.view()).any(|transfer| transfer.from == id)
             || peers.any(|peer| !peer.membership().agrees_with(cluster))
     })
 }

@@ -58,12 +58,14 @@ fn input(node: &mut Node, input: impl FnOnce(&mut Node, &mut Io)) -> Vec<Message
         retry_put_coordinator_failure: true,
         mbox_check: true,
         sync_every: 0,
+        transfer_limit: 2,
         bugs: Vec::new(),
     };
     let mut effects = std::collections::VecDeque::new();
     let mut io = Io {
         now: 0,
         skew: 0,
+        true_time: 0,
         strand: Strand::new(Cause(1)),
         config: &config,
         functions: &mut NoFunctions,

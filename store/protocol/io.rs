@@ -13,10 +13,14 @@ use crate::time::{EPOCH, MICROSECOND, Micros, Nanos};
 
 /// The surroundings of one input to a node.
 pub struct Io<'a> {
-    /// The time since the run began. Timers count in it.
+    /// The node's monotonic clock, which read 0 when the run began. Timers count in it. It may run
+    /// fast or slow, so one node's readings mean nothing to another.
     pub now: Nanos,
-    /// How far the node's calendar clock is ahead, in nanoseconds.
+    /// How far the node's calendar is ahead of that clock, in nanoseconds.
     pub skew: i64,
+    /// The time since the run began. It is for the trace and for tidying up, since no real node
+    /// could read it.
+    pub true_time: Nanos,
     /// What this input is part of. Effects inherit it.
     pub strand: Strand,
     /// The cluster's settings.
@@ -36,7 +40,7 @@ pub struct Io<'a> {
 pub enum Effect {
     /// Sends a message to a node, which may be this one.
     Send(NodeId, Message),
-    /// Sets a timer for an instant.
+    /// Sets a timer for a reading of [`Io::now`].
     Timer(Nanos, Timer),
     /// Answers a client.
     Respond(Ticket, Response),
@@ -86,6 +90,11 @@ impl Io<'_> {
     #[inline]
     pub(crate) fn seconds(&self) -> u32 {
         (self.clock() / 1_000_000) as u32
+    }
+
+    /// How far this node's date is ahead of the true one, in nanoseconds.
+    pub(crate) fn clock_error(&self) -> i64 {
+        self.skew + self.now.wrapping_sub(self.true_time).cast_signed()
     }
 
     /// The key of the random draws for this input.

@@ -270,4 +270,10 @@ impl Timer {
     pub fn is_periodic(&self) -> bool {
         matches!(self, Timer::Tick | Timer::Announce | Timer::Exchange)
     }
+
+    /// Whether it stands for work of the machine's, which takes as long whatever its clock says.
+    #[inline]
+    pub fn is_work(&self) -> bool {
+        matches!(self, Timer::Worked(_) | Timer::Scan(_))
+    }
 }

@@ -14,6 +14,7 @@ pub struct Order {
     pub(crate) coordinator: NodeId,
     pub(crate) query: Arc<Query>,
     pub(crate) filter: KeyFilter,
+    /// The true time after which its coordinator no longer waits.
     pub(crate) deadline: Nanos,
 }
 

@@ -119,7 +119,7 @@ impl Scans {
                 coordinator: cx.id,
                 query: query.clone(),
                 filter: cover.filter,
-                deadline: cx.now + timeout,
+                deadline: cx.true_time + timeout,
             };
             let replica = Replica::primary(cover.partition, cover.node);
             cx.ask(replica, id, Task::Scan(Arc::new(order)));

@@ -10,7 +10,6 @@ use crate::protocol::scan::{Body, Message, Order, Part, Query, Reply};
 use crate::protocol::trace::{Note, Strand};
 use crate::protocol::{Cx, RequestId, Timer, Work, WorkClass};
 use crate::ring::NodeId;
-use crate::time::Nanos;
 
 /// How many folds a vnode runs at once. Others wait their turn.
 const WORKERS: usize = 5;
@@ -42,12 +41,14 @@ impl Activity {
         let reads = |fold: &Fold| fold.sent == 0 || cx.config.backend == Backend::Memory;
         self.folds
             .iter()
-            .any(|fold| reads(fold) && cx.now <= fold.order.deadline)
+            .any(|fold| reads(fold) && cx.true_time <= fold.order.deadline)
     }
 
     /// Whether a fold is still being sent.
-    pub fn is_sending(&self, now: Nanos) -> bool {
-        self.folds.iter().any(|fold| now <= fold.order.deadline)
+    pub fn is_sending(&self, cx: &Cx) -> bool {
+        self.folds
+            .iter()
+            .any(|fold| cx.true_time <= fold.order.deadline)
     }
 }
 
@@ -151,7 +152,7 @@ impl Vnode<'_> {
             ahead: VecDeque::new(),
         });
         // A fold whose stop was lost must not keep its worker from others for ever.
-        let (crowded, now) = (folds.len() > WORKERS, cx.now);
+        let (crowded, now) = (folds.len() > WORKERS, cx.true_time);
         self.release_folds(|fold| crowded && fold.order.deadline < now, cx);
     }
 }

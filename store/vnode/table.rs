@@ -153,7 +153,7 @@ impl Vnodes<'_> {
         self.stored.by_partition[usize::from(partition)] = None;
         let gone = self.running.by_partition[usize::from(partition)].take();
         let gone = gone.unwrap_or_default();
-        if gone.is_sending(cx.now) {
+        if gone.is_sending(cx) {
             // Their snapshots outlive it.
             self.start(partition, cx).activity.folds = gone.folds;
         }

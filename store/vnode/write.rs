@@ -62,7 +62,7 @@ impl Vnode<'_> {
                 sibling,
                 context: context.clone(),
                 dot: Some(dot),
-                skew: cx.skew,
+                skew: cx.clock_error(),
             };
             cx.strand.after = cx.note(|| Note::Stamped(stamped));
         }

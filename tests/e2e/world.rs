@@ -311,3 +311,70 @@ fn a_node_that_is_back_before_it_was_missed_frees_the_fold_workers_it_had() {
     );
     passes(&steps, "cluster.ring_size = 8\ndefaults.n_val = 1");
 }
+
+#[test]
+fn timers_run_at_the_rate_of_their_nodes_clock() {
+    let get = "get via = 1, params.timeout = '4s', expect.outcome = 'timeout'";
+    for (skew, seconds) in [("rate = 2", 2.0), ("rate = 0.25", 16.0), ("by = '1h'", 4.0)] {
+        let steps = format!(
+            "drop messages = 'get'\nskew node = 1, {skew}\n{get}\nskew node = 1, by = '0s'\n{get}"
+        );
+        let run = passes(&steps, "");
+        let took = [2, 4].map(|at| (run.steps[at].elapsed_ms / 1000.0).round());
+        assert_eq!(took, [seconds, 4.0], "{skew}");
+        assert!(run.history.faults[1].end < run.history.faults[0].end);
+    }
+    // A timer that is set already goes on at the new rate: 1 s, and then 3 s in 6.
+    let steps = format!(
+        "drop messages = 'get'\n{get}, background = 'read'\nwait for = '1s'\nskew node = 1, rate = 0.5\nwait until = 'read'"
+    );
+    assert_eq!(
+        (passes(&steps, "").steps[1].elapsed_ms / 1000.0).round(),
+        7.0
+    );
+}
+
+#[test]
+fn a_drifting_clock_moves_timestamps_and_not_disks() {
+    let steps = "skew node = 3, rate = 2
+        wait for = '1m'
+        put via = 3, value = 'early', params.w = 3
+        wait for = '30s'
+        put via = 4, value = 'late', params.w = 3
+        get expect.values = ['early']";
+    let took = passes(steps, "cluster.disk_latency = '100ms'").steps[2].elapsed_ms;
+    assert!((200.0..210.0).contains(&took), "{took}");
+}
+
+#[test]
+fn a_release_with_a_count_delivers_the_oldest_and_holds_the_rest() {
+    let [none, a, b] = ["[]", "['b']", "['c']"].map(|values| format!("peek expect.replicas = [[7, 3, 'primary', {values}], [8, 4, 'primary', ['d']], [9, 5, 'primary', ['d']]]"));
+    let steps = format!(
+        "hold messages = 'put', to = 3
+        put via = 4, value = 'a'
+        put via = 4, value = 'b'
+        put via = 4, value = 'c'
+        put via = 4, value = 'd'
+        {none}
+        release count = 2
+        {a}
+        release messages = 'put', count = 1
+        {b}"
+    );
+    passes(&steps, "gap = '10ms'");
+}
+
+#[test]
+fn the_transfer_limit_paces_handoff() {
+    let steps = "stop node = 3\nfill count = 200\nstart node = 3\nwait until = 'handoff'";
+    let waited = |limit| {
+        let tables = format!(
+            "cluster = {{ anti_entropy = false, disk_latency = '1s', transfer_limit = {limit} }}"
+        );
+        let run = passes(steps, &tables);
+        run.steps[3].elapsed_ms
+    };
+    let [none, one, many] = [0, 1, 16].map(waited);
+    assert!(none < 1000.0, "{none:?}");
+    assert!(one > 2.0 * many, "{one:?} {many:?}");
+}

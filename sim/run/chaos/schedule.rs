@@ -9,7 +9,7 @@ use ringsim_store::{Cause, MessageKind};
 use super::pace::{Pace, round};
 use crate::scenario::{
     Action, Disk, DropMessages, FaultKind, Fraction, Latency, Link, Messages, NodeRef, Offset,
-    Scenario, Step, Time, TimeRange, limits,
+    Release, Scenario, Step, Time, TimeRange, limits,
 };
 
 /// The most nodes that chaos adds to a cluster.
@@ -152,7 +152,8 @@ impl ChaosSchedule {
                 let size = one_of(&[1, 10, 60, 600], how) * SECOND.cast_signed();
                 let by = |nanos| Action::Skew {
                     node: node.clone(),
-                    by: Offset { nanos },
+                    by: Some(Offset { nanos }),
+                    rate: None,
                 };
                 let sign = one_of(&[-1, 1], how.named("sign"));
                 (by(sign * size), Some((Slot::Clock(id), by(0))))
@@ -352,6 +353,12 @@ fn filter(kind: FaultKind, id: NodeId, how: Cause) -> Drawn {
             chance: Fraction(one_of(&[0.2, 0.5, 1.0], how.named("chance"))),
         }),
     };
-    let lift = (Slot::Messages(message), Action::Release(all));
+    let lift = (
+        Slot::Messages(message),
+        Action::Release(Release {
+            which: all,
+            count: None,
+        }),
+    );
     (action, Some(lift))
 }

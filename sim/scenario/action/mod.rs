@@ -11,8 +11,8 @@ use serde_json::Value;
 use strum::IntoStaticStr;
 
 use super::{
-    Disk, DropMessages, During, Fill, IndexQuery, Link, Messages, NodeRef, Offset, Put, Search,
-    Step, Wait, WalkPhase, step, table::is_default,
+    ClockRate, Disk, DropMessages, During, Fill, IndexQuery, Link, Messages, NodeRef, Offset, Put,
+    Release, Search, Step, Wait, WalkPhase, step, table::is_default,
 };
 
 /// A step's `do`, with the keys that belong to it.
@@ -178,18 +178,22 @@ pub enum Action {
     Disk(Disk),
     /// Changes links.
     Link(Link),
-    /// Moves nodes' clocks.
+    /// Moves nodes' clocks, or makes them drift.
     Skew {
         /// One node or several.
         #[serde(alias = "nodes")]
         node: Vec<NodeRef>,
-        /// How far.
-        by: Offset,
+        /// How far from the true date. Without it, the date goes on from where it is.
+        #[serde(default, skip_serializing_if = "is_default")]
+        by: Option<Offset>,
+        /// How many seconds the clock and the node's timers count in each true one; by default 1.
+        #[serde(default, skip_serializing_if = "is_default")]
+        rate: Option<ClockRate>,
     },
     /// Holds messages back until they are released.
     Hold(Messages),
     /// Ends holds and drops, and delivers what was held.
-    Release(Messages),
+    Release(Release),
     /// Drops messages.
     Drop(DropMessages),
     /// Adds new nodes to the cluster.

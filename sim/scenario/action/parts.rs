@@ -1,7 +1,9 @@
 //! What actions have in common: a name, contexts, nested steps and nodes.
 
 use super::Action;
-use crate::scenario::{Disk, DropMessages, During, IndexQuery, Link, Messages, NodeRef, Put, Step};
+use crate::scenario::{
+    Disk, DropMessages, During, IndexQuery, Link, Messages, NodeRef, Put, Release, Step,
+};
 
 impl Action {
     /// The value of `do`.
@@ -107,7 +109,10 @@ impl Action {
             Self::Cut { from, to, .. }
             | Self::Heal { from, to, .. }
             | Self::Hold(Messages { from, to, .. })
-            | Self::Release(Messages { from, to, .. })
+            | Self::Release(Release {
+                which: Messages { from, to, .. },
+                ..
+            })
             | Self::Drop(DropMessages {
                 which: Messages { from, to, .. },
                 ..

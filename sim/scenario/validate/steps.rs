@@ -263,6 +263,16 @@ fn own_keys(action: &Action) -> Checked {
         Action::Search(search) if search.query.is_empty() => needs("query", "\"name_s:Ann\""),
         Action::Walk { links } if links.is_empty() => needs("links", "[[\"_\", \"friend\", true]]"),
         Action::Partition { groups, .. } => partition(groups),
+        Action::Skew {
+            by: None,
+            rate: None,
+            ..
+        } => needs("by", "\"-30s\", or rate = 1.1"),
+        Action::Release(release) => require(
+            release.count != Some(0),
+            "count",
+            "a count of 0 would deliver nothing",
+        ),
         Action::Link(link) => require(
             link.node.is_empty() || link.from.is_empty() && link.to.is_empty(),
             "node",
