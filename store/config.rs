@@ -88,6 +88,10 @@ pub struct Config {
     pub read_repair: bool,
     /// A vnode refuses a put that would leave more siblings than this.
     pub max_siblings: usize,
+    /// A vnode refuses a put that would leave more bytes than this.
+    pub max_object_size: usize,
+    /// How long a backend keeps a copy after it was last written there.
+    pub expiry: Option<Nanos>,
     /// Whether a forwarded put that is not acknowledged is sent to another coordinator.
     pub retry_put_coordinator_failure: bool,
     /// Whether a put is forwarded to the first replica to answer a poll, or to a random one.

@@ -19,7 +19,10 @@ fn same(a: &[ValueId], b: &[ValueId]) -> bool {
 pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tally) {
     let is_stored = |&op: &OpId| history[op].is_ok() || history.endings.is_kept(op);
     tally.apply(ops.iter().any(is_stored));
-    let mut replicas = history.final_replicas(key);
+    // Each copy expires in its own time.
+    let is_expiring = (history.endings.expiries(ops)).any(|it| history.endings.is_kept(it.0));
+    let counts = |(_, values): &(u16, &[ValueId])| !is_expiring || *values != [ValueId::ABSENT];
+    let mut replicas = history.final_replicas(key).filter(counts);
     let Some((node, values)) = replicas.next() else {
         return;
     };

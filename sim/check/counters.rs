@@ -70,9 +70,10 @@ pub(super) fn check(history: &History, key: KeyId, ops: &[OpId], tally: &mut Tal
         return;
     }
     let increments = || of(Kind::Increment).filter_map(|(_, op)| Some((op, history.number(op)?)));
-    // A delete may take any increment with it, unless the delete is the older.
+    // A delete may take any increment with it, unless the delete is the older. So may expiry.
     let deletes = of(Kind::Delete).map(|(_, op)| op.acknowledged());
-    let last_delete = deletes.max().unwrap_or(0);
+    let expiries = history.endings.expiries(ops).map(|it| it.1);
+    let last_delete = deletes.chain(expiries).max().unwrap_or(0);
     let lasting = increments().filter(|(op, _)| op.invoked > last_delete);
     let bounds = Bounds::new(
         increments().map(|(op, by)| (op.invoked, by)),

@@ -48,6 +48,8 @@ pub(super) struct KeyLog<'h> {
     pub accesses: Vec<Access>,
     /// The first read with siblings.
     pub read_with_siblings: Option<OpId>,
+    /// The not-founds that expiry left, in order. Each is as old as the newest write expired so far.
+    expired: Vec<Write>,
     numbering: Numbering,
     /// Positions in `writes`, by value.
     by_value: Groups<u32>,
@@ -66,6 +68,7 @@ impl<'h> KeyLog<'h> {
             failed: Vec::new(),
             accesses: Vec::new(),
             read_with_siblings: None,
+            expired: Vec::new(),
             numbering: Numbering::new(history.value_count()),
             by_value: Groups::default(),
             newest: Vec::new(),
@@ -112,6 +115,36 @@ impl<'h> KeyLog<'h> {
                 *newest = at as u32;
             }
             self.writes[at].newest_alike = *newest;
+        }
+        self.add_expiries(ops);
+    }
+
+    /// Once a copy of a value has expired, the key may go from that value to not-found at any time.
+    fn add_expiries(&mut self, ops: &[OpId]) {
+        let history = self.history;
+        self.expired.clear();
+        let mut expiries = Vec::from_iter(history.endings.expiries(ops));
+        expiries.sort_unstable_by_key(|&(op, after)| (after, op));
+        for &(op, invoked) in &expiries {
+            let done = (self.expired.last())
+                .map_or(0, |it| it.done)
+                .max(self.done(op));
+            self.expired.push(Write {
+                invoked,
+                done,
+                ..Write::default()
+            });
+            let value = self.numbering.find(history[op].value.0);
+            self.accesses
+                .extend(value.filter(|&it| it != 0).map(|value| Access {
+                    op: op.0,
+                    invoked,
+                    completed: NEVER,
+                    effect: Effect::Swap(value, 0),
+                }));
+        }
+        if !expiries.is_empty() {
+            self.accesses.sort_by_key(|it| it.invoked);
         }
     }
 
@@ -216,6 +249,8 @@ impl<'h> KeyLog<'h> {
                 newest = write;
             }
         }
-        Some(newest)
+        let expired = self.expired[..self.expired.partition_point(|it| it.invoked < by)].last();
+        let expired = expired.filter(|it| it.done > newest.done && values == [ValueId::ABSENT]);
+        Some(expired.unwrap_or(newest))
     }
 }

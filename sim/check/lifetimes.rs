@@ -13,9 +13,9 @@ use crate::history::{BucketId, Context, History, KeyId, Kind, OpId, Outcome, Val
 /// One state that a key may have been in.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Version {
-    /// The write; `None` for the initial state.
+    /// The write; `None` for the initial state, and for what expiry leaves.
     pub op: Option<OpId>,
-    /// False for a delete and for the initial state.
+    /// False for those, and for a delete.
     pub exists: bool,
     /// The first instant at which it could be there.
     pub from: u32,
@@ -121,7 +121,27 @@ impl<'h> Lifetimes<'h> {
         if versions.len() > 2 && history[history[key].bucket].ever_allow_mult {
             extend_siblings(history, &mut versions[1..]);
         }
+        if history.endings.expiries(ops).next().is_some() {
+            self.add_expiries(start);
+        }
         start as u32..self.versions.len() as u32
+    }
+
+    /// From when a copy of a version has expired, the key may be absent in its place.
+    fn add_expiries(&mut self, start: usize) {
+        let gaps = self.versions[start..].iter().filter_map(|version| {
+            let from = self.history.endings.expiry(version.op?)?;
+            (from < version.latest_until).then_some(Version {
+                op: None,
+                exists: false,
+                from,
+                sibling_until: version.latest_until,
+                ..*version
+            })
+        });
+        let gaps = Vec::from_iter(gaps);
+        self.versions.extend(gaps);
+        self.versions[start..].sort_by_key(|version| version.from);
     }
 }
 

@@ -43,6 +43,10 @@ pub enum Mechanism {
     ConditionsRaced,
     /// A copy outlived the tombstones that would have superseded it.
     ReapedTooSoon,
+    /// A backend dropped a copy that had not been written for as long as `expiry`.
+    Expired,
+    /// A key of a write-once bucket had two values, and no clock to choose between them.
+    WrittenTwice,
     /// A restored backup was merged with what the cluster held.
     RestoreMerged,
     /// A tombstone was never reaped.

@@ -153,6 +153,8 @@ impl<'a> Case<'a> {
             Why::Replicated => format!("got {given} by the restore of a backup{result}"),
             Why::Repaired => format!("got {given} by read repair after {work}{result}"),
             Why::Received => format!("got {given} by handoff{result}"),
+            Why::Refilled => format!("got {given} from a neighbour, by `repair`{result}"),
+            Why::Expired => format!("let {old} expire"),
             Why::HandedOff => format!("handed {old} off"),
             Why::Reaped => "reaped the tombstone".to_owned(),
             Why::Wiped => format!("lost {old} to a wiped or lost disk"),

@@ -112,9 +112,15 @@ impl History {
                 name: name.into(),
                 always_allow_mult: allow_mult,
                 ever_allow_mult: allow_mult,
+                keeps_indexes: true,
             }),
         }
         BucketId(id)
+    }
+
+    /// Notes that a bucket's puts do not go into secondary indexes.
+    pub(crate) fn leave_unindexed(&mut self, bucket: BucketId) {
+        self.buckets[bucket.index()].keeps_indexes = false;
     }
 
     /// Names a key. [`Data::Register`] never changes what an existing key is known to hold.

@@ -44,6 +44,8 @@ pub struct Bucket {
     pub always_allow_mult: bool,
     /// Whether `allow_mult` was on at any time.
     pub ever_allow_mult: bool,
+    /// Whether its puts go into secondary indexes. Those to a write-once bucket do not.
+    pub keeps_indexes: bool,
 }
 
 impl Bucket {

@@ -52,6 +52,10 @@ pub struct Endings {
     later: Map<OpId, SmallVec<[Ending; 2]>>,
     /// By operation, once the final state has been looked at: whether a read of that finds it.
     kept: Option<Vec<bool>>,
+    /// For each write of which a copy expired: when the first did.
+    expired_at: Map<OpId, u64>,
+    /// The same, as the number of the history's events that came before that.
+    expired_after: Map<OpId, u32>,
     /// The updates of data types, in the order in which they were applied.
     pub(crate) applied: Vec<Applied>,
     /// Writes, each with a delete that came without a context and found it.
@@ -76,6 +80,29 @@ impl Endings {
                 later.push(ending);
             }
         }
+        if let Ending::Removed {
+            why: Why::Expired, ..
+        } = ending
+        {
+            self.expired_at.entry(write).or_insert(now);
+        }
+    }
+
+    /// The last event of the history before a copy of `write` first expired, if one did.
+    #[inline]
+    pub(crate) fn expiry(&self, write: OpId) -> Option<u32> {
+        self.expired_after.get(&write).copied()
+    }
+
+    /// Those of `ops` that have an [expiry](Self::expiry), each with it.
+    #[inline]
+    pub(crate) fn expiries<'a>(&'a self, ops: &'a [OpId]) -> impl Iterator<Item = (OpId, u32)> {
+        let ops = if self.expired_after.is_empty() {
+            &[]
+        } else {
+            ops
+        };
+        ops.iter().filter_map(|&op| Some((op, self.expiry(op)?)))
     }
 
     /// Enters which writes the final state has.
@@ -156,6 +183,25 @@ impl Sightings {
 }
 
 impl History {
+    /// Enters how the copies of writes have ended, once the operations have been entered.
+    pub(crate) fn set_endings(&mut self, mut endings: Endings) {
+        if !endings.expired_at.is_empty() {
+            let begun = self.ops.iter().map(|op| (op.start, op.invoked));
+            let ended = self
+                .ops
+                .iter()
+                .filter(|op| op.has_ended())
+                .map(|op| (op.end, op.completed));
+            let mut events = Vec::from_iter(begun.chain(ended));
+            events.sort_unstable();
+            let before = |time| events[..events.partition_point(|it| it.0 < time)].last();
+            let placed = (endings.expired_at.iter())
+                .map(|(&op, &time)| (op, before(time).map_or(0, |it| it.1)));
+            endings.expired_after = placed.collect();
+        }
+        self.endings = endings;
+    }
+
     /// Brings the records of `ops` into the processor's cache. Those of one key lie far apart, and
     /// a loop with no branch fetches many at once, where a check would wait for each in turn.
     pub(crate) fn prefetch(&self, ops: &[OpId]) {

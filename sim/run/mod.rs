@@ -14,6 +14,7 @@ mod membership;
 mod nodes;
 mod outcome;
 mod recorder;
+mod repair;
 mod requests;
 mod scan;
 mod search;

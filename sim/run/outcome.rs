@@ -159,7 +159,7 @@ impl Sim {
         let (mut world, mut recorder) = (self.world(), self.recorder().clone());
         let settled =
             world.faults_in_force().is_empty() && world.is_quiet() && world.has_detected();
-        recorder.history.endings = world.endings().clone();
+        recorder.history.set_endings(world.endings().clone());
         if settled {
             recorder.record_final_state(&mut world);
         }
@@ -172,7 +172,9 @@ impl Sim {
     pub fn finish(&self) -> Run {
         let mut world = self.world();
         let mut recorder = std::mem::take(&mut *self.recorder());
-        recorder.history.endings = std::mem::take(world.endings());
+        recorder
+            .history
+            .set_endings(std::mem::take(world.endings()));
         recorder.record_final_state(&mut world);
         let mut history = recorder.history;
         history.totals.messages = world.messages();

@@ -62,7 +62,14 @@ impl Recorder {
         let bucket_type = bucket.bucket_type().map_or(&b"default"[..], |name| name);
         let props = catalog.props_of(bucket);
         self.has_hooks |= !props.precommit.is_empty();
-        let id = (self.history).bucket(bucket_type, bucket.name(), props.allow_mult);
+        let id = (self.history).bucket(
+            bucket_type,
+            bucket.name(),
+            props.allow_mult && !props.write_once,
+        );
+        if props.write_once {
+            self.history.leave_unindexed(id);
+        }
         self.buckets.insert(bucket.clone(), id);
         id
     }
@@ -85,7 +92,7 @@ impl Recorder {
             Some(Kind::Counter) => Data::Counter,
             Some(_) => Data::Collection,
             // A pre-commit hook may store something other than what was written.
-            None if props.precommit.is_empty() => Data::Register,
+            None if props.precommit.is_empty() || props.write_once => Data::Register,
             None => Data::Other,
         };
         let bucket = self.bucket(key.bucket(), catalog);

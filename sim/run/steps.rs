@@ -233,6 +233,9 @@ impl Sim {
             | Action::Replace { .. }
             | Action::ForceRemove { .. }
             | Action::Down { .. } => return self.membership_step(step, cause).await,
+            Action::Repair { node, partition } => {
+                return self.repair(step, node, *partition, cause);
+            }
             Action::Backup => return self.backup(step),
             Action::Restore => return self.restore(step, cause).await,
             Action::Peek => return self.peek(step),

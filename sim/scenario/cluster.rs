@@ -9,7 +9,7 @@ use ringsim_store::{
 };
 
 use super::{
-    Latency, Time, TimeRange,
+    Latency, Size, Time, TimeRange,
     table::{scalar, table},
 };
 
@@ -40,6 +40,10 @@ table! {
         not_in_coverage: Vec<NodeId>,
         /// A put that would make more siblings than this fails.
         max_siblings: u32 = 100,
+        /// A put that would make a larger object than this fails.
+        max_object_size: Size = Size(50 << 20),
+        /// How long a backend keeps a copy after it was last written there.
+        expiry: Option<Time>,
         /// Whether a forwarded put is sent to another coordinator when the first is silent.
         retry_put_coordinator_failure: bool = true,
         /// Whether a put polls the replicas for load before it is forwarded.
@@ -69,6 +73,8 @@ impl Cluster {
             anti_entropy: self.anti_entropy,
             read_repair: self.read_repair,
             max_siblings: self.max_siblings as usize,
+            max_object_size: usize::try_from(self.max_object_size.0).unwrap_or(usize::MAX),
+            expiry: self.expiry.map(|it| it.nanos()),
             retry_put_coordinator_failure: self.retry_put_coordinator_failure,
             mbox_check: self.mbox_check,
             sync_every: self.sync_every.nanos(),

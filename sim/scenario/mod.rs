@@ -65,7 +65,7 @@ pub use step::Step;
 use table::table;
 pub use time::{ClockRate, Delay, Offset, Time, TimeRange};
 pub(crate) use transcribe::timing_of;
-pub use value::{Blob, Fraction};
+pub use value::{Blob, Fraction, Size};
 pub use wait::{Until, Wait};
 pub use workload::{Arrivals, Chaos, FaultKind, Routing, Workload, WorkloadKind};
 

@@ -1,4 +1,4 @@
-//! Keys, values and probabilities.
+//! Keys, values, sizes and probabilities.
 
 use std::{fmt, ops::Deref, str::FromStr};
 
@@ -108,4 +108,35 @@ impl FromStr for Fraction {
 scalar!(Fraction, "a number from 0 to 1", {"anyOf": [
     {"type": "number", "minimum": 0, "maximum": 1},
     {"type": "string", "pattern": "%$"}
+]});
+
+/// A number of bytes. As in `riak.conf`, `"1KB"` is 1,024.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display)]
+pub struct Size(pub u64);
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_lowercase();
+        let number = lower.trim_end_matches(char::is_alphabetic);
+        let shift = match &lower[number.len()..] {
+            "" | "b" => Some(0),
+            "kb" | "kib" => Some(10),
+            "mb" | "mib" => Some(20),
+            "gb" | "gib" => Some(30),
+            _ => None,
+        };
+        let size = shift.zip(number.trim().parse::<f64>().ok());
+        let size = size.map(|(shift, number)| number * f64::from(1u32 << shift));
+        let size = size.filter(|size| (0.0..=u64::MAX as f64).contains(size));
+        size.map(|size| Self(size as u64)).ok_or_else(|| {
+            format!("`{text}` is not a size: write bytes, or a number with KB, MB or GB")
+        })
+    }
+}
+
+scalar!(Size, "bytes, or a size such as \"50MB\"", {"anyOf": [
+    {"type": "integer", "minimum": 0},
+    {"type": "string", "examples": ["50MB"]}
 ]});

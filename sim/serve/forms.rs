@@ -133,15 +133,15 @@ fn shown(props: &Props, bucket_type: &[u8]) -> Value {
         "chash_keyfun": {"mod": "riak_core_util", "fun": "chash_std_keyfun"},
         "linkfun": {"mod": "riak_kv_wm_link_walker", "fun": "mapreduce_linkfun"},
     });
-    if bucket_type == b"default" {
-        json["write_once"] = false.into();
-    } else {
+    let is_typed = bucket_type != b"default";
+    if is_typed {
         json["active"] = true.into();
         json["claimant"] = node_name(NodeId(1)).into();
     }
     for (name, value) in json!(props).as_object().into_iter().flatten() {
         // Riak has no such property, so it shows only where a scenario has turned it off.
-        if name != "sloppy_quorum" || !props.sloppy_quorum {
+        let is_unset = name == "write_once" && is_typed && !props.write_once;
+        if !is_unset && (name != "sloppy_quorum" || !props.sloppy_quorum) {
             json[name] = value.clone();
         }
     }

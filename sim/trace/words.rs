@@ -106,6 +106,8 @@ fn stored(change: &Stored) -> String {
         Why::Replicated => "merges a write to",
         Why::Repaired => "merges a read repair of",
         Why::Received => "merges a handoff of",
+        Why::Refilled => "merges a neighbour's copy of",
+        Why::Expired => "lets expire",
         Why::HandedOff => "has handed off",
         Why::Reaped => "reaps",
         Why::Wiped => "is wiped of",
@@ -147,6 +149,8 @@ pub(crate) fn rule(rule: Rule) -> &'static str {
         Rule::Dot => "the other version's clock covers its dot",
         Rule::Timestamp => "the later timestamp wins, without allow_mult",
         Rule::EqualClock => "the first of two equal clocks answers a read",
+        Rule::Overwrite => "a put to a write-once bucket overwrites whatever is there",
+        Rule::Hash => "the lower hash wins in a write-once bucket, whichever is newer",
         Rule::Arrival => "the later arrival wins, with last_write_wins",
     }
 }

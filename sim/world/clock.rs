@@ -1,6 +1,8 @@
 //! Each machine's own clock, which may be set wrong and may run at the wrong rate.
 
+use ringsim_store::Node;
 use ringsim_store::protocol::Timer;
+use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
 
@@ -59,6 +61,9 @@ impl World {
             });
         }
         let is_wrong = clock.is_wrong(now);
+        if self.state(id).is_alive() {
+            self.with_node(id, Strand::new(self.cause), Node::check_date);
+        }
         self.review_faults();
         is_wrong
     }

@@ -45,11 +45,12 @@ impl World {
         })
     }
 
-    /// Whether no running node holds data for an owner that it sees as up, or is about to.
+    /// Whether no running node holds data for an owner that it sees as up, or is about to, and no
+    /// repair can go on.
     pub fn has_handed_off(&self) -> bool {
         let mut packets = self.queue.packets();
         let can_move = self.config.transfer_limit > 0;
-        !(can_move && self.running_nodes().any(Node::owes_handoff))
+        !(can_move && self.running_nodes().any(Node::has_transfers_due))
             && !is_changing(&Vec::from_iter(self.running_nodes()), can_move)
             && !self.is_spreading()
             && !self.awaits_announcement()

@@ -1,7 +1,7 @@
 //! Keeping the trace: what becomes of each write, always, and every event for whoever watches.
 
 use ringsim_store::protocol::Timer;
-use ringsim_store::protocol::trace::{End, Note, Strand};
+use ringsim_store::protocol::trace::{End, Note, Strand, Why};
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
 use ringsim_store::{Error, EventId};
@@ -91,8 +91,9 @@ impl World {
     fn show_notes(&mut self, node: NodeId) {
         for (id, strand, note) in std::mem::take(&mut self.trace.notes) {
             let fault = match &note {
-                Note::Stamped(it) if it.skew != 0 => {
-                    self.fault_where(|scope| matches!(scope, Scope::Skew(on) if on.contains(node)))
+                Note::Stamped(it) if it.skew != 0 => self.wrong_clock(node),
+                Note::Stored(it) if it.why == Why::Expired => {
+                    self.wrong_clock(node).or(self.faults.being_caused)
                 }
                 Note::PassedOver(peer) => self.fault_between(*peer, node),
                 Note::Refused(partition, Error::DiskFailed) => {
@@ -157,6 +158,11 @@ impl World {
                 (What::Slowed(partition, at), Some(fault))
             });
         }
+    }
+
+    /// The fault for which the clock of `node` is wrong.
+    fn wrong_clock(&self, node: NodeId) -> Option<FaultId> {
+        self.fault_where(|scope| matches!(scope, Scope::Skew(on) if on.contains(node)))
     }
 
     /// The fault for which `by` sees `of` as down.

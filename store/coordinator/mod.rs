@@ -3,6 +3,7 @@
 mod forward;
 mod get;
 mod hooks;
+mod once;
 mod put;
 mod quorum;
 mod versions;

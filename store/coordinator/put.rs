@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::quorum::{self, Demand, unsatisfied};
 use super::versions::Versions;
-use super::{Coordinator, Machine, Step, Waiter, hooks, timeout};
+use super::{Coordinator, Machine, Step, Waiter, hooks, once, timeout};
 use crate::config;
 use crate::object::{Clock, Dot, Object, Sibling, VnodeId};
 use crate::props::{Props, SyncOnWrite};
@@ -38,6 +38,7 @@ pub(super) struct Put {
     bodies: Versions,
     /// Whether the bucket has post-commit hooks.
     postcommit: bool,
+    write_once: bool,
 }
 
 impl Coordinator {
@@ -59,6 +60,7 @@ impl Coordinator {
             Err(error) => return self.reply(caller, Response::Refused(error), cx),
         };
         if !props.precommit.is_empty()
+            && !props.write_once
             && let Err(rejection) = hooks::precommit(&props.precommit, &mut write, cx)
         {
             let refusal = Response::Refused(Error::Precommit(rejection.into()));
@@ -75,7 +77,8 @@ impl Coordinator {
             got: Tally::default(),
             failures: 0,
             bodies: Versions::default(),
-            postcommit: !props.postcommit.is_empty(),
+            postcommit: !props.postcommit.is_empty() && !props.write_once,
+            write_once: props.write_once,
         };
         match first {
             Some(first) => cx.ask(first, id, Task::Coordinate(put.write.clone())),
@@ -118,6 +121,8 @@ fn own_version(write: &Write, props: &Props, cx: &mut Cx) -> Object {
     });
     if let Some(dot) = dot {
         clock.merge(&Clock::of(dot, cx.seconds()));
+    } else if props.write_once {
+        clock = once::clock();
     }
     Object::new(write.key.clone(), clock, [sibling].into())
 }
@@ -256,6 +261,9 @@ impl Put {
                 Some(body) if !body.is_tombstone() => Response::Found(body),
                 _ => Response::Done,
             });
+        }
+        if self.write_once {
+            return once::failure((need.dw, got.dw), (need.pw, got.pw), self.n - self.failures);
         }
         let out_of_reach = |need: u16| self.failures > self.n - need;
         let complete = got.dw + self.failures >= self.n;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Coordinator, GRACE, Machine, Waiter, own_read};
+use super::{Coordinator, GRACE, Machine, Waiter, once, own_read};
 use crate::object::Key;
 use crate::object::datatype::Op;
 use crate::props::{Params, Props, Quorum};
@@ -87,13 +87,17 @@ impl Coordinator {
     }
 
     #[inline]
-    fn dispatch(&mut self, write: Arc<Write>, caller: Caller, cx: &mut Cx) {
+    fn dispatch(&mut self, mut write: Arc<Write>, caller: Caller, cx: &mut Cx) {
         let caller = match write.change {
             Change::Delete if write.params.n_val.is_none() => {
                 Waiter::Deleter(write.key.clone(), caller)
             }
             _ => Waiter::Caller(caller),
         };
+        let props = cx.catalog.props_of(write.key.bucket());
+        if props.write_once {
+            once::simplify(&mut write, props);
+        }
         self.route(write, caller, cx);
     }
 
@@ -127,5 +131,5 @@ fn substitute_rw(params: &mut Params, props: &Props) {
 
 /// Whether a bucket holds the data type that `op` is for.
 fn holds(props: &Props, op: &Op) -> bool {
-    props.allow_mult && props.data_kind().name() == op.kind().name()
+    props.allow_mult && !props.write_once && op.fits(props.data_kind())
 }

@@ -1,5 +1,6 @@
 //! Ownership handoff: moving a partition to its next owner, and standing in until all know.
 
+use super::repair::is_settled_on;
 use super::{Handoff, TICK, hinted_target};
 use crate::protocol::{Cx, View};
 use crate::ring::{Membership, NodeId, Partition, Transfer};
@@ -38,7 +39,7 @@ impl Handoff {
         for partition in self.waiting.clone() {
             let to = next_owner(cx.view(), partition);
             if let Some(to) = to.filter(|&to| cx.up.contains(to)) {
-                self.start(partition, to, vnodes, cx);
+                self.start(partition, (to, partition), vnodes, cx);
             }
         }
     }
@@ -51,8 +52,12 @@ impl Handoff {
             (self.departed).extend(lost.map(|partition| (partition, cx.now)));
         }
         let view = cx.view();
-        let is_wrong = |partition, transfer: &super::Transfer| {
-            Some(transfer.to) != next_owner(view, partition).or(hinted_target(view, partition))
+        (self.repairs).retain(|&(_, target)| is_settled_on(view, view.id, target));
+        let is_wrong = |partition, transfer: &super::Transfer| match transfer.batch.is_repair() {
+            true => !is_settled_on(view, transfer.to, transfer.batch.target),
+            false => {
+                Some(transfer.to) != next_owner(view, partition).or(hinted_target(view, partition))
+            }
         };
         self.abandon(vnodes, is_wrong, cx);
     }

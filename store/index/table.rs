@@ -43,12 +43,15 @@ fn entries_of(object: Option<&Object>) -> impl Iterator<Item = &(Bytes, Term)> {
 }
 
 impl Indexes {
-    /// Follows a change of what the backend holds under `key`.
+    /// Forgets an object, with its key.
+    pub fn remove(&mut self, object: &Object) {
+        self.update_keys(object.key(), true, false);
+        self.update_entries(object.key(), Some(object), None);
+    }
+
+    /// Follows a change of the version of `key` that is indexed.
     #[inline]
-    pub fn update(&mut self, key: &Key, old: Option<&Object>, new: Option<&Object>) {
-        if !self.keys.is_empty() && old.is_some() != new.is_some() {
-            self.update_keys(key, new.is_some());
-        }
+    pub fn update_entries(&mut self, key: &Key, old: Option<&Object>, new: Option<&Object>) {
         // With no entries here, the old version has none.
         let old = old.filter(|_| !self.entries.is_empty());
         if entries_of(old).eq(entries_of(new)) {
@@ -62,8 +65,13 @@ impl Indexes {
         }
     }
 
-    fn update_keys(&mut self, key: &Key, present: bool) {
-        if let Some(keys) = self.keys.get_mut(key.bucket()) {
+    /// Follows a change of whether the backend has `key`.
+    #[inline]
+    pub fn update_keys(&mut self, key: &Key, was_present: bool, present: bool) {
+        if !self.keys.is_empty()
+            && was_present != present
+            && let Some(keys) = self.keys.get_mut(key.bucket())
+        {
             match present {
                 true => keys.insert(key.clone()),
                 false => keys.remove(key),

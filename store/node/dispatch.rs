@@ -86,6 +86,7 @@ impl Node {
             Timer::Reap(partition, tombstone) => vnodes.on_reap(partition, tombstone, cx),
             Timer::Scan(reply) => vnodes.on_folded(*reply, cx),
             Timer::Worked(partition) => vnodes.on_worked(partition, cx),
+            Timer::Expire(partition) => vnodes.on_expiry(partition, cx),
             Timer::Announce => return self.on_announce_timer(io),
             Timer::Tick => return self.on_tick(io),
         }

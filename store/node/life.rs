@@ -4,7 +4,7 @@ use super::state::Process;
 use super::{Command, Node};
 use crate::catalog::Alteration;
 use crate::config::Backend;
-use crate::handoff::TICK;
+use crate::handoff::{RepairRefusal, TICK};
 use crate::object::{Key, Object};
 use crate::props::PropError;
 use crate::protocol::trace::{Note, Why};
@@ -57,6 +57,24 @@ impl Node {
             }
         });
         self.boot(io);
+        self.check_date(io);
+    }
+
+    /// Has the backends look at the date, after that has jumped or they have been off.
+    pub fn check_date(&mut self, io: &mut Io) {
+        if io.config.expiry.is_some() {
+            self.turn(io, |_, vnodes, cx| {
+                vnodes.each(|mut vnode| vnode.expire(cx))
+            });
+        }
+    }
+
+    /// Has the neighbours of one of this node's partitions, or of each, send what belongs there.
+    ///
+    /// # Errors
+    /// If any partition is refused. The others go ahead.
+    pub fn repair(&mut self, only: Option<Partition>, io: &mut Io) -> Result<(), RepairRefusal> {
+        self.turn(io, |parts, _, cx| parts.handoff.repair(only, cx))
     }
 
     /// Ends the process. Only the disk is left; the host forgets the node's timers. Returns

@@ -14,6 +14,7 @@ pub use survey::{has_entropy, is_changing, is_spreading};
 
 use crate::catalog::Catalog;
 pub use crate::gossip::Command;
+pub use crate::handoff::RepairRefusal;
 use crate::object::{Key, Object};
 use crate::protocol::View;
 use crate::ring::{Membership, NodeId, NodeSet, Partition, Preflist, Replica, Ring};

@@ -8,8 +8,17 @@ use crate::vnode::Data;
 use crate::{Set, coordinator, entropy, gossip, handoff};
 
 impl Node {
-    /// Whether this node holds data for an owner that it believes to be up.
-    pub fn owes_handoff(&self) -> bool {
+    /// Whether this node holds data for an owner that it believes to be up, or waits for such a
+    /// neighbour's part of a repair.
+    pub fn has_transfers_due(&self) -> bool {
+        self.owes_handoff()
+            || (self.process.parts.handoff)
+                .due_repairs(self.view())
+                .next()
+                .is_some()
+    }
+
+    fn owes_handoff(&self) -> bool {
         let mut holding = self.disk.vnodes.iter().filter(|data| !data.is_empty());
         self.catalog().is_known_to(&self.membership().witnesses())
             && holding.any(|data| handoff::hinted_target(self.view(), data.partition).is_some())

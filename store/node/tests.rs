@@ -55,6 +55,8 @@ fn input(node: &mut Node, input: impl FnOnce(&mut Node, &mut Io)) -> Vec<Message
         anti_entropy: false,
         read_repair: true,
         max_siblings: 100,
+        max_object_size: 100,
+        expiry: None,
         retry_put_coordinator_failure: true,
         mbox_check: true,
         sync_every: 0,

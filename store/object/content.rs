@@ -33,6 +33,24 @@ pub struct Metadata {
     pub user: Vec<(Bytes, Bytes)>,
 }
 
+impl Metadata {
+    fn size(&self) -> usize {
+        let indexes = self.indexes.iter().map(|(name, term)| match term {
+            Term::Int(_) => name.len() + size_of::<i64>(),
+            Term::Bin(text) => name.len() + text.len(),
+        });
+        let links = self
+            .links
+            .iter()
+            .map(|it| it.bucket.len() + it.key.len() + it.tag.len());
+        let user = self
+            .user
+            .iter()
+            .map(|(name, value)| name.len() + value.len());
+        indexes.chain(links).chain(user).sum()
+    }
+}
+
 static NO_METADATA: Metadata = Metadata {
     content_type: None,
     charset: None,
@@ -77,6 +95,13 @@ impl Content {
     pub fn with_metadata(mut self, metadata: Metadata) -> Content {
         self.metadata = (metadata != NO_METADATA).then(|| Box::new(metadata));
         self
+    }
+
+    /// The bytes that count towards `max_object_size`: those that clients have put there.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        let metadata = self.metadata.as_deref().map_or(0, Metadata::size);
+        self.value.len() + metadata + self.crdt.as_deref().map_or(0, Crdt::size)
     }
 
     /// The metadata, which may be empty.

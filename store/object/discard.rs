@@ -22,10 +22,14 @@ pub enum Rule {
     Arrival,
     /// A read had been answered first with another version of the same clock.
     EqualClock,
+    /// A put to a write-once bucket arrived later.
+    Overwrite,
+    /// The other version had the lower hash, and the bucket is write-once.
+    Hash,
 }
 
 /// One value that a merge left out. The states of a data type are joined, and so are left out
-/// only for what is no state, once for each of their [writes](Sibling::writes).
+/// only for what is no state or by [`Rule::Arrival`], once for each of their [writes](Sibling::writes).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Discard {
     /// The write that made the value, and the value's vtag.
@@ -79,17 +83,26 @@ impl Discard {
         for lost in side {
             while rest.next_if(|it| it.stamp() < lost.stamp()).is_some() {}
             let is_kept = rest.peek().is_some_and(|it| it.stamp() == lost.stamp());
-            if is_kept || result.iter().take_while(|_| is_state(lost)).any(is_state) {
+            let meets_state = is_state(lost) && result.iter().any(is_state);
+            if is_kept || meets_state && rule(lost) != Rule::Arrival {
                 continue;
             }
             let find = || result.iter().rfind(|it| !it.is_among(side));
             newest = newest.or_else(find).or(result.last());
             if let Some(kept) = newest {
                 let (kept, rule) = ((kept.write, kept.vtag), rule(lost));
-                lost.writes().for_each(|write| {
-                    let lost = (write, lost.vtag);
-                    discards.list.push(Discard { lost, kept, rule });
-                });
+                let lives_on = |write| {
+                    result
+                        .iter()
+                        .flat_map(Sibling::writes)
+                        .any(|it| it == write)
+                };
+                lost.writes()
+                    .filter(|&it| !(meets_state && lives_on(it)))
+                    .for_each(|write| {
+                        let lost = (write, lost.vtag);
+                        discards.list.push(Discard { lost, kept, rule });
+                    });
             }
         }
     }

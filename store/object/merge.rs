@@ -20,6 +20,7 @@ impl Object {
         match causality {
             Causality::After => return self.in_place_of(other, Rule::Clock, discards),
             Causality::Before => return other.in_place_of(self, Rule::Clock, discards),
+            _ if props.write_once => return self.or_lower_hash(other, discards),
             Causality::Equal | Causality::Concurrent => {}
         }
         let ours = (self.siblings(), self.clock());
@@ -36,6 +37,15 @@ impl Object {
         let mut clock = self.clock().clone();
         clock.merge(other.clock());
         Object::new(self.key().clone(), clock, siblings)
+    }
+
+    /// Riak compares the SHA-1 of two write-once versions. A vtag is as arbitrary.
+    fn or_lower_hash(&self, other: &Object, discards: &mut Discards) -> Object {
+        let hash = |it: &Object| it.siblings()[0].vtag;
+        match hash(self) <= hash(other) {
+            true => self.in_place_of(other, Rule::Hash, discards),
+            false => other.in_place_of(self, Rule::Hash, discards),
+        }
     }
 
     /// This version, with nothing of `other`.

@@ -170,6 +170,8 @@ properties! {
     allow_mult: bool = false,
     /// Whether replicas overwrite without comparing clocks.
     last_write_wins: bool = false,
+    /// Whether puts go straight to every replica and overwrite it, with no coordinator or clock.
+    write_once: bool = false,
     /// Whether values carry dots, which keep siblings from multiplying.
     dvv_enabled: bool = false,
     /// A clock of up to this many entries is never pruned.

@@ -13,16 +13,24 @@ pub enum Kind {
     Counter,
     /// A set in which an add wins over a concurrent remove.
     Set,
+    /// A set that only grows.
+    Gset,
     /// Named counters, sets, registers, flags and maps.
     Map,
 }
 
 impl Kind {
+    /// Whether a fetch gives a context, for the removals that follow.
+    pub fn has_context(self) -> bool {
+        matches!(self, Kind::Set | Kind::Map)
+    }
+
     /// Riak's name for it.
     pub fn name(self) -> &'static str {
         match self {
             Kind::Counter => "counter",
             Kind::Set => "set",
+            Kind::Gset => "gset",
             Kind::Map => "map",
         }
     }

@@ -55,7 +55,12 @@ impl Props {
                 reason: "If last_write_wins is true, dvv_enabled must be false",
             });
         }
-        if self.datatype.is_some() && !self.allow_mult {
+        if self.write_once && self.datatype.is_some() {
+            problems.push(PropError {
+                name: "datatype",
+                reason: "Write once buckets must not have datatype defined",
+            });
+        } else if self.datatype.is_some() && !self.allow_mult {
             problems.push(PropError {
                 name: "allow_mult",
                 reason: "Data Type buckets must be allow_mult=true",
@@ -66,9 +71,21 @@ impl Props {
 
     /// A live bucket's properties after `patch`, or Riak's objections to the change.
     pub(crate) fn updated(&self, patch: &PropsPatch, nodes: u16) -> Result<Self, Vec<PropError>> {
-        let updated = self.clone().with(patch, nodes);
+        let mut updated = self.clone().with(patch, nodes);
+        let write_once = std::mem::replace(&mut updated.write_once, self.write_once);
         let mut problems = updated.problems();
-        if updated.datatype != self.datatype {
+        if write_once != self.write_once {
+            let reason = match (write_once, self.datatype) {
+                (false, _) => "Cannot modify write_once property once set to true",
+                (true, None) => "Cannot set existing bucket type to `write_once`",
+                (true, Some(_)) => "cannot update write_once property",
+            };
+            problems.push(PropError {
+                name: "write_once",
+                reason,
+            });
+        }
+        if updated.datatype != self.datatype && !self.write_once {
             problems.push(PropError {
                 name: "datatype",
                 reason: "Cannot update datatype on existing bucket",

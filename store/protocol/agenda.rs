@@ -73,6 +73,11 @@ impl Agenda {
         }
     }
 
+    /// Which of the node's processes this is.
+    pub fn boot(&self) -> u32 {
+        self.boot
+    }
+
     #[inline]
     pub fn open(&mut self, owner: Owner, deadline: Nanos, io: &mut Io) -> RequestId {
         let slot = self.entries.insert(Entry {

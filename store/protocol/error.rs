@@ -10,6 +10,8 @@ pub enum Threshold {
     R,
     /// Replies to a read from primaries.
     Pr,
+    /// Stored copies of a write to a write-once bucket.
+    W,
     /// Writes that are on disk.
     Dw,
     /// Writes that are on primaries' disks.
@@ -128,6 +130,7 @@ impl Error {
             Error::Unsatisfied { threshold, .. } => match threshold {
                 Threshold::R => "r_val_unsatisfied",
                 Threshold::Pr => "pr_val_unsatisfied",
+                Threshold::W => "w_val_unsatisfied",
                 Threshold::Dw => "dw_val_unsatisfied",
                 Threshold::Pw => "pw_val_unsatisfied",
                 Threshold::NodeConfirms => "node_confirms_val_unsatisfied",

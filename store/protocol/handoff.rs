@@ -13,12 +13,16 @@ pub struct BatchId {
     pub transfer: u32,
     /// The batch's number. Batch 0 is empty: it asks whether the receiver is there.
     pub number: u32,
+    /// The sender's partition.
+    pub source: Partition,
+    /// The receiver's. It is the same one, but in a repair.
+    pub target: Partition,
 }
 
 /// One step of a transfer.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Message {
-    /// The partition that is moving.
+    /// The partition that is moving, or being repaired.
     pub partition: Partition,
     /// The batch that it carries or acknowledges.
     pub batch: BatchId,
@@ -37,17 +41,37 @@ pub enum Body {
     Full,
     /// The sender is done, or has given up.
     End,
+    /// The receiver asks for a repair. The batch has only its partitions.
+    Refill,
+    /// The sender has sent all of a repair.
+    Refilled,
 }
 
 impl Message {
     pub(super) fn salt(&self) -> u32 {
-        self.batch.number << 10 | u32::from(self.partition)
+        let neighbour = u32::from(self.batch.source ^ self.partition) << 22;
+        (self.batch.number << 10 | u32::from(self.partition)) ^ neighbour
     }
 }
 
 impl BatchId {
-    pub(crate) fn message(self, partition: Partition, body: Body) -> super::Message {
-        let batch = self;
+    /// The first batch of a transfer.
+    pub(crate) fn first(transfer: u32, source: Partition, target: Partition) -> BatchId {
+        BatchId {
+            transfer,
+            number: 0,
+            source,
+            target,
+        }
+    }
+
+    /// Whether it copies data to a neighbouring partition, and does not move it.
+    pub fn is_repair(self) -> bool {
+        self.source != self.target
+    }
+
+    pub(crate) fn message(self, body: Body) -> super::Message {
+        let (batch, partition) = (self, self.target);
         super::Message::Handoff(Box::new(Message {
             partition,
             batch,

@@ -261,6 +261,8 @@ pub enum Timer {
     Reap(Partition, Object),
     /// A vnode has finished the task at the head of its mailbox.
     Worked(Partition),
+    /// A copy in a vnode's backend may have expired.
+    Expire(Partition),
     /// A vnode has read its next part of a scan.
     Scan(Box<scan::Reply>),
 }

@@ -258,6 +258,10 @@ pub enum Why {
     Repaired,
     /// Another vnode handed off to it.
     Received,
+    /// A neighbour sent its copy, for the operator's `repair`.
+    Refilled,
+    /// It had not been written for as long as `expiry`.
+    Expired,
     /// It handed off, and deleted its data.
     HandedOff,
     /// It removed a tombstone.
@@ -268,4 +272,12 @@ pub enum Why {
     Forgotten,
     /// The write had not reached the disk when the power went.
     PowerLost,
+}
+
+impl Why {
+    /// Whether the version came in a transfer of a vnode's data.
+    #[inline]
+    pub fn is_transfer(self) -> bool {
+        matches!(self, Why::Received | Why::Refilled)
+    }
 }

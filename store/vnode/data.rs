@@ -1,6 +1,7 @@
 //! A vnode's backend: the one place where its data changes, and what survives a loss of power.
 
 use super::Vnode;
+use super::expiry::Ages;
 use super::tree::Trees;
 use crate::Map;
 use crate::index::Indexes;
@@ -9,7 +10,7 @@ use crate::protocol::Cx;
 use crate::protocol::trace::{self, End, Note, Why};
 use crate::ring::Partition;
 use crate::solr::Shards;
-use crate::time::Nanos;
+use crate::time::{Micros, Nanos};
 
 /// All that one vnode has on its node's disk.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,7 +21,7 @@ pub(crate) struct Data {
     pub(super) epoch: u32,
     pub(super) objects: Map<Key, Entry>,
     /// What the disk itself holds for each key that has been written since the last sync.
-    on_disk: Vec<(Key, Option<Object>)>,
+    on_disk: Vec<(Key, Option<Entry>)>,
     syncs: u32,
     /// When the operating system flushes the writes since the last sync.
     sync_at: Nanos,
@@ -29,6 +30,7 @@ pub(crate) struct Data {
     pub(super) trees: Option<Trees>,
     /// Objects that are gone and that the trees still have, each with when it is found out.
     pub(super) ghosts: Map<Key, (Object, Nanos)>,
+    pub(super) ages: Ages,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +38,10 @@ pub(super) struct Entry {
     object: Object,
     /// The value of [`Data::syncs`] when it was written.
     written_in: u32,
+    /// When that was, by the node's date.
+    date: Micros,
+    /// Whether the secondary indexes have its entries.
+    is_indexed: bool,
 }
 
 /// A key's place in the backend, so that a write looks it up once.
@@ -67,6 +73,13 @@ impl Data {
     /// Every object, in no useful order, but the same one in every run.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.values().map(|entry| &entry.object)
+    }
+
+    /// Takes a copy from among the objects, and leaves all that is derived from it as it is.
+    pub(super) fn take_out(&mut self, key: &Key) -> Option<Object> {
+        let entry = self.objects.swap_remove(key)?;
+        self.ages.by_date.remove(&(entry.date, key.clone()));
+        Some(entry.object)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -127,38 +140,76 @@ impl Data {
 impl Vnode<'_> {
     /// Writes or removes `key`. The change is lost if the power goes before the next sync.
     #[inline]
-    pub(super) fn write(&mut self, key: &Key, place: Place, new: Option<Object>, cx: &Cx) {
+    pub(super) fn write(&mut self, key: &Key, place: Place, new: Option<Object>, cx: &mut Cx) {
+        self.store(key, place, new, true, cx);
+    }
+
+    /// The same, with no entries in secondary indexes.
+    pub(super) fn write_unindexed(&mut self, object: Object, place: Place, cx: &mut Cx) {
+        self.store(&object.key().clone(), place, Some(object), false, cx);
+    }
+
+    #[inline]
+    fn store(
+        &mut self,
+        key: &Key,
+        place: Place,
+        new: Option<Object>,
+        is_indexed: bool,
+        cx: &mut Cx,
+    ) {
         self.data.sync_if_due(cx.now);
+        let new = new.map(|object| Entry {
+            object,
+            written_in: self.data.syncs,
+            date: cx.clock(),
+            is_indexed,
+        });
         let old = self.replace(key, place, new, cx);
+        if cx.config.expiry.is_some() {
+            self.watch_expiry(cx);
+        }
         let data = &mut *self.data;
         if old.as_ref().is_none_or(|old| old.written_in != data.syncs) {
             if data.on_disk.is_empty() {
                 data.sync_at = cx.now + cx.config.sync_every;
             }
-            data.on_disk.push((key.clone(), old.map(|old| old.object)));
+            data.on_disk.push((key.clone(), old));
         }
     }
 
     /// Every change to the data passes here, and so does whatever is derived from the data.
     #[inline]
-    fn replace(&mut self, key: &Key, place: Place, new: Option<Object>, cx: &Cx) -> Option<Entry> {
-        if let Some(unsent) = &mut self.activity.unsent {
-            unsent.1.insert(key.clone());
+    fn replace(&mut self, key: &Key, place: Place, new: Option<Entry>, cx: &Cx) -> Option<Entry> {
+        if let Some(unsent) = self.activity.unsent.as_mut().filter(|it| it.follows_writes) {
+            unsent.keys.insert(key.clone());
         }
         let data = &mut *self.data;
         if !data.ghosts.is_empty() {
             data.rehash(key, cx.catalog);
         }
-        let old = place.0.map(|at| &data.objects[at].object);
-        data.indexes.update(key, old, new.as_ref());
+        if cx.config.expiry.is_some() {
+            data.sweep_husk(key);
+            let dated = |entry: &Entry| (entry.date, key.clone());
+            place
+                .0
+                .inspect(|&at| _ = data.ages.by_date.remove(&dated(&data.objects[at])));
+            data.ages.by_date.extend(new.as_ref().map(dated));
+        }
+        let entries = [place.0.map(|at| &data.objects[at]), new.as_ref()];
+        let [old, object] = entries.map(|it| it.map(|it| &it.object));
+        let [was_indexed, indexed] =
+            entries.map(|it| it.filter(|it| it.is_indexed).map(|it| &it.object));
+        data.indexes
+            .update_keys(key, old.is_some(), object.is_some());
+        data.indexes.update_entries(key, was_indexed, indexed);
         if let Some(index) = cx.catalog.index_fed_by(key.bucket()) {
-            data.shards.write(index, cx.now, key, new.as_ref());
+            data.shards.write(index, cx.now, key, object);
         }
         if let Some(trees) = &mut data.trees {
-            trees.toggle(key, old.into_iter().chain(&new), cx.catalog);
+            trees.toggle(key, old.into_iter().chain(object), cx.catalog);
         }
-        let written_in = data.syncs;
-        match (place.0, new.map(|object| Entry { object, written_in })) {
+        match (place.0, new) {
             (Some(at), Some(new)) => Some(std::mem::replace(&mut data.objects[at], new)),
             (Some(at), None) => data.objects.swap_remove_index(at).map(|(_, old)| old),
             (None, Some(new)) => data.objects.insert(key.clone(), new),
@@ -170,9 +221,10 @@ impl Vnode<'_> {
     pub fn lose_unsynced(&mut self, cx: &mut Cx) -> bool {
         self.data.sync_if_due(cx.now);
         let any = !self.data.on_disk.is_empty();
-        for (key, object) in std::mem::take(&mut self.data.on_disk).into_iter().rev() {
-            (self.data).record_removal(&key, Why::PowerLost, object.as_ref(), cx);
-            self.replace(&key, self.data.find(&key).0, object, cx);
+        for (key, entry) in std::mem::take(&mut self.data.on_disk).into_iter().rev() {
+            let object = entry.as_ref().map(|it| &it.object);
+            (self.data).record_removal(&key, Why::PowerLost, object, cx);
+            self.replace(&key, self.data.find(&key).0, entry, cx);
         }
         self.data.sync();
         any
@@ -190,6 +242,9 @@ impl Vnode<'_> {
         }
         let spared = |key: &Key| only.is_some_and(|only| only != key);
         self.data.on_disk.retain(|(key, _)| spared(key));
+        for (_, husk) in self.data.ages.husks.extract_if(.., |key, _| !spared(key)) {
+            self.data.indexes.remove(&husk);
+        }
         keys.len()
     }
 }

@@ -114,7 +114,9 @@ impl Vnode<'_> {
                 size: BATCH_SIZE.min(limit - fold.count),
                 admits: &|key| fold.order.filter.admits(cx.ring(), key.position()),
             };
-            let mut batch = data.indexes.read(&cursor, data.objects.keys());
+            let mut batch = data
+                .indexes
+                .read(&cursor, data.objects.keys().chain(data.ages.husks.keys()));
             fold.count += batch.hits.len();
             fold.cursor = batch.hits.last().cloned();
             batch.last |= fold.count == limit;

@@ -1,6 +1,6 @@
 //! A vnode's one mailbox: it does its tasks in turn, each in the time that the host gives it.
 
-use super::{Vnode, Vnodes};
+use super::{Data, Vnode, Vnodes};
 use crate::object::{Key, Object};
 use crate::protocol::trace::Strand;
 use crate::protocol::{Cx, Message, Progress, Reply, RequestId, Task, Timer, Work, WorkClass};
@@ -77,7 +77,10 @@ impl Vnodes<'_> {
     ) -> Option<Option<&Object>> {
         let (class, cause) = (WorkClass::Read, cx.cause());
         let work = Work { class, size: 1 };
+        // A read of an expired key changes the memory backend.
+        let has_husks = |data: &Data| !data.ages.husks.is_empty();
         let is_free = self.running.has_no_task(partition)
+            && !self.stored.get(partition).is_some_and(has_husks)
             && cx.hardware.time_for(partition, work, cause).is_none();
         is_free.then(|| self.stored.object(partition, key))
     }

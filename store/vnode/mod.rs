@@ -2,6 +2,7 @@
 //! process.
 
 mod data;
+mod expiry;
 mod fold;
 mod mailbox;
 mod table;
@@ -38,9 +39,19 @@ pub(crate) struct Activity {
     pub last_active: Nanos,
     /// How long a fallback goes without one before it hands off.
     idle_after: Nanos,
-    /// While it is handed off: the transfer's number, and what has yet to be sent, including keys
-    /// written since they were.
-    pub unsent: Option<Box<(u32, Set<Key>)>>,
+    /// While it sends a transfer: what has yet to go.
+    pub unsent: Option<Box<Unsent>>,
+    /// When the timer for its next expiry fires.
+    expires_at: Option<Nanos>,
+}
+
+/// The rest of a transfer.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Unsent {
+    pub transfer: u32,
+    pub keys: Set<Key>,
+    /// Whether keys that are written meanwhile join it, as they must if the vnode is to go.
+    pub follows_writes: bool,
 }
 
 impl Vnode<'_> {

@@ -1,6 +1,6 @@
 //! What a vnode does for each task, and what it answers.
 
-use super::{Letter, Vnode};
+use super::{Letter, Unsent, Vnode};
 use crate::config::DeleteMode;
 use crate::object::{Key, Object};
 use crate::props::Props;
@@ -13,9 +13,12 @@ impl Vnode<'_> {
         let partition = self.data.partition;
         let Letter { from, id, .. } = letter;
         cx.strand = letter.strand;
+        if cx.config.expiry.is_some() {
+            self.expire(cx);
+        }
         let reply = |reply| Message::Reply(id, partition, reply);
         let answer = match letter.task {
-            Task::Get(key) => reply(Reply::Held(self.data.get(&key).cloned())),
+            Task::Get(key) => reply(Reply::Held(self.look_up(&key))),
             Task::Coordinate(write) => match self.coordinate(&write, letter.arrived, cx) {
                 Ok(object) => reply(Reply::Coordinated(object)),
                 Err(error) => {
@@ -40,26 +43,36 @@ impl Vnode<'_> {
                 reply(Reply::Written(progress, body.flatten()))
             }
             Task::Fetch(fetch) => {
-                let objects = fetch.2.iter().map(|key| self.data.get(key).cloned());
+                let objects = fetch.2.iter().map(|key| self.look_up(key));
                 return (fetch.0).send(from, job::Body::Fetched(fetch.1, objects.collect()), cx);
             }
             Task::Ship(batch) => {
                 let unsent = self.activity.unsent.as_deref_mut();
-                let Some((_, keys)) = unsent.filter(|it| it.0 == batch.transfer) else {
+                let Some(Unsent { keys, .. }) = unsent.filter(|it| it.transfer == batch.transfer)
+                else {
                     return;
                 };
                 let keys = keys.drain(keys.len().saturating_sub(handoff::BATCH_OBJECTS)..);
                 let objects = keys.filter_map(|key| self.data.get(&key).cloned());
-                batch.message(partition, handoff::Body::Objects(objects.collect()))
+                batch.message(handoff::Body::Objects(objects.collect()))
             }
             Task::Receive(mut batch) => {
                 let (mut next, mut stored) = (batch.1.pop_front(), true);
+                let why = if batch.0.is_repair() {
+                    Why::Refilled
+                } else {
+                    Why::Received
+                };
                 while let Some(object) = next.filter(|_| stored) {
-                    stored = self.absorb(&object, Why::Received, None, cx);
+                    stored = self.absorb(&object, why, None, cx);
                     // What it has already costs no write, so a transfer that starts again gets further.
                     let has = |it: &mut Object| {
-                        (self.data.get(it.key()))
-                            .is_some_and(|held| held.clock().descends(it.clock()))
+                        // The versions of a write-once key all have one clock.
+                        (self.data.get(it.key())).is_some_and(|held| {
+                            held.is(it)
+                                || held.clock().descends(it.clock())
+                                    && !cx.catalog.props_of(it.key().bucket()).write_once
+                        })
                     };
                     next = batch.1.pop_front_if(has);
                 }
@@ -67,7 +80,7 @@ impl Vnode<'_> {
                     let task = Task::Receive(batch);
                     return self.activity.mailbox.push_back(Letter { task, ..letter });
                 }
-                batch.0.message(partition, handoff::Body::Stored(stored))
+                batch.0.message(handoff::Body::Stored(stored))
             }
             Task::Ping => Message::Outcome(id, Response::Pong(partition).into()),
             Task::Repair {

@@ -61,11 +61,14 @@ impl Data {
 
     /// Leaves objects in the trees that have just been lost behind their back.
     pub fn haunt(&mut self, lost: Vec<Object>, now: Nanos) {
-        let ghosts = lost
-            .into_iter()
-            .map(|it| (it.key().clone(), (it, now + LIFETIME)));
-        self.ghosts.extend(ghosts);
+        lost.into_iter().for_each(|it| self.leave_in_trees(it, now));
         self.trees = None;
+    }
+
+    /// Keeps the leaf of an object that is gone, and that the trees have not been told of.
+    pub(super) fn leave_in_trees(&mut self, gone: Object, now: Nanos) {
+        self.ghosts
+            .insert(gone.key().clone(), (gone, now + LIFETIME));
     }
 
     /// Takes out of the trees what was lost before `time`, less their lifetime.

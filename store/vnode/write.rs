@@ -4,16 +4,12 @@ use std::sync::Arc;
 
 use super::{Data, Vnode};
 use crate::config::Bug;
-use crate::id::OpId;
 use crate::object::datatype::{Actor, Applied, Crdt};
 use crate::object::{Clock, Content, Discards, NewValue, Object, Rule, Sibling};
 use crate::props::{Props, SyncOnWrite};
 use crate::protocol::trace::{Note, Stamped, Why};
 use crate::protocol::{Change, Cx, Errand, Error, Write};
 use crate::time::Micros;
-
-/// The largest object that a put may leave.
-const MAX_OBJECT_BYTES: usize = 50 << 20;
 
 impl Vnode<'_> {
     /// Gives a write its clock, stores it, and returns the object for the other replicas.
@@ -35,7 +31,7 @@ impl Vnode<'_> {
             None => data.id.actor(0),
         };
         let op = cx.strand.op;
-        let (content, applied) = new_content(&write.change, op, stored, props, actor, modified)?;
+        let (content, applied) = new_content(&write.change, stored, props, actor, modified, cx)?;
         let sibling = Sibling::new(content, modified, op, cx.cause().with(actor.0));
         let traced = cx.trace.is_full().then(|| sibling.clone());
         let (seconds, discards) = (cx.seconds(), &mut Discards::default());
@@ -96,7 +92,13 @@ impl Vnode<'_> {
         }
         let props = props.unwrap_or_else(|| cx.catalog.props_of(key.bucket()));
         let (place, stored) = data.find(key);
-        let overwrite = props.last_write_wins && why != Why::Received;
+        if props.write_once && why == Why::Replicated {
+            stored.inspect(|old| _ = incoming.in_place_of(old, Rule::Overwrite, discards));
+            data.record(key, why, Some(incoming), Some(incoming), discards, cx);
+            self.write_unindexed(incoming.clone(), place, cx);
+            return true;
+        }
+        let overwrite = props.last_write_wins && !props.write_once && !why.is_transfer();
         let mut object = match stored {
             Some(stored) if overwrite => incoming.in_place_of(stored, Rule::Arrival, discards),
             Some(stored) => stored.merge(incoming, props, discards),
@@ -104,13 +106,14 @@ impl Vnode<'_> {
         };
         if stored.is_some_and(|stored| !stored.is(&object)) {
             object = object.resolved(props, discards);
-            // Repair and handoff are exempt, so that replicas can still be made to agree.
-            if why == Why::Replicated
-                && let Err(error) = admit(&object, cx)
-            {
-                cx.note(|| Note::Refused(data.partition, error));
-                return false;
-            }
+        }
+        // Repair and handoff are exempt, so that replicas can still be made to agree.
+        if why == Why::Replicated
+            && stored.is_none_or(|stored| !stored.is(&object))
+            && let Err(error) = admit(&object, cx)
+        {
+            cx.note(|| Note::Refused(data.partition, error));
+            return false;
         }
         let merges = !overwrite || stored.is_none();
         let new_epoch = merges
@@ -164,34 +167,39 @@ impl Data {
 #[inline]
 fn admit(object: &Object, cx: &Cx) -> Result<(), Error> {
     let siblings = object.siblings();
-    let bytes = siblings.iter().map(|s| s.content.value.len()).sum();
+    let bytes = siblings.iter().map(|s| s.content.size()).sum();
     if siblings.len() > cx.config.max_siblings {
         Err(Error::TooManySiblings(siblings.len()))
-    } else if bytes > MAX_OBJECT_BYTES {
+    } else if bytes > cx.config.max_object_size {
         Err(Error::TooLarge(bytes))
     } else {
         Ok(())
     }
 }
 
-/// What the operation `write` stores, and for a data type what that builds on.
+/// What the present operation stores, and for a data type what that builds on.
 #[inline]
 fn new_content(
     change: &Change,
-    write: OpId,
     stored: Option<&Object>,
     props: &Props,
     actor: Actor,
     now: Micros,
+    cx: &Cx,
 ) -> Result<(Arc<Content>, Option<Applied>), Error> {
     let Change::Update(update) = change else {
         return Ok((change.content(), None));
     };
     let (op, context) = &**update;
-    let state = stored.and_then(Object::crdt).cloned();
+    // With `last_write_wins` the vnode builds on what the client sent, which holds no state.
+    let state = stored
+        .filter(|_| !props.last_write_wins)
+        .and_then(Object::crdt)
+        .cloned();
     let mut state = state.unwrap_or_else(|| Crdt::new(props.data_kind()));
     let applied = state.apply(op, actor, context.as_ref(), now);
     applied.map_err(|error| Error::Datatype(Box::new(error)))?;
-    let applied = write.known().map(|write| state.credit(write, op, actor));
+    let applied =
+        (cx.strand.op.known()).map(|write| state.credit(write, op, actor, cx.agenda.boot()));
     Ok((Arc::new(state.into()), applied))
 }

@@ -20,6 +20,7 @@ mod search;
 #[cfg(feature = "serve")]
 mod serve;
 mod shrink;
+mod storage;
 mod structure;
 mod support;
 mod trace;

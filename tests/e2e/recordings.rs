@@ -36,6 +36,11 @@ fn every_recorded_rule_passes() {
 }
 
 #[test]
+fn every_recording_of_a_write_once_type_passes() {
+    assert_all_pass_on_20_seeds("write-once", 3);
+}
+
+#[test]
 fn an_empty_fallback_beside_a_primary_often_answers_first() {
     let scenario = Scenario::load(path("local-fallback-answers-first.toml")).unwrap();
     let first = (1..=200)

@@ -18,7 +18,7 @@ pub(super) use lineage::{Lineage, Place};
 pub enum Fate {
     /// The final state has it.
     Kept,
-    /// A client meant it to go, or it is a delete that has done its work.
+    /// A client meant it to go, or it expired, or it is a delete that has done its work.
     Replaced,
     /// It is gone, although no conflict rule should allow that.
     LostWrite(Loss),
@@ -81,7 +81,7 @@ impl Written {
 
 /// How the copies of a write went.
 enum End {
-    /// For a write that began at this event.
+    /// For a write that began at this event, or by expiry just after it.
     Replaced(u32),
     Lost(Loss),
     /// For this write, which had not seen it.
@@ -278,7 +278,7 @@ impl<'h> Fates<'h> {
                 let outlived = self.outliving(write.op, gone);
                 outlived.map_or(End::Replaced(0), |by| End::Lost(Loss::Undone(by)))
             }
-            _ => End::Lost(destroyed),
+            _ => (history.endings.expiry(write.op)).map_or(End::Lost(destroyed), End::Replaced),
         }
     }
 

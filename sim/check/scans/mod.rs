@@ -129,7 +129,9 @@ impl<'h> Judge<'h> {
             let hits;
             (hits, later_hits) =
                 later_hits.split_at(later_hits.iter().take_while(|hit| hit.0 == key).count());
-            if history[key].data >= Data::Collection && matches!(query.over, Over::Index { .. }) {
+            let is_indexed =
+                history[key].data < Data::Collection && history[query.bucket].keeps_indexes;
+            if !is_indexed && matches!(query.over, Over::Index { .. }) {
                 continue;
             }
             let versions = self.lifetimes.during(key, &instants);

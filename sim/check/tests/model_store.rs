@@ -185,7 +185,8 @@ impl ModelStore {
             (Kind::Write | Kind::Delete, Some(key)) => self.write(id, key),
             (Kind::Increment, _) => {
                 let by = self.history.number(&op).unwrap();
-                let applied = (self.state).credit(id, &datatype::Op::Counter(by.into()), Actor(0));
+                let applied =
+                    (self.state).credit(id, &datatype::Op::Counter(by.into()), Actor(0), 0);
                 self.history.endings.applied.push(applied);
                 self.counter.1 += by;
                 Reply::Done

@@ -64,6 +64,8 @@ impl<'a> Walk<'a> {
                 later.inspect(|&(_, winner)| self.unaware(lost, winner));
                 Some(Mechanism::LaterArrival)
             }
+            Rule::Overwrite | Rule::Hash => self.written_twice(defeat),
+            Rule::EqualClock if self.is_write_once(defeat) => self.written_twice(defeat),
             Rule::Context | Rule::Clock | Rule::Dot | Rule::EqualClock => self.covered(defeat),
         }
     }

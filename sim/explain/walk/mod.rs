@@ -7,6 +7,7 @@
 mod clocks;
 mod copies;
 mod datatypes;
+mod expiry;
 mod failures;
 mod jobs;
 mod losses;
@@ -17,6 +18,7 @@ mod scans;
 mod tombstones;
 mod trail;
 mod values;
+mod write_once;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;

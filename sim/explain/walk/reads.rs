@@ -154,6 +154,10 @@ impl<'a> Walk<'a> {
             match self.parting(vnode, trail, read) {
                 Some(it) if self.ask_of_defeat(trail, it.event).is_some() => {}
                 Some(it) if it.incoming.is_some() => self.ask(move |it| it.forked(write)),
+                Some(expiry) if expiry.why == Why::Expired => {
+                    let trail = trail.clone();
+                    self.ask(move |it| it.expired(&trail, expiry));
+                }
                 Some(reap) if reap.why == Why::Reaped => {
                     let sight = sight.clone();
                     self.ask(move |it| it.revival(reap, &sight));

@@ -238,6 +238,15 @@ pub enum Action {
         /// Whether they take part.
         participate: bool,
     },
+    /// Has nodes' partitions refilled from their neighbours on the ring.
+    Repair {
+        /// One node or several.
+        #[serde(alias = "nodes")]
+        node: Vec<NodeRef>,
+        /// Only this partition.
+        #[serde(default, skip_serializing_if = "is_default")]
+        partition: Option<u16>,
+    },
     /// Takes a logical backup, which the step's `name` names.
     Backup,
     /// Puts back every object of the backup that the step's `name` names.

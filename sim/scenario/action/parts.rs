@@ -137,6 +137,7 @@ impl Action {
             | Self::Leave { node }
             | Self::ForceRemove { node }
             | Self::Down { node }
+            | Self::Repair { node, .. }
             | Self::Coverage { node, .. } => vec![("node", node)],
             _ => Vec::new(),
         }

@@ -6,6 +6,7 @@ mod steps;
 
 use itertools::{Itertools, chain};
 use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::time::MICROSECOND;
 pub(super) use steps::lone_step;
 
 use super::{
@@ -60,6 +61,16 @@ fn cluster(cluster: &Cluster) -> Checked {
     }
     if cluster.max_siblings == 0 {
         return Err(Problem::new("max_siblings", "a key needs room for 1 value"));
+    }
+    if cluster.max_object_size.0 == 0 {
+        return Err(Problem::new(
+            "max_object_size",
+            "an object needs room for 1 byte",
+        ));
+    }
+    if cluster.expiry.is_some_and(|it| it.nanos() < MICROSECOND) {
+        let advice = "leave `expiry` out to keep keys for ever";
+        return refuse("expiry", "keys would expire as they are written", advice);
     }
     let present = NodeSet::first(nodes);
     all_exist(&cluster.owners, &present).within("owners")?;

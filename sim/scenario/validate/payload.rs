@@ -30,6 +30,7 @@ pub(super) fn operation(op: &Value, kind: Option<Kind>) -> Checked {
     let advice = match kind {
         Some(Kind::Counter) => "write { increment = 1 } or { decrement = 1 }",
         Some(Kind::Set) => "write { add = \"x\" }, or use remove, add_all or remove_all",
+        Some(Kind::Gset) => "write { add = \"x\" }, or use add_all; nothing leaves a gset",
         Some(Kind::Map) => "write { update = { name_register = \"Ann\" } }, or use remove",
         None => "for a set or a map, give the step a `type` that has a datatype",
     };

@@ -157,6 +157,11 @@ fn objection(
             "Riak refuses last_write_wins together with dvv_enabled",
             "add dvv_enabled = false; bucket types have it on by default",
         ),
+        "datatype" => say(
+            ["write_once", "datatype"],
+            "a write-once bucket cannot hold a data type",
+            "remove write_once or datatype",
+        ),
         "allow_mult" => say(
             ["allow_mult", "datatype"],
             "a data type needs allow_mult",

@@ -121,7 +121,7 @@ impl<'a> Walk<'a> {
             listed.iter().try_for_each(check).within(key)?;
         }
         let partition = match &step.action {
-            Action::Wipe { partition, .. } => *partition,
+            Action::Wipe { partition, .. } | Action::Repair { partition, .. } => *partition,
             Action::Disk(disk) => disk.partition,
             _ => None,
         };

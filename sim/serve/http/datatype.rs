@@ -142,7 +142,7 @@ fn value(state: &Crdt) -> String {
 fn show(state: &Crdt, with_context: bool) -> Reply {
     let (kind, value) = (state.kind().name(), value(state));
     let mut json = format!(r#"{{"type":"{kind}","value":{value}"#);
-    if with_context && state.kind() != Kind::Counter {
+    if with_context && state.kind().has_context() {
         json += &format!(r#","context":"{}""#, state.context().to_base64());
     }
     Reply::ok(JSON, json + "}")

@@ -34,6 +34,7 @@ fn reply(error: &Error) -> Reply {
             let name = match threshold {
                 Threshold::R => "R",
                 Threshold::Pr => "PR",
+                Threshold::W => return unforeseen(error),
                 Threshold::Dw => "DW",
                 Threshold::Pw => "PW",
                 Threshold::NodeConfirms => "node_confirms",
@@ -48,11 +49,16 @@ fn reply(error: &Error) -> Reply {
             };
             Reply::text(StatusCode::FORBIDDEN, message)
         }
-        _ => Reply::text(
-            StatusCode::INTERNAL_SERVER_ERROR,
-            format!("Error:\n{error}\n"),
-        ),
+        _ => unforeseen(error),
     }
+}
+
+/// An error for which Riak has no words of its own.
+fn unforeseen(error: &Error) -> Reply {
+    Reply::text(
+        StatusCode::INTERNAL_SERVER_ERROR,
+        format!("Error:\n{error}\n"),
+    )
 }
 
 /// Refuses a bucket whose type does not exist. `end` ends the message.

@@ -23,7 +23,6 @@ const INERT: &[&str] = &[
     "name",
     "repl",
     "search",
-    "write_once",
 ];
 
 pub async fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: Style) -> Answer {

@@ -48,6 +48,7 @@ pub async fn fetch(session: &Session, asked: wire::DtFetchReq) -> Answer {
     let data_type = match kind {
         Kind::Counter => wire::DataType::Counter,
         Kind::Set => wire::DataType::Set,
+        Kind::Gset => wire::DataType::Gset,
         Kind::Map => wire::DataType::Map,
     };
     let reply = wire::DtFetchResp {
@@ -67,8 +68,8 @@ pub async fn update(session: &Session, asked: wire::DtUpdateReq) -> Answer {
     let (name, new_name) = fields::given_or_new(session, asked.key);
     let key = fields::key(Some(asked.bucket_type), asked.bucket, name)?;
     let kind = kind_of(session, &key)?;
-    let op = operation(required(asked.op, "op")?)?;
-    admit(session, &key, kind, &op)?;
+    let (given, op) = operation(required(asked.op, "op")?)?;
+    admit(session, &key, kind, given)?;
     let seen = asked.context.filter(|it| !it.is_empty());
     let seen = seen.map(|it| Context::from_bytes(&it)).transpose();
     let seen = seen.map_err(|_| "Invalid context: send it exactly as a fetch returned it")?;
@@ -80,22 +81,20 @@ pub async fn update(session: &Session, asked: wire::DtUpdateReq) -> Answer {
         counter_value: value.counter_value,
         set_value: value.set_value,
         map_value: value.map_value,
+        gset_value: value.gset_value,
     };
     Ok(Reply::of(83, &reply))
 }
 
-/// Refuses an operation that a key of this `kind` does not take.
-fn admit(session: &Session, key: &Key, kind: Kind, op: &Op) -> Result<(), Refusal> {
-    match (key.bucket().bucket_type(), op.kind()) {
-        (None, FieldKind::Counter) => Ok(forms::takes_counters(session, key.bucket())?),
+/// Refuses an operation on a `given` data type that a key of this `kind` does not take.
+fn admit(session: &Session, key: &Key, kind: Kind, given: Kind) -> Result<(), Refusal> {
+    match (key.bucket().bucket_type(), given) {
+        (None, Kind::Counter) => Ok(forms::takes_counters(session, key.bucket())?),
         (None, _) => Err("non-counter operation on default bucket".into()),
-        (Some(_), given) if given == kind.into() => Ok(()),
-        (Some(_), given) => {
-            let given = given.name();
-            Err(format!(
-                "Operation type is `{given}` but bucket type is `{kind}`."
-            ))
-        }
+        (Some(_), given) if given == kind => Ok(()),
+        (Some(_), given) => Err(format!(
+            "Operation type is `{given}` but bucket type is `{kind}`."
+        )),
     }
 }
 
@@ -122,11 +121,15 @@ async fn counter(session: &Session, request: Request, code: u8) -> Answer {
     Ok(Reply::of(code, &wire::CounterResp { value }))
 }
 
-fn operation(op: wire::DtOp) -> Result<Op, Refusal> {
-    match (op.counter_op, op.set_op, op.map_op) {
-        (Some(op), ..) => Ok(counter_op(op)),
-        (_, Some(op), _) => Ok(set_op(op)),
-        (.., Some(op)) => map_op(op),
+fn operation(op: wire::DtOp) -> Result<(Kind, Op), Refusal> {
+    match (op.counter_op, op.set_op, op.map_op, op.gset_op) {
+        (Some(op), ..) => Ok((Kind::Counter, counter_op(op))),
+        (_, Some(op), ..) => Ok((Kind::Set, set_op(op))),
+        (.., Some(op), _) => Ok((Kind::Map, map_op(op)?)),
+        (.., Some(op)) => Ok((
+            Kind::Gset,
+            Op::Set(op.adds.into_iter().map(SetOp::Add).collect()),
+        )),
         _ => Err("The operation is not one on a counter, a set or a map".into()),
     }
 }
@@ -179,15 +182,20 @@ fn field(given: wire::MapField) -> Result<Field, Refusal> {
 }
 
 fn context(state: Option<&Crdt>, is_wanted: Option<bool>) -> Option<Bytes> {
-    let state = state.filter(|state| is_wanted != Some(false) && state.kind() != Kind::Counter)?;
+    let state = state.filter(|state| is_wanted != Some(false) && state.kind().has_context())?;
     Some(state.context().to_bytes().into())
 }
 
 fn value(state: &Crdt) -> wire::DtValue {
     let whole = entry(None, state.value());
+    let (set_value, gset_value) = match state.kind() {
+        Kind::Gset => (Vec::new(), whole.set_value),
+        _ => (whole.set_value, Vec::new()),
+    };
     wire::DtValue {
         counter_value: whole.counter_value,
-        set_value: whole.set_value,
+        set_value,
+        gset_value,
         map_value: whole.map_value,
     }
 }

@@ -8,9 +8,9 @@ use super::{Context, Field, FieldKind, Kind, MapOp, Op, SetOp, Value};
 /// Why JSON or a context was refused. The first two display as Riak's HTTP replies do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ParseError {
-    /// This JSON is no operation on this kind.
-    #[error("Invalid operation on datatype '{}': {}", .0.name(), .1)]
-    Operation(FieldKind, String),
+    /// This JSON is no operation on the kind of this name.
+    #[error("Invalid operation on datatype '{0}': {1}")]
+    Operation(&'static str, String),
     /// This name does not end in a kind, such as `_counter`.
     #[error("Invalid map field name '{0}'")]
     FieldName(String),
@@ -28,7 +28,12 @@ impl Op {
             .and_then(|fields| fields.shift_remove("context"));
         let context =
             context.map(|text| Context::from_base64(text.as_str().ok_or(ParseError::Context)?));
-        Ok((parse(kind.into(), &json)?, context.transpose()?))
+        let op = match (parse(kind.into(), &json), kind) {
+            (op, Kind::Gset) => (op.ok().filter(|op| op.fits(kind)))
+                .ok_or_else(|| ParseError::Operation(kind.name(), json.to_string())),
+            (op, _) => op,
+        };
+        Ok((op?, context.transpose()?))
     }
 
     /// The operation as Riak's clients send it. Bytes that are not UTF-8 are replaced.
@@ -145,7 +150,7 @@ fn parse(kind: FieldKind, json: &Json) -> Result<Op, ParseError> {
         (FieldKind::Counter, ..) => integer(json).map(Op::Counter),
         _ => None,
     };
-    op.ok_or_else(|| ParseError::Operation(kind, json.to_string()))
+    op.ok_or_else(|| ParseError::Operation(kind.name(), json.to_string()))
 }
 
 fn parse_set(json: &Json, ops: &mut Vec<SetOp>) -> Option<()> {
@@ -174,7 +179,7 @@ fn parse_set(json: &Json, ops: &mut Vec<SetOp>) -> Option<()> {
 
 /// Removes come before updates, in whatever order they are written.
 fn parse_map(json: &Json) -> Result<Op, ParseError> {
-    let invalid = |part: &Json| ParseError::Operation(FieldKind::Map, part.to_string());
+    let invalid = |part: &Json| ParseError::Operation(Kind::Map.name(), part.to_string());
     let verbs = json.as_object().ok_or_else(|| invalid(json))?;
     if let Some(verb) = verbs
         .keys()

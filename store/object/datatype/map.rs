@@ -56,6 +56,21 @@ impl OrMap {
         )
     }
 
+    pub fn size(&self) -> usize {
+        let size = |version: &Embedded| match version {
+            Embedded::Counter(_) => size_of::<i64>(),
+            Embedded::Register((_, value)) => value.len(),
+            Embedded::Map(map) => map.size(),
+            Embedded::Flag(set) | Embedded::Set(set) => set.size(),
+        };
+        let fields = self.fields.iter();
+        fields
+            .map(|(field, entry)| {
+                field.name.len() + entry.versions.values().map(size).sum::<usize>()
+            })
+            .sum()
+    }
+
     pub fn apply(&mut self, ops: &[MapOp], event: Event) -> Result<(), Error> {
         self.clock.add(event.dot);
         for op in ops {

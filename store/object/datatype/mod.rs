@@ -10,6 +10,9 @@ mod set;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
 use counter::PlainCounter;
 pub use dots::{Actor, Context};
 pub use json::ParseError;
@@ -21,12 +24,13 @@ use set::OrSet;
 
 use crate::id::OpId;
 pub use crate::props::Kind;
+use crate::random::Cause;
 
 impl From<Kind> for FieldKind {
     fn from(kind: Kind) -> FieldKind {
         match kind {
             Kind::Counter => FieldKind::Counter,
-            Kind::Set => FieldKind::Set,
+            Kind::Set | Kind::Gset => FieldKind::Set,
             Kind::Map => FieldKind::Map,
         }
     }
@@ -43,6 +47,7 @@ pub struct Crdt {
 enum State {
     Counter(PlainCounter),
     Set(OrSet),
+    Gset(BTreeSet<Bytes>),
     Map(OrMap),
 }
 
@@ -52,6 +57,7 @@ impl Crdt {
         let state = match kind {
             Kind::Counter => State::Counter(PlainCounter::default()),
             Kind::Set => State::Set(OrSet::default()),
+            Kind::Gset => State::Gset(BTreeSet::new()),
             Kind::Map => State::Map(OrMap::default()),
         };
         let lineage = Lineage::default();
@@ -63,6 +69,7 @@ impl Crdt {
         match self.state {
             State::Counter(_) => Kind::Counter,
             State::Set(_) => Kind::Set,
+            State::Gset(_) => Kind::Gset,
             State::Map(_) => Kind::Map,
         }
     }
@@ -91,6 +98,13 @@ impl Crdt {
                 Ok(())
             }
             (State::Set(set), Op::Set(ops)) => set.apply(ops, |clock| clock.next(actor), context),
+            (State::Gset(members), Op::Set(ops)) if op.fits(Kind::Gset) => {
+                members.extend(
+                    ops.iter()
+                        .map(|(SetOp::Add(it) | SetOp::Remove(it))| it.clone()),
+                );
+                Ok(())
+            }
             (State::Map(map), Op::Map(ops)) => map.apply(
                 ops,
                 Event {
@@ -113,14 +127,20 @@ impl Crdt {
         match (&mut self.state, &other.state) {
             (State::Counter(ours), State::Counter(theirs)) => ours.merge(theirs),
             (State::Set(ours), State::Set(theirs)) => ours.merge(theirs),
+            (State::Gset(ours), State::Gset(theirs)) => ours.extend(theirs.iter().cloned()),
             (State::Map(ours), State::Map(theirs)) => ours.merge(theirs),
             _ => return,
         }
         self.lineage.merge(&other.lineage);
     }
 
-    /// Notes that `op`, which `actor` has just applied, was the operation `write`.
-    pub fn credit(&mut self, write: OpId, op: &Op, actor: Actor) -> Applied {
+    /// Notes that `op`, which `actor` has just applied, was the operation `write`. `boot` tells
+    /// the processes of the actor's node apart.
+    pub fn credit(&mut self, write: OpId, op: &Op, mut actor: Actor, boot: u32) -> Applied {
+        if let State::Gset(_) = self.state {
+            // A union keeps what an actor forgot in a crash, beside what it added afterwards.
+            actor.0 = Cause(actor.0).with(boot.into()).0;
+        }
         self.lineage.extend(write, op, actor)
     }
 
@@ -134,14 +154,25 @@ impl Crdt {
         match &self.state {
             State::Counter(counter) => Value::Counter(counter.value()),
             State::Set(set) => Value::Set(set.members().cloned().collect()),
+            State::Gset(members) => Value::Set(members.iter().cloned().collect()),
             State::Map(map) => map.value(),
         }
     }
 
-    /// What this state has seen. A counter's is empty, and Riak does not send it.
+    /// The bytes of its members, names and registers, and eight for each counter.
+    pub(crate) fn size(&self) -> usize {
+        match &self.state {
+            State::Counter(_) => size_of::<i64>(),
+            State::Set(set) => set.size(),
+            State::Gset(members) => members.iter().map(Bytes::len).sum(),
+            State::Map(map) => map.size(),
+        }
+    }
+
+    /// What this state has seen. It is empty unless its kind [has one](Kind::has_context).
     pub fn context(&self) -> Context {
         match &self.state {
-            State::Counter(_) => Context::default(),
+            State::Counter(_) | State::Gset(_) => Context::default(),
             State::Set(set) => Context(set.clock.clone()),
             State::Map(map) => Context(map.clock.clone()),
         }

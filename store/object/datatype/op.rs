@@ -4,6 +4,8 @@ use std::fmt;
 
 use bytes::Bytes;
 
+use super::Kind;
+
 /// What a map's field holds. The order is Riak's, for fields of one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FieldKind {
@@ -88,6 +90,14 @@ pub enum Op {
 }
 
 impl Op {
+    /// Whether a data type of `kind` takes it.
+    pub fn fits(&self, kind: Kind) -> bool {
+        match (self, kind) {
+            (Op::Set(ops), Kind::Gset) => ops.iter().all(|op| matches!(op, SetOp::Add(_))),
+            _ => self.kind() == kind.into(),
+        }
+    }
+
     /// The kind of value that it applies to.
     pub fn kind(&self) -> FieldKind {
         match self {

@@ -21,6 +21,10 @@ impl OrSet {
         self.members.keys()
     }
 
+    pub fn size(&self) -> usize {
+        self.members().map(Bytes::len).sum()
+    }
+
     /// Applies `ops` in order. `stamp` gives each add its event, from the clock so far.
     pub fn apply(
         &mut self,
