@@ -4,11 +4,13 @@ use super::trail::Trail;
 use super::{Found, Walk};
 use crate::explain::case::Change;
 use crate::explain::reason::Mechanism;
+use crate::trace::Event;
 use crate::words::seconds;
 
 impl<'a> Walk<'a> {
     /// How a vnode's copy of a write went by `expiry`, and why the write outlived that if it did.
-    pub(super) fn expired(&self, trail: &Trail, expiry: Change<'a>) -> Found {
+    /// It was missed at `until`.
+    pub(super) fn expired(&self, trail: &Trail, expiry: Change<'a>, until: &Event) -> Found {
         let gains = |it: &Change| trail.is_in(it.after) && !trail.is_in(it.before);
         let at = seconds(expiry.event.at);
         self.say(format!(
@@ -16,14 +18,14 @@ impl<'a> Walk<'a> {
             self.name(trail.write)
         ));
         self.tell([expiry.event]);
-        let holders = self.copies(expiry.event).into_iter();
+        let holders = self.copies(until).into_iter();
         for (vnode, _) in holders.filter(|(_, held)| trail.is_in(Some(held))) {
-            let mut own = self.past(expiry.event).filter(|it| it.vnode == vnode);
+            let mut own = self.past(until).filter(|it| it.vnode == vnode);
             let written = own.find(|it| it.before != it.after)?.event;
             let since = seconds(written.at);
             self.say_of(
                 vnode,
-                expiry.event,
+                until,
                 format!("still had it, since its own copy dates from {since}"),
             );
         }

@@ -1,11 +1,11 @@
 //! What is wrong at the end of a run: writes that are gone, and replicas that differ.
 
 use ringsim_store::Object;
-use ringsim_store::object::Causality;
+use ringsim_store::object::{Causality, Rule};
 use ringsim_store::protocol::trace::Why;
 
 use super::reads::Sight;
-use super::trail::Trail;
+use super::trail::{Defeat, Trail};
 use super::{Found, RECENT, Walk};
 use crate::check::Role;
 use crate::explain::case::{Change, siblings};
@@ -46,7 +46,9 @@ impl<'a> Walk<'a> {
             return self.destroyed(&trail, &sight);
         };
         let defeats = self.events.iter().flat_map(|it| trail.defeats(it));
-        let defeats = defeats.filter(|it| it.kept.write == rival);
+        // What a read of a write-once key passes over stays where it is.
+        let is_passing = |it: &Defeat| it.rule == Rule::EqualClock && self.is_write_once(*it);
+        let defeats = defeats.filter(|it| it.kept.write == rival && !is_passing(it));
         if let Some(defeat) = defeats.min_by_key(|it| it.lost.write != carrier.unwrap_or(write)) {
             return self.defeat(&trail, defeat);
         }

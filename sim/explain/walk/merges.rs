@@ -24,6 +24,9 @@ impl<'a> Walk<'a> {
     /// The merge that first made the choice of `last`. One by timestamp leaves a clock that covers
     /// both values, which later merges only follow.
     fn origin(&self, trail: &Trail, last: Defeat<'a>) -> Defeat<'a> {
+        if self.is_write_once(last) {
+            return last;
+        }
         let earlier = self.events.iter().take_while(|it| it.id <= last.event.id);
         let earlier = Vec::from_iter(earlier.flat_map(|it| trail.defeats(it)));
         let ours = self.stamp_of(last.lost);
@@ -57,6 +60,10 @@ impl<'a> Walk<'a> {
             Rule::Timestamp => {
                 stamps.inspect(|&(loser, winner)| self.concurrency(trail, loser, winner));
                 Some(Mechanism::LaterTimestamp)
+            }
+            Rule::Arrival if self.history[kept].kind.updates() => {
+                self.say("with last_write_wins a vnode applies each update to an empty state");
+                Some(Mechanism::LaterArrival)
             }
             Rule::Arrival => {
                 self.delays(event);

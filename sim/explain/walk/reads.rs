@@ -156,7 +156,7 @@ impl<'a> Walk<'a> {
                 Some(it) if it.incoming.is_some() => self.ask(move |it| it.forked(write)),
                 Some(expiry) if expiry.why == Why::Expired => {
                     let trail = trail.clone();
-                    self.ask(move |it| it.expired(&trail, expiry));
+                    self.ask(move |it| it.expired(&trail, expiry, read));
                 }
                 Some(reap) if reap.why == Why::Reaped => {
                     let sight = sight.clone();

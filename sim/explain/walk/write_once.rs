@@ -9,7 +9,7 @@ use crate::explain::case::Change;
 use crate::explain::reason::Mechanism;
 
 impl<'a> Walk<'a> {
-    pub(super) fn is_write_once(&self, defeat: Defeat<'a>) -> bool {
+    pub(super) fn is_write_once(&self, defeat: Defeat) -> bool {
         let props = self
             .settings(defeat.lost.write)
             .and_then(|it| it.props.as_ref());

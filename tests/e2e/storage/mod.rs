@@ -2,7 +2,15 @@
 //!
 //! The default key's primaries are on nodes 3, 4 and 5, in partitions 7, 8 and 9.
 
-use ringsim::Scenario;
+mod expiry;
+mod gsets;
+mod repair;
+mod sizes;
+mod write_once;
+
+use ringsim::explain::{Mechanism, Question, explain};
+use ringsim::run::Run;
+use ringsim::{Check, Scenario, Verdict};
 
 use crate::support::misses_on_seeds;
 
@@ -10,6 +18,41 @@ use crate::support::misses_on_seeds;
 fn load(name: &str) -> Scenario {
     let root = env!("CARGO_MANIFEST_DIR");
     Scenario::load(format!("{root}/tests/e2e/storage/cases/{name}.toml")).unwrap()
+}
+
+/// The checks that a run violates.
+fn violated(run: &Run) -> Vec<Check> {
+    let failed = run
+        .checks
+        .iter()
+        .filter(|it| it.1.verdict == Verdict::Violated);
+    failed.map(|it| *it.0).collect()
+}
+
+/// Asserts the nearest cause of a check's violation, and words that the causes have.
+#[track_caller]
+fn assert_cause(scenario: &Scenario, seed: u64, check: Check, cause: Mechanism, phrases: &[&str]) {
+    let (check, reruns) = (Some(check.into()), false);
+    let why = explain(scenario, seed, Question { check, reruns })
+        .unwrap()
+        .why;
+    let words = Vec::from_iter(why.iter().map(|it| it.text.as_str())).join("\n");
+    assert_eq!(why[0].mechanism, cause, "{words}");
+    for phrase in phrases {
+        assert!(words.contains(phrase), "no `{phrase}` in {words}");
+    }
+}
+
+#[test]
+fn an_increment_that_last_write_wins_drops_is_put_down_to_that() {
+    for check in [
+        Check::NoLostWrites,
+        Check::NoStaleReads,
+        Check::CountersExact,
+    ] {
+        let (case, words) = (load("lww-on-a-data-type"), ["to an empty state"]);
+        assert_cause(&case, 1, check, Mechanism::LaterArrival, &words);
+    }
 }
 
 #[test]

@@ -254,6 +254,80 @@ fn properties_survive_a_round_trip() {
 }
 
 #[test]
+fn a_grow_only_set_has_fields_of_its_own_and_no_context() {
+    let (served, mut pb) = start("--set types.maps.datatype=gset");
+    let adds = vec![Bytes::from("tea")];
+    let with = |op| DtUpdateReq {
+        op: Some(op),
+        ..add_to_map("")
+    };
+    let gset_op = Some(GsetOp { adds: adds.clone() });
+    let added: DtUpdateResp = pb
+        .send(
+            82,
+            with(DtOp {
+                gset_op,
+                ..DtOp::default()
+            }),
+        )
+        .receive(83);
+    assert_eq!((&added.gset_value, added.context), (&adds, None));
+    let set_op = Some(SetOp {
+        adds,
+        removes: Vec::new(),
+    });
+    assert_eq!(
+        pb.send(
+            82,
+            with(DtOp {
+                set_op,
+                ..DtOp::default()
+            })
+        )
+        .error(),
+        "Operation type is `set` but bucket type is `gset`."
+    );
+    let path = "/types/maps/buckets/b/datatypes/m";
+    served
+        .send_json("POST", path, json!({"add": "rice"}))
+        .is(204);
+    let refusal = served
+        .send_json("POST", path, json!({"remove": "tea"}))
+        .is(400);
+    assert!(
+        refusal
+            .text()
+            .starts_with("Invalid operation on datatype 'gset'")
+    );
+    assert_eq!(
+        served.get(2, path).json(),
+        json!({"type": "gset", "value": ["rice", "tea"]})
+    );
+    let (bucket, key, bucket_type) = ("b".into(), "m".into(), "maps".into());
+    let fetch = DtFetchReq {
+        bucket,
+        key,
+        bucket_type,
+        ..Default::default()
+    };
+    let fetched: DtFetchResp = pb.send(80, fetch).receive(81);
+    assert_eq!(fetched.data_type(), DataType::Gset);
+    assert_eq!(fetched.value.unwrap().gset_value, ["rice", "tea"]);
+}
+
+#[test]
+fn a_size_limit_and_a_repair_reach_served_clients() {
+    let (served, mut pb) = start("--set cluster.max_object_size=3");
+    assert_eq!(pb.send(11, put("k", "rice")).error(), "{too_large,4}");
+    let refusal = served.put(1, "/riak/b/k", &[], "rice").is(500);
+    assert_eq!(refusal.text(), "Error:\n{too_large,4}\n");
+    assert_eq!(
+        served.step(json!({"do": "repair", "node": 2}))["outcome"],
+        "ok"
+    );
+}
+
+#[test]
 fn data_types_and_old_counters() {
     let (served, mut pb) = start("--set types.maps.datatype=map --set buckets.b.allow_mult=true");
     let map: DtUpdateResp = pb.send(82, add_to_map("tea")).receive(83);
