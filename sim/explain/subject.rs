@@ -1,9 +1,10 @@
 //! Picks what to explain.
 
+use ringsim_store::object::Rule;
 use ringsim_store::{Bucket, Key, Map};
 
 use crate::check::{Fate, Involved, Role, fates, scan_reports};
-use crate::history::{History, KeyId, Kind, OpId};
+use crate::history::{Ending, History, KeyId, Kind, OpId};
 use crate::run::{Failure, Run};
 use crate::scenario::{Check, Error, Scenario, ScopedCheck};
 use crate::words::{counted, shortened};
@@ -66,8 +67,17 @@ impl Subject {
             let own = fates(&run.history).into_iter();
             let mut own = own.filter(|it| run.history[it.0].key() == witness.key_id);
             let lost = own.find(|it| matches!(it.1, Fate::LostWrite(_)));
-            let role = Role::Lost;
-            lost.inspect(|&(op, _)| witness.operations = vec![Involved { op, role }]);
+            if let Some((op, _)) = lost {
+                let dropped_for = run.history.endings.of(op).find_map(|it| match it {
+                    Ending::GaveWay {
+                        to,
+                        rule: Rule::Arrival,
+                    } => Some((to, Role::Survivor)),
+                    _ => None,
+                });
+                let cast = [(op, Role::Lost)].into_iter().chain(dropped_for);
+                witness.operations = cast.map(|(op, role)| Involved { op, role }).collect();
+            }
         }
         let times = match finding.count {
             0 | 1 => String::new(),

@@ -1,6 +1,5 @@
 //! Clocks that mislead: counters given out twice.
 
-use ringsim_store::object::Rule;
 use ringsim_store::protocol::trace::Why;
 use ringsim_store::{Bug, Map, Object};
 
@@ -8,7 +7,7 @@ use super::trail::Defeat;
 use super::{Found, Walk};
 use crate::explain::case::{Change, Stamp};
 use crate::explain::reason::Mechanism;
-use crate::history::{Ending, OpId};
+use crate::history::OpId;
 use crate::trace::Event;
 use crate::words::seconds;
 
@@ -108,23 +107,6 @@ impl<'a> Walk<'a> {
 
     /// Why a counter has a number that its increments do not allow, if none of them is lost.
     pub(super) fn miscounted(&self) -> Found {
-        let is_dropped = |op: &&OpId| {
-            let mut endings = self.history.endings.of(**op);
-            endings.any(|it| {
-                matches!(
-                    it,
-                    Ending::GaveWay {
-                        rule: Rule::Arrival,
-                        ..
-                    }
-                )
-            })
-        };
-        if let Some(&increment) = self.ops.iter().find(is_dropped) {
-            let trail = self.trail(increment, self.events.last()?, |_, _| false);
-            let defeat = self.events.iter().find_map(|it| trail.defeats(it).pop())?;
-            return self.defeat(&trail, defeat);
-        }
         let is_second = |it: &&Stamp| self.stamp(it.op).map(|it| it.event.id) < Some(it.event.id);
         match self.stamps.iter().find(is_second) {
             Some(stamp) => self.coordinated_twice(stamp.op),

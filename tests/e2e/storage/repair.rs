@@ -55,8 +55,7 @@ fn a_repair_outlasts_faults_but_not_its_own_node() {
             format!("{fault}\nrepair node = 3\nwait for = '5m'\n{lift}\nwait until = 'handoff'");
         assert_eq!(copies_after(&steps, ""), 600, "{fault}");
     }
-    let killed =
-        "hold messages = 'handoff'\nrepair node = 3\nkill node = 3\nstart node = 3\nrelease";
+    let killed = "drop messages = 'handoff'\nrepair node = 3\nwait for = '1s'\nkill node = 3\nstart node = 3\nrelease";
     assert_eq!(copies_after(killed, ""), copies_after("", ""));
 }
 
