@@ -50,7 +50,8 @@ impl World {
     pub fn has_handed_off(&self) -> bool {
         let mut packets = self.queue.packets();
         let can_move = self.config.transfer_limit > 0;
-        !(can_move && self.running_nodes().any(Node::has_transfers_due))
+        let is_due = can_move && self.running_nodes().any(Node::has_transfers_due);
+        !is_due
             && !is_changing(&Vec::from_iter(self.running_nodes()), can_move)
             && !self.is_spreading()
             && !self.awaits_announcement()
