@@ -1,16 +1,18 @@
 //! `ringsim ring`
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use ringsim_store::ring::{Hash, NodeId, NodeSet, Ring};
 use serde::Serialize;
 
 use super::{
     Error, Outcome, Status,
     args::{Format, Overrides},
+    output,
 };
-use crate::scenario::Scenario;
+use crate::explore::suite::Note;
+use crate::scenario::{Cluster, Scenario};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -44,8 +46,11 @@ pub(super) struct Args {
 #[derive(Serialize)]
 struct Report<'a> {
     owners: &'a [NodeId],
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    zones: &'a BTreeMap<String, Vec<NodeId>>,
     #[serde(flatten)]
     placement: Option<Placement>,
+    warnings: Vec<Note>,
 }
 
 #[derive(Serialize)]
@@ -59,6 +64,8 @@ struct Vnode {
     partition: u16,
     index: String,
     node: NodeId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone: Option<String>,
     primary: bool,
 }
 
@@ -76,13 +83,33 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     let report = Report {
         owners: ring.owners(),
+        zones: &scenario.cluster.zones,
         placement: place(&args, &scenario, &ring, &up)?,
+        warnings: warnings(&args, &scenario),
     };
     args.format.print(&report, || {
         let placement = report.placement.as_ref().map(Placement::text);
-        ownership(&ring, nodes, &up) + &placement.unwrap_or_default()
+        ownership(&ring, &scenario.cluster, &up) + &placement.unwrap_or_default()
     })?;
+    for warning in &report.warnings {
+        output::note(format_args!("warning: {}", warning.message));
+    }
     Ok(Status::Passed)
+}
+
+/// Those of the key's bucket or, with no key, of the whole scenario.
+fn warnings(args: &Args, scenario: &Scenario) -> Vec<Note> {
+    let Some(bucket) = &args.bucket else {
+        return Note::of_scenario(scenario);
+    };
+    let bucket_type = scenario.type_or_default(&args.bucket_type);
+    let n_val = scenario.n_val_of(bucket_type, Some(bucket.as_encoded_bytes()));
+    let note = |message| Note {
+        at: scenario.locate("cluster").to_string(),
+        message,
+    };
+    let warnings = scenario.cluster.sharing([n_val]);
+    warnings.into_iter().map(note).collect()
 }
 
 fn place(
@@ -108,6 +135,7 @@ fn place(
         partition: replica.partition,
         index: ring.index_of(replica.partition),
         node: replica.node,
+        zone: scenario.cluster.zone_of(replica.node).map(Into::into),
         primary: replica.primary,
     });
     Ok(Some(Placement {
@@ -116,25 +144,44 @@ fn place(
     }))
 }
 
-fn ownership(ring: &Ring, nodes: u16, up: &NodeSet) -> String {
-    let size = ring.size();
-    let mut text = format!("Ring of {size} partitions\n  node   share  partitions\n");
-    for node in (1..=nodes).map(NodeId) {
+/// The cells of a column of zones, its heading first. They are empty if no row has a zone.
+fn zone_column<'a>(zones: impl Iterator<Item = Option<&'a str>>) -> impl Iterator<Item = String> {
+    let zones = zones.collect_vec();
+    let is_needed = zones.iter().any(Option::is_some);
+    let names = zones
+        .iter()
+        .map(|zone| zone.unwrap_or("-").escape_debug().to_string());
+    let cells = chain!(["zone".to_owned()], names).collect_vec();
+    let width = cells.iter().map(|it| it.chars().count()).max().unwrap_or(0);
+    cells.into_iter().map(move |cell| match is_needed {
+        true => format!("{cell:width$}  "),
+        false => String::new(),
+    })
+}
+
+fn ownership(ring: &Ring, cluster: &Cluster, up: &NodeSet) -> String {
+    let (size, nodes) = (ring.size(), NodeSet::first(cluster.nodes));
+    let mut zones = zone_column(nodes.iter().map(|node| cluster.zone_of(node)));
+    let zone = zones.next().unwrap_or_default();
+    let mut text = format!("Ring of {size} partitions\n  node  {zone} share  partitions\n");
+    for (node, zone) in nodes.iter().zip(zones) {
         let owned = ring.owned_by(node).join(" ");
         let share = 100.0 * ring.owned_by(node).count() as f64 / size as f64;
         let state = if up.contains(node) { "" } else { " (down)" };
-        text += &format!("  {:>4}  {share:>5.1}%  {owned}{state}\n", node.0);
+        text += &format!("  {:>4}  {zone}{share:>5.1}%  {owned}{state}\n", node.0);
     }
     text
 }
 
 impl Placement {
     fn text(&self) -> String {
-        let mut text = format!("\nHash {}\n  partition  node  role      index\n", self.hash);
-        for vnode in &self.preflist {
+        let mut zones = zone_column(self.preflist.iter().map(|it| it.zone.as_deref()));
+        let (hash, zone) = (&self.hash, zones.next().unwrap_or_default());
+        let mut text = format!("\nHash {hash}\n  partition  node  {zone}role      index\n");
+        for (vnode, zone) in self.preflist.iter().zip(zones) {
             let (partition, node, index) = (vnode.partition, vnode.node.0, &vnode.index);
             let role = if vnode.primary { "primary" } else { "fallback" };
-            text += &format!("  {partition:>9}  {node:>4}  {role:8}  {index}\n");
+            text += &format!("  {partition:>9}  {node:>4}  {zone}{role:8}  {index}\n");
         }
         text
     }

@@ -124,6 +124,7 @@ impl Plan {
             plan.add(scenario, &columns)?;
         }
         plan.notes.extend(plan.entries.iter().find_map(dw_note));
+        plan.notes.extend(scenario_notes(&plan.entries));
         Ok(plan)
     }
 
@@ -275,6 +276,18 @@ fn params_note(entries: &[Entry]) -> Option<String> {
     let mut props = PropsPatch::default();
     entries.iter().for_each(|entry| props.merge(&entry.props));
     overridden(scenario, &props)
+}
+
+/// Each warning once, after the scenarios that give it.
+fn scenario_notes(entries: &[Entry]) -> Vec<String> {
+    let mut givers: Map<String, Set<&str>> = Map::default();
+    for Packed(scenario) in entries.iter().map(|entry| &entry.scenario) {
+        for (_, warning) in scenario.warnings() {
+            givers.entry(warning).or_default().insert(scenario.name());
+        }
+    }
+    let note = |(warning, names)| format!("{}: {warning}.", listed(names));
+    givers.into_iter().map(note).collect()
 }
 
 fn dw_note(entry: &Entry) -> Option<String> {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::run::{self, Remark, Run, Status, never_violated};
-use crate::scenario::{Error, Scenario, ScopedCheck, Seeds};
+use crate::scenario::{Error, Location, Scenario, ScopedCheck, Seeds};
 use crate::sweep::{Jobs, Sweep};
 
 /// Something to say about a line of a scenario.
@@ -26,6 +26,15 @@ impl Note {
             message: remark.message.clone(),
         };
         remarks.iter().map(note).collect()
+    }
+
+    /// The warnings that a scenario gives without being run.
+    pub fn of_scenario(scenario: &Scenario) -> Vec<Note> {
+        let note = |(at, message): (Location, _)| Note {
+            at: at.to_string(),
+            message,
+        };
+        scenario.warnings().into_iter().map(note).collect()
     }
 }
 
@@ -137,6 +146,7 @@ impl Case {
     pub fn of(scenario: &Scenario, run: &Run) -> Case {
         let mut case = Case::new(scenario);
         case.add(run.seed, Brief::of(scenario, run));
+        case.warnings.splice(0..0, Note::of_scenario(scenario));
         case
     }
 
@@ -208,8 +218,9 @@ impl Suite<'_> {
             let (index, seed) = self.job(job);
             cases[index].add(seed, brief);
         })?;
-        if self.seeds_each() > 1 {
-            for (case, scenario) in cases.iter_mut().zip(self.scenarios) {
+        for (case, scenario) in cases.iter_mut().zip(self.scenarios) {
+            case.warnings.splice(0..0, Note::of_scenario(scenario));
+            if self.seeds_each() > 1 {
                 case.judge_sometimes(scenario);
             }
         }

@@ -66,7 +66,11 @@ impl<'a> RunReport<'a> {
                 .map(|(name, it)| (name.as_str(), bucket(it)))
                 .collect(),
             unmet: Note::all(scenario, &run.misses),
-            warnings: Note::all(scenario, &run.warnings),
+            warnings: [
+                Note::of_scenario(scenario),
+                Note::all(scenario, &run.warnings),
+            ]
+            .concat(),
             replay: scenario.replay_command(run.seed, &fingerprint),
             fingerprint,
             of: (scenario, run),

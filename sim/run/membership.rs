@@ -1,5 +1,6 @@
 //! The steps that change the cluster's members, carried out as an operator would.
 
+use itertools::iproduct;
 use ringsim_store::Cause;
 use ringsim_store::node::Command;
 use ringsim_store::protocol::trace::Strand;
@@ -7,8 +8,9 @@ use ringsim_store::ring::{Change, MAX_NODES, Membership, NodeId, NodeSet, Refusa
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 
 use super::faults::list;
-use super::{Answer, Sim};
-use crate::scenario::{Action, Error, NodeRef, Step};
+use super::tasks::Held;
+use super::{Answer, Remark, Sim};
+use crate::scenario::{Action, Error, NodeRef, Scenario, Step};
 use crate::world::{Scope, State, World};
 
 /// How long the operator keeps trying. Silence is noticed sooner than this, by default.
@@ -34,11 +36,7 @@ impl Sim {
         let gives_up = step
             .client_timeout
             .map(|timeout| self.now() + timeout.nanos());
-        // A commit takes in every staged join, so two orders must not mix.
-        let lock = self.lock();
-        let lock = self.notebook().operator.get_or_insert(lock).clone();
-        let _held = lock.take().await;
-
+        let _turn = self.operators_turn(step, cause).await?;
         let order = self.order_of(step)?;
         // A change that chaos asked for is also given up when the work ends.
         let is_too_late =
@@ -81,6 +79,24 @@ impl Sim {
             self.warn(&place, message);
         }
         Ok(Answer::refusal(outcome, format!("{outcome}: {refusal}")))
+    }
+
+    /// A commit takes in every staged join, so two orders must not mix. Marking a node down stages
+    /// nothing and waits for no other order, which may be waiting for just that.
+    async fn operators_turn(&self, step: &Step, cause: Cause) -> Result<Option<Held>, Error> {
+        if matches!(step.action, Action::Down { .. }) {
+            return Ok(None);
+        }
+        let lock = self.lock();
+        let lock = self.notebook().operator.get_or_insert(lock).clone();
+        if lock.is_held() {
+            let (order, mut world) = (self.order_of(step)?, self.world());
+            for (console, node) in iproduct!(order.console(&world), order.forced()) {
+                // A node that is up is refused here, and the order goes on in its turn.
+                _ = run(&mut world, console, &Command::MarkDown(node), cause);
+            }
+        }
+        Ok(Some(lock.take().await))
     }
 
     fn order_of(&self, step: &Step) -> Result<Order, Error> {
@@ -190,6 +206,7 @@ impl Order {
     /// Takes the order as far as the cluster now allows.
     fn attempt(&self, world: &mut World, cause: Cause) -> Result<(), Refusal> {
         let console = self.console(world)?;
+        world.touch_members(console);
         for node in self.down {
             if world.can_talk(console, node) {
                 return Err(Refusal::IsUp);
@@ -255,6 +272,24 @@ pub(super) fn give_up_on_lost_members(world: &mut World, cause: Cause) {
             _ = run(world, console, &Command::MarkDown(member), cause);
         }
     }
+}
+
+/// Warns, at the last step that changed the members, if they have come to share more replicas.
+pub(super) fn crowding(scenario: &Scenario, world: &World) -> Vec<Remark> {
+    use Action::{ForceRemove, Join, Leave, Replace};
+    let changes = (scenario.all_steps()).filter(|it| {
+        matches!(
+            it.action,
+            Join { .. } | Leave { .. } | Replace { .. } | ForceRemove { .. }
+        )
+    });
+    let member = world.running().iter().find(|&node| world.is_serving(node));
+    let (Some(step), Some(member)) = (changes.last(), member) else {
+        return Vec::new();
+    };
+    let warnings = (scenario.cluster).sharing_on(world.node(member).ring(), scenario.n_vals());
+    let remark = |message| Remark::new(step.place.clone(), message);
+    warnings.into_iter().map(remark).collect()
 }
 
 /// Types a command on `console`, which passes it to the claimant.

@@ -149,19 +149,40 @@ pub(super) fn add_network_rules(sim: &Sim) -> Result<(), Error> {
                 }))
             })
         };
-        let between = nodes(&rule.between)?;
-        let selector = Selector {
-            kinds: rule.messages.clone(),
-            from: nodes(&rule.from)?.union(&between),
-            to: nodes(&rule.to)?.union(&between),
-            partition: None,
-        };
         let quality = Quality {
             latency: rule.latency.clone(),
             loss: rule.loss,
             duplicate: rule.duplicate,
         };
-        sim.world().add_rule(Rule { selector, quality });
+        let ends = rule.between.chunks(1).map(nodes);
+        for (one, others) in crossings(&ends.collect::<Result<Vec<_>, _>>()?) {
+            let selector = Selector {
+                kinds: rule.messages.clone(),
+                from: nodes(&rule.from)?.union(&one),
+                to: nodes(&rule.to)?.union(&others),
+                partition: None,
+            };
+            let quality = quality.clone();
+            sim.world().add_rule(Rule { selector, quality });
+        }
     }
     Ok(())
+}
+
+/// Each of `ends` with all the others. A lone one is paired with itself, and so is none.
+fn crossings(ends: &[NodeSet]) -> Vec<(NodeSet, NodeSet)> {
+    if ends.len() < 2 {
+        let only = ends.first().copied().unwrap_or_default();
+        return vec![(only, only)];
+    }
+    let pair = |at: usize| {
+        let others = ends[..at].iter().chain(&ends[at + 1..]);
+        (
+            ends[at],
+            others.fold(NodeSet::new(), |all, it| all.union(it)),
+        )
+    };
+    // To a selector, no nodes means all.
+    let is_link = |(one, others): &(NodeSet, NodeSet)| !one.is_empty() && !others.is_empty();
+    (0..ends.len()).map(pair).filter(is_link).collect()
 }

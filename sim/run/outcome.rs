@@ -190,7 +190,8 @@ impl Sim {
             }
         }
         let (Analysis { checks, metrics }, buckets) = check::analyse_with_buckets(&history);
-        let notebook = std::mem::take(&mut *self.notebook());
+        let mut notebook = std::mem::take(&mut *self.notebook());
+        (notebook.warnings).extend(super::membership::crowding(self.scenario(), &world));
         let mut steps: Vec<_> = notebook.reports.into_iter().flatten().collect();
         for (number, step) in (1..).zip(&mut steps) {
             step.met &= !notebook.spoilt.contains(&number);

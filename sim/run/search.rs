@@ -20,7 +20,7 @@ impl Sim {
         let query = SearchQuery {
             index: self.search_index_of(step, search)?,
             q: search.query.clone(),
-            fq: params.fq.iter().cloned().collect(),
+            fq: params.fq.clone(),
             df: params.df.clone(),
             op: params.op.clone(),
             fl: Some(params.fl.join(",")),

@@ -213,6 +213,10 @@ impl Lock {
         }
     }
 
+    pub fn is_held(&self) -> bool {
+        !self.queue.borrow().is_empty()
+    }
+
     /// Waits for the lock.
     pub async fn take(self: &Rc<Self>) -> Held {
         let held = self.join();

@@ -120,7 +120,9 @@ pub(super) fn open(path: &Path, kind: Kind) -> Result<(Source, bool), Error> {
     }
     let with_extension = format!("{given}.toml");
     let names = Vec::from_iter(known.iter().map(|file| file.name));
+    let renamed = name.replacen("cassandra-", "dynamo-", 1);
     let advice = match suggest(name, &names) {
+        _ if names.contains(&renamed.as_str()) => format!("it is now named `{renamed}`"),
         _ if Path::new(&with_extension).is_file() => format!("did you mean `{with_extension}`?"),
         near if near.ends_with('?') => near,
         _ => format!("`ringsim list` shows the built-in {what}s"),

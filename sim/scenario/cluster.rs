@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, str::FromStr};
 use derive_more::Display;
 use ringsim_store::{
     Backend, Bug, Config, Coordinator,
-    ring::{NodeId, Ring},
+    ring::{Locations, NodeId, Ring},
 };
 
 use super::{
@@ -56,6 +56,8 @@ table! {
         transfer_limit: u16 = 2,
         /// Named groups of nodes.
         zones: BTreeMap<String, Vec<NodeId>>,
+        /// Whether the zones are Riak's locations, which take turns when the ring is dealt.
+        locations: bool,
     }
 }
 
@@ -86,9 +88,29 @@ impl Cluster {
     /// The ring at the start.
     pub fn ring(&self) -> Ring {
         match self.owners.as_slice() {
-            [] => Ring::claimed(self.ring_size.into(), self.nodes),
+            [] => Ring::located(self.ring_size.into(), self.nodes, &self.claim_locations()),
             owners => Ring::from_owners(owners.to_vec()),
         }
+    }
+
+    /// The zone of each node.
+    pub(super) fn zone_labels(&self) -> Locations {
+        let zones = self.zones.values();
+        zones.map(|zone| zone.iter().copied().collect()).collect()
+    }
+
+    /// What claim knows of the zones.
+    pub(crate) fn claim_locations(&self) -> Locations {
+        match self.locations {
+            true => self.zone_labels(),
+            false => Locations::default(),
+        }
+    }
+
+    /// The name of the zone that `node` is in.
+    pub(crate) fn zone_of(&self, node: NodeId) -> Option<&str> {
+        let mut zones = self.zones.iter();
+        Some(zones.find(|(_, nodes)| nodes.contains(&node))?.0)
     }
 
     /// The nodes of a zone; none if there is no such zone.

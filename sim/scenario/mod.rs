@@ -23,6 +23,7 @@ mod read;
 mod request;
 mod schema;
 mod seeds;
+mod sharing;
 mod source;
 mod step;
 mod table;
@@ -137,6 +138,12 @@ impl Scenario {
     /// Finds the first thing that would keep this scenario from running as it is written.
     pub fn validate(&self) -> Result<(), Error> {
         validate::check(self)
+    }
+
+    /// What is doubtful in it whatever the seed, each with its place.
+    pub(crate) fn warnings(&self) -> Vec<(Location, String)> {
+        let sharing = self.cluster.sharing(self.n_vals()).into_iter();
+        sharing.map(|it| (self.locate("cluster"), it)).collect()
     }
 
     /// The properties that every type and bucket starts with.

@@ -44,7 +44,8 @@ table! {
         from: Vec<NodeRef>,
         /// Selects messages to these nodes or zones.
         to: Vec<NodeRef>,
-        /// Selects messages between any two of these nodes or zones, in both directions.
+        /// Selects messages between any two of these nodes or zones, in both directions. One
+        /// zone alone stands for the links within it.
         between: Vec<NodeRef>,
         /// Selects these kinds of message.
         messages: Vec<MessageKind>,

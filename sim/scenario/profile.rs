@@ -20,7 +20,7 @@ pub struct Profile {
     pub props: PropsPatch,
     /// The properties of single buckets, which win over those.
     pub buckets: BTreeMap<String, PropsPatch>,
-    /// Replaces `cluster.coordinator`, in a profile that stands for another store.
+    /// Replaces `cluster.coordinator`.
     pub coordinator: Option<Coordinator>,
     source: Option<Arc<Source>>,
 }

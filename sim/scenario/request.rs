@@ -40,9 +40,9 @@ table! {
         start: Option<u32>,
         /// For `search`: the order, such as "age_i desc".
         sort: Option<String>,
-        /// For `search`: a second query that hits must match.
+        /// For `search`: further queries that hits must match.
         #[serde(alias = "filter")]
-        fq: Option<String>,
+        fq: Vec<String>,
         /// For `search`: the field of a term that names none.
         df: Option<String>,
         /// For `search`: the fields to return.

@@ -176,8 +176,7 @@ fn search(query: &SearchQuery) -> Step {
     let params = &mut step.params;
     params.rows = query.rows.map(number);
     params.start = (query.start > 0).then(|| number(query.start));
-    let filters = query.fq.iter().cloned();
-    params.fq = filters.reduce(|a, b| format!("({a}) AND ({b})"));
+    params.fq = query.fq.clone();
     params.fl = Vec::from_iter(query.fl.clone());
     (params.sort, params.df, params.op) = (query.sort.clone(), query.df.clone(), query.op.clone());
     step

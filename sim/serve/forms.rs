@@ -128,6 +128,15 @@ pub fn type_props(session: &Session, name: &[u8]) -> Option<Value> {
     session.catalog(|catalog| Some(shown(catalog.type_props(Some(name))?, name)))
 }
 
+/// Riak's word for why a bucket type's properties cannot be changed, if they cannot.
+pub fn updatable_type(session: &Session, name: &[u8]) -> Result<(), &'static str> {
+    match session.catalog(|catalog| catalog.type_props(Some(name)).is_some()) {
+        _ if name == b"default" => Err("no_default_update"),
+        true => Ok(()),
+        false => Err("not_active"),
+    }
+}
+
 fn shown(props: &Props, bucket_type: &[u8]) -> Value {
     let mut json = json!({
         "chash_keyfun": {"mod": "riak_core_util", "fun": "chash_std_keyfun"},

@@ -160,7 +160,10 @@ impl Session {
             "storage_backend": format!("riak_kv_{}_backend", backend.replace("level", "elevel")),
             "node_gets_total": traffic.gets,
             "node_puts_total": traffic.puts,
+            "riak_api_version": RIAK_VERSION,
+            "riak_core_version": RIAK_VERSION,
             "riak_kv_version": RIAK_VERSION,
+            "riak_pipe_version": RIAK_VERSION,
             "ringsim_version": env!("CARGO_PKG_VERSION"),
         })
     }

@@ -262,6 +262,12 @@ impl World {
         (self.faults).touch(|scope| matches!(scope, Scope::Disk(on) if on.contains(node)));
     }
 
+    /// A change of members has to reach every member that `console` knows.
+    pub fn touch_members(&mut self, console: NodeId) {
+        let members = self.node(console).membership().members();
+        self.touch(&members.intersection(&self.nodes()));
+    }
+
     /// A node that is down for a wipe is not down in vain.
     pub(super) fn touch_node(&mut self, node: NodeId) {
         self.touch(&NodeSet::from_iter([node]));

@@ -131,9 +131,10 @@ impl World {
             }));
         }
         let (ring, members) = (cluster.ring(), NodeSet::first(cluster.nodes));
-        let catalog = scenario.catalog();
+        let (catalog, locations) = (scenario.catalog(), cluster.claim_locations());
         for id in members.iter() {
-            world.install(Node::new(id, ring.clone(), members, catalog.clone()));
+            let node = Node::new(id, ring.clone(), members, catalog.clone());
+            world.install(node.with_locations(locations.clone()));
         }
         for id in members.iter() {
             world.switch_on(id, Node::boot);

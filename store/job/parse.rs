@@ -149,10 +149,17 @@ fn search_inputs(inputs: &Value) -> Option<Inputs> {
 }
 
 fn search(index: &Value, query: &Value, filter: &Value) -> Option<Inputs> {
+    let filters = filter
+        .as_array()
+        .map_or(std::slice::from_ref(filter), Vec::as_slice);
     Some(Inputs::Search(SearchQuery {
         index: index.as_str()?.into(),
         q: query.as_str()?.into(),
-        fq: filter.as_str().into_iter().map(Into::into).collect(),
+        fq: filters
+            .iter()
+            .filter_map(Value::as_str)
+            .map(Into::into)
+            .collect(),
         rows: Some(usize::MAX),
         ..SearchQuery::default()
     }))

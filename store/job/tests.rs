@@ -238,3 +238,17 @@ proptest! {
         prop_assert!(order::compare(&values[1], &values[0]).is_ge());
     }
 }
+
+#[test]
+fn a_searchs_filters_stay_apart() {
+    for (filter, count) in [
+        (json!([]), 0),
+        (json!("a:1"), 1),
+        (json!(["a:1", "-b:2"]), 2),
+    ] {
+        let inputs = json!({"index": "i", "query": "*:*", "filter": filter});
+        let job = Job::from_json(&json!({"inputs": inputs, "query": []})).unwrap();
+        assert!(matches!(&job.inputs, Inputs::Search(search) if search.fq.len() == count));
+        assert_eq!(job.to_json()["inputs"], inputs);
+    }
+}

@@ -48,7 +48,11 @@ fn inputs(inputs: &Inputs) -> Value {
             }
         }
         Inputs::Search(query) => {
-            json!({"index": query.index, "query": query.q, "filter": query.fq.concat()})
+            let filter = match &query.fq[..] {
+                [only] => json!(only),
+                others => json!(others),
+            };
+            json!({"index": query.index, "query": query.q, "filter": filter})
         }
         Inputs::Function { function, arg } => {
             let mut spec = given(function);

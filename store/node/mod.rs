@@ -17,7 +17,7 @@ pub use crate::gossip::Command;
 pub use crate::handoff::RepairRefusal;
 use crate::object::{Key, Object};
 use crate::protocol::View;
-use crate::ring::{Membership, NodeId, NodeSet, Partition, Preflist, Replica, Ring};
+use crate::ring::{Locations, Membership, NodeId, NodeSet, Partition, Preflist, Replica, Ring};
 use crate::vnode::Stored;
 use state::{Disk, Process};
 
@@ -45,6 +45,13 @@ impl Node {
             ..Process::new(&disk)
         };
         Node { disk, process }
+    }
+
+    /// The same node, in a cluster whose claim heeds `locations`.
+    #[must_use]
+    pub fn with_locations(mut self, locations: Locations) -> Node {
+        self.disk.cluster.locations = locations;
+        self
     }
 
     /// The node's number.

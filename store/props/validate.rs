@@ -18,10 +18,8 @@ pub struct PropError {
 impl PropError {
     fn bad_value(name: &'static str) -> Self {
         let reason = match name {
-            "r" | "w" | "dw" | "rw" | "pr" | "pw" | "node_confirms" => "not_valid_quorum",
-            "n_val" | "small_vclock" | "big_vclock" | "young_vclock" | "old_vclock" => {
-                "not_integer"
-            }
+            "r" | "w" | "dw" | "rw" | "pr" | "pw" | "node_confirms" => NOT_QUORUM,
+            "n_val" | "small_vclock" | "big_vclock" | "young_vclock" | "old_vclock" => NOT_INTEGER,
             "sync_on_write" => "not_valid_sync_param",
             "datatype" => "not supported for bucket datatype property",
             "precommit" | "postcommit" => "not_valid_hooks",
@@ -30,9 +28,16 @@ impl PropError {
         };
         Self { name, reason }
     }
+
+    /// Whether Riak's reason is a list of characters, and neither an atom nor a binary.
+    pub fn is_erlang_string(&self) -> bool {
+        self.reason.contains(' ') && self.name != "search_index"
+    }
 }
 
 const NOT_BOOLEAN: &str = "not_boolean";
+const NOT_INTEGER: &str = "not_integer";
+const NOT_QUORUM: &str = "not_valid_quorum";
 
 impl Props {
     /// Riak's objections to these properties; none if it accepts them.
@@ -112,6 +117,8 @@ impl PropsPatch {
             let refusal = PropError::bad_value(name);
             let value = match refusal.reason {
                 NOT_BOOLEAN => coerce_bool(value),
+                NOT_INTEGER if !value.is_u64() => Value::Null,
+                NOT_QUORUM if !is_quorum(value) => Value::Null,
                 _ => value.clone(),
             };
             match Self::deserialize(json!({ name: value })) {
@@ -125,6 +132,11 @@ impl PropsPatch {
             Err(problems)
         }
     }
+}
+
+/// Riak takes no other spelling of the words, and no number in quotes.
+fn is_quorum(value: &Value) -> bool {
+    value.is_u64() || matches!(value.as_str(), Some("one" | "quorum" | "all"))
 }
 
 /// Riak takes integers, and the two words in any case, for booleans.
@@ -152,6 +164,11 @@ mod tests {
             (json!({"n_val": 0}), "n_val: not_integer"),
             (json!({"allow_mult": "maybe"}), "allow_mult: not_boolean"),
             (json!({"r": "most"}), "r: not_valid_quorum"),
+            (json!({"n_val": "4"}), "n_val: not_integer"),
+            (json!({"n_val": "all"}), "n_val: not_integer"),
+            (json!({"old_vclock": 1.5}), "old_vclock: not_integer"),
+            (json!({"pw": "2"}), "pw: not_valid_quorum"),
+            (json!({"r": "ALL"}), "r: not_valid_quorum"),
             (json!({"w": 0}), "w: not_valid_quorum"),
             (
                 json!({"last_write_wins": true, "dvv_enabled": true}),

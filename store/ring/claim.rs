@@ -3,7 +3,7 @@
 //! Its exact choices are kept, odd ones included, because they decide which keys
 //! have two replicas on one node.
 
-use super::{MAX_NODES, NodeId, NodeSet};
+use super::{Locations, MAX_NODES, NodeId, NodeSet};
 use crate::random::Cause;
 
 /// The distance that claim tries to keep between two partitions of one node.
@@ -13,13 +13,13 @@ const TARGET_N: usize = 4;
 type PerNode = [i32; MAX_NODES as usize];
 
 /// Lets each of `members` in turn take partitions until it has its share.
-pub(super) fn claim(owners: &mut [NodeId], members: &NodeSet) {
+pub(super) fn claim(owners: &mut [NodeId], members: &NodeSet, locations: &Locations) {
     for node in members.iter() {
         let share = owners.len() / members.len();
         // A deal gives every member its share, so nothing can follow one.
         while owners.iter().filter(|&&owner| owner == node).count() < share {
-            if !take_some(owners, members, node) {
-                return deal(owners, members);
+            if !take_some(owners, members, locations, node) {
+                return deal(owners, members, locations);
             }
         }
     }
@@ -42,14 +42,19 @@ fn spaced(a: usize, b: usize, size: usize) -> bool {
 
 /// One round of taking from nodes that have too many. False means that the ring
 /// must be dealt afresh.
-fn take_some(owners: &mut [NodeId], members: &NodeSet, node: NodeId) -> bool {
+fn take_some(
+    owners: &mut [NodeId],
+    members: &NodeSet,
+    locations: &Locations,
+    node: NodeId,
+) -> bool {
     let size = owners.len();
     let can_space = members.len() >= TARGET_N;
     let mut wants = wants(owners, members);
     let candidates = if can_space {
         crowded_first(owners)
     } else {
-        stripe_first(size, members, node)
+        stripe_first(size, members, locations, node)
     };
     let held: Vec<usize> = (0..size).filter(|&p| owners[p] == node).collect();
 
@@ -123,8 +128,11 @@ fn crowded_first(owners: &[NodeId]) -> Vec<usize> {
 
 /// Every partition, starting with those that `node` would get if [`TARGET_N`] nodes
 /// took turns, so that later joins move little.
-fn stripe_first(size: usize, members: &NodeSet, node: NodeId) -> Vec<usize> {
-    let rank = members.iter().take_while(|&member| member != node).count();
+fn stripe_first(size: usize, members: &NodeSet, locations: &Locations, node: NodeId) -> Vec<usize> {
+    // The places of nodes yet to come have no location, and sort last.
+    let padded = members.iter().chain((MAX_NODES + 1..).map(NodeId));
+    let order = locations.order(padded.take(TARGET_N));
+    let rank = order.iter().take_while(|&&member| member != node).count();
     (0..TARGET_N)
         .flat_map(|shift| {
             (rank..size)
@@ -136,8 +144,8 @@ fn stripe_first(size: usize, members: &NodeSet, node: NodeId) -> Vec<usize> {
 
 /// Deals the whole ring round-robin. When the last round would be too short to keep
 /// the spacing across the wrap-around, it is lengthened with turns from earlier rounds.
-fn deal(owners: &mut [NodeId], members: &NodeSet) {
-    let nodes: Vec<NodeId> = members.iter().collect();
+pub(super) fn deal(owners: &mut [NodeId], members: &NodeSet, locations: &Locations) {
+    let nodes = locations.order(*members);
     let (rounds, overhang) = (owners.len() / nodes.len(), owners.len() % nodes.len());
     let mut shortfall = TARGET_N.saturating_sub(overhang);
     let spare = rounds * nodes.len().saturating_sub(TARGET_N);
@@ -168,7 +176,13 @@ fn deal(owners: &mut [NodeId], members: &NodeSet) {
 
 /// Gives the partitions of `leaver` to `members`: singly, to the least loaded node that
 /// keeps the spacing, or by a fresh deal if one partition has no such node.
-pub(super) fn vacate(owners: &mut [NodeId], members: &NodeSet, leaver: NodeId, cause: Cause) {
+pub(super) fn vacate(
+    owners: &mut [NodeId],
+    members: &NodeSet,
+    locations: &Locations,
+    leaver: NodeId,
+    cause: Cause,
+) {
     let size = owners.len();
     let mut counts = counts(owners);
     for partition in 0..size {
@@ -178,7 +192,7 @@ pub(super) fn vacate(owners: &mut [NodeId], members: &NodeSet, leaver: NodeId, c
         let near = (1..TARGET_N).flat_map(|gap| [partition + gap, partition + gap * (size - 1)]);
         let apart = members.difference(&near.map(|p| owners[p % size]).collect());
         let Some(least) = apart.iter().map(|node| counts[node.index()]).min() else {
-            return deal(owners, members);
+            return deal(owners, members, locations);
         };
         let best: NodeSet = apart
             .iter()

@@ -7,7 +7,7 @@ use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{NodeId, NodeSet, claim};
+use super::{Locations, NodeId, NodeSet, claim};
 
 /// A partition of the ring, numbered from 0.
 pub type Partition = u16;
@@ -65,9 +65,32 @@ impl Ring {
     /// # Panics
     /// As [`Ring::from_owners`] does, or with more than [`MAX_NODES`](super::MAX_NODES) nodes.
     pub fn claimed(size: usize, nodes: u16) -> Ring {
-        let mut owners = vec![NodeId(1); size];
-        claim::claim(&mut owners, &NodeSet::first(nodes));
+        Ring::located(size, nodes, &Locations::default())
+    }
+
+    /// The same, when the nodes are given their locations as they join.
+    pub fn located(size: usize, nodes: u16, locations: &Locations) -> Ring {
+        let (mut owners, members) = (vec![NodeId(1); size], NodeSet::first(nodes));
+        match members.iter().any(|node| locations.of(node).is_some()) {
+            true => claim::deal(&mut owners, &members, locations),
+            false => claim::claim(&mut owners, &members, locations),
+        }
         Ring::from_owners(owners)
+    }
+
+    /// The first partition of each preflist of `n` in which two owners are of one `group`.
+    pub fn sharing<G: Ord>(
+        &self,
+        n: u16,
+        group: impl Fn(NodeId) -> Option<G>,
+    ) -> impl Iterator<Item = Partition> {
+        let groups = Vec::from_iter(self.owners.iter().copied().map(group));
+        (0..self.size() as Partition).filter(move |&first| {
+            let mut seen = std::collections::BTreeSet::new();
+            let primaries = self.walk(first, 0..self.size().min(n.into()));
+            let mut groups = primaries.filter_map(|it| groups[usize::from(it.partition)].as_ref());
+            groups.any(|group| !seen.insert(group))
+        })
     }
 
     /// The number of partitions.

@@ -2,6 +2,7 @@
 
 mod builtins;
 mod cap;
+mod cases;
 mod check;
 mod cli;
 mod compare;
@@ -12,6 +13,7 @@ mod explore;
 mod library;
 mod mapreduce;
 mod membership;
+mod placement;
 mod properties;
 mod recordings;
 mod run;

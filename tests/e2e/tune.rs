@@ -125,7 +125,7 @@ fn a_winner_that_refuses_requests_comes_with_a_warning() {
 
 #[test]
 fn the_profile_file_keeps_the_coordinator_that_it_was_tuned_with() {
-    let line = "tune split.toml --profile cassandra-one --sweep r=1,2 --seeds 1 --json";
+    let line = "tune split.toml --profile dynamo-one --sweep r=1,2 --seeds 1 --json";
     let tuning = with_split().run(line).exits(0).json();
     let file = tuning["profile"].as_str().unwrap();
     assert!(file.contains("coordinator = \"dynamo\""), "{file}");

@@ -72,6 +72,10 @@ fn cluster(cluster: &Cluster) -> Checked {
         let advice = "leave `expiry` out to keep keys for ever";
         return refuse("expiry", "keys would expire as they are written", advice);
     }
+    if cluster.locations && cluster.zones.is_empty() {
+        let advice = "add zones = { a = [1, 2], b = [3, 4], c = [5] } to [cluster]";
+        return refuse("locations", "the cluster has no zones", advice);
+    }
     let present = NodeSet::first(nodes);
     all_exist(&cluster.owners, &present).within("owners")?;
     all_exist(&cluster.not_in_coverage, &present).within("not_in_coverage")

@@ -7,7 +7,7 @@ use ringsim_store::{
     object::datatype::{self, Context, Crdt, Kind, Op},
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Answer, Call, Reply,
@@ -107,7 +107,7 @@ fn operation(body: &[u8], kind: Kind) -> Result<(Op, Option<Context>), Reply> {
     if let (Kind::Counter, Some(amount)) = (kind, amount(text)) {
         return Ok((Op::Counter(amount), None));
     }
-    let json: Value = serde_json::from_str(text).map_err(|_| {
+    let json = super::repeats::read(text, kind).map_err(|_| {
         let start = &text[..text.floor_char_boundary(500)];
         Reply::bad(format!(
             "Couldn't decode JSON: {{case_clause,<<{start:?}>>}}\n"
@@ -116,7 +116,7 @@ fn operation(body: &[u8], kind: Kind) -> Result<(Op, Option<Context>), Reply> {
     Op::from_json(kind, &json).map_err(|error| Reply::bad(format!("{error}\n")))
 }
 
-/// A counter's amount. Riak's may have more than the 64 bits of a number in a [`Value`].
+/// A counter's amount. Riak's may have more than the 64 bits of a number in a [`serde_json::Value`].
 fn amount(text: &str) -> Option<i128> {
     #[derive(Deserialize)]
     #[serde(rename_all = "lowercase")]

@@ -19,6 +19,7 @@ mod node;
 mod object;
 mod params;
 mod props;
+mod repeats;
 mod reply;
 mod search;
 mod url;

@@ -23,6 +23,7 @@ const INERT: &[&str] = &[
     "name",
     "repl",
     "search",
+    "stat_tracked",
 ];
 
 pub async fn of_bucket(call: &Call, session: &Session, bucket: &Bucket, style: Style) -> Answer {
@@ -51,7 +52,7 @@ pub async fn of_type(call: &Call, session: &Session, name: Bytes) -> Answer {
     let props = forms::type_props(session, &name);
     if let Some(sent) = sent {
         let patch = patch(call, &sent)?;
-        props.ok_or_else(|| refusal_of_type("not_active"))?;
+        forms::updatable_type(session, &name).map_err(refusal_of_type)?;
         return alter(session, Alteration::Type(&name, &patch)).await;
     }
     show(props)
@@ -97,6 +98,9 @@ fn refusal_of_type(word: &str) -> Reply {
 }
 
 fn refusal(problems: Vec<PropError>) -> Reply {
-    let problems = problems.iter().map(|it| (it.name, it.reason));
+    let problems = problems.iter().map(|it| match it.is_erlang_string() {
+        true => (it.name, json!(it.reason.as_bytes())),
+        false => (it.name, json!(it.reason)),
+    });
     Reply::json(Value::from_iter(problems)).with_status(StatusCode::BAD_REQUEST)
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use ringsim_store::{
-    Alteration, Bucket,
+    Alteration,
     props::{PropError, PropsPatch, Quorum},
 };
 use serde::de::DeserializeOwned;
@@ -93,9 +93,9 @@ translations! {
     hooks: (precommit has_precommit) (postcommit has_postcommit);
 }
 
-fn show(props: Option<Value>, bucket: &Bucket) -> Answer {
-    let props = Some(to_message(&props.ok_or_else(|| fields::no_type(bucket))?));
-    Ok(Reply::of(20, &wire::PropsResp { props }))
+fn show(props: &Value) -> Reply {
+    let props = Some(to_message(props));
+    Reply::of(20, &wire::PropsResp { props })
 }
 
 fn patch(props: Option<wire::BucketProps>) -> Result<PropsPatch, Refusal> {
@@ -108,37 +108,50 @@ async fn alter(session: &Session, alteration: Alteration<'_>, code: u8) -> Answe
 }
 
 fn refusal(problems: Vec<PropError>) -> Refusal {
-    let term = |PropError { name, reason }: &PropError| match reason.contains(' ') {
+    let term = |problem @ PropError { name, reason }: &PropError| match reason.contains(' ') {
+        true if problem.is_erlang_string() => format!("{{{name},{reason:?}}}"),
         true => format!("{{{name},<<{reason:?}>>}}"),
         false => format!("{{{name},{reason}}}"),
     };
-    let terms = problems.iter().map(term).join(",");
-    format!("Invalid bucket properties: [{terms}]")
+    invalid(&format!("[{}]", problems.iter().map(term).join(",")))
+}
+
+fn invalid(term: &str) -> Refusal {
+    format!("Invalid bucket properties: {term}")
 }
 
 pub fn of_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
     let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
-    show(forms::bucket_props(session, &bucket), &bucket)
+    let props = forms::bucket_props(session, &bucket);
+    Ok(show(&props.ok_or_else(|| fields::no_type(&bucket))?))
 }
 
 pub async fn set_bucket(session: &Session, asked: wire::SetBucketReq) -> Answer {
     let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
+    let bucket = fields::known_type(session, bucket)?;
     let patch = patch(asked.props)?;
     alter(session, Alteration::Bucket(&bucket, &patch), 22).await
 }
 
+/// Riak does not ask whether the bucket's type exists.
 pub async fn reset_bucket(session: &Session, asked: wire::BucketReq) -> Answer {
     let bucket = fields::bucket(asked.bucket_type, asked.bucket)?;
-    let bucket = fields::known_type(session, bucket)?;
-    alter(session, Alteration::Reset(&bucket), 30).await
+    match session.knows(&bucket) {
+        true => alter(session, Alteration::Reset(&bucket), 30).await,
+        false => Ok(Reply::empty(30)),
+    }
 }
 
 pub fn of_type(session: &Session, asked: wire::GetTypeReq) -> Answer {
-    let props = forms::type_props(session, &asked.bucket_type);
-    show(props, &Bucket::typed(Some(asked.bucket_type), ""))
+    let name = asked.bucket_type;
+    let missing = || format!("Invalid bucket type: <<\"{}\">>", name.escape_ascii());
+    Ok(show(
+        &forms::type_props(session, &name).ok_or_else(missing)?,
+    ))
 }
 
 pub async fn set_type(session: &Session, asked: wire::SetTypeReq) -> Answer {
     let name = asked.bucket_type;
+    forms::updatable_type(session, &name).map_err(invalid)?;
     alter(session, Alteration::Type(&name, &patch(asked.props)?), 22).await
 }

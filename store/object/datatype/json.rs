@@ -48,14 +48,20 @@ impl Op {
             Op::Flag(false) => json!("disable"),
             Op::Set(ops) => set_to_json(ops),
             Op::Map(ops) => {
-                let mut json = json!({});
+                let (mut json, mut updates) = (json!({}), Vec::new());
                 for op in ops {
                     match op {
                         MapOp::Remove(field) => push(&mut json["remove"], field.to_string().into()),
-                        MapOp::Update(field, op) => {
-                            json["update"][field.to_string()] = op.to_json()
-                        }
+                        MapOp::Update(field, op) => updates.push((field.to_string(), op.to_json())),
                     }
+                }
+                // An object has each field once, so a repeated one needs the list form.
+                let fields = serde_json::Map::from_iter(updates.iter().cloned());
+                if fields.len() < updates.len() {
+                    json["update"] =
+                        (updates.into_iter().map(|it| Json::from_iter([it]))).collect();
+                } else if !fields.is_empty() {
+                    json["update"] = fields.into();
                 }
                 json
             }
@@ -187,18 +193,13 @@ fn parse_map(json: &Json) -> Result<Op, ParseError> {
     {
         return Err(invalid(&json!(verb)));
     }
-    let removes = match verbs.get("remove") {
-        Some(Json::Array(names)) => names.as_slice(),
-        Some(name) => std::slice::from_ref(name),
-        None => &[],
-    };
     let mut ops = Vec::new();
-    for name in removes {
+    for name in listed(verbs.get("remove")) {
         ops.push(MapOp::Remove(parse_field(
             name.as_str().ok_or_else(|| invalid(json))?,
         )?));
     }
-    if let Some(updates) = verbs.get("update") {
+    for updates in listed(verbs.get("update")) {
         for (name, op) in updates.as_object().ok_or_else(|| invalid(json))? {
             let field = parse_field(name)?;
             let op = parse(field.kind, op)?;
@@ -206,6 +207,14 @@ fn parse_map(json: &Json) -> Result<Op, ParseError> {
         }
     }
     Ok(Op::Map(ops))
+}
+
+/// A verb's arguments: a list, or one alone.
+fn listed(argument: Option<&Json>) -> &[Json] {
+    match argument {
+        Some(Json::Array(items)) => items,
+        other => other.map_or(&[], std::slice::from_ref),
+    }
 }
 
 fn parse_field(full: &str) -> Result<Field, ParseError> {

@@ -155,6 +155,9 @@ impl Membership {
         if !self.is_ready() {
             return Err(Refusal::RingNotReady);
         }
+        let replaces = |node| changes.iter().any(|it| it.replacement() == Some(node));
+        let mut joining = self.joining.iter();
+        let labels = joining.any(|node| self.locations.of(node).is_some() && !replaces(node));
         self.joining = NodeSet::new();
         for change in changes {
             if change.is_forced() {
@@ -163,7 +166,7 @@ impl Membership {
                 self.leaving.insert(change.node());
             }
         }
-        self.plan(changes, cause);
+        self.plan(changes, labels, cause);
         self.publish(self.claimant);
         Ok(())
     }
@@ -202,7 +205,7 @@ impl Membership {
             self.remove(node);
         }
         if self.has_changed() {
-            self.plan(&[], cause);
+            self.plan(&[], false, cause);
         }
         let changed = *self != before;
         if changed {
@@ -241,8 +244,9 @@ impl Membership {
         }
     }
 
-    /// Brings owners and transfers up to date with the members.
-    fn plan(&mut self, changes: &[Change], cause: Cause) {
+    /// Brings owners and transfers up to date with the members. A commit that `labels` a node with
+    /// a location deals the ring afresh.
+    fn plan(&mut self, changes: &[Change], labels: bool, cause: Cause) {
         let mut owners = self.ring.owners().to_vec();
         let mut future = owners.clone();
         let reachable = self.members.difference(&self.down);
@@ -275,7 +279,7 @@ impl Membership {
                     .iter_mut()
                     .filter(|owner| **owner == node)
                     .for_each(|owner| *owner = with),
-                None => claim::vacate(&mut future, &self.claiming(), node, cause),
+                None => claim::vacate(&mut future, &self.claiming(), &self.locations, node, cause),
             }
         }
         for (owner, next) in owners.iter_mut().zip(&future) {
@@ -284,7 +288,8 @@ impl Membership {
             }
         }
         if idle && future == owners {
-            claim::claim(&mut future, &self.claiming());
+            let share_out = if labels { claim::deal } else { claim::claim };
+            share_out(&mut future, &self.claiming(), &self.locations);
         }
         self.schedule(owners, &future, cause);
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use claimant::{Change, Refusal};
 
-use super::{NodeId, NodeSet, Partition, Ring};
+use super::{Locations, NodeId, NodeSet, Partition, Ring};
 
 /// A member's standing in the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +58,8 @@ pub struct Membership {
     version: Version,
     claimant: NodeId,
     ring: Ring,
+    /// The labels of the members, and of nodes that are to get theirs as they join.
+    pub(crate) locations: Locations,
     /// In order of partition.
     transfers: Arc<Vec<Transfer>>,
     /// Every member. Those in none of the next four sets are valid.
@@ -83,6 +85,7 @@ impl Membership {
             },
             claimant,
             ring,
+            locations: Locations::default(),
             transfers: Arc::default(),
             members,
             joining: NodeSet::new(),

@@ -176,3 +176,30 @@ fn any_run_of_changes_settles_with_members_owning_the_ring() {
         }
     }
 }
+
+#[test]
+fn only_a_join_with_a_location_deals_the_ring_afresh() {
+    let rack = |first: u16| NodeSet::from_iter([first, first + 1].map(NodeId));
+    let racks = Locations::from_iter([1, 3, 5, 7].map(rack));
+    let mut state = Membership::settled(Ring::located(64, 6, &racks), NodeSet::first(6));
+    state.locations = racks.clone();
+
+    let mut replaced = state.clone();
+    commit(
+        &mut replaced,
+        &[7],
+        &[Change::Replace(NodeId(2), NodeId(7))],
+    )
+    .unwrap();
+    assert_eq!(
+        finish(&mut replaced),
+        state.ring().owned_by(NodeId(2)).count()
+    );
+
+    commit(&mut state, &[7, 8], &[]).unwrap();
+    finish(&mut state);
+    assert_eq!(state.ring(), &Ring::located(64, 8, &racks));
+
+    commit(&mut state, &[], &[Change::Leave(NodeId(8))]).unwrap();
+    assert!(state.transfers().iter().all(|it| it.from == NodeId(8)));
+}

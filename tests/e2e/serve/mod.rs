@@ -1,5 +1,6 @@
 //! `ringsim serve`, through its ports.
 
+mod answers;
 mod client;
 mod faults;
 mod guards;

@@ -20,7 +20,6 @@ const NOT_FOLLOWED: &[&str] = &[
     "missing-content-type",
     "missing-content-type-post",
     "invalid-vclock",
-    "props-lww-with-dvv",
     "list-buckets-not-requested",
     "link-typed",
     "index-bad-continuation",

@@ -437,3 +437,27 @@ fn a_recorded_session_replays() {
     assert_eq!(report["passed"], true, "{report}");
     assert_eq!(report["steps"].as_array().unwrap().len(), 7);
 }
+
+#[test]
+fn a_missing_type_is_refused_in_riaks_words() {
+    let served = Served::start(&Sandbox::new(), "");
+    let mut pb = Pb::to(&served, 1);
+    let bucket_type = Bytes::from("nope");
+    let asked = GetTypeReq {
+        bucket_type: bucket_type.clone(),
+    };
+    assert_eq!(
+        pb.send(31, asked).error(),
+        r#"Invalid bucket type: <<"nope">>"#
+    );
+    for (name, word) in [("nope", "not_active"), ("default", "no_default_update")] {
+        let (bucket_type, props) = (name.into(), Some(BucketProps::default()));
+        let refusal = pb.send(32, SetTypeReq { bucket_type, props }).error();
+        assert_eq!(refusal, format!("Invalid bucket properties: {word}"));
+    }
+    let asked = SetBucketReq {
+        bucket_type: Some(bucket_type),
+        ..set_props(BucketProps::default())
+    };
+    assert_eq!(pb.send(21, asked).error(), "No bucket-type named 'nope'");
+}
