@@ -78,14 +78,14 @@
   </fields>
   <uniqueKey>_yz_id</uniqueKey>
   <types>
-    <fieldType name="_yz_str" class="solr.StrField"/>
-    <fieldType name="string" class="solr.StrField"/>
+    <fieldType name="_yz_str" class="solr.StrField" sortMissingLast="true"/>
+    <fieldType name="string" class="solr.StrField" sortMissingLast="true"/>
     <fieldType name="text_general" class="solr.TextField"/>
     <fieldType name="int" class="solr.TrieIntField"/>
     <fieldType name="long" class="solr.TrieLongField"/>
     <fieldType name="float" class="solr.TrieFloatField"/>
     <fieldType name="double" class="solr.TrieDoubleField"/>
-    <fieldType name="boolean" class="solr.BoolField"/>
+    <fieldType name="boolean" class="solr.BoolField" sortMissingLast="true"/>
     <fieldType name="date" class="solr.TrieDateField"/>
     <fieldType name="ignored" class="solr.StrField" indexed="false" stored="false" multiValued="true"/>
   </types>

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::extract::{Fields, extract};
+use super::kind::Kind;
 use super::schema::{Field, Schema};
 use crate::ring::Partition;
 use crate::{Key, Map, Object, Term};
@@ -73,6 +74,10 @@ impl Document {
     pub(super) fn terms(&self, name: &str) -> &[Vec<Term>] {
         let indexed = self.fields.get(name).filter(|values| values.field.indexed);
         indexed.map_or(&[], |values| &values.terms)
+    }
+
+    pub(super) fn is_text(&self, name: &str) -> bool {
+        (self.fields.get(name)).is_some_and(|values| values.field.kind == Kind::Text)
     }
 
     /// Every indexed term, by field.

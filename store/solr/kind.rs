@@ -8,6 +8,9 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::Term;
 
+/// Lucene's tokenizer drops a longer word.
+const LONGEST_WORD: usize = 255;
+
 /// A field's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -42,7 +45,10 @@ impl Kind {
     /// The terms that `text` is indexed under.
     pub fn terms(self, text: &str) -> Result<Vec<Term>, String> {
         match self {
-            Kind::Text => text.unicode_words().map(|word| self.term(word)).collect(),
+            Kind::Text => (text.unicode_words())
+                .filter(|word| word.encode_utf16().count() <= LONGEST_WORD)
+                .map(|word| self.term(word))
+                .collect(),
             _ => Ok(vec![self.term(text)?]),
         }
     }
@@ -52,7 +58,7 @@ impl Kind {
         let number = text.trim();
         let term = match self {
             Kind::Str => Some(binary(text)),
-            Kind::Text => Some(binary(text.to_lowercase())),
+            Kind::Text => Some(binary(lower_case(text))),
             Kind::Int => number.parse::<i32>().ok().map(|n| Term::Int(n.into())),
             Kind::Long => number.parse::<i64>().ok().map(|n| Term::Int(n.into())),
             Kind::Float => number.parse::<f32>().ok().and_then(|n| ordered(n.into())),
@@ -66,6 +72,15 @@ impl Kind {
         })
     }
 
+    /// What a missing value sorts as, unless the schema says. `None` is below every term.
+    pub fn blank(self) -> Option<Term> {
+        match self {
+            Kind::Str | Kind::Text | Kind::Bool => None,
+            Kind::Int | Kind::Long | Kind::Float | Kind::Double => Some(Term::Int(0)),
+            Kind::Date => self.term("1970-01-01T00:00:00Z").ok(),
+        }
+    }
+
     /// How a value that [`Kind::term`] accepted appears in a result.
     pub fn shown(self, text: &str) -> Value {
         match self {
@@ -75,6 +90,13 @@ impl Kind {
             Kind::Bool => is_true(text).into(),
         }
     }
+}
+
+/// One character for each, whatever is around it, as in Java's `Character`.
+pub(super) fn lower_case(text: &str) -> String {
+    text.chars()
+        .filter_map(|c| c.to_lowercase().next())
+        .collect()
 }
 
 fn binary(text: impl Into<String>) -> Term {

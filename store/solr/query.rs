@@ -5,9 +5,11 @@ use std::ops::{Bound, RangeBounds};
 use bytes::Bytes;
 
 use super::document::Document;
+use super::phrase;
+use super::regexp::Regexp;
 use crate::index::Postings;
 use crate::pattern::Pattern;
-use crate::{Key, Map, Term};
+use crate::{Key, Map, Set, Term};
 
 /// A clause's part in its group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,13 +31,15 @@ pub(super) enum Query {
 #[derive(Debug, PartialEq)]
 pub(super) enum Test {
     Term(Term),
-    /// At least one term, in order, with at most `slop` other words among them.
+    /// Two terms or more, at most `slop` moves from being in a row.
     Phrase {
         terms: Vec<Term>,
         slop: usize,
     },
     Range(Bound<Term>, Bound<Term>),
+    /// A word with wildcards.
     Pattern(Pattern),
+    Regexp(Regexp),
     /// A term within so many edits.
     Fuzzy(Term, usize),
 }
@@ -46,17 +50,18 @@ impl Query {
         match self {
             Query::All => Some(1.0),
             Query::Boost(factor, query) => Some(factor * query.score(document)?),
-            Query::Field(name, test) => test.score(document.terms(name)),
+            Query::Field(name, test) => test.score(document.terms(name), document.is_text(name)),
             Query::Group(clauses) => {
-                let mut total = None;
+                let (mut total, mut met, mut wanted) = (0.0, 0, 0);
                 for (occur, query) in clauses {
                     match (occur, query.score(document)) {
                         (Occur::Must, None) | (Occur::MustNot, Some(_)) => return None,
-                        (_, Some(score)) => *total.get_or_insert(0.0) += score,
+                        (_, Some(score)) => (total, met) = (total + score, met + 1),
                         (_, None) => {}
                     }
+                    wanted += u32::from(*occur != Occur::MustNot);
                 }
-                total
+                (met > 0).then(|| total * f64::from(met) / f64::from(wanted))
             }
         }
     }
@@ -86,19 +91,31 @@ impl Query {
 }
 
 impl Test {
-    /// Scores a field, given the terms of each of its values.
-    fn score(&self, values: &[Vec<Term>]) -> Option<f64> {
+    /// Scores a field, given the terms of each of its values. Only text has frequencies and a length.
+    fn score(&self, values: &[Vec<Term>], is_text: bool) -> Option<f64> {
         let terms = || values.iter().flatten();
-        let count = match self {
-            Test::Term(_) => terms().filter(|term| self.admits(term)).count(),
-            Test::Phrase { terms, slop } => values
-                .iter()
-                .map(|value| count_phrase(value, terms, *slop))
-                .sum(),
+        let weight = |frequency: f64| match is_text {
+            true => frequency.sqrt() * length_norm(terms().count()),
+            false => 1.0,
+        };
+        let count = |wanted: &Term| terms().filter(|term| *term == wanted).count() as f64;
+        let frequency = match self {
+            Test::Term(wanted) => count(wanted),
+            Test::Phrase { terms, slop } => phrase::frequency(values, terms, *slop),
+            Test::Fuzzy(Term::Bin(near), edits) => {
+                let scores = Set::from_iter(terms())
+                    .into_iter()
+                    .filter_map(|term| match term {
+                        Term::Bin(text) => {
+                            Some(similarity(near, text, *edits)? * weight(count(term)))
+                        }
+                        Term::Int(_) => None,
+                    });
+                return scores.reduce(|a, b| a + b);
+            }
             _ => return terms().any(|term| self.admits(term)).then_some(1.0),
         };
-        // Lucene's term frequency and length norm.
-        (count > 0).then(|| (count as f64 / terms().count() as f64).sqrt())
+        (frequency > 0.0).then(|| weight(frequency))
     }
 
     /// Whether a field with this term may match.
@@ -108,8 +125,13 @@ impl Test {
             (Test::Phrase { terms, .. }, _) => *term == terms[0],
             (Test::Range(low, high), _) => (low.as_ref(), high.as_ref()).contains(term),
             (Test::Pattern(Pattern(regex)), Term::Bin(text)) => regex.is_match(text),
-            (Test::Pattern(Pattern(_)), Term::Int(_)) => false,
-            (Test::Fuzzy(Term::Bin(near), edits), Term::Bin(text)) => within(near, text, *edits),
+            (Test::Regexp(regexp), Term::Bin(text)) => {
+                regexp.is_match(&String::from_utf8_lossy(text))
+            }
+            (Test::Pattern(_) | Test::Regexp(_), Term::Int(_)) => false,
+            (Test::Fuzzy(Term::Bin(near), edits), Term::Bin(text)) => {
+                similarity(near, text, *edits).is_some()
+            }
             (Test::Fuzzy(wanted, _), _) => term == wanted,
         }
     }
@@ -123,7 +145,7 @@ impl Test {
             Test::Term(term) => (Some(term), Some(term)),
             Test::Phrase { terms, .. } => (terms.first(), terms.first()),
             Test::Range(low, high) => (end(low), end(high)),
-            Test::Pattern(Pattern(_)) | Test::Fuzzy(..) => (None, None),
+            Test::Pattern(_) | Test::Regexp(_) | Test::Fuzzy(..) => (None, None),
         };
         field
             .seek(low.unwrap_or(&Term::Int(i128::MIN)), None)
@@ -134,20 +156,21 @@ impl Test {
     }
 }
 
-fn within(a: &Bytes, b: &Bytes, edits: usize) -> bool {
-    let (a, b) = (String::from_utf8_lossy(a), String::from_utf8_lossy(b));
-    a.chars().count().abs_diff(b.chars().count()) <= edits && strsim::osa_distance(&a, &b) <= edits
+/// Lucene keeps this in one byte, so that fields of 3 and of 4 words score the same.
+fn length_norm(words: usize) -> f64 {
+    let exact = (1.0 / (words as f64).sqrt()) as f32;
+    f32::from_bits(exact.to_bits() >> 21 << 21).into()
 }
 
-fn count_phrase(words: &[Term], phrase: &[Term], slop: usize) -> usize {
-    let starts = (0..words.len()).filter(|&at| words[at] == phrase[0]);
-    let fits = |&start: &usize| {
-        let mut window = words[start..]
-            .iter()
-            .take(phrase.len().saturating_add(slop));
-        phrase
-            .iter()
-            .all(|wanted| window.any(|word| word == wanted))
-    };
-    starts.filter(fits).count()
+/// How alike two terms are, if they are within `edits` and those would not change all of either.
+fn similarity(a: &Bytes, b: &Bytes, edits: usize) -> Option<f64> {
+    let (a, b) = (String::from_utf8_lossy(a), String::from_utf8_lossy(b));
+    let lengths = (a.chars().count(), b.chars().count());
+    let shorter = lengths.0.min(lengths.1);
+    match (lengths.0.abs_diff(lengths.1) <= edits).then(|| strsim::osa_distance(&a, &b))? {
+        0 => Some(1.0),
+        needed => {
+            (needed <= edits && needed < shorter).then(|| 1.0 - needed as f64 / shorter as f64)
+        }
+    }
 }

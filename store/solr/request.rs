@@ -9,7 +9,7 @@ use super::SearchIndex;
 use super::document::Document;
 use super::parse::Dialect;
 use super::query::Query;
-use super::schema::{Schema, fits};
+use super::schema::{Field, Schema, fits};
 use crate::Key;
 
 /// A search, with Solr's parameters.
@@ -74,11 +74,18 @@ pub(crate) struct Search {
     pub(super) n: u16,
     pub(super) query: Query,
     pub(super) filters: Vec<Query>,
-    /// Fields, or `score`, each with whether it descends.
-    order: Vec<(String, bool)>,
+    order: Vec<SortKey>,
     shown: Vec<String>,
     start: usize,
     rows: usize,
+}
+
+/// One part of a search's order.
+#[derive(Debug, PartialEq)]
+struct SortKey {
+    /// `None` for the score.
+    field: Option<(String, Field)>,
+    descends: bool,
 }
 
 /// The best matches of some vnodes.
@@ -147,16 +154,23 @@ impl Search {
         matches.best.truncate(self.start.saturating_add(self.rows));
     }
 
-    /// A document that lacks a field comes last in either direction. Keys break ties.
+    /// Keys break ties.
     fn compare(&self, a: &(f64, Arc<Document>), b: &(f64, Arc<Document>)) -> Ordering {
-        let by_keys = self.order.iter().map(|(name, descends)| {
-            let [ours, theirs] = [a, b].map(|(_, doc)| doc.terms(name).iter().flatten().min());
-            let order = match (name.as_str(), ours, theirs) {
-                ("score", ..) => a.0.total_cmp(&b.0),
-                (_, Some(ours), Some(theirs)) => ours.cmp(theirs),
-                _ => return theirs.is_some().cmp(&ours.is_some()),
+        let by_keys = self.order.iter().map(|SortKey { field, descends }| {
+            let directed = |order: Ordering| if *descends { order.reverse() } else { order };
+            let Some((name, field)) = field else {
+                return directed(a.0.total_cmp(&b.0));
             };
-            if *descends { order.reverse() } else { order }
+            // Of a text's words, Lucene's cache keeps the last in order.
+            let [ours, theirs] = [a, b].map(|(_, doc)| doc.terms(name).iter().flatten().max());
+            let blank = ours
+                .and(theirs)
+                .map_or_else(|| field.kind.blank(), |_| None);
+            match (ours, theirs, field.missing) {
+                (None, Some(_), Some(place)) => place,
+                (Some(_), None, Some(place)) => place.reverse(),
+                _ => directed(ours.or(blank.as_ref()).cmp(&theirs.or(blank.as_ref()))),
+            }
         });
         let deciding = by_keys.into_iter().find(|order| order.is_ne());
         deciding.unwrap_or_else(|| a.1.key.cmp(&b.1.key))
@@ -186,7 +200,7 @@ impl Search {
     }
 }
 
-fn sort_key(text: &str, schema: &Schema) -> Result<(String, bool), String> {
+fn sort_key(text: &str, schema: &Schema) -> Result<SortKey, String> {
     let (name, direction) = text.trim().split_once(' ').unwrap_or((text, ""));
     let descends = match direction.trim().to_lowercase().as_str() {
         "asc" => false,
@@ -197,8 +211,8 @@ fn sort_key(text: &str, schema: &Schema) -> Result<(String, bool), String> {
             ));
         }
     };
-    match schema.field(name) {
-        _ if name == "score" => {}
+    let field = match schema.field(name) {
+        _ if name == "score" => None,
         None => return Err(format!("sort param field can't be found: {name}")),
         Some(field) if !field.indexed => {
             return Err(format!("can not sort on unindexed field: {name}"));
@@ -206,7 +220,7 @@ fn sort_key(text: &str, schema: &Schema) -> Result<(String, bool), String> {
         Some(field) if field.multi_valued => {
             return Err(format!("can not sort on multivalued field: {name}"));
         }
-        Some(_) => {}
-    }
-    Ok((name.into(), descends))
+        Some(field) => Some((name.into(), field)),
+    };
+    Ok(SortKey { field, descends })
 }

@@ -1,5 +1,6 @@
 //! Solr schemas: which fields are indexed, and as what.
 
+use std::cmp::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
@@ -21,6 +22,8 @@ pub(super) struct Field {
     pub indexed: bool,
     pub stored: bool,
     pub multi_valued: bool,
+    /// Where documents without it sort in either direction, beside those with it.
+    pub missing: Option<Ordering>,
 }
 
 /// A Solr schema.
@@ -137,6 +140,11 @@ fn read_field(node: Node, types: &Map<&str, Node>) -> Result<(String, Field), St
         indexed: flag("indexed", true),
         stored: flag("stored", true),
         multi_valued: flag("multiValued", false),
+        missing: (flag("sortMissingLast", false).then_some(Ordering::Greater)).or(flag(
+            "sortMissingFirst",
+            false,
+        )
+        .then_some(Ordering::Less)),
     };
     Ok((name.into(), field))
 }

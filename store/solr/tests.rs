@@ -190,7 +190,12 @@ fn a_bad_query_is_told_why() {
         ("a AND", "expected a term"),
         ("OR a", "not OR"),
         ("age_i:x", "Invalid Number: x"),
-        ("age_i:[1 2]", "expected TO"),
+        ("age_i:[1 TO]", "lacks an end"),
+        ("age_i:-1", "not -"),
+        ("name_s:/(a|b)*a.{20}/", "too complex"),
+        ("name_s:/((.{0,999}){0,999}){0,999}/", "too complex"),
+        (&format!("name_s:/{}/", "(~".repeat(100_000)), "nests"),
+        (&format!("name_s:/a{}/", "?".repeat(100_000)), "nests"),
         ("\"a", "not closed"),
         (&"(".repeat(100_000), "nested"),
         (&"a ".repeat(100_000), "clauses"),
@@ -260,4 +265,37 @@ fn random_queries_find_through_the_index_what_a_full_pass_finds() {
         matched += usize::from(all > 0);
     }
     assert!(matched > 500, "{matched}");
+}
+
+/// `recorded/queries.tsv` has what Lucene 4.10.4 made of each query, by `recorded/Record.java`:
+/// the default operator, the order, the query, and the keys that it found or `invalid`.
+#[test]
+fn queries_are_answered_as_lucene_answered_them() {
+    let mut shard = Shard::default();
+    for line in include_str!("recorded/documents.tsv").lines() {
+        let mut cells = line.split('\t');
+        let (key, mut fields) = (cells.next().unwrap(), json!({}));
+        for (name, value) in cells.filter_map(|cell| cell.split_once('=')) {
+            fields[name] = value.split('|').collect();
+        }
+        let object = object(key, "application/json", &fields.to_string());
+        shard.write(0, object.key(), Some(&object));
+    }
+    shard.refresh(SECOND, 0, &Schema::standard());
+    let lines = Vec::from_iter(include_str!("recorded/queries.tsv").lines());
+    let wrong = lines.iter().filter_map(|line| {
+        let [op, sort, q, expected] = Vec::from_iter(line.split('\t'))[..] else {
+            panic!("{line}");
+        };
+        let asked = SearchQuery {
+            op: Some(op.into()),
+            sort: Some(sort.into()),
+            rows: Some(100),
+            ..asking(q)
+        };
+        let found = answer(&shard, &asked).map_or("invalid".into(), |_| keys(&shard, &asked));
+        (found != expected).then(|| format!("{line}\tbut here: {found}\n"))
+    });
+    assert_eq!(wrong.collect::<String>(), "");
+    assert!(lines.len() > 300);
 }
