@@ -21,6 +21,7 @@ mod problem;
 mod profile;
 mod read;
 mod request;
+pub(crate) mod riak;
 mod schema;
 mod seeds;
 mod sharing;
@@ -143,7 +144,9 @@ impl Scenario {
     /// What is doubtful in it whatever the seed, each with its place.
     pub(crate) fn warnings(&self) -> Vec<(Location, String)> {
         let sharing = self.cluster.sharing(self.n_vals()).into_iter();
-        sharing.map(|it| (self.locate("cluster"), it)).collect()
+        let of_profile = (self.origin.profile.iter()).flat_map(|it| it.warnings.clone());
+        let sharing = sharing.map(|it| (self.locate("cluster"), it));
+        of_profile.chain(sharing).collect()
     }
 
     /// The properties that every type and bucket starts with.

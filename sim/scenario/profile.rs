@@ -6,12 +6,14 @@ use ringsim_store::{Coordinator, props::PropsPatch};
 use serde_json::Value;
 
 use super::problem::{Problem, Within};
+use super::riak::printed::Printed;
+use super::source::join;
 use super::{
     Action, Blob, Error, Location, Scenario, Setting, Step, builtin, read::read, source::Source,
 };
 use crate::registry::split_bucket;
 
-/// A tuning: a flat file of bucket properties.
+/// A tuning: a flat file of bucket properties, or those that Riak printed.
 #[derive(Clone, Debug)]
 pub struct Profile {
     /// The path or built-in name that it was loaded by.
@@ -22,7 +24,10 @@ pub struct Profile {
     pub buckets: BTreeMap<String, PropsPatch>,
     /// Replaces `cluster.coordinator`.
     pub coordinator: Option<Coordinator>,
-    source: Option<Arc<Source>>,
+    /// What Riak printed that it does not have.
+    pub(super) warnings: Vec<(Location, String)>,
+    /// Its file, and the table there that has the properties.
+    source: Option<(Arc<Source>, &'static str)>,
 }
 
 impl Profile {
@@ -33,6 +38,7 @@ impl Profile {
             props,
             buckets: BTreeMap::new(),
             coordinator: None,
+            warnings: Vec::new(),
             source: None,
         }
     }
@@ -79,6 +85,7 @@ impl Profile {
         }
         Ok(Self {
             buckets: BTreeMap::from([(bucket.to_owned(), self.props)]),
+            warnings: self.warnings,
             ..Self::new(name, PropsPatch::default())
         })
     }
@@ -93,6 +100,7 @@ impl Profile {
             let own = joined.buckets.entry(bucket.clone()).or_default();
             own.merge(props);
         }
+        joined.warnings = [&below.warnings[..], &self.warnings].concat();
         joined.coordinator = self.coordinator.or(below.coordinator);
         joined
     }
@@ -102,10 +110,27 @@ impl Profile {
         Self::from_source(Source::new(name, text))
     }
 
-    fn from_source(source: Source) -> Result<Self, Error> {
-        let profile = Self::from_document(&source.name, source.parse()?);
-        let mut profile = profile.map_err(|problem| source.error(&problem))?;
-        profile.source = Some(Arc::new(source));
+    fn from_source(mut source: Source) -> Result<Self, Error> {
+        let printed = match Printed::from_status(&mut source) {
+            Some(printed) => printed,
+            None => Printed::from_document(source.parse()?),
+        };
+        let Printed {
+            props,
+            table,
+            left_out,
+        } = printed;
+        let profile = Self::from_document(&source.name, props.into());
+        let mut profile = profile.map_err(|problem| error_in(&source, table, &problem))?;
+        let warn = |(name, why)| {
+            let at = source.locate(&join(table, &name), true);
+            (
+                at,
+                format!("the property `{name}` of {} {why}", source.name),
+            )
+        };
+        profile.warnings = left_out.into_iter().map(warn).collect();
+        profile.source = Some((Arc::new(source), table));
         Ok(profile)
     }
 
@@ -121,17 +146,22 @@ impl Profile {
 
     /// Its file's first line, if that is a comment.
     pub(crate) fn title(&self) -> &str {
-        let first = self.source.as_ref().and_then(|it| it.text.lines().next());
+        let first = self.source.as_ref().and_then(|it| it.0.text.lines().next());
         let comment = first.and_then(|line| line.strip_prefix('#'));
         comment.unwrap_or_default().trim()
     }
 
     pub(super) fn error(&self, problem: &Problem) -> Error {
         match &self.source {
-            Some(source) => source.error(problem),
+            Some((source, table)) => error_in(source, table, problem),
             None => problem.at(Location::whole(&format!("profile {}", self.name))),
         }
     }
+}
+
+/// `problem` is with a property of `table`.
+fn error_in(source: &Source, table: &str, problem: &Problem) -> Error {
+    problem.at(source.locate(&join(table, &problem.path), problem.on_key))
 }
 
 impl Scenario {

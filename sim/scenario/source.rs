@@ -10,7 +10,7 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::{Error, Location, limits, problem::Problem};
+use super::{Error, Location, limits};
 
 /// The text of a scenario, profile or script.
 #[derive(Debug)]
@@ -29,7 +29,7 @@ struct Index {
 }
 
 impl Source {
-    /// The text is JSON if `name` ends in `.json`, and otherwise TOML.
+    /// The text is JSON if `name` ends in `.json` or it starts with `{`, and otherwise TOML.
     pub fn new(name: &str, text: &str) -> Self {
         Self {
             name: name.to_owned(),
@@ -61,7 +61,21 @@ impl Source {
     }
 
     pub fn is_json(&self) -> bool {
-        self.name.to_lowercase().ends_with(".json")
+        // No TOML starts so.
+        self.name.to_lowercase().ends_with(".json") || self.text.trim_start().starts_with('{')
+    }
+
+    /// Each line, after where it starts.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        (self.index().line_starts.iter().copied()).zip(self.text.lines())
+    }
+
+    /// Says where each path's key and value are, in a text of another syntax.
+    pub fn set_spans(&mut self, spans: Vec<(String, [Range<usize>; 2])>) {
+        self.index();
+        (self.index.get_mut())
+            .into_iter()
+            .for_each(|it| it.spans = spans.iter().cloned().collect());
     }
 
     /// The document, which is a table.
@@ -96,7 +110,7 @@ impl Source {
     }
 
     /// Names the cause where it is hard to see: what a word processor or a web page left behind.
-    fn syntax_error(&self, message: String, span: Range<usize>) -> Error {
+    pub fn syntax_error(&self, message: String, span: Range<usize>) -> Error {
         let location = self.location(span);
         let advice = match &location.excerpt {
             line if line.starts_with("```") => "remove the Markdown fence",
@@ -141,11 +155,7 @@ impl Source {
         }
     }
 
-    pub fn error(&self, problem: &Problem) -> Error {
-        problem.at(self.locate(&problem.path, problem.on_key))
-    }
-
-    fn location(&self, span: Range<usize>) -> Location {
+    pub fn location(&self, span: Range<usize>) -> Location {
         /// Bytes of a long line that are shown on either side of the span's start.
         const REACH: usize = 160;
         let text = &self.text;

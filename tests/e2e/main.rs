@@ -13,6 +13,7 @@ mod explore;
 mod library;
 mod mapreduce;
 mod membership;
+mod operator;
 mod placement;
 mod properties;
 mod recordings;
