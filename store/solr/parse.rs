@@ -37,13 +37,20 @@ impl Dialect<'_> {
         };
         let parsed = parser.group(None, 0);
         let column = text[..text.len() - parser.rest.len()].chars().count() + 1;
-        let mut clauses =
-            parsed.map_err(|why| format!("{why}, at character {column} of the query"))?;
-        // Solr mends a purely negative query, but only at the top.
-        if !clauses.is_empty() && clauses.iter().all(|(occur, _)| *occur == Occur::MustNot) {
+        let query = parsed.map_err(|why| format!("{why}, at character {column} of the query"))?;
+        Ok(query.map_or(Query::Group(Vec::new()), mended))
+    }
+}
+
+/// Solr mends a purely negative query, but only at the top.
+fn mended(query: Query) -> Query {
+    match query {
+        Query::Boost(factor, inner) => Query::Boost(factor, Box::new(mended(*inner))),
+        Query::Group(mut clauses) if clauses.iter().all(|(occur, _)| *occur == Occur::MustNot) => {
             clauses.push((Occur::Must, Query::All));
+            Query::Group(clauses)
         }
-        Ok(Query::Group(clauses))
+        other => other,
     }
 }
 
@@ -128,18 +135,17 @@ impl<'a> Parser<'a> {
     }
 
     /// Clauses up to the end of the text or, when nested, a closing parenthesis. `field` is the
-    /// one named before the group.
-    fn group(&mut self, field: Option<&str>, depth: usize) -> Result<Vec<(Occur, Query)>, String> {
+    /// one named before the group. A lone clause with no modifier stands for the group.
+    fn group(&mut self, field: Option<&str>, depth: usize) -> Result<Option<Query>, String> {
         if depth > MAX_NESTING {
             return Err(format!("more than {MAX_NESTING} nested parentheses"));
         }
         let and_by_default = self.dialect.and_by_default;
         let mut clauses: Vec<(Occur, Query)> = Vec::new();
-        let mut first = true;
+        let (mut first, mut starts_plain) = (true, false);
         loop {
             let and = !first && (self.keyword("AND") || self.keyword("&&"));
             let or = !first && !and && (self.keyword("OR") || self.keyword("||"));
-            first = false;
             // Lucene has no precedence: an operator changes the clauses on both its sides.
             let joined = match and || (and_by_default && !or) {
                 true => Occur::Must,
@@ -151,21 +157,28 @@ impl<'a> Parser<'a> {
             {
                 *before = joined;
             }
-            let occur = if self.modifier("+") {
-                if and_by_default { joined } else { Occur::Must }
+            let modified = if self.modifier("+") {
+                Some(if and_by_default { joined } else { Occur::Must })
             } else if self.modifier("-") || self.modifier("!") || self.keyword("NOT") {
-                Occur::MustNot
+                Some(Occur::MustNot)
             } else {
-                joined
+                None
             };
-            clauses.extend(self.clause(field, depth)?.map(|query| (occur, query)));
+            let clause = self.clause(field, depth)?;
+            starts_plain |= std::mem::take(&mut first) && modified.is_none() && clause.is_some();
+            clauses.extend(clause.map(|query| (modified.unwrap_or(joined), query)));
             match (depth > 0, self.eat(")"), self.rest.is_empty()) {
-                (true, true, _) | (false, false, true) => return Ok(clauses),
+                (true, true, _) | (false, false, true) => break,
                 (true, false, true) => return Err("a parenthesis is not closed".into()),
                 (false, true, _) => return Err("a parenthesis was never opened".into()),
                 (_, false, false) => {}
             }
         }
+        Ok(match clauses.len() {
+            0 => None,
+            1 if starts_plain => clauses.pop().map(|(_, query)| query),
+            _ => Some(Query::Group(clauses)),
+        })
     }
 
     /// One clause. Text with no word in it gives none.
@@ -187,9 +200,7 @@ impl<'a> Parser<'a> {
             field
         };
         let query = match self.eat("(") {
-            true => Some(self.group(field, depth + 1)?)
-                .filter(|clauses| !clauses.is_empty())
-                .map(Query::Group),
+            true => self.group(field, depth + 1)?,
             false => self.leaf(field)?,
         };
         Ok(match self.boost()? {
@@ -255,6 +266,9 @@ impl<'a> Parser<'a> {
         // The `~` may stand on either side of a boost.
         let (before, boost) = (self.slop(), self.boost()?);
         let slop = boost.and_then(|_| self.slop()).or(before);
+        if self.eat("^") {
+            return Err("a term has two boosts".into());
+        }
         let on_field = |test| Query::Field(name.into(), test);
         let query = match slop {
             _ if word.wild && word.text == "*" => {

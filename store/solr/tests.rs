@@ -168,8 +168,7 @@ fn parameters_filter_order_and_cut_the_results() {
         rows: Some(2),
         ..asking("*:*")
     };
-    let docs =
-        json!([{"age_i": 9, "tags_ss": ["dog", "old"], "score": 1.0}, {"age_i": -2, "score": 1.0}]);
+    let docs = json!([{"age_i": 9, "tags_ss": ["dog", "old"], "score": 1.0}, {"score": 1.0}]);
     assert_eq!(
         answer(&shard, &asked).unwrap().to_json(),
         json!({"numFound": 4, "start": 1, "maxScore": 1.0, "docs": docs})

@@ -128,6 +128,9 @@ impl<'a> Reader<'a> {
             } else {
                 first
             };
+            if last < first {
+                return Err(format!("the range {first}-{last} is backwards"));
+            }
             ranges.push(Expr::Range(first, last));
         }
         Ok(match is_negated {
