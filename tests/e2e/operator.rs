@@ -84,6 +84,7 @@ fn a_bad_riak_conf_is_refused_at_its_line() {
     for (line, cause) in [
         ("ring_size 64", "expected `key = value`"),
         ("[{riak_core, []}].", "advanced.config"),
+        ("# ring\rring_size = 8", "carriage return"),
         ("ring_size =", "has no value"),
         ("ring_size = many", "not a whole number"),
         ("ring_size = 100", "power of two"),

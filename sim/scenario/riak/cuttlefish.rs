@@ -37,6 +37,10 @@ impl Conf {
     pub fn open(path: &Path) -> Result<Conf, Error> {
         let mut conf = Conf::default();
         conf.read(path)?;
+        if conf.entries.is_empty() {
+            let at = Location::whole(&path.to_string_lossy());
+            return Err(Error::new("there is no setting in this file").at(at));
+        }
         Ok(conf)
     }
 
@@ -44,6 +48,11 @@ impl Conf {
         let source = Source::open(path)?;
         self.files.push(path.to_owned());
         for (start, line) in source.lines() {
+            if let Some(at) = line.trim_end().find('\r') {
+                let error = Error::new("a line ends with a carriage return alone");
+                let error = error.at(source.location(start + at..start + at + 1));
+                return Err(error.with_help("save the file with LF or CRLF line endings"));
+            }
             let line = line.split('#').next().unwrap_or_default();
             let at = |part: regex::Match| source.location(start + part.start()..start + part.end());
             let Some(parts) = LINE.captures(line) else {

@@ -115,7 +115,7 @@ pub(super) fn remark(key: &str) -> Option<String> {
         _ => {
             let names = RULES.iter().chain(OF_BACKENDS).map(|rule| rule.0);
             let mut names = names.chain(["storage_backend"]);
-            let near = names.find(|name| strsim::osa_distance(name, key) == 1)?;
+            let near = names.find(|name| strsim::osa_distance(name, &key.to_lowercase()) <= 1)?;
             return Some(format!("did you mean `{near}`?"));
         }
     };
@@ -208,7 +208,9 @@ impl<'a> Settings<'a> {
         for (key, path, read) in Vec::from_iter(rules.map(|rule| (own(rule.0), rule.1, rule.2))) {
             self.take(&key, path, read)?;
         }
-        if backend == "bitcask" && self.read(&strategy, |it| Ok(it == "interval"))? == Some(true) {
+        if backend == "bitcask"
+            && self.read(&strategy, |it| Ok(it.eq_ignore_ascii_case("interval")))? == Some(true)
+        {
             self.take(&interval, SYNC, values::duration)?;
         }
         Ok(())
