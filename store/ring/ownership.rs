@@ -1,5 +1,6 @@
 //! Which node owns which partition, and the preflists that follow from it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -84,13 +85,17 @@ impl Ring {
         n: u16,
         group: impl Fn(NodeId) -> Option<G>,
     ) -> impl Iterator<Item = Partition> {
-        let groups = Vec::from_iter(self.owners.iter().copied().map(group));
-        (0..self.size() as Partition).filter(move |&first| {
-            let mut seen = std::collections::BTreeSet::new();
-            let primaries = self.walk(first, 0..self.size().min(n.into()));
-            let mut groups = primaries.filter_map(|it| groups[usize::from(it.partition)].as_ref());
-            groups.any(|group| !seen.insert(group))
-        })
+        // Going backwards twice round the ring, `clash` is where the first repeat after `at` is.
+        let (size, mut next, mut clash) = (self.size(), BTreeMap::new(), usize::MAX);
+        let mut found = Vec::new();
+        for at in (0..2 * size).rev() {
+            let same = group(self.owners[at % size]).and_then(|group| next.insert(group, at));
+            clash = clash.min(same.unwrap_or(usize::MAX));
+            if at < size && clash - at < size.min(n.into()) {
+                found.push(at as Partition);
+            }
+        }
+        found.into_iter().rev()
     }
 
     /// The number of partitions.
