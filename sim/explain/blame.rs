@@ -1,24 +1,23 @@
-//! Whether a failure needs the faults that the walk met: the seed is run again without each.
+//! Which faults a failure needs: the seed is run again without each.
 
 use rayon::prelude::*;
-use ringsim_store::protocol::trace::Note;
-use ringsim_store::time::{Nanos, SECOND};
+use ringsim_store::time::SECOND;
 use ringsim_store::{Cause, EventId, Map, Set};
 
 use super::case::Case;
-use super::reason::{Mark, Mechanism, Reason};
-use super::record::{node_of, stored};
+use super::lookout::Lookout;
+use super::reason::{Mechanism, Reason};
 use super::reruns::reducing_once;
 use super::subject::answers;
 use super::watch::watched;
-use crate::check::{Check, Role, Verdict, Witness};
+use crate::check::{Check, Fate, Involved, Role, Verdict, Witness, fates};
 use crate::history::{FaultId, FaultPeriod, Op, OpId};
 use crate::run::{Failure, Run};
-use crate::scenario::{Action, Scenario};
+use crate::scenario::Scenario;
 use crate::trace::{Event, What};
 
-/// The most faults that are tried. Any further ones stay blamed for what they did.
-const TRIED: usize = 12;
+/// The most faults that are tried of those that the walk met, and of the others.
+pub(super) const TRIED: usize = 12;
 
 /// For some harms, the faults that do them once their own are taken out. In the run itself such a
 /// step may have had nothing left to do, and so be no fault there.
@@ -33,105 +32,39 @@ pub(super) struct Verdicts {
     /// then stood in for them.
     pub jointly: Vec<FaultId>,
     pub next: Next,
+    /// The faults that the walk did not meet, and without which the failure is certainly gone.
+    pub unmet: Vec<(FaultId, Gone)>,
     /// Whether a job answers the same when each reduce function is called once.
     pub clears_re_reduce: bool,
 }
 
-/// What the fault of `event` did in it.
-pub(super) fn mark(event: &Event) -> Mark {
-    let here = node_of(event);
-    let (harm, node, to) = match &event.what {
-        What::Held(from, _) | What::Lost(from, ..) => ("stopped", *from, Some(here)),
-        What::Doubled(from, _) => ("delayed", *from, Some(here)),
-        What::Sent(to, _) => ("delayed", here, Some(*to)),
-        What::Noticed(to) | What::Noted(Note::PassedOver(to)) => ("avoided", here, Some(*to)),
-        What::Noted(Note::Stored(_)) => ("erased", here, None),
-        What::Slowed(..) | What::Noted(Note::Refused(..)) => ("disk", here, None),
-        What::Noted(Note::Stamped(_)) => ("clock", here, None),
-        _ => ("down", here, None),
-    };
-    let message = match event.what {
-        What::Held(_, kind) | What::Lost(_, kind, _) | What::Doubled(_, kind) => Some(kind),
-        _ => event.sends(),
-    };
-    Mark {
-        harm,
-        node,
-        to,
-        message,
-    }
+/// The operations that make a failure the one that it is: its first, the write that prevailed over
+/// that, and a value that came back.
+fn parties(check: Option<Check>, ops: &[Involved]) -> [Option<OpId>; 3] {
+    let named = |role| Some(ops.iter().find(|it| it.role == role)?.op);
+    let revived = named(Role::Returned).filter(|_| check == Some(Check::NoResurrection));
+    [ops.first().map(|it| it.op), named(Role::Survivor), revived]
 }
 
-/// The operations that make a violation the one that it is: its first, the write that prevailed
-/// over that, and a value that came back.
-fn parties(failure: Option<&Failure>, run: &Run) -> [Option<OpId>; 3] {
-    let Some(Failure::Check(check)) = failure else {
-        return [None; 3];
-    };
-    let witness = run.finding(check).and_then(|it| it.witness.as_ref());
-    let named = |role| witness?.op(role);
-    let first = witness.and_then(|it| it.operations.first());
-    let revived = named(Role::Returned).filter(|_| check.check == Check::NoResurrection);
-    [first.map(|it| it.op), named(Role::Survivor), revived]
-}
-
-/// Watches a run for the harms of another. Operations are matched by the keys of their draws.
-#[derive(Default)]
-struct Lookout {
-    harms: Vec<(Event, Option<Cause>)>,
-    /// The subject's offender, and the [`parties`] to its violation.
-    offender: Option<Cause>,
-    parties: [Option<Cause>; 3],
-    /// When the failure showed, unless that was at the end. Later harms are not in its way.
-    until: Option<Nanos>,
-    twins: Map<OpId, Cause>,
-    next: Map<EventId, FaultId>,
-    /// The faults that do anything to the operations that met the harms.
-    met: Set<FaultId>,
+/// How far a failure is gone from another run.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Gone {
+    /// The check holds, or the step meets its expectation.
+    Wholly,
+    /// The offender's twin is as it should be, and another operation violates the check.
+    Here,
 }
 
 /// What a run without some faults has shown.
 #[derive(Default)]
-struct Retrial {
+pub(super) struct Retrial {
     /// Whether the failure is the same.
     recurs: bool,
+    /// Whether it is certainly gone. With neither, another failure may hide it.
+    pub gone: Option<Gone>,
     next: Next,
     /// The faults of the first run that may have stood in for them.
     suspects: Vec<FaultId>,
-}
-
-impl Lookout {
-    fn see(&mut self, event: &Event) {
-        if let (&What::Requested(_, cause), Some(op)) = (&event.what, event.op)
-            && (self.offender == Some(cause)
-                || self.parties.contains(&Some(cause))
-                || self.harms.iter().any(|it| it.1 == Some(cause)))
-        {
-            self.twins.insert(op, cause);
-        }
-        let is_in_time = self.until.is_none_or(|it| event.at <= it);
-        let Some(fault) = event.fault.filter(|_| is_in_time) else {
-            return;
-        };
-        let cause = event.op.and_then(|op| self.twins.get(&op).copied());
-        self.met.extend(cause.map(|_| fault));
-        for (harm, own) in &self.harms {
-            let is_then = match (stored(harm), stored(event)) {
-                (Some(ours), Some(theirs)) => ours.1.before == theirs.1.before,
-                _ if own.is_some() => cause == *own,
-                _ => event.op.is_none() && event.at.abs_diff(harm.at) < SECOND,
-            };
-            let [ours, theirs] = [harm, event].map(mark);
-            // A message survives a delay, but not the want of a way.
-            let is_as_bad =
-                ours.harm == theirs.harm || ours.to.is_some() && theirs.harm != "delayed";
-            let is_there = (ours.node, ours.to) == (theirs.node, theirs.to);
-            let kinds = ours.message.zip(theirs.message);
-            if is_then && is_there && is_as_bad && kinds.is_none_or(|it| it.0 == it.1) {
-                self.next.entry(harm.id).or_insert(fault);
-            }
-        }
-    }
 }
 
 /// A run, and what is asked about it.
@@ -143,7 +76,7 @@ pub(super) struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// Tries the faults that `reasons` name.
+    /// Tries the faults that `reasons` name, and the last others before the failure.
     pub fn verdicts(self, reasons: &[Reason]) -> Verdicts {
         let cited = reasons.iter().flat_map(|it| &it.cited);
         let cited = Vec::from_iter(cited.filter_map(|&id| self.case.get(id)));
@@ -158,6 +91,15 @@ impl Trial<'_> {
                 doubtful.extend([fault].into_iter().chain(unnamed));
             }
             it.next.extend(retrial.next);
+        }
+        let faults = (0..self.run.history.faults.len()).rev().map(FaultId::at);
+        let is_in_time = |it: &FaultId| self.may_matter(self.run.history.faults[it.index()].start);
+        let others = faults.filter(|it| !named.contains(it)).filter(is_in_time);
+        let others = Vec::from_iter(others.take(TRIED)).into_par_iter();
+        let alone = others.map(|fault| (fault, self.without(self.scenario, &[fault], &[])));
+        for (fault, retrial) in alone.collect::<Vec<_>>().into_iter().rev() {
+            it.cleared.extend(retrial.recurs.then_some(fault));
+            it.unmet.extend(retrial.gone.map(|it| (fault, it)));
         }
         doubtful.truncate(TRIED);
         // If the failure goes with all of the doubtful ones, the fewest that it takes are blamed.
@@ -193,24 +135,19 @@ impl Trial<'_> {
         it
     }
 
-    /// A sentence for each change of properties, after the first request, that the failure needs.
-    pub fn changes_of_properties(self) -> Vec<String> {
-        let steps = (1..).zip(self.scenario.steps.iter().zip(&self.run.steps));
-        let changes = steps.filter_map(|(number, (step, report))| match &step.action {
-            Action::Props { props, .. } if report.ops.start > 0 => Some((number, props, report)),
-            _ => None,
-        });
-        let changes = changes
-            .filter(|_| self.case.subject.failure.is_some())
-            .take(TRIED);
-        let needed = changes.filter(|it| !self.retry(self.scenario, vec![it.2.cause], &[]).recurs);
-        let sentence = |(number, props, _)| {
-            let props = serde_json::to_string(props).unwrap_or_default();
-            format!(
-                " Step {number} had changed properties to {props}; without it this seed does not fail so."
-            )
-        };
-        needed.map(sentence).collect()
+    /// Whether there is a failure, and something that happens `at` that time comes before it shows.
+    pub fn may_matter(self, at: u64) -> bool {
+        let subject = self.case.subject;
+        let shown = subject
+            .ops
+            .first()
+            .filter(|it| matches!(it.role, Role::Read | Role::Failed));
+        match subject.failure {
+            Some(Failure::Check(_)) => shown.is_none_or(|it| at <= self.run.history[it.op].end),
+            // The step may be a later one than the subject's request.
+            Some(Failure::Step(_)) => true,
+            None => false,
+        }
     }
 
     /// Whether the failure is the same without `faults`, and which others then do the harms of the first.
@@ -225,7 +162,7 @@ impl Trial<'_> {
     }
 
     /// Runs the seed without the steps whose draws have these `causes`, and looks out for `harms`.
-    fn retry(self, scenario: &Scenario, causes: Vec<Cause>, harms: &[&Event]) -> Retrial {
+    pub fn retry(self, scenario: &Scenario, causes: Vec<Cause>, harms: &[&Event]) -> Retrial {
         let cause_of = |op: Option<OpId>| match self.case.of(op?).next()?.what {
             What::Requested(_, cause) => Some(cause),
             _ => None,
@@ -237,8 +174,7 @@ impl Trial<'_> {
                 .iter()
                 .map(|&it| (it.clone(), cause_of(it.op)))
                 .collect(),
-            offender: cause_of(subject.offender()),
-            parties: parties(subject.failure.as_ref(), self.run).map(cause_of),
+            parties: parties(subject.check(), &subject.ops).map(cause_of),
             until: answer.map(|it| self.run.history[it.op].end),
             ..Lookout::default()
         };
@@ -258,9 +194,36 @@ impl Trial<'_> {
         let is_repeated = lookout.next.values().any(|it| as_ours(it).is_none());
         Retrial {
             recurs: !is_repeated && self.recurs(&other, &lookout) == Some(true),
+            gone: self.gone(&other, &lookout),
             next: next.collect(),
             suspects: suspects.filter_map(as_ours).map(FaultId::at).collect(),
         }
+    }
+
+    fn gone(self, other: &Run, lookout: &Lookout) -> Option<Gone> {
+        let (subject, history) = (self.case.subject, &other.history);
+        let check = match subject.failure.as_ref()? {
+            Failure::Check(check) => check,
+            step => return step.describe(other).is_none().then_some(Gone::Wholly),
+        };
+        let found = other.finding(check)?;
+        if found.verdict != Verdict::Violated {
+            return (found.verdict == Verdict::Holds).then_some(Gone::Wholly);
+        }
+        let (&twin, _) = (lookout.twins.iter()).find(|it| Some(*it.1) == lookout.parties[0])?;
+        let first = found.witness.as_ref()?.operations.first()?.op;
+        let is_gone = match subject.ops.first()?.role {
+            Role::Lost => {
+                let (_, fate) = fates(history).into_iter().find(|it| it.0 == twin)?;
+                matches!(fate, Fate::Kept | Fate::Replaced)
+            }
+            // Any other check's witness is its earliest case.
+            Role::Read | Role::Failed if check.check != Check::Linearizable => {
+                history[first].completed > history[twin].completed
+            }
+            _ => false,
+        };
+        is_gone.then_some(Gone::Here)
     }
 
     fn recurs(self, other: &Run, lookout: &Lookout) -> Option<bool> {
@@ -278,15 +241,21 @@ impl Trial<'_> {
             .finding(check)
             .filter(|it| it.verdict == Verdict::Violated)?;
         let theirs = found.witness.as_ref()?;
-        let parties = parties(self.case.subject.failure.as_ref(), other);
+        // A counter that ends wrong is known by its lost increment, which its witness does not name.
+        let is_named = ours.operations.first().map(|it| it.op) == self.case.subject.offender();
+        let parties = parties(Some(check.check), &theirs.operations);
         let parties = parties.map(|op| lookout.twins.get(&op?).copied());
+        let has_parties = match is_named {
+            true => parties == lookout.parties,
+            false => self.gone(other, lookout).is_none(),
+        };
         // What else must be alike: the offender's error or, with no offender, all that is said.
         let error = |run: &Run, it: &Witness| match it.operations.first() {
             Some(first) => run.history.error(&run.history[first.op]).map(str::to_owned),
             None => Some(it.text.clone()),
         };
         let is_alike = (&ours.key, &ours.scan) == (&theirs.key, &theirs.scan);
-        let is_same = parties == lookout.parties && is_alike;
+        let is_same = has_parties && is_alike;
         Some(is_same && error(self.run, ours) == error(other, theirs))
     }
 }

@@ -54,6 +54,7 @@ pub(super) struct Case<'a> {
     record: &'a Record,
     pub history: &'a History,
     pub subject: &'a Subject,
+    pub id: Option<KeyId>,
     pub key: Option<&'a Key>,
     /// The events that name the key, and of those the changes, the writes and the operations.
     pub events: Vec<&'a Event>,
@@ -81,9 +82,9 @@ impl<'a> Case<'a> {
         record: &'a Record,
         history: &'a History,
         of: &'a Subject,
-        key: Option<KeyId>,
+        id: Option<KeyId>,
     ) -> Self {
-        let key = key.and_then(|it| of.keys.get(&it));
+        let key = id.and_then(|it| of.keys.get(&it));
         let is_ours = |event: &&Event| key.is_some() && event.key() == key;
         let events = record.all.iter().filter(is_ours);
         let changes = events.clone().filter_map(stored).map(|(event, it)| Change {
@@ -112,6 +113,7 @@ impl<'a> Case<'a> {
             record,
             history,
             subject: of,
+            id,
             key,
             changes: changes.collect(),
             stamps: stamps.collect(),
@@ -162,16 +164,24 @@ impl<'a> Case<'a> {
 
     /// Whether a vnode owned its partition, by the last word on that up to `event`.
     pub fn is_primary(&self, vnode: Vnode, event: &Event) -> Option<bool> {
-        let mut earlier = [event].into_iter().chain(self.before(event));
-        earlier.find_map(|event| {
+        let (earlier, mut has_other_owner) = ([event].into_iter().chain(self.before(event)), false);
+        for event in earlier {
             let replicas = match (&event.what, asked(event), placed(event)) {
-                (_, Some((_, it)), _) if it.ring.owner(vnode.0) == vnode.1 => return Some(true),
+                (_, Some((_, it)), _) if it.ring.owner(vnode.0) != vnode.1 => {
+                    has_other_owner = true;
+                    continue;
+                }
+                (_, Some(_), _) => return (!has_other_owner).then_some(true),
                 (.., Some((_, it))) => it.replicas.to_vec(),
                 (What::Remained(it), ..) => it.replicas.iter().map(|it| it.0).collect(),
-                _ => return None,
+                _ => continue,
             };
-            Some(replicas.iter().find(|it| vnode_of(it) == vnode)?.primary)
-        })
+            if let Some(it) = replicas.iter().find(|it| vnode_of(it) == vnode) {
+                // One that has lost its partition is neither a primary nor a fallback.
+                return Some(it.primary).filter(|&is| !(is && has_other_owner));
+            }
+        }
+        None
     }
 
     /// Whether one operation was acknowledged before the other began.

@@ -2,15 +2,16 @@
 //!
 //! A first run picks the subject. A second one, which is the same run, is watched, and the events
 //! that concern the subject's keys are kept. The causes come from a walk back along those. The
-//! seed is then run without each fault that the walk met, and only those that it needs are blamed.
+//! seed is then run without each fault, and only those that the failure needs are blamed.
 
 mod blame;
 mod case;
 mod diagram;
+mod lookout;
+mod needs;
 mod reason;
 mod record;
 mod reruns;
-mod sequel;
 mod story;
 mod subject;
 mod walk;
@@ -69,7 +70,7 @@ pub struct Explanation {
     pub why: Vec<Reason>,
     /// Whether the anomaly lasted to the end of the run, if the run shows that.
     pub lasted: Option<bool>,
-    /// The same in a sentence.
+    /// What the run shows of that, in a sentence.
     pub afterwards: Option<String>,
     /// What else the record shows, on this key or another.
     pub besides: Vec<Reason>,
@@ -120,11 +121,13 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
     };
     let verdicts = trial.verdicts(&walk::why(case, &Verdicts::default()));
     let mut why = walk::why(case, &verdicts);
-    if let Some(first) = why.first_mut() {
-        first.text.extend(trial.changes_of_properties());
-    }
+    trial.add_needs(&verdicts, &mut why);
+    // A search or a job names no key, but its cause may.
+    let key = subject.key.or(why.iter().find_map(|it| it.key));
+    let case = &Case::new(record, history, subject, key);
     let besides = walk::besides(case, &why, scenario.workloads.is_empty());
-    let (lasted, afterwards) = sequel::of(history, subject, &why).unzip();
+    let sequel = walk::sequel(case, &why);
+    let lasted = sequel.as_ref().and_then(|it| it.lasted);
 
     let cast = Cast::new(case, &[&why[..], &besides].concat());
     let (story, omitted) = cast.story();
@@ -142,10 +145,10 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         status: run.status,
         check: subject.check(),
         also_violated: others.filter(|&it| run.violates(it)).collect(),
-        key: subject.key.map(|key| history.describe_key(key)),
+        key: key.map(|key| history.describe_key(key)),
         what: subject.what.clone(),
         lasted,
-        afterwards,
+        afterwards: sequel.map(|it| it.sentence()),
         story,
         omitted: (omitted > 0).then(|| format!("Left out: {omitted} more on this key.")),
         actors: cast.actors(),
@@ -155,7 +158,7 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         owners: ring.unwrap_or(scenario.cluster.ring()).owners().to_vec(),
         primaries: primaries.iter().flatten().map(|it| it.0).collect(),
         reruns: match question.reruns && !why.is_empty() {
-            true => reruns::try_remedies(trial, lasted == Some(true)),
+            true => reruns::try_remedies(trial, &why, lasted == Some(true)),
             false => Vec::new(),
         },
         why,

@@ -7,7 +7,8 @@ use ringsim_store::time::Nanos;
 use ringsim_store::{EventId, MessageKind};
 use serde::Serialize;
 
-use crate::history::OpId;
+use crate::history::{KeyId, OpId};
+use crate::words::capital;
 
 /// A way in which the store comes to surprise its clients.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -55,8 +56,12 @@ pub enum Mechanism {
     NeverRepaired,
     /// A scan or job read a key from one replica, which was behind.
     SingleReplica,
+    /// A vnode had a write, and its search index had not committed it yet.
+    NotCommitted,
     /// Keys changed while a scan ran.
     NoSnapshot,
+    /// A scan took one key from several vnodes.
+    ReadTwice,
     /// Some keys had no live primary for a scan to read.
     NoCoverage,
     /// A request was refused, for want of replicas that looked up.
@@ -100,9 +105,31 @@ pub struct Reason {
     /// The events that it rests on.
     #[serde(skip)]
     pub(super) cited: BTreeSet<EventId>,
-    /// For a scan or a job: whether the replica that it read stayed as it was, and that in words.
+    /// For a request about many keys: the one that it tells of.
     #[serde(skip)]
-    pub(super) sequel: Option<(bool, String)>,
+    pub(super) key: Option<KeyId>,
+    /// What became of the anomaly that it explains.
+    #[serde(skip)]
+    pub(super) sequel: Option<Sequel>,
+}
+
+/// What became of an anomaly.
+#[derive(Clone, Debug)]
+pub(super) struct Sequel {
+    /// Whether it lasted to the end of the run, if the run shows that.
+    pub lasted: Option<bool>,
+    /// What the run shows.
+    pub facts: String,
+}
+
+impl Sequel {
+    pub fn sentence(&self) -> String {
+        match self.lasted {
+            Some(true) => format!("It lasted: {}.", self.facts),
+            Some(false) => format!("It did not last: {}.", self.facts),
+            None => capital(&self.facts) + ".",
+        }
+    }
 }
 
 /// What one fault did on the way to a failure.

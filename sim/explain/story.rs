@@ -86,7 +86,7 @@ impl<'a> Cast<'a> {
         kept.sort_by_key(|&at| pivots.iter().map(|it| it.abs_diff(at)).min());
         kept.truncate(MOMENTS);
         kept.sort_unstable();
-        let (key, ops) = (self.case.subject.key, self.case.history.iter());
+        let (key, ops) = (self.case.id, self.case.history.iter());
         let ops = ops.filter(|(id, op)| key.is_some() && op.key() == key && !self.ops.contains(id));
         let moments = kept.iter().map(|&at| self.moment(events[at]));
         (moments.collect(), ops.count() + events.len() - kept.len())
@@ -170,7 +170,7 @@ impl<'a> Cast<'a> {
         let (case, op) = (self.case, &self.case.history[id]);
         let client = shortened(case.history.client_name(op.client).as_bytes());
         let mut text = format!("the {}", case.kind(id));
-        if let Some(key) = op.key().filter(|it| Some(*it) != case.subject.key) {
+        if let Some(key) = op.key().filter(|it| Some(*it) != case.id) {
             text += &format!(" of key {}", case.history.describe_key(key));
         }
         text += &format!(", from client {client} through node {}", op.node);

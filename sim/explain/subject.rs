@@ -167,7 +167,7 @@ fn scanned(history: &History, op: OpId) -> Option<Map<KeyId, bool>> {
 }
 
 /// The store's name for a key of the history.
-fn store_key(history: &History, key: KeyId) -> Key {
+pub(super) fn store_key(history: &History, key: KeyId) -> Key {
     let bucket = &history[history[key].bucket];
     let bucket_type = Some(bucket.bucket_type.to_vec().into());
     Bucket::typed(bucket_type, bucket.name.to_vec()).key(history.key_name(key).to_vec())

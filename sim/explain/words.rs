@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ringsim_store::protocol::trace::{Decided, Note, Sequel, Stored, Why};
 use ringsim_store::time::Nanos;
-use ringsim_store::{Map, Object, Request, Set, Sibling};
+use ringsim_store::{Map, MessageKind, Object, Request, Set, Sibling};
 
 use super::case::{Case, siblings};
 use super::record::{Vnode, node_of, vnode_of};
@@ -89,7 +89,7 @@ impl<'a> Case<'a> {
                     let fault = event.fault.map(|it| &self.history.faults[it.index()]);
                     let mut said = format!("looked down to {node} for {work}");
                     if fault.is_some_and(|it| it.end > Some(it.start) && it.end <= Some(event.at)) {
-                        said += ", for want of an announcement since the fault ended";
+                        said += ", not having been heard from since the fault ended";
                     }
                     (format!("node {peer}"), said)
                 }
@@ -98,7 +98,19 @@ impl<'a> Case<'a> {
                     let nodes = nodes.iter().map(|it| format!("node {it}"));
                     (some_of(nodes), said.into())
                 }
-                Note::Refused(at, error) => (vnode(*at), format!("refused it with `{error}`")),
+                Note::Uncommitted(at, _) => (
+                    vnode(*at),
+                    "had not committed that to its search index yet".into(),
+                ),
+                Note::Refused(at, error) => {
+                    let what = match self.path(event).find_map(Event::sends) {
+                        Some(MessageKind::Repair) => format!("the repair after {work}"),
+                        Some(MessageKind::Reap) => "a reap".to_owned(),
+                        Some(MessageKind::Handoff) => "a handoff".to_owned(),
+                        _ => work,
+                    };
+                    (vnode(*at), format!("refused {what} with `{error}`"))
+                }
                 Note::Continued(Sequel::Retry) => of_node("tried another coordinator"),
                 Note::Stamped(it) => {
                     let way = if it.skew < 0 { "behind" } else { "ahead" };
@@ -267,6 +279,11 @@ impl<'a> Case<'a> {
     pub fn fault(&self, id: FaultId) -> String {
         fault_words(&self.history.faults[id.index()])
     }
+}
+
+/// `` `stop 2` at 1.500000s ``.
+pub(super) fn dated(fault: &FaultPeriod) -> String {
+    format!("{} at {}", fault_words(fault), seconds(fault.start))
 }
 
 /// A fault as its step would say it.

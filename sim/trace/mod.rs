@@ -56,6 +56,7 @@ impl Event {
             What::Noted(Note::Merged(it)) => Some(it.versions[0].key()),
             What::Noted(Note::Decided(it)) => Some(&it.key),
             What::Noted(Note::Mapped(it)) => Some(&it.key),
+            What::Noted(Note::Uncommitted(_, key)) => Some(key),
             What::Remained(it) => Some(&it.key),
             _ => None,
         }

@@ -69,6 +69,7 @@ fn noted(note: &Note) -> String {
         Note::PassedOver(peer) => format!("does without node {peer}, which looks down"),
         Note::Uncovered(_) => "has no primary for some keys of a scan".into(),
         Note::Folded(partition) => format!("p{partition} reads its keys for a scan"),
+        Note::Uncommitted(partition, key) => format!("p{partition} has yet to commit {key}"),
         Note::Refused(partition, error) => format!("p{partition} refuses with `{error}`"),
         Note::Covered(plan) => format!("covers the ring with {} vnodes", plan.len()),
         Note::Mapped(it) => format!(

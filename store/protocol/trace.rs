@@ -106,6 +106,8 @@ pub enum Note {
     Uncovered(NodeSet),
     /// A vnode began to read its keys for a scan.
     Folded(Partition),
+    /// A vnode answered a search while its index had not committed a write to this key.
+    Uncommitted(Partition, Key),
     /// A vnode would not store or remove something.
     Refused(Partition, Error),
     /// A map phase took one input.

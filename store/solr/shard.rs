@@ -31,6 +31,13 @@ impl Shards {
         self.0.entry(index.id).or_default().write(now, key, object);
     }
 
+    /// The keys with writes that `search`, which has just been made, did not see.
+    pub fn pending(&self, search: &Search) -> Set<&Key> {
+        let shard = self.0.get(&search.index.id).into_iter();
+        let writes = shard.flat_map(|it| it.uncommitted.iter().map(|it| &it.1).chain(&it.queue));
+        writes.map(|(key, _)| key).collect()
+    }
+
     /// The best matches among the keys that the vnode of `partition` answers for.
     pub fn search(
         &mut self,

@@ -95,6 +95,11 @@ impl Vnode<'_> {
         let strand = std::mem::replace(&mut cx.strand, fold.strand);
         if fold.sent == 1 {
             cx.note(|| Note::Folded(partition));
+            if let (Query::Search(search), true) = (&*order.query, cx.trace.is_full()) {
+                for key in self.data.shards.pending(search) {
+                    cx.note(|| Note::Uncommitted(partition, key.clone()));
+                }
+            }
         }
         cx.after(time.unwrap_or(0), Timer::Scan(reply));
         cx.strand = strand;

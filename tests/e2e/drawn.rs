@@ -34,19 +34,22 @@ const PER_SEED: usize = 3;
 
 /// A short run under every kind of fault.
 pub fn chaos(seed: u64) -> Scenario {
-    let pick = |purpose, choices: &[&'static str]| {
-        choices[Cause(seed).named(purpose).below(choices.len() as u64) as usize]
-    };
-    let (settings, workload) = (
-        pick("settings", &SETTINGS),
-        WORKLOADS[seed as usize % WORKLOADS.len()],
-    );
-    let routing = pick("routing", &["sticky", "random", "failover"]);
+    chaos_under(pick(seed, "settings", &SETTINGS), seed).unwrap()
+}
+
+fn pick(seed: u64, purpose: &str, choices: &[&'static str]) -> &'static str {
+    choices[Cause(seed).named(purpose).below(choices.len() as u64) as usize]
+}
+
+/// The same with given settings, unless the seed's workload cannot have them.
+pub fn chaos_under(settings: &str, seed: u64) -> Option<Scenario> {
+    let workload = WORKLOADS[seed as usize % WORKLOADS.len()];
+    let routing = pick(seed, "routing", &["sticky", "random", "failover"]);
     let text = format!(
         "seed = {seed}\n{settings}\ncluster.ring_size = 8\ncluster.detect_after = '2s..6s'\nchaos.every = '1s..5s'
         [[workloads]]\nkeys = 3\nrate = 3\nduration = '40s'\ntimeout = '2s'\nrouting = '{routing}'\n{workload}"
     );
-    text.parse().unwrap()
+    text.parse().ok()
 }
 
 /// The first violations of the scenarios that `draw` gives: `usual` of them, or `FAILURES`.

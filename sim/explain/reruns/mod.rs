@@ -9,7 +9,8 @@ use serde::Serialize;
 pub(super) use remedies::reducing_once;
 
 use super::blame::Trial;
-use super::subject::answers;
+use super::reason::{Mechanism, Reason};
+use super::subject::{answers, store_key};
 use crate::check::{Finding, Metrics, Role, Verdict};
 use crate::history::KeyId;
 use crate::registry::Metric;
@@ -108,14 +109,9 @@ impl Outcome {
         // To refuse a condition that does not hold is to answer.
         let refusals = [Error::MatchFound, Error::Modified, Error::NotFound].map(|it| it.name());
         let errors = ops.iter().filter_map(|op| run.history.error(op));
-        let key = trial
-            .case
-            .subject
-            .key
-            .map(|it| trial.run.history.describe_key(it));
-        let keys = (0..run.history.keys().len() as u32).map(KeyId);
-        let mut keys = keys.take_while(|_| scenario.workloads.is_empty());
-        let key = keys.find(|it| Some(run.history.describe_key(*it)) == key);
+        let mut keys = (0..run.history.keys().len() as u32).map(KeyId);
+        let key = trial.case.key.filter(|_| scenario.workloads.is_empty());
+        let key = key.and_then(|key| keys.find(|it| store_key(&run.history, *it) == *key));
         let ending = key.and_then(|it| run.history.final_values(it));
         Outcome {
             ending: ending.map(|it| run.history.describe_values(it)),
@@ -134,7 +130,7 @@ impl Outcome {
 }
 
 /// `lasted` says whether the anomaly did.
-pub(super) fn try_remedies(trial: Trial, lasted: bool) -> Vec<Rerun> {
+pub(super) fn try_remedies(trial: Trial, why: &[Reason], lasted: bool) -> Vec<Rerun> {
     let (seed, subject) = (trial.run.seed, trial.case.subject);
     let others = (1..).filter(|it| *it != seed).take(ROUNDS[2]);
     let seeds = Vec::from_iter([seed].into_iter().chain(others));
@@ -149,8 +145,16 @@ pub(super) fn try_remedies(trial: Trial, lasted: bool) -> Vec<Rerun> {
     // A write that is acknowledged instead of refused may rightly stay.
     let read = read.filter(|_| subject.check() != Some(Check::NoFailedWritesRead));
     let is_stored = lasted && read.is_some_and(|it| trial.run.history[it.op].key().is_some());
-    let report =
-        |all: &[Vec<Outcome>], at: usize| report(&names[at], [&all[0], &all[at]], trial, is_stored);
+    let is_torn = why.iter().any(|it| it.mechanism == Mechanism::NoSnapshot);
+    let report = |all: &[Vec<Outcome>], at: usize| {
+        let mut it = report(&names[at], [&all[0], &all[at]], trial, is_stored);
+        // With siblings the checks of scans allow old entries beside new ones.
+        if is_torn && it.setting.contains("allow_mult = true") && it.effect < Effect::None {
+            it.effect = Effect::Silences;
+            it.detail = "letting a scan return replaced entries".to_owned();
+        }
+        it
+    };
     for round in ROUNDS.into_iter().filter(|_| subject.failure.is_some()) {
         let (done, costs) = (all[0].len(), all.iter().map(|it| it[0].work));
         let costs = Vec::from_iter(costs);

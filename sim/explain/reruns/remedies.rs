@@ -1,5 +1,6 @@
 //! The changes that are worth trying: to a bucket, to the cluster, and to what its operator does.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use ringsim_store::mapreduce::Job;
@@ -7,7 +8,7 @@ use ringsim_store::props::{Props, Quorum};
 use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{Backend, OpId};
 
-use crate::check::Role;
+use crate::check::{Check, Role};
 use crate::explain::blame::Trial;
 use crate::explain::subject::Subject;
 use crate::scenario::{
@@ -59,7 +60,10 @@ pub(super) fn all(trial: Trial) -> Vec<Remedy> {
     let (scenario, case, subject) = (trial.scenario, trial.case, trial.case.subject);
     let settings = case.settings(case.ops.last().copied().unwrap_or(OpId::NONE));
     let props = settings.and_then(|it| it.props.clone()).unwrap_or_default();
-    let mut all = property_changes(scenario, &props);
+    // To wait for fewer replicas helps only against failed requests. Anything else is its timing.
+    let is_outage = subject.failure.is_none() || subject.named(Role::Failed).is_some();
+    let may_lower = is_outage || subject.check() == Some(Check::NoFailedWritesRead);
+    let mut all = property_changes(scenario, &props, may_lower);
     all.extend(cluster_changes(scenario));
     all.extend(reducing_once(scenario).map(|it| ("reduce_phase_only_1 = true".to_owned(), it)));
     // An operator acts after a fault, and before one of a failure's steps.
@@ -73,23 +77,30 @@ pub(super) fn all(trial: Trial) -> Vec<Remedy> {
 }
 
 /// Each change that the bucket allows and does not already have, named by what it alters.
-fn property_changes(scenario: &Scenario, props: &Props) -> Vec<Remedy> {
+fn property_changes(scenario: &Scenario, props: &Props, may_lower: bool) -> Vec<Remedy> {
     let sloppy = format!("sloppy_quorum = {}", !props.sloppy_quorum);
     let profile = |text: &str| Profile::parse("rerun", &text.replace(", ", "\n")).ok();
-    let alters = |assignment: &&str| {
-        profile(assignment).is_some_and(|profile| {
-            let mut changed = props.clone().with(&profile.props, scenario.cluster.nodes);
-            let quorums = |it: &Props| it.quorums().map(|(_, quorum)| quorum.resolve(it.n_val));
-            let same_quorums = quorums(&changed) == quorums(props);
-            (changed.r, changed.w, changed.dw) = (props.r, props.w, props.dw);
-            (changed.pr, changed.pw) = (props.pr, props.pw);
-            !same_quorums || changed != *props
-        })
+    // How a change compares in each quorum, and whether it alters anything else.
+    let effect = |text: &str| {
+        let mut changed = props
+            .clone()
+            .with(&profile(text)?.props, scenario.cluster.nodes);
+        let quorums = |it: &Props| it.quorums().map(|(_, quorum)| quorum.resolve(it.n_val));
+        let both = quorums(&changed).into_iter().zip(quorums(props));
+        let orders = Vec::from_iter(both.map(|(new, old)| new.cmp(&old)));
+        (changed.r, changed.w, changed.dw) = (props.r, props.w, props.dw);
+        (changed.pr, changed.pw) = (props.pr, props.pw);
+        Some((orders, changed != *props))
     };
+    let has = |text: &str, wanted: fn(&Ordering) -> bool| {
+        effect(text).is_some_and(|(orders, other)| other || orders.iter().any(wanted))
+    };
+    let alters = |assignment: &&str| has(assignment, |it| it.is_ne());
     let mut changes: Vec<Remedy> = Vec::new();
     for text in PROPERTIES.into_iter().chain([&*sloppy]) {
         let name = Vec::from_iter(text.split(", ").filter(alters)).join(", ");
-        if !name.is_empty() && changes.iter().all(|it| it.0 != name) {
+        let is_apt = may_lower || has(&name, |it| it.is_gt());
+        if !name.is_empty() && is_apt && changes.iter().all(|it| it.0 != name) {
             let changed = profile(&name).and_then(|it| scenario.with_profile(&it).ok());
             changes.extend(changed.map(|changed| (name, changed)));
         }

@@ -26,10 +26,24 @@ impl<'a> Walk<'a> {
             self.ask(move |it| it.outlived(defeat.kept, pair[1].event));
             return self.reissue(pair);
         }
-        self.say(match ours.vnode {
-            None => "a Dynamo-style coordinator has one counter for all its writes, so each covers those before it",
-            Some(_) => "that clock covered it, although no client had seen it and replaced it",
-        });
+        let theirs = self.stamp_of(defeat.kept)?;
+        let [lost, kept] = [ours, theirs].map(|it| self.name(it.op));
+        let dots = ours.dot.zip(theirs.dot);
+        if let Some(read) = self
+            .source(theirs.op)
+            .filter(|_| ours.is_in(theirs.context))
+        {
+            let (name, found) = (self.name(read), self.values(self.seen_by(read)));
+            self.say(format!(
+                "{kept} had the context of {name}, which covers {lost}, and came with {found}"
+            ));
+        } else if dots.is_some_and(|(old, new)| old.actor == new.actor && old < new) {
+            self.unaware(ours.op, theirs);
+            self.say(match ours.vnode {
+                None => "a Dynamo-style coordinator has one counter for all its writes, so each covers those before it".to_owned(),
+                Some(_) => format!("one vnode coordinated both, and gave {kept} the higher counter"),
+            });
+        }
         Some(Mechanism::CoveredClock)
     }
 
@@ -48,6 +62,9 @@ impl<'a> Walk<'a> {
             .filter(|it| Some(it.vnode) == ours.vnode);
         let end =
             past.find(|it| has_state(it.before) && (it.is_erasure() || !has_state(it.after)))?;
+        let actor = |it: &Stamp| it.dot.map(|it| it.actor);
+        let mut earlier = self.stamps.iter().filter(|it| it.event.id < end.event.id);
+        earlier.find(|it| actor(it) == actor(&ours))?;
         self.tell([end.event]);
         let name = self.name(update);
         let how = if has_state(end.after) {
@@ -72,7 +89,7 @@ impl<'a> Walk<'a> {
         let [first, second] = [earlier, later].map(|it| self.name(it.op));
         let said = format!("reissued a dot: {second} got counter {new}, and {first} had got {old}");
         self.say_of(vnode, later.event, said);
-        self.say("so clocks take the one for the other");
+        self.say("so a clock that covers the first covers the second");
         let knows = |copy: Option<&Object>| copy.is_some_and(|it| earlier.is_in(it.clock()));
         let past = Vec::from_iter(self.past(later.event).filter(|it| it.vnode == vnode));
         if let Some(at) = (past.iter()).position(|it| knows(it.before) && !knows(it.after)) {
@@ -84,9 +101,24 @@ impl<'a> Walk<'a> {
                 self.say("with that copy the key was not new to it, so it began no new epoch");
             }
         }
+        // Where the old clock had lived on meanwhile.
+        for (holder, held) in self.copies(later.event) {
+            let gain = |it: &Change| it.vnode == holder && knows(it.after) && !knows(it.before);
+            if let Some(gain) = self
+                .past(later.event)
+                .find(gain)
+                .filter(|_| holder != vnode && knows(Some(held)))
+            {
+                let said = format!("still had the old clock, with {}", self.values(Some(held)));
+                self.say_of(holder, later.event, said);
+                if self.is_primary(holder, gain.event) == Some(false) {
+                    self.stood_in(holder, gain.event);
+                }
+            }
+        }
         let settings = self.settings(later.op)?;
         if settings.props.as_ref()?.last_write_wins {
-            self.say("with last_write_wins it counts on from the client's context");
+            self.say("with last_write_wins a vnode counts on from the client's context");
         }
         for bug in [Bug::NoKeyEpochs, Bug::NoEpochOnRepair] {
             (settings.config.has(bug)).then(|| self.say(format!("the bug `{bug}` is on")));

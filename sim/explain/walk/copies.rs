@@ -1,6 +1,6 @@
 //! Why a vnode did not have a write.
 
-use ringsim_store::protocol::trace::Why;
+use ringsim_store::protocol::trace::{Placed, Why};
 use ringsim_store::{Message, Object};
 
 use super::Walk;
@@ -54,13 +54,22 @@ impl<'a> Walk<'a> {
         let sent = Vec::from_iter(self.between(made.event, until).filter(|event| {
             matches!(&event.what, What::Sent(to, it) if is_for_it(*to, it) && it.cargo().iter().any(has_it))
         }));
+        // A put that was coordinated twice may have had other vnodes the second time.
+        let stamps = self
+            .stamps
+            .iter()
+            .filter(|it| it.op == made.op && it.event.id < until.id);
+        let has_vnode = |it: &Placed| it.replicas.iter().any(|it| vnode_of(it) == vnode);
+        let mut with_it =
+            stamps.filter(|it| self.placement(it.event).is_some_and(|it| has_vnode(it.1)));
+        let made = with_it.next().copied().unwrap_or(made);
         let ((choice, placed), name) = (self.placement(made.event)?, self.name(trail.write));
         let meant = (placed.replicas.iter().map(vnode_of)).find(|it| it.0 == vnode.0);
         let is_owner = self.is_primary(vnode, until) != Some(false);
         if meant == Some(vnode) {
             // The coordinator sends a write on once its own vnode has answered.
             if sent.is_empty() && made.vnode != Some(vnode) {
-                self.say_of(vnode, until, format!("had not been sent {name} yet"));
+                self.say_of(vnode, until, format!("had not been sent {name}"));
                 let own = (self.next(made.event)).filter_map(|it| self.hindrance(it, until));
                 self.tell(own.filter(|it| it.fault.is_some()));
                 self.delays(made.event);
@@ -69,11 +78,12 @@ impl<'a> Walk<'a> {
             self.say_of(vnode, until, format!("had not stood in for {name}"));
         } else if placed.primaries.iter().all(|it| vnode_of(it) != vnode) {
             let n = placed.primaries.len();
-            let said = match meant {
+            let said = match placed.primaries.iter().find(|it| it.partition == vnode.0) {
                 None => format!("was no primary for {name}, whose n_val was only {n}"),
-                Some(_) => {
-                    format!("was no primary yet for {name}: its partition has changed owners since")
-                }
+                Some(it) => format!(
+                    "was no primary for {name}, whose coordinator had node {} as the owner of that partition",
+                    it.node
+                ),
             };
             self.say_of(vnode, until, said);
         } else if !self.absences(choice, Some(vnode.1)) {
@@ -83,7 +93,7 @@ impl<'a> Walk<'a> {
         self.hindrances(&Vec::from_iter(tries.copied()), until);
 
         let other = meant.filter(|it| *it != vnode && (is_owner || is_end(until)))?;
-        self.say_of(other, choice, "was sent it instead");
+        self.say_of(other, choice, "was chosen for it instead");
         if !trail.is_in(self.copy(other, until)) {
             return Some(other);
         }
@@ -130,17 +140,22 @@ impl<'a> Walk<'a> {
         });
         let stuck = transfers.take(2).find_map(|it| self.hindrance(it, until));
         let is_retired = |it: &&Event| node_of(it) == node && matches!(it.what, What::Retired);
-        let retired = self.before(until).find(is_retired);
+        let cleared = &self.verdicts.cleared;
+        let is_needed = |it: &&Event| it.fault.is_some_and(|it| !cleared.contains(&it));
+        let retired = self.before(until).find(is_retired).filter(is_needed);
         if let Some(event) = stuck.or(retired) {
             self.say_of(vnode, until, "had not handed it off");
             self.tell([event]);
             return;
         }
-        let said = "had not handed it off yet, which takes an owner that looks up, and a minute or two without requests";
+        let said = match self.is_primary(vnode, since) {
+            Some(false) if !is_end(until) => {
+                "had not handed it off, which takes an owner that looks up, and a minute or two without requests"
+            }
+            _ => "had not handed it off",
+        };
         self.say_of(vnode, until, said);
         // These may have put the handoff off, or it may not have been due. A run without them tells.
-        let cleared = &self.verdicts.cleared;
-        let is_needed = |it: &&Event| it.fault.is_some_and(|it| !cleared.contains(&it));
         let mut own = meanwhile.filter(|it| node_of(it) == node).filter(is_needed);
         self.tell(own.find(|event| match event.what {
             What::Noticed(peer) => self.primaries(until).contains(&(partition, peer)),

@@ -38,6 +38,9 @@ impl<'a> Walk<'a> {
     /// Why a data type shows `rival` where it should show `write`, although no merge chose so.
     pub(super) fn outranked(&self, write: OpId, rival: OpId) -> Found {
         let (ours, theirs) = (self.stamp(write)?, self.stamp(rival)?);
+        if let Some(removed) = self.removed(ours, theirs) {
+            return self.outlasted([ours, theirs], &removed);
+        }
         let is_outdated = theirs.value.modified >= ours.value.modified;
         if !(is_outdated && sets_register(&self.update(ours)?.0)) {
             return self.forked(write);
@@ -55,7 +58,12 @@ impl<'a> Walk<'a> {
         let seen = (self.stamps.iter().rev()).filter(|it| it.is_in(answer.clock()));
         let seen = seen.take(4 * RECENT).copied();
         let mut pairs = seen.clone().flat_map(|a| seen.clone().map(move |b| [a, b]));
-        let (mut pair, removed) = pairs.find_map(|it| Some((it, self.removed(it[0], it[1])?)))?;
+        let (pair, removed) = pairs.find_map(|it| Some((it, self.removed(it[0], it[1])?)))?;
+        self.outlasted(pair, &removed)
+    }
+
+    /// Why the first of `pair`, which `removed` something, lost to the second.
+    fn outlasted(&self, mut pair: [Stamp<'a>; 2], removed: &str) -> Found {
         let [removal, update] = pair.map(|it| self.name(it.op));
         let state = self.value(pair[1].value);
         self.say(format!("{removal} removed {removed}, but {update} was concurrent with that removal, and an update wins"));

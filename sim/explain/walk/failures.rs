@@ -7,8 +7,9 @@ use ringsim_store::time::{MILLISECOND, Nanos};
 use ringsim_store::{Bug, Error, Message, Request, Set};
 
 use super::{Found, Walk};
+use crate::explain::case::Change;
 use crate::explain::reason::Mechanism;
-use crate::explain::record::{answer, decided, node_of, placed};
+use crate::explain::record::{answer, asked, decided, node_of, placed};
 use crate::explain::words::length;
 use crate::history::OpId;
 use crate::trace::{Event, What};
@@ -27,15 +28,24 @@ impl<'a> Walk<'a> {
         let (end, own) = (self.end(op)?, &self.history[op]);
         let error = (self.response(op)).map_or(Some(&Error::Timeout), |it| it.error())?;
         let (name, took) = (self.name(op), length(own.end - own.start));
-        self.say(format!("{name} ended with `{error}` after {took}"));
+        self.say(match end.what {
+            What::GaveUp => {
+                format!("{name} ended with `{error}` after {took}, when its client gave up")
+            }
+            _ => format!("{name} ended with `{error}` after {took}"),
+        });
         let mechanism = self.cause(op, error, end);
         let is_offender = self.subject.offender() == Some(op);
-        let Some(stamp) = self.stamp(op).filter(|_| !is_offender) else {
+        let has_it = |it: &&Change| it.after.is_some_and(|it| it.writes().any(|it| it == op));
+        let Some(first) = self.changes.iter().find(has_it).filter(|_| !is_offender) else {
             return mechanism;
         };
-        self.delays(stamp.event);
-        let (node, at) = (node_of(stamp.event), seconds(stamp.event.at));
-        self.say(format!("but node {node} stored it at {at}"));
+        self.delays(first.event);
+        let (vnode, at) = (
+            self.vnode(first.vnode, first.event),
+            seconds(first.event.at),
+        );
+        self.say(format!("but {vnode} stored it at {at}"));
         self.say("nothing is rolled back");
         Some(Mechanism::FailedWriteStored)
     }
@@ -70,7 +80,7 @@ impl<'a> Walk<'a> {
             | Error::TooManySiblings(_)
             | Error::TooLarge(_)
             | Error::Datatype(_) => {
-                self.say("one vnode stores a write first, and if it refuses, no other is tried");
+                self.say("one vnode stores a write first, and its refusal is the answer");
                 let refusal = own.rfind(is_refusal)?;
                 self.tell([refusal]);
                 if let What::Noted(Note::Refused(at, Error::Datatype(_))) = &refusal.what {
@@ -112,6 +122,8 @@ impl<'a> Walk<'a> {
         let is_polled = polled.any(|it| self.arrival(it, end).is_some());
         let awaited = own.iter().filter(|sent| match sent.sends() {
             Some(Repair | Reap | ForwardAck) => false,
+            // What goes out with the answer only calls the work off.
+            _ if sent.at == end.at => false,
             Some(Poll) => !is_polled,
             Some(Get | GetReply | Put | PutReply) => !settled.contains(&exchange(sent)),
             _ => true,
@@ -132,7 +144,7 @@ impl<'a> Walk<'a> {
         let (all, n) = (placed.replicas.len(), placed.primaries.len());
         let own = placed.replicas.iter().filter(|it| it.primary).count();
         let nodes = Set::from_iter(placed.replicas.iter().map(|it| it.node)).len();
-        if own < n {
+        if own < n || nodes < n {
             self.say(format!("it could use {own} of the key's {n} primaries; with fallbacks its vnodes came to {all}, and their nodes to {nodes}"));
             self.absences(choice, None);
             self.delays(choice);
@@ -141,8 +153,17 @@ impl<'a> Walk<'a> {
         self.tell(exchange.clone().filter(is_refusal));
         let newest = self.stamps.iter().rfind(|it| it.event.id < choice.id);
         let newest = newest.map(|it| self.trail(it.op, end, |_, _| true));
+        let asked = self.path(end).find_map(asked).map(|(_, it)| it);
+        let counts_nothing = asked.is_some_and(|it| {
+            let own = match &it.request {
+                Request::Get { params, .. } => params.notfound_ok,
+                Request::Write(write) => write.params.notfound_ok,
+                _ => None,
+            };
+            own.or(it.props.as_ref().map(|it| it.notfound_ok)) == Some(true)
+        });
         for (vnode, read, held) in exchange.filter_map(answer) {
-            if held.is_none() && self.arrival(read, end).is_some() {
+            if held.is_none() && !counts_nothing && self.arrival(read, end).is_some() {
                 let said = "held nothing, which counts only with notfound_ok";
                 self.say_of(vnode, read, said);
                 newest.iter().for_each(|it| self.lack(vnode, it, read));

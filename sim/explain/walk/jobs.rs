@@ -81,14 +81,13 @@ impl Walk<'_> {
             What::Noticed(peer) => nodes.contains(&peer) && nodes.contains(&node_of(event)),
             _ => false,
         });
-        self.say(format!("{name} went on without a node: what that had taken is lost with no error, and what it had not acknowledged is sent elsewhere"));
+        self.say(format!("{name} went on without a node: a job loses what such a node has taken, with no error, and sends elsewhere what it has not acknowledged"));
         self.tell([noticed.min_by_key(|it| it.node != began.node)?]);
         let own = self.events.iter().copied().filter(|it| it.op == Some(job));
         if !self.tell(own.filter(|it| mapped(it).is_some())) && self.key.is_some() {
             self.say("the key was never mapped");
         }
         self.obstacles(job, end);
-        self.draft.borrow_mut().reason.sequel = Some((false, "it is in this job alone".into()));
         Some(Mechanism::WorkerLost)
     }
 
@@ -108,7 +107,7 @@ impl Walk<'_> {
         let has_marker = |values: &[Value]| values.iter().any(|it| it.get("not_found").is_some());
         let missing = (self.of(job).filter_map(mapped)).filter(|(_, it)| has_marker(&it.outputs));
         let keys = some_of(missing.map(|(_, it)| quoted(it.key.name())));
-        self.say(format!("no primary had {keys}, so the phase put out a `not_found` marker in place of mapping it"));
+        self.say(format!("the phase found no copy of {keys}, so it put out a `not_found` marker in place of mapping it"));
         let call = (self.of(job).filter_map(reduced)).find(|(_, it)| has_marker(&it.inputs));
         if let Some(outputs) = call.map(|(_, it)| json(&it.outputs)) {
             self.say(format!("reduce got that marker, and returned {outputs}"));
@@ -122,7 +121,7 @@ impl Walk<'_> {
         let outputs = (self.of(job).filter_map(mapped)).map(|(_, it)| json(&it.outputs));
         let inputs = counted(outputs.clone().count() as u64, "input");
         let outputs = some_of(Set::from_iter(outputs));
-        self.say("no mechanism of the store is involved: the answer is what the job's own functions make of their inputs");
+        self.say("the record shows no mechanism of the store: the answer is what the job's own functions make of their inputs");
         (!outputs.is_empty())
             .then(|| self.say(format!("for its {inputs} the map gives {outputs}")));
         Some(Mechanism::Ordinary)

@@ -15,7 +15,7 @@ use crate::history::OpId;
 use crate::trace::What;
 
 impl<'a> Walk<'a> {
-    fn last_sight(&self) -> Option<Sight<'a>> {
+    pub(super) fn last_sight(&self) -> Option<Sight<'a>> {
         let event = *self.events.last()?;
         let What::Remained(it) = &event.what else {
             return None;
@@ -33,6 +33,9 @@ impl<'a> Walk<'a> {
     /// the one that prevailed, if there are such.
     pub(super) fn lost(&self, write: OpId) -> Found {
         let sight = self.last_sight()?;
+        if self.is_delete(write) {
+            self.showed(None, self.subject.named(Role::Survivor).as_slice());
+        }
         if self.stamp(write).is_none() && self.is_delete(write) {
             return self.nothing_deleted(write, &sight);
         }
@@ -120,7 +123,10 @@ impl<'a> Walk<'a> {
                 "their clocks are equal, and read repair and anti-entropy compare only clocks"
             }
             false => "no read mended that, and anti-entropy is off",
-            true => "no read mended that, nor anti-entropy, whose hash trees can outlive a wipe",
+            true if self.changes.iter().any(|it| it.why == Why::Wiped) => {
+                "no read mended that, nor anti-entropy, whose hash trees can outlive a wipe"
+            }
+            true => "no read mended that, nor anti-entropy",
         });
         Some(Mechanism::NeverRepaired)
     }

@@ -42,7 +42,7 @@ impl<'a> Walk<'a> {
 
     /// Why a value of `trail` was discarded.
     pub(super) fn defeat(&self, trail: &Trail, defeat: Defeat<'a>) -> Found {
-        let defeat = self.origin(trail, defeat);
+        let (last, defeat) = (defeat, self.origin(trail, defeat));
         let (lost, kept, event) = (defeat.lost.write, defeat.kept.write, defeat.event);
         let [write, ours, theirs] = [trail.write, lost, kept].map(|it| self.name(it));
         let (at, rule) = (seconds(event.at), words::rule(defeat.rule));
@@ -51,6 +51,11 @@ impl<'a> Walk<'a> {
         let ours = ours + &standing.unwrap_or_default();
         self.say(format!("at {at} {ours} gave way to {theirs}: {rule}"));
         self.tell([event]);
+        if last.kept.write != kept {
+            let [ours, theirs] = [last.lost, last.kept].map(|it| self.name(it.write));
+            let at = seconds(last.event.at);
+            self.say(format!("that merge left a clock which covers both; by such a clock, at {at} a copy of {ours} gave way to {theirs}"));
+        }
         let write = trail.write;
         self.ask(move |it| it.replaced(write, lost));
         self.ask(move |it| it.failure(kept));
@@ -96,7 +101,6 @@ impl<'a> Walk<'a> {
             ours if ours.event.id < winner.event.id => self.unaware(ours.op, winner),
             _ => self.unaware(winner.op, loser),
         }
-        self.say("so their clocks were concurrent");
         self.timestamps(loser, winner);
     }
 
@@ -104,11 +108,14 @@ impl<'a> Walk<'a> {
     pub(super) fn timestamps(&self, loser: Stamp<'a>, winner: Stamp<'a>) {
         let margin = winner.value.modified.saturating_sub(loser.value.modified) * MICROSECOND;
         let (name, by) = (self.name(winner.op), length(margin));
-        self.say(format!("{name} was stamped {by} later"));
+        self.say(match margin {
+            0 => format!("the timestamps were equal, and the tie went to {name}"),
+            _ => format!("{name} was stamped {by} later than {}", self.name(loser.op)),
+        });
         if winner.skew - loser.skew > margin.cast_signed() {
             self.tell((winner.skew > 0).then_some(winner.event));
             self.tell((loser.skew < 0).then_some(loser.event));
-        } else if winner.op < loser.op {
+        } else if winner.op < loser.op && winner.event.id > loser.event.id {
             self.say("it was sent first, but got to a coordinator last");
             self.delays(winner.event);
         }
@@ -117,6 +124,14 @@ impl<'a> Walk<'a> {
     /// Tells why the write of `later` did not follow `earlier`.
     pub(super) fn unaware(&self, earlier: OpId, later: Stamp<'a>) {
         let [ours, theirs] = [later.op, earlier].map(|it| self.name(it));
+        if self
+            .stamp(earlier)
+            .is_some_and(|it| it.is_in(later.context))
+        {
+            return self.say(format!(
+                "the context of {ours} covered {theirs}, but not all that the copy's clock did"
+            ));
+        }
         let client = |op: OpId| self.history[op].client;
         let mut own = (self.ops.iter()).filter(|op| client(**op) == client(later.op));
         let previous = own.rfind(|op| self.is_older(**op, later.op)).copied();
@@ -137,10 +152,13 @@ impl<'a> Walk<'a> {
             let made = self.stamp(earlier).map(|it| it.event);
             return answers.chain(made).for_each(|it| _ = self.delays(it));
         }
-        match self.seen_by(source).is_some_and(|it| !it.is_tombstone()) {
-            true => self.say(format!("{ours} {context}, which did not show {theirs}")),
-            false => self.say(format!("{ours} {context}, which answered not-found")),
-        }
+        let found = self.values(self.seen_by(source));
+        self.say(
+            match self.history[source].kind.reads_a_key() || source == later.op {
+                true => format!("{ours} {context}, which found {found}, and not {theirs}"),
+                false => format!("{ours} {context}, which had not seen {theirs}"),
+            },
+        );
         let sight = self.sight(source).filter(|it| self.overlooks(it, earlier));
         self.ask(move |it| it.missed(&sight?, earlier));
     }

@@ -82,7 +82,7 @@ impl<'a> Walk<'a> {
         let kinds = [MessageKind::Forward, MessageKind::ForwardAck].map(Some);
         let last = (self.before(retry)).find(|it| it.op == retry.op && kinds.contains(&it.sends()));
         if !self.hindrances(last.as_slice(), retry) {
-            self.say("its coordinator refused it, which is no acknowledgement");
+            self.say("the node that it was forwarded to sent no acknowledgement");
         }
         self.tell([retry])
     }

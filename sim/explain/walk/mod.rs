@@ -15,6 +15,7 @@ mod merges;
 mod messages;
 mod reads;
 mod scans;
+mod sequel;
 mod tombstones;
 mod trail;
 mod values;
@@ -24,17 +25,17 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ops::Deref;
 
-use super::blame::{Verdicts, mark};
+use super::blame::Verdicts;
 use super::case::Case;
-use super::reason::{Harm, Mechanism, Reason};
+use super::lookout::mark;
+use super::reason::{Harm, Mechanism, Reason, Sequel};
 use super::record::Vnode;
 use super::subject::KEYS;
-use super::words::{Prose, fault_words};
+use super::words::{Prose, dated, fault_words};
 use crate::check::Role;
-use crate::history::{FaultId, FaultPeriod, OpId};
+use crate::history::{FaultId, OpId};
 use crate::scenario::Check;
 use crate::trace::Event;
-use crate::words::seconds;
 
 /// The most reasons that one question leads to, and the most events that each tells of.
 const DEPTH: usize = 4;
@@ -56,12 +57,13 @@ pub(super) fn why<'a>(case: &'a Case<'a>, verdicts: &'a Verdicts) -> Vec<Reason>
         (_, Some(Check::Converges)) => walk.answer(Walk::divergence),
         (_, Some(Check::CountersExact)) => walk.answer(Walk::miscounted),
         (_, Some(Check::NoFailedWritesRead)) => {
-            walk.answer(|it| it.failure(subject.named(Role::Returned)?))
+            walk.answer(|it| it.shown_failure(subject.named(Role::Returned)?))
         }
         (Some((_, op)), _) if case.history[op].key().is_none() => walk.query(op),
         (Some((_, op)), Some(_)) => walk.wrong_answer(op),
         (Some((_, op)), None) => walk.oddities(&[op]),
-        (None, _) => return Vec::new(),
+        (None, _) if subject.failure.is_none() => return Vec::new(),
+        (None, _) => Vec::new(),
     };
     if subject.failure.is_none() {
         add_new(&mut why, walk.oddities(&case.ops));
@@ -80,13 +82,21 @@ pub(super) fn why<'a>(case: &'a Case<'a>, verdicts: &'a Verdicts) -> Vec<Reason>
     why
 }
 
+/// What became of the subject, if it has a cause.
+pub(super) fn sequel(case: &Case, why: &[Reason]) -> Option<Sequel> {
+    why.iter().find(|it| it.mechanism != Mechanism::Ordinary)?;
+    let noted = why.iter().find_map(|it| it.sequel.clone());
+    let noted = noted.filter(|_| case.subject.named(Role::Failed).is_none());
+    noted.or_else(|| Walk::new(case, &Verdicts::default()).sequel(why))
+}
+
 /// What else is odd about the last operations on each key, if the run has only steps.
 pub(super) fn besides(case: &Case, why: &[Reason], is_scripted: bool) -> Vec<Reason> {
     let (mut all, untried) = (why.to_vec(), Verdicts::default());
     for &key in case.subject.keys.keys().take(KEYS).filter(|_| is_scripted) {
         let (other, name) = (case.on(key), case.history.describe_key(key));
         let mut found = Walk::new(&other, &untried).oddities(&other.ops);
-        for reason in found.iter_mut().filter(|_| Some(key) != case.subject.key) {
+        for reason in found.iter_mut().filter(|_| Some(key) != case.id) {
             reason.text = format!("Key {name}: {}", reason.text);
         }
         add_new(&mut all, found);
@@ -158,10 +168,19 @@ impl<'a> Walk<'a> {
         if let Some(Check::Linearizable | Check::NoResurrection) = self.subject.check() {
             all.extend(self.subject.ops.iter().map(|it| (Walk::raced as _, it.op)));
             all.push((Walk::siblings, op));
+            let shown = self.history.shown.of(op).iter();
+            all.extend(shown.map(|&write| (Walk::raced as _, write)));
         }
         all.push((Walk::stale, op));
         let earlier = self.ops.iter().rev().filter(|it| !self.is_older(op, **it));
-        all.extend(earlier.take(4 * RECENT).map(|&op| (Walk::stale as _, op)));
+        for question in [Walk::stale, Walk::raced] {
+            all.extend(
+                earlier
+                    .clone()
+                    .take(4 * RECENT)
+                    .map(|&op| (question as _, op)),
+            );
+        }
         let mut accounts = (all.into_iter()).map(|(ask, op)| self.answer(move |it| ask(it, op)));
         accounts.find(|it| !it.is_empty()).unwrap_or_default()
     }
@@ -170,8 +189,11 @@ impl<'a> Walk<'a> {
     fn answer(&self, question: impl FnOnce(&Walk<'a>) -> Found + 'a) -> Vec<Reason> {
         let mut open = VecDeque::from([Box::new(question) as Question<'a>]);
         let (mut reasons, mut asked) = (Vec::<Reason>::new(), 0..DEPTH * RECENT);
+        let mut sequel = None;
         while let Some((question, _)) = open.pop_front().zip(asked.next()) {
             let (found, mut draft) = (question(self), self.draft.take());
+            // The anomaly is that of the first answer, or of a question that led to it.
+            sequel = draft.reason.sequel.take().or(sequel);
             let ours = (found, &draft.reason.operations);
             let is_same = |it: &Reason| (Some(it.mechanism), &it.operations) == ours;
             if reasons.iter().any(is_same) {
@@ -179,6 +201,7 @@ impl<'a> Walk<'a> {
             }
             if let Some(mechanism) = found {
                 (draft.reason.mechanism, draft.reason.text) = (mechanism, draft.prose.text());
+                draft.reason.sequel = sequel.take().filter(|_| reasons.is_empty());
                 reasons.push(draft.reason);
             }
             open.extend(draft.raised);
@@ -224,7 +247,6 @@ impl<'a> Walk<'a> {
     /// The fault of `event` in brackets. It is blamed, unless the failure does not need it.
     fn blame(&self, event: &Event, reason: &mut Reason) -> Option<String> {
         let period = |id: FaultId| &self.history.faults[id.index()];
-        let dated = |it: &FaultPeriod| format!("{} at {}", fault_words(it), seconds(it.start));
         let (own, next) = (period(event.fault?), self.verdicts.next.get(&event.id));
         let is_needed = !self.verdicts.cleared.contains(&event.fault?);
         let jointly =

@@ -22,6 +22,19 @@ pub(super) struct Sight<'a> {
     pub answers: Vec<Answer<'a>>,
 }
 
+impl<'a> Sight<'a> {
+    /// That of a scan or a job, which goes by the first of `answers`.
+    pub fn of(op: OpId, answers: &[Answer<'a>]) -> Option<Sight<'a>> {
+        let &(_, event, result) = answers.first()?;
+        Some(Sight {
+            op: Some(op),
+            event,
+            result,
+            answers: answers.to_vec(),
+        })
+    }
+}
+
 impl<'a> Walk<'a> {
     /// What a get saw, or the read that a write makes first.
     pub(super) fn sight(&self, op: OpId) -> Option<Sight<'a>> {
@@ -96,6 +109,7 @@ impl<'a> Walk<'a> {
 
     /// Why `sight` does not have `write`.
     pub(super) fn missed(&self, sight: &Sight<'a>, write: OpId) -> Found {
+        self.lacked(sight, write);
         if let Some(Response::NotFound(_)) = self.response(write) {
             return self.nothing_deleted(write, sight);
         }
@@ -103,33 +117,35 @@ impl<'a> Walk<'a> {
         let op = sight.op?;
         let (reader, heard) = (self.name(op), sight.answers.len());
         if self.history[op].key().is_none() {
-            self.say(format!("{reader} has no quorum, and missed {name}"));
+            self.say(format!(
+                "{reader} takes each key from one replica, and missed {name}"
+            ));
             return (self.shortfalls(sight, &trail)).then_some(Mechanism::SingleReplica);
         }
         let (choice, placed) = self.placement(sight.event)?;
         let share = format!("{heard} of {} replicas", placed.replicas.len());
-        let so = if heard < placed.replicas.len() {
-            "so"
-        } else {
-            "yet"
-        };
-        self.say(format!("{reader} went by {share}, and {so} missed {name}"));
+        self.say(format!("{reader} went by {share}, and missed {name}"));
         self.shortfalls(sight, &trail).then_some(())?;
         // Why it did not hear from those that had the write.
         let exchange = self.exchange(choice, sight.event);
-        let late = self.exchange(choice, self.all.last()?).into_iter();
-        let late = Vec::from_iter(late.filter_map(answer));
+        let answers = Vec::from_iter(exchange.iter().copied().filter_map(answer));
         for replica in placed.primaries.iter().chain(&placed.replicas) {
             let (vnode, is_asked) = (vnode_of(replica), placed.replicas.contains(replica));
             let is_own = |it: &&Event| it.message().and_then(|it| it.partition()) == Some(vnode.0);
             let last = exchange.iter().copied().filter(|_| is_asked).rfind(is_own);
-            // Its answer may have come only after the decision.
-            let answered = late
-                .iter()
-                .find(|it| is_asked && it.0 == vnode)
-                .map(|it| it.2);
-            if trail.is_in(answered.unwrap_or(self.copy(vnode, sight.event))) {
-                self.say_of(vnode, choice, "would not have missed it");
+            let answer = answers.iter().find(|it| it.0 == vnode);
+            let held = answer.map_or_else(|| self.copy(vnode, sight.event), |it| it.2);
+            if trail.is_in(held) {
+                let is_plain = siblings(held)
+                    .iter()
+                    .any(|it| it.write == write && it.content.crdt.is_none());
+                let how = match self.is_change(write) {
+                    _ if is_plain => "",
+                    true => ", which reflects it",
+                    false => ", which had taken its place",
+                };
+                let said = format!("held {}{how}, and went unheard", self.values(held));
+                self.say_of(vnode, choice, said);
                 self.absences(choice, Some(replica.node));
                 self.hindrances(last.as_slice(), sight.event);
             }
@@ -178,7 +194,7 @@ impl<'a> Walk<'a> {
     fn partial_write(&self, write: OpId, later: OpId) -> Found {
         let read = *self.done_before(self.history[later].invoked).get(&write)?;
         let [name, reader] = [write, read].map(|it| self.name(it));
-        self.say(format!("{reader} had seen {name}, which was not acknowledged, but can be read wherever it has got to"));
+        self.say(format!("{reader} had seen {name}, which had not been acknowledged, but can be read wherever it has got to"));
         self.tell([self.read(read)?.0]);
         self.ask(move |it| it.failure(write));
         (!self.is_older(write, later)).then_some(Mechanism::PartialWrite)

@@ -2,22 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use ringsim_store::protocol::trace::{Note, Why};
+use ringsim_store::protocol::trace::Note;
 use ringsim_store::scan::{End, Hit, Over};
 use ringsim_store::{Map, Object, Request, Response, Term};
 
 use super::reads::Sight;
 use super::{DEPTH, Found, RECENT, Walk};
 use crate::explain::case::{Case, siblings};
-use crate::explain::reason::{Mechanism, Reason};
-use crate::explain::record::{Answer, Vnode, asked, node_of};
-use crate::explain::words::some_of;
+use crate::explain::reason::{Mechanism, Reason, Sequel};
+use crate::explain::record::{Answer, asked, node_of};
+use crate::explain::words::{length, some_of};
 use crate::history::{KeyId, OpId};
 use crate::trace::{Event, What};
 use crate::words::{counted, listed, quoted, seconds};
 
 /// The vnode from which a scan took the key of `case`, and when.
 pub(super) fn reader<'a>(case: &Case<'a>, op: OpId) -> Option<Answer<'a>> {
+    readers(case, op, true)?.first().copied()
+}
+
+/// The vnodes that a scan asked for the key of `case`, the nearest to its partition first: on
+/// `one_page`, that which reached the key, or on all. A lowered `n_val` leaves copies further on.
+fn readers<'a>(case: &Case<'a>, op: OpId, one_page: bool) -> Option<Vec<Answer<'a>>> {
     let (key, mut term) = (case.key?.clone(), None);
     if let Request::Scan(scan) = case.request(op)?
         && let Over::Index(query) = &scan.over
@@ -28,29 +34,50 @@ pub(super) fn reader<'a>(case: &Case<'a>, op: OpId) -> Option<Answer<'a>> {
         term = own.filter(|_| query.has_terms()).map(|it| it.1.clone());
     }
     let (position, entry) = (key.position(), Hit { term, key });
-    let (mut ring, mut plan, mut fold, mut last) = (None, None, None, None);
+    let (mut ring, mut plan, mut folds, mut last) = (None, Map::default(), Vec::new(), None);
     for event in case.of(op) {
         ring = asked(event).map(|(_, it)| &it.ring).or(ring);
         match (&event.what, ring) {
             (What::Noted(Note::Covered(covers)), Some(ring)) => {
                 let admitting = covers.iter().filter(|it| it.filter.admits(ring, position));
-                let distance = |it: &u16| ring.distance(ring.partition_of(position), *it);
-                (plan, fold) = (admitting.map(|it| it.partition).min_by_key(distance), None);
+                let distance = |it| ring.distance(ring.partition_of(position), it);
+                plan = admitting
+                    .map(|it| (it.partition, distance(it.partition)))
+                    .collect();
+                let nearest = plan.values().min().copied();
+                // Only the nearest is owed the key, but any other gives what it has.
+                let has_held = |at| case.changes.iter().any(|it| it.vnode.0 == at);
+                plan.retain(|at, distance| Some(*distance) == nearest || has_held(*at));
+                folds.retain(|_| !one_page);
             }
-            (What::Noted(Note::Folded(at)), _) if plan == Some(*at) => fold = fold.or(Some(event)),
+            (What::Noted(Note::Folded(at)), _) if let Some(distance) = plan.swap_remove(at) => {
+                let vnode = (*at, node_of(event));
+                folds.push((distance, (vnode, event, case.copy(vnode, event))));
+            }
             (What::Responded(Response::Chunk(hits)), _) => last = hits.last().or(last),
             // Pages are in order, so the key belongs to the first that reaches it.
             (What::Responded(Response::Page(page)), _) => {
                 last = page.hits.last().or(last);
-                if matches!(page.end, End::More(_)) && last >= Some(&entry) {
+                if one_page && matches!(page.end, End::More(_)) && last >= Some(&entry) {
                     break;
                 }
             }
             _ => {}
         }
     }
-    let vnode = (plan?, node_of(fold?));
-    Some((vnode, fold?, case.copy(vnode, fold?)))
+    folds.sort_by_key(|it| it.0);
+    Some(folds.into_iter().map(|it| it.1).collect())
+}
+
+/// A copy's terms in the indexes.
+fn terms(copy: Option<&Object>) -> String {
+    let indexes = siblings(copy)
+        .iter()
+        .flat_map(|it| &it.content.metadata().indexes);
+    some_of(indexes.map(|(_, term)| match term {
+        Term::Int(number) => number.to_string(),
+        Term::Bin(bytes) => quoted(bytes),
+    }))
 }
 
 impl<'a> Walk<'a> {
@@ -61,17 +88,16 @@ impl<'a> Walk<'a> {
         let mut found = self.answer(move |it| is_torn.then(|| it.no_snapshot(op))?);
         let keys = scanned.iter().filter(|(_, wrong)| **wrong || is_torn);
         found.extend(self.by_cause(keys.map(|(key, _)| *key), |it, key| {
-            let is_returned = it.times_returned(op, key) > 0;
-            it.scanned(op, is_returned, scanned[&key])
+            match it.times_returned(op, key) {
+                2.. if let Some(found) = it.read_twice(op) => Some(found),
+                times => it.scanned(op, times > 0, scanned[&key]),
+            }
         }));
         match self.request(op) {
             Some(Request::MapReduce(_)) => found = self.job(op),
             Some(Request::Search(query)) => {
                 let keys = self.subject.keys.keys().copied();
                 found = self.by_cause(keys, |it, _| it.searched(op, &query.index));
-                if found.is_empty() {
-                    found = self.answer(move |it| it.uncommitted(op));
-                }
             }
             _ => {}
         }
@@ -92,7 +118,7 @@ impl<'a> Walk<'a> {
         keys: impl Iterator<Item = KeyId>,
         question: impl Fn(&Walk, KeyId) -> Found,
     ) -> Vec<Reason> {
-        let mut groups: Map<_, (Vec<String>, Vec<Reason>)> = Map::default();
+        let mut groups: Map<_, (Vec<KeyId>, Vec<Reason>)> = Map::default();
         let mut keys = Vec::from_iter(keys);
         keys.sort_by_key(|it| Some(*it) != self.subject.key);
         for key in keys {
@@ -103,17 +129,24 @@ impl<'a> Walk<'a> {
                 let is_of_delete = first.operations.iter().any(|it| self.is_delete(*it));
                 let kind = (first.mechanism, is_of_delete, faults);
                 let (names, _) = (groups.entry(kind)).or_insert((Vec::new(), reasons));
-                names.push(self.history.describe_key(key));
+                names.push(key);
             }
         }
         let mut found = Vec::new();
         for (at, (keys, mut reasons)) in groups.into_values().enumerate() {
-            reasons[0].text = format!("Key {}: {}", keys[0], reasons[0].text);
-            for (_, sequel) in reasons.iter_mut().flat_map(|it| &mut it.sequel) {
-                *sequel = format!("for {}, {sequel}", keys[0]);
+            let names = Vec::from_iter(keys.iter().map(|it| self.history.describe_key(*it)));
+            let first = &mut reasons[0];
+            (first.key, first.text) = (Some(keys[0]), format!("Key {}: {}", names[0], first.text));
+            if let Some(sequel) = &mut first.sequel {
+                sequel.facts = format!("for {}, {}", names[0], sequel.facts);
             }
-            if keys.len() > 1 {
-                reasons[0].text += &format!(" The same goes for {}.", listed(&keys[1..]));
+            if let [_, others @ ..] = &names[..]
+                && !others.is_empty()
+            {
+                first.text += &format!(
+                    " The same mechanism and faults show for {}.",
+                    listed(others)
+                );
             }
             found.extend(reasons.into_iter().take(if at < DEPTH { DEPTH } else { 1 }));
         }
@@ -122,9 +155,12 @@ impl<'a> Walk<'a> {
 
     /// Why a scan `returned` a key or did not, if its replica was the cause.
     pub(super) fn scanned(&self, op: OpId, returned: bool, is_wrong: bool) -> Found {
-        let answer @ (vnode, event, held) = reader(self, op)?;
+        let all = readers(self, op, true)?;
+        let holder = all.iter().find(|it| returned && it.2.is_some());
+        let answer @ (vnode, event, held) = *holder.or(all.first())?;
         if returned && held.is_some_and(Object::is_tombstone) {
-            self.sequel(vnode, event, |it| !it.is_some_and(Object::is_tombstone));
+            let deletes = Vec::from_iter(siblings(held).iter().map(|it| it.write));
+            self.showed(Some(&Sight::of(op, &[answer])?), &deletes);
             return self.unreaped(vnode, event);
         }
         self.behind(op, &[answer], |it| {
@@ -132,21 +168,56 @@ impl<'a> Walk<'a> {
         })
     }
 
+    /// A key that several vnodes gave to one scan.
+    fn read_twice(&self, op: OpId) -> Found {
+        let mut all = readers(self, op, false)?;
+        all.retain(|it| it.2.is_some());
+        all.dedup_by_key(|it| it.0);
+        all.get(1)?;
+        self.say(format!(
+            "{} asked more than one vnode that had it, and merges no answers",
+            self.name(op)
+        ));
+        for (vnode, event, held) in all {
+            self.say_of(vnode, event, format!("held {}", self.values(held)));
+        }
+        Some(Mechanism::ReadTwice)
+    }
+
     /// Why a search of `index` did not have the key's latest value, if its replica was the cause.
     fn searched(&self, op: OpId, index: &str) -> Found {
         let props = self.settings(*self.ops.last()?)?.props.as_ref()?;
         props.search_index.as_ref().filter(|it| **it == *index)?;
-        self.behind(op, &[reader(self, op)?], |_| true)
+        let answer = reader(self, op)?;
+        self.behind(op, &[answer], |_| true)
+            .or_else(|| self.uncommitted(op, answer))
     }
 
-    /// A search whose vnodes were not behind.
-    fn uncommitted(&self, op: OpId) -> Found {
+    /// A write that the vnode which a search read had stored, and its index did not show yet.
+    fn uncommitted(&self, op: OpId, (vnode, read, _): Answer<'a>) -> Found {
+        let is_pending = |it: &&&Event| {
+            let is_there = |at| it.op == Some(op) && (at, node_of(it)) == vnode;
+            matches!(it.what, What::Noted(Note::Uncommitted(at, _)) if is_there(at))
+        };
+        let pending = *self.events.iter().find(is_pending)?;
+        let change = self
+            .past(read)
+            .find(|it| it.vnode == vnode && it.before != it.after)?;
+        let (name, ago) = (self.name(op), length(read.at - change.event.at));
         self.say(format!(
-            "the vnodes that {} read had the latest writes of the keys that were looked at",
-            self.name(op)
+            "{name} read it {ago} after its replica had changed"
         ));
-        self.say("an index shows a write only after its next commit, about a second later");
-        Some(Mechanism::Ordinary)
+        self.tell([change.event, pending]);
+        self.say("an index shows a write only after its next commit, up to a second later");
+        let facts = format!(
+            "the next commit of {} was due within a second",
+            self.vnode(vnode, read)
+        );
+        self.draft.borrow_mut().reason.sequel = Some(Sequel {
+            lasted: Some(false),
+            facts,
+        });
+        Some(Mechanism::NotCommitted)
     }
 
     /// Why the vnodes from which a scan or job took a key lacked a write that `matters`.
@@ -156,14 +227,8 @@ impl<'a> Walk<'a> {
         answers: &[Answer<'a>],
         matters: impl Fn(OpId) -> bool,
     ) -> Found {
-        let &(vnode, event, result) = answers.first()?;
-        let (op, answers) = (Some(op), answers.to_vec());
-        let sight = Sight {
-            op,
-            event,
-            result,
-            answers,
-        };
+        let sight = Sight::of(op, answers)?;
+        let (event, result) = (sight.event, sight.result);
         let mut done = self.done_before(u32::MAX);
         done.retain(|_, shown_by| self.history[*shown_by].end <= event.at);
         let done = done.keys().rev().take(RECENT).copied();
@@ -173,33 +238,9 @@ impl<'a> Walk<'a> {
         let owed = done.filter(|&write| !deletes.clone().any(|it| self.is_older(write, it)));
         let mut missed = owed.filter(|&write| matters(write) && self.overlooks(&sight, write));
         // A write that was made while the request ran may be missed.
-        let is_due = |&write: &OpId| op.is_some_and(|op| self.is_older(write, op));
+        let is_due = |&write: &OpId| self.is_older(write, op);
         let write = missed.clone().find(is_due).or_else(|| missed.next())?;
-        let trail = self.trail(write, self.events.last()?, |_, _| true);
-        self.sequel(vnode, event, |it| {
-            let is_newer = siblings(it).iter().any(|it| self.is_older(write, it.write));
-            is_newer || trail.is_in(it) || self.is_delete(write) && it.is_none()
-        });
         self.missed(&sight, write)
-    }
-
-    /// Notes whether a vnode's copy was put right after `read`, or went to another vnode.
-    fn sequel(&self, vnode: Vnode, read: &'a Event, is_right: impl Fn(Option<&Object>) -> bool) {
-        let mut later = self.changes.iter().filter(|it| it.event.id > read.id);
-        let change =
-            later.find(|it| it.vnode == vnode && (is_right(it.after) || it.why == Why::HandedOff));
-        if change.is_some_and(|it| it.why == Why::HandedOff) {
-            return;
-        }
-        let mended = change.and_then(|it| {
-            let (at, (vnode, said)) = (seconds(it.event.at), self.phrase(it.event)?);
-            Some((false, format!("at {at} {vnode} {said}")))
-        });
-        let stays = (
-            true,
-            format!("{} is never put right", self.vnode(vnode, read)),
-        );
-        self.draft.borrow_mut().reason.sequel = mended.or(self.full_at.is_none().then_some(stays));
     }
 
     /// What a scan made of the keys that changed while it ran.
@@ -210,46 +251,43 @@ impl<'a> Walk<'a> {
         let pages = (self.of(op)).filter(|it| matches!(it.what, What::Noted(Note::Covered(_))));
         let (scan, all) = (self.name(op), listed(&names));
         let pages = counted(pages.count() as u64, "page");
-        self.say(format!("{scan} is no snapshot: for its {pages} each vnode read its keys at a moment of its own, and {all} changed meanwhile"));
+        self.say(format!("{scan} is no snapshot: for its {pages} each vnode read its keys at a moment of its own, and writes to {all} were under way or in doubt meanwhile"));
         for (&key, name) in changed.zip(&names).take(RECENT / 2) {
             let case = self.on(key);
             let mut writes = (case.ops.iter()).filter(|it| self.history[**it].kind.writes());
             let write = writes.rfind(|it| !self.is_older(op, **it) && !self.is_older(**it, op));
-            if let Some((&write, (vnode, read, _))) = write.zip(reader(&case, op)) {
-                let own = case.past(read).filter(|it| it.vnode == vnode);
-                let mut given = own.flat_map(|it| siblings(it.incoming));
-                let had_it = given.any(|it| it.write == write);
-                let when = if had_it { "after" } else { "before" };
-                let what = match self.times_returned(op, key) {
-                    0 => format!("missed {name}"),
-                    1 => format!("returned {name}"),
-                    times => format!("returned {name} {times} times"),
-                };
-                let (at, vnode) = (seconds(read.at), case.vnode(vnode, read));
-                let how = format!(
-                    "at {at} from {vnode}, {when} {} got there",
-                    self.name(write)
-                );
-                self.say(format!("it {what}, which it read {how}"));
-                let terms = |op| {
-                    let indexes = &case.stamp(op)?.value.content.metadata().indexes;
-                    Some(some_of(indexes.iter().map(|(_, term)| match term {
-                        Term::Int(number) => number.to_string(),
-                        Term::Bin(bytes) => quoted(bytes),
-                    })))
-                };
-                let earlier = case.stamps.iter().rfind(|it| self.is_older(it.op, op));
-                let moved = earlier.and_then(|it| terms(it.op)).zip(terms(write));
-                if let Some((old, new)) =
-                    moved.filter(|(old, new)| old != new && !old.is_empty() && !new.is_empty())
-                {
-                    self.say(format!(
-                        "that moved {name} from {old} to {new} in the index"
-                    ));
+            let Some((&write, (vnode, read, held))) = write.zip(reader(&case, op)) else {
+                continue;
+            };
+            let mut own = case.changes.iter().filter(|it| it.vnode == vnode);
+            let arrival = own.find(|it| siblings(it.incoming).iter().any(|it| it.write == write));
+            let what = match self.times_returned(op, key) {
+                0 => format!("missed {name}"),
+                1 => format!("returned {name}"),
+                times => format!("returned {name} {times} times"),
+            };
+            let when = match arrival {
+                Some(it) if it.event.id < read.id => {
+                    format!("after {} got there", self.name(write))
                 }
+                Some(_) => format!("before {} got there", self.name(write)),
+                None => format!("which {} never got to", self.name(write)),
+            };
+            let (at, from, held) = (seconds(read.at), case.vnode(vnode, read), case.values(held));
+            self.say(format!(
+                "it {what}: at {at} it read {held} from {from}, {when}"
+            ));
+            let [old, new] = [
+                arrival.and_then(|it| it.before),
+                arrival.and_then(|it| it.after),
+            ]
+            .map(terms);
+            if old != new && !old.is_empty() && !new.is_empty() {
+                self.say(format!(
+                    "that moved {name} from {old} to {new} in the index"
+                ));
             }
         }
-        self.draft.borrow_mut().reason.sequel = Some((false, "it is in this scan alone".into()));
         Some(Mechanism::NoSnapshot)
     }
 }

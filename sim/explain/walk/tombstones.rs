@@ -5,6 +5,7 @@ use ringsim_store::{Bug, DeleteMode, MessageKind, Object, Sibling};
 
 use super::reads::Sight;
 use super::{Found, Walk};
+use crate::check::Role;
 use crate::explain::case::{Change, siblings};
 use crate::explain::reason::Mechanism;
 use crate::explain::record::{Vnode, answer, placed};
@@ -18,8 +19,34 @@ impl<'a> Walk<'a> {
         let (own, name) = (self.sight(delete)?, self.name(delete));
         let found = self.values(own.result);
         self.say(format!("{name} had no context, so it read the key first; that read found {found}, so it was acknowledged and wrote no tombstone"));
-        let value = (siblings(later.result).iter()).rfind(|it| !it.content.deleted);
-        self.ask(move |it| it.missed(&own, value?.write));
+        let live = siblings(later.result)
+            .iter()
+            .filter(|it| !it.content.deleted);
+        let mut left = self
+            .subject
+            .named(Role::Survivor)
+            .into_iter()
+            .chain(live.flat_map(Sibling::writes));
+        let Some(write) =
+            left.find(|it| self.stamp(*it).is_some_and(|it| it.event.id < own.event.id))
+        else {
+            return Some(Mechanism::NothingDeleted);
+        };
+        if self.overlooks(&own, write) {
+            self.ask(move |it| it.missed(&own, write));
+            return Some(Mechanism::NothingDeleted);
+        }
+        // An earlier delete had taken it from the vnodes that were read, but not from all.
+        let trail = self.descent(write, own.event);
+        for (vnode, held) in self.copies(own.event) {
+            if !held.is_tombstone() && trail.is_in(Some(held)) {
+                let said = format!("still held {}, and went unheard", self.values(Some(held)));
+                self.say_of(vnode, own.event, said);
+                for earlier in siblings(own.result) {
+                    self.lack(vnode, &self.descent(earlier.write, own.event), own.event);
+                }
+            }
+        }
         Some(Mechanism::NothingDeleted)
     }
 
@@ -42,7 +69,9 @@ impl<'a> Walk<'a> {
     pub(super) fn survival(&self, value: &'a Sibling, reap: Change<'a>, until: &'a Event) -> Found {
         let tombstone = siblings(reap.before).last()?;
         let delete = tombstone.write;
-        let is_alike = |it: &&Change| (it.why, it.event.op) == (Why::Reaped, reap.event.op);
+        let is_alike = |it: &&Change| {
+            (it.why, it.event.op, it.before) == (Why::Reaped, reap.event.op, reap.before)
+        };
         let reaps = self.changes.iter().filter(is_alike).map(|it| it.event);
         let reap = reaps.clone().rfind(|it| it.id < until.id)?;
         let has = |copy: Option<&Object>| siblings(copy).iter().any(|it| it.write == value.write);
@@ -127,7 +156,7 @@ impl<'a> Walk<'a> {
         {
             let (read, at) = (self.work(order), seconds(order.at));
             self.say(format!("{read} asked for a reap at {at}"));
-            self.say("that waits out delete_mode in memory");
+            self.say("a vnode first waits out delete_mode, with a timer that is only in memory");
             let Some(arrived) = self.arrival(order, until) else {
                 return Some(self.hindrances(&[order], until));
             };
@@ -139,13 +168,13 @@ impl<'a> Walk<'a> {
         self.say("only a read that gets a copy from every primary has a tombstone reaped");
         if reads.is_empty() {
             self.say(match self.history[delete].is_ok() {
-                true => "the one that follows the delete had not begun yet",
+                true => "the one that follows the delete had not begun",
                 false => "none had begun; one follows a delete only if that succeeds",
             });
             self.ask(move |it| it.failure(delete));
         }
         for read in [reads.first()?, reads.last()?] {
-            self.say(format!("{} did not", self.work(read[0])));
+            self.say(format!("{} had asked for none", self.work(read[0])));
             if self.absences(read[0], None) || self.hindrances(read, until) {
                 continue;
             }
@@ -155,7 +184,10 @@ impl<'a> Walk<'a> {
                     self.lack(vnode, &self.descent(delete, event), event);
                 }
             }
-            if config.has(Bug::RepairPreventsReap) {
+            let repairs = read
+                .iter()
+                .any(|it| it.sends() == Some(MessageKind::Repair));
+            if repairs && config.has(Bug::RepairPreventsReap) {
                 self.say("with the bug `repair-prevents-reap` it repaired instead of reaping");
             }
         }

@@ -31,7 +31,11 @@ pub(super) struct Defeat<'a> {
 
 impl Trail {
     pub fn has(&self, sibling: &Sibling) -> bool {
-        sibling.writes().any(|it| self.heirs.contains(&it))
+        sibling.writes().any(|it| self.counts(it))
+    }
+
+    pub fn counts(&self, write: OpId) -> bool {
+        self.heirs.contains(&write)
     }
 
     pub fn is_in(&self, object: Option<&Object>) -> bool {

@@ -21,6 +21,7 @@ impl<'a> Walk<'a> {
         }
         stamps.sort_by_key(|it| it.event.id);
         let &[first, second] = stamps.last_chunk()?;
+        self.showed_siblings(object);
         if first.op == second.op {
             return self.coordinated_twice(first.op);
         } else if self.rival(second.op).is_some_and(|it| it.op == first.op) {
@@ -116,7 +117,13 @@ impl<'a> Walk<'a> {
         };
         let writes = self.stamps.iter().rev().map(|it| it.op);
         let failed = writes.filter(|&op| !self.history[op].is_ok());
-        self.failure(failed.take(RECENT).find(is_read)?)
+        self.shown_failure(failed.take(RECENT).find(is_read)?)
+    }
+
+    /// Why a write that a read returned had failed, and how it was stored.
+    pub(super) fn shown_failure(&self, write: OpId) -> Found {
+        self.showed(None, &[write]);
+        self.failure(write)
     }
 
     /// A restored copy that met a value written since the backup. A restore is no operation.

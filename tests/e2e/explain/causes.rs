@@ -1,14 +1,10 @@
 //! Causes that no incident has, and faults that must or must not be blamed.
 
-use ringsim::explain::{Explanation, Mechanism::*};
+use ringsim::explain::Mechanism::*;
 use ringsim::scenario::Check;
 
-use super::{assert_causes, explained};
+use super::{assert_causes, explained, why};
 use crate::support::scenario;
-
-fn why(check: Check, steps: &str, tables: &str) -> Explanation {
-    explained(&scenario(steps, tables), Some(check), false)
-}
 
 #[test]
 fn of_two_faults_in_one_message_s_way_both_are_named() {
@@ -129,7 +125,12 @@ fn an_old_context_under_last_write_wins_reissues_a_counter() {
         steps,
         "defaults.last_write_wins = true",
     );
-    assert_causes(&it, &[ReissuedCounter], &[], &["last_write_wins"]);
+    assert_causes(
+        &it,
+        &[ReissuedCounter],
+        &[3],
+        &["last_write_wins", "still had the old clock"],
+    );
 }
 
 #[test]
@@ -217,13 +218,13 @@ fn the_next_fault_is_named_even_if_it_had_nothing_left_to_do() {
 
 #[test]
 fn a_change_of_n_val_is_named() {
-    let steps = "put value = 'tea'\nprops props.n_val = 3\nget via = 'primary:2', params.r = 1";
+    let steps = "put value = 'tea'\nprops props.n_val = 3\nget via = 4, params.r = 1";
     let it = why(Check::NoStaleReads, steps, "defaults.n_val = 1");
     assert_causes(
         &it,
         &[QuorumMissedWrite],
         &[],
-        &["n_val was only 1", "Step 2 had changed"],
+        &["n_val was only 1", "needs step 2, which changed"],
     );
 }
 
@@ -238,24 +239,6 @@ fn a_search_is_followed_to_the_vnode_that_it_read() {
         search query = 'name_s:ann', expect.keys = ['key']";
     let it = explained(&scenario(steps, ""), None, false);
     assert_causes(&it, &[SingleReplica], &[3], &["The search"]);
-}
-
-#[test]
-fn a_later_delete_or_loss_does_not_decide_whether_it_lasted() {
-    let stale = "partition groups = [['outsider:1', 'outsider:2'], 'rest']
-        put via = 'outsider:1', value = 'tea'
-        heal
-        get via = 'primary:1'
-        wait until = 'quiet'
-        delete";
-    assert_eq!(why(Check::NoStaleReads, stale, "").lasted, Some(false));
-    let missed = "put value = 'old', params.dw = 3
-        drop messages = 'put'
-        put via = 'primary:1', indexes.n_int = [2], params = { w = 1, dw = 1 }
-        lose node = 'primary:1'
-        index via = 'primary:2', index = 'n_int', range = [2, 2]
-        wipe node = ['primary:2', 'primary:3']";
-    assert_eq!(why(Check::ScansComplete, missed, "").lasted, Some(true));
 }
 
 #[test]
@@ -274,18 +257,6 @@ fn an_old_value_that_a_fallback_brings_late_is_traced_to_it() {
         &[5],
         &["had held \"tea\" since", "by handoff"],
     );
-}
-
-#[test]
-fn siblings_that_were_resolved_did_not_last_even_if_others_came() {
-    let steps = "put value = 'a'\nput value = 'b'\nget save = 'c', params.r = 3
-        put value = 'c', context = 'c'\nput value = 'd'";
-    let it = why(
-        Check::Linearizable,
-        steps,
-        "defaults = { allow_mult = true, dvv_enabled = true }",
-    );
-    assert_eq!(it.lasted, Some(false));
 }
 
 #[test]
@@ -309,17 +280,6 @@ fn keys_that_a_scan_gets_wrong_in_opposite_ways_are_told_apart() {
     assert!(
         it.why[0].text.starts_with(&format!("Key {key}")) && it.afterwards.unwrap().contains(&key)
     );
-}
-
-#[test]
-fn a_stale_read_lasted_if_the_write_is_gone_for_good() {
-    let steps = "update op.add = 'a'\nwipe node = [1, 2, 3, 4, 5]\nget\nupdate op.add = 'c'\nget";
-    let it = why(
-        Check::NoStaleReads,
-        steps,
-        "type = 's'\ntypes.s.datatype = 'set'",
-    );
-    assert_eq!(it.lasted, Some(true));
 }
 
 #[test]
@@ -391,24 +351,6 @@ fn a_put_that_is_coordinated_again_after_a_delete_is_not_put_down_to_the_reap() 
 }
 
 #[test]
-fn a_resurrection_did_not_last_if_a_later_delete_ended_it() {
-    let steps = "stop node = 'primary:3'
-        put via = 'primary:1', value = 'a', params.dw = 3
-        start node = 'primary:3'
-        get via = 'primary:1', save = 'c', params.r = 3
-        delete via = 'primary:1', context = 'c', params.dw = 3
-        get via = 'primary:1'
-        wait until = 'quiet'
-        get via = 'primary:1', save = 'c', params.r = 3";
-    let lasted = |steps: &str| why(Check::NoResurrection, steps, "").lasted;
-    assert_eq!(lasted(steps), Some(true));
-    assert_eq!(
-        lasted(&format!("{steps}\ndelete context = 'c'")),
-        Some(false)
-    );
-}
-
-#[test]
 fn a_pause_that_makes_two_updates_overlap_is_blamed() {
     let tables = "[[workloads]]\nkind = 'update'\nkeys = 1\nclients = 1\nreads = 0\nrate = 1
         arrivals = 'even'\nduration = '10s'";
@@ -434,4 +376,80 @@ fn a_forced_removal_is_not_told_as_a_handoff_to_come() {
         "{:?}",
         it.why
     );
+}
+
+#[test]
+fn changes_of_members_that_put_two_replicas_on_one_node_are_blamed() {
+    let steps = "leave node = [4, 5]
+        wait until = 'handoff'
+        skew node = 1, by = '3s'
+        leave node = 3
+        wait until = 'handoff'
+        put params.node_confirms = 3";
+    let phrases = ["also needs `leave 4,5`", "on nodes 2, 1 and 2 for the put"];
+    assert_causes(
+        &why(Check::Available, steps, ""),
+        &[TooFewReplicas],
+        &[1, 4],
+        &phrases,
+    );
+}
+
+#[test]
+fn a_step_that_sends_no_request_is_put_down_to_the_fault_that_it_needs() {
+    let steps = "kill node = 3\njoin node = 6, expect.outcome = 'ok'";
+    let it = explained(&scenario(steps, ""), None, false);
+    assert_causes(&it, &[Ordinary], &[1], &["needs `kill 3`"]);
+}
+
+#[test]
+fn a_search_before_the_commit_names_the_write_that_it_did_not_see() {
+    let put =
+        |key| format!("put key = '{key}', value = 'x', content_type = 'text/plain', params.dw = 3");
+    let search = "search query = 'text:x', expect.keys = ['rex', 'tom']";
+    let steps = format!("{}\nwait for = '2s'\n{}\n{search}", put("rex"), put("tom"));
+    let it = explained(
+        &scenario(&steps, "defaults.search_index = 'ix'"),
+        None,
+        false,
+    );
+    assert_causes(&it, &[NotCommitted], &[], &["had not committed"]);
+    assert_eq!(
+        (it.key.as_deref(), it.lasted),
+        (Some("\"test/tom\""), Some(false))
+    );
+}
+
+#[test]
+fn a_key_that_a_scan_repeats_is_traced_to_the_copies_that_it_read() {
+    let steps = "put value = 'tea', params.dw = 3\nprops props.n_val = 1\nkeys";
+    let phrases = ["more than one vnode", "needs step 2"];
+    assert_causes(
+        &why(Check::ScansComplete, steps, ""),
+        &[ReadTwice],
+        &[],
+        &phrases,
+    );
+}
+
+#[test]
+fn a_removal_that_is_lost_is_traced_to_the_addition_that_it_had_not_seen() {
+    let steps = "update op.add = 'a', params.dw = 3
+        get save = 'old'
+        update op.add = 'a', params.dw = 3
+        update op.remove = 'a', context = 'old', params.dw = 3
+        get expect.result = []";
+    let tables = "type = 's'\ntypes.s.datatype = 'set'";
+    let it = explained(&scenario(steps, tables), None, false);
+    assert_causes(&it, &[ConcurrentRemoval], &[], &["removed \"a\""]);
+}
+
+#[test]
+fn a_read_of_a_conditional_put_that_timed_out_is_traced_to_its_test() {
+    let steps = "put value = 'a', params = { if_none_match = true, dw = 3 }
+        partition groups = [['primary:1'], 'rest'], silent = true
+        put via = 'primary:1', value = 'b', params.if_none_match = true
+        get via = 'primary:1'";
+    let it = why(Check::Linearizable, steps, "cluster.detect_after = '100s'");
+    assert_causes(&it, &[ConditionsRaced], &[2], &["counted as not-found"]);
 }

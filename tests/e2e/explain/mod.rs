@@ -1,8 +1,10 @@
 //! `ringsim explain`.
 
 mod causes;
+mod facts;
 mod known;
 mod reruns;
+mod sequels;
 mod truth;
 
 use ringsim::explain::{Explanation, Mechanism, Question, explain};
@@ -14,6 +16,10 @@ use crate::support::{Sandbox, scenario};
 fn explained(scenario: &Scenario, check: Option<Check>, reruns: bool) -> Explanation {
     let check = check.map(Into::into);
     explain(scenario, scenario.seed, Question { check, reruns }).unwrap()
+}
+
+fn why(check: Check, steps: &str, tables: &str) -> Explanation {
+    explained(&scenario(steps, tables), Some(check), false)
 }
 
 /// A file of `cases/`, or else a built-in incident.
@@ -67,22 +73,6 @@ fn an_operation_has_one_time() {
             .iter()
             .any(|it| it.at == read && it.pivotal)
     );
-}
-
-#[test]
-fn it_says_whether_the_anomaly_lasted() {
-    for (name, lasted) in [
-        ("deleted-key-returns-after-handoff", true),
-        ("not-found-then-found", false),
-        ("failed-write-beats-successful-write", true),
-        ("two-failures", false),
-        ("index-results-vary-between-queries", true),
-        ("index-results-worsen-when-node-returns", false),
-        ("latency-at-start-of-silent-partition", false),
-    ] {
-        let explanation = explained(&load(name), None, false);
-        assert_eq!(explanation.lasted, Some(lasted), "{name}");
-    }
 }
 
 #[test]

@@ -32,10 +32,12 @@ fn a_remedy_prevents_a_failure_on_every_seed() {
 }
 
 #[test]
-fn a_setting_that_helps_only_the_pinned_timing_does_not_prevent() {
-    let it = rerun("weaker-quorums", "r = 1, w = 1, dw = 1");
-    assert!(it.effect >= Effect::Unknown, "{it:?}");
-    assert!(it.failed_after > 0 && it.failed_after < it.seeds, "{it:?}");
+fn lower_quorums_are_tried_only_against_failed_requests() {
+    let lower = "r = 1, w = 1, dw = 1";
+    let all = explained(&load("weaker-quorums"), None, true).reruns;
+    assert!(all.len() > 10 && all.iter().all(|it| it.setting != lower));
+    let steps = "drop messages = 'put'\nput via = 'primary:1', params.timeout = 100";
+    assert_eq!(effect(steps, "", lower), Effect::Prevents);
 }
 
 #[test]

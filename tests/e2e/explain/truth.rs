@@ -1,10 +1,9 @@
-//! Failures drawn from chaos: each has a cause, and each fault that is blamed did what is said.
+//! Failures drawn from chaos: each has a cause, the trace bears its sentences out, and each fault
+//! that is blamed did what is said, or is needed.
 //!
 //! Chaos is written out as steps, so that a fault can be taken out by editing the scenario.
-//! `FAILURES` says how many are drawn, and `RINGSIM` which binary explains them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::process::Command;
 
 use rayon::prelude::*;
 use ringsim::Verdict;
@@ -16,53 +15,20 @@ use ringsim::store::protocol::trace::Note;
 use ringsim::trace::{Event, What};
 use serde_json::Value;
 
-use crate::support::{Finished, Sandbox, traced};
+use super::facts;
+use crate::drawn;
+use crate::support::traced;
 
-const WORKLOADS: [&str; 7] = [
-    "update",
-    "register",
-    "set",
-    "counter",
-    "index",
-    "mapreduce",
-    "visibility",
-];
-const SETTINGS: [&str; 7] = [
-    "",
-    "defaults = { allow_mult = true, dvv_enabled = true }",
-    "defaults = { pr = 2, pw = 2 }",
-    "defaults = { r = 1, w = 1, dw = 1 }\ncluster.anti_entropy = false",
-    "defaults = { allow_mult = true, notfound_ok = false }\ncluster.backend = 'memory'",
-    "defaults = { sloppy_quorum = false }\ncluster.coordinator = 'dynamo'",
-    "defaults.last_write_wins = true",
-];
-/// The most failures that one seed gives.
-const PER_SEED: usize = 3;
 /// The harms that a message or a copy must survive once their fault is taken out.
 const HARMS: [&str; 3] = ["stopped", "avoided", "erased"];
 
 type Traced = (Run, Vec<Event>);
 
-/// A short run with every kind of fault, whose steps are what chaos did on `seed`.
-fn drawn(seed: u64) -> Option<Scenario> {
-    let kind = WORKLOADS[seed as usize % WORKLOADS.len()];
-    let settings = SETTINGS[(seed + seed / 7) as usize % SETTINGS.len()];
-    let extra = match kind {
-        "visibility" => "after = ['0ms', '2s']",
-        "set" | "counter" => "",
-        _ => "deletes = 0.15",
-    };
-    // Counters cannot be had with `last_write_wins`.
-    let settings = if kind == "counter" && settings.contains("last") {
-        ""
-    } else {
-        settings
-    };
-    let text = format!(
-        "seed = {seed}\n{settings}\ncluster.ring_size = 8\ncluster.detect_after = '2s..6s'\nchaos.every = '1s..5s'
-        [[workloads]]\nkind = '{kind}'\nkeys = 3\nrate = 2\nduration = '30s'\ntimeout = '2s'\n{extra}"
-    );
-    let mut scenario: Scenario = text.parse().unwrap();
+/// A drawn run whose steps are what its chaos did.
+fn written_out(seed: u64) -> Scenario {
+    let overwriting = drawn::chaos_under("defaults.last_write_wins = true", seed);
+    let overwriting = overwriting.filter(|_| seed.is_multiple_of(8));
+    let mut scenario = overwriting.unwrap_or_else(|| drawn::chaos(seed));
     let options = Options {
         journal: true,
         ..Options::default()
@@ -74,8 +40,8 @@ fn drawn(seed: u64) -> Option<Scenario> {
         step.background = is_order.then(|| "operator".to_owned());
     }
     scenario.chaos = None;
-    // A step may name a node whose join had not ended.
-    scenario.to_toml().parse().ok()
+    // A step may name a node whose join had not ended. An empty scenario has no failures.
+    scenario.to_toml().parse().or_else(|_| "".parse()).unwrap()
 }
 
 /// The harm that an event shows, in the terms of an explanation's JSON.
@@ -145,8 +111,16 @@ fn verify_harm(harm: &Value, with: &Traced, without: &Traced) -> Result<&'static
     }
 }
 
+/// The scenario with nothing in the place of one step.
+fn sparing(scenario: &Scenario, step: u64) -> Scenario {
+    let mut spared = scenario.clone();
+    spared.steps[step as usize - 1].action = Action::Wait(Wait::For(Time::default().into()));
+    spared
+}
+
 /// Checks the causes of one failure against runs of its scenario. Returns what was checked.
-fn verify(scenario: &Scenario, why: &[Value]) -> Result<Vec<String>, String> {
+fn verify(scenario: &Scenario, check: Check, json: &Value) -> Result<Vec<String>, String> {
+    let why = json["why"].as_array().unwrap();
     let mut checked = Vec::from_iter(
         why.iter()
             .map(|it| format!("cause: {}", it["mechanism"].as_str().unwrap())),
@@ -155,17 +129,24 @@ fn verify(scenario: &Scenario, why: &[Value]) -> Result<Vec<String>, String> {
         return Err("it has no cause".to_owned());
     }
     let all = |field| why.iter().flat_map(move |it| it[field].as_array().unwrap());
+    let with = traced(scenario, scenario.seed);
+    checked.extend(facts::verify(json, &with.1)?);
     for blamed in all("faults") {
         if !all("harms").any(|it| it["step"] == *blamed || it["next_step"] == *blamed) {
-            return Err(format!("step {blamed} is blamed, and did nothing"));
+            let without = run(&sparing(scenario, blamed.as_u64().unwrap()), scenario.seed).unwrap();
+            let [ours, theirs] = [&with.0, &without].map(|it| &it.checks[&check]);
+            if theirs.verdict == Verdict::Violated && theirs.witness == ours.witness {
+                return Err(format!("step {blamed} is blamed, and is not needed"));
+            }
+            checked.push("need: the violation goes with its fault".to_owned());
         }
     }
-    let with = traced(scenario, scenario.seed);
     for step in BTreeSet::from_iter(all("harms").map(|it| it["step"].as_u64().unwrap())) {
-        let mut spared = scenario.clone();
-        let action = &mut spared.steps[step as usize - 1].action;
+        let (spared, action) = (
+            sparing(scenario, step),
+            &scenario.steps[step as usize - 1].action,
+        );
         checked.push(format!("fault: {}", action.name()));
-        *action = Action::Wait(Wait::For(Time::default().into()));
         // Without a join, the steps that name its node cannot run.
         if run(&spared, scenario.seed).is_ok() {
             let without = traced(&spared, scenario.seed);
@@ -181,37 +162,19 @@ fn verify(scenario: &Scenario, why: &[Value]) -> Result<Vec<String>, String> {
     Ok(checked)
 }
 
-/// Some of the checks that a scenario violates, beginning at another for each seed.
-fn failures(scenario: Scenario) -> impl Iterator<Item = (Scenario, Check)> {
-    let checks = run(&scenario, scenario.seed).map(|it| it.checks);
-    let checks = checks.unwrap_or_default().into_iter();
-    let violated = checks.filter(|it| it.1.verdict == Verdict::Violated);
-    let mut violated = Vec::from_iter(violated.map(|it| it.0));
-    // Nearly every run has a request to a node that is down.
-    violated.retain(|it| *it != Check::Available || scenario.seed.is_multiple_of(2));
-    let first = scenario.seed as usize % violated.len().max(1);
-    violated.rotate_left(first);
-    violated.truncate(PER_SEED);
-    violated.into_iter().map(move |it| (scenario.clone(), it))
-}
-
 #[test]
 fn failures_under_chaos_have_causes_and_blame_only_faults_that_did_harm() {
-    let wanted = std::env::var("FAILURES").map_or(40, |it| it.parse().unwrap());
-    let binary = std::env::var("RINGSIM").unwrap_or(env!("CARGO_BIN_EXE_ringsim").to_owned());
-    let failures = (1..).filter_map(drawn).flat_map(failures).take(wanted);
-    let verified = failures.par_bridge().map(|(scenario, check)| {
-        let (sandbox, mut command) = (Sandbox::new(), Command::new(&binary));
-        sandbox.write("chaos.toml", scenario.to_toml());
-        command.args(["explain", "--json", "--no-reruns", "--check", check.name()]);
-        let json = Finished::of(command.arg(sandbox.path().join("chaos.toml"))).json();
+    let failures = drawn::failures(40, written_out);
+    let wanted = failures.len();
+    let verified = failures.into_par_iter().map(|(scenario, check)| {
+        let json = drawn::report(&["explain", "--no-reruns"], &scenario, check);
         let about = |fault| {
             format!(
                 "seed {}, {check}: {fault}\n{:#}",
                 scenario.seed, json["why"]
             )
         };
-        let checked = verify(&scenario, json["why"].as_array().unwrap()).map_err(about)?;
+        let checked = verify(&scenario, check, &json).map_err(about)?;
         Ok([checked, vec![format!("check: {check}")]].concat())
     });
     let (mut counts, mut untrue) = (BTreeMap::<_, usize>::new(), Vec::<String>::new());
@@ -223,4 +186,5 @@ fn failures_under_chaos_have_causes_and_blame_only_faults_that_did_harm() {
     println!("{wanted} failures: {counts:#?}");
     assert!(untrue.is_empty(), "{}", untrue.join("\n"));
     assert!(counts["harm: it goes with its fault"] * 3 >= wanted);
+    assert!(counts["claim: a fault"] >= wanted / 2 && counts["claim: a time"] >= wanted);
 }
