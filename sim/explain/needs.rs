@@ -91,9 +91,9 @@ impl Trial<'_> {
         all.get(1)?;
         let all = all
             .iter()
-            .map(|(nodes, when)| format!("on nodes {} {when}", listed(nodes)));
+            .map(|(nodes, when)| format!("nodes {} {when}", listed(nodes)));
         Some(format!(
-            " The key's primaries were {}.",
+            " The owners of the key's partitions were {}.",
             Vec::from_iter(all).join("; ")
         ))
     }

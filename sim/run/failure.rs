@@ -76,6 +76,11 @@ impl Failure {
             Failure::Check(_) => format!("seed {seed} does not violate `{name}`"),
             Failure::Step(_) => format!("seed {seed} does not miss the expectation at `{name}`"),
         };
+        if let Failure::Check(check) = &failure
+            && let Some(advice) = run.misspelling(check)
+        {
+            return Err(Error::new(message).with_help(advice));
+        }
         let violated: Vec<_> = run.violations().into_iter().map(Check::name).collect();
         Err(
             Error::new(message).with_help(match (&failure, violated.is_empty()) {

@@ -2,7 +2,7 @@
 
 use super::{Remark, Run, Status};
 use crate::check::{Finding, Verdict};
-use crate::scenario::{Expect, Place, ScopedCheck};
+use crate::scenario::{Expect, Place, ScopedCheck, suggest};
 
 /// How one check's verdict in one run stands with a scenario's expectations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,19 @@ impl Run {
         all
     }
 
+    /// Advice, if `check` is of a bucket that the run did not use.
+    pub(crate) fn misspelling(&self, check: &ScopedCheck) -> Option<String> {
+        let name = check
+            .bucket
+            .as_deref()
+            .filter(|it| self.part(Some(it)).is_none())?;
+        let used = Vec::from_iter(self.history.buckets().iter().map(|it| it.label()));
+        Some(format!(
+            "no request used the bucket `{name}`; {}",
+            suggest(name, &used)
+        ))
+    }
+
     /// Enters what the expectations of checks make of the run.
     pub(super) fn judge(&mut self, expect: &Expect) {
         for (list, checks) in [("holds", &expect.holds), ("violated", &expect.violated)] {
@@ -93,10 +106,14 @@ impl Run {
                 if let Some(findings) = findings.filter(|_| judgement == Judgement::Idle) {
                     findings.insert(check.check, Finding::idle());
                 }
+                let advice = self
+                    .misspelling(check)
+                    .map(|it| format!(": {it}"))
+                    .unwrap_or_default();
                 let remark = judgement.complaint().map(|complaint| Remark {
                     place: Place(Some(format!("expect.{list}").into())),
                     check: Some(check.check),
-                    message: format!("`{check}` {complaint}"),
+                    message: format!("`{check}` {complaint}{advice}"),
                     ops: 0..0,
                 });
                 self.misses.extend(remark);

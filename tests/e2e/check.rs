@@ -109,3 +109,25 @@ fn sets_and_counters_have_models_of_their_own() {
     let confused = sandbox.run("check set.txt --model counter").exits(2);
     assert!(confused.stderr.contains("set.txt, line 4: the value is []"));
 }
+
+#[test]
+fn the_history_of_a_set_workload_is_judged_as_a_set() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "set.toml",
+        "[[workloads]]\nkind = 'set'\nkeys = 1\noperations = 40",
+    );
+    for (siblings, file, status) in [
+        (true, "h.jsonl", 0),
+        (true, "h.edn", 0),
+        (false, "h.jsonl", 1),
+    ] {
+        let run = format!("run set.toml --set defaults.allow_mult={siblings} --history {file}");
+        sandbox.run(&run).exits(0);
+        let report = sandbox
+            .run(&format!("check {file} --model set --json"))
+            .exits(status)
+            .json();
+        assert_eq!(report["keys"], 1);
+    }
+}

@@ -89,12 +89,12 @@ impl<'a> Walk<'a> {
         let [first, second] = [earlier, later].map(|it| self.name(it.op));
         let said = format!("reissued a dot: {second} got counter {new}, and {first} had got {old}");
         self.say_of(vnode, later.event, said);
-        self.say("so a clock that covers the first covers the second");
+        self.say("so a clock that covers the old dot covers the new");
         let knows = |copy: Option<&Object>| copy.is_some_and(|it| earlier.is_in(it.clock()));
         let past = Vec::from_iter(self.past(later.event).filter(|it| it.vnode == vnode));
         if let Some(at) = (past.iter()).position(|it| knows(it.before) && !knows(it.after)) {
             let forgot = seconds(past[at].event.at);
-            self.say(format!("it had forgotten its count at {forgot}"));
+            self.say(format!("that vnode had forgotten its count at {forgot}"));
             let is_refill = |it: &&Change| it.before.is_none() && it.why != Why::Coordinated;
             self.tell([past[at].event]);
             if self.tell(past[..at].last().filter(is_refill).map(|it| it.event)) {

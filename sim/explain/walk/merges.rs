@@ -152,13 +152,16 @@ impl<'a> Walk<'a> {
             let made = self.stamp(earlier).map(|it| it.event);
             return answers.chain(made).for_each(|it| _ = self.delays(it));
         }
-        let found = self.values(self.seen_by(source));
-        self.say(
-            match self.history[source].kind.reads_a_key() || source == later.op {
-                true => format!("{ours} {context}, which found {found}, and not {theirs}"),
-                false => format!("{ours} {context}, which had not seen {theirs}"),
-            },
-        );
+        self.say(match self.seen_by(source).filter(|it| !it.is_tombstone()) {
+            found @ Some(_) => format!(
+                "{ours} {context}, which showed {}, and not {theirs}",
+                self.values(found)
+            ),
+            None if self.history[source].kind.reads_a_key() => {
+                format!("{ours} {context}, which answered not-found")
+            }
+            None => format!("{ours} {context}, which showed no value"),
+        });
         let sight = self.sight(source).filter(|it| self.overlooks(it, earlier));
         self.ask(move |it| it.missed(&sight?, earlier));
     }

@@ -167,6 +167,7 @@ impl<'a> Walk<'a> {
         let mut all = vec![(Walk::named_misses as fn(&Self, OpId) -> Found, op)];
         if let Some(Check::Linearizable | Check::NoResurrection) = self.subject.check() {
             all.extend(self.subject.ops.iter().map(|it| (Walk::raced as _, it.op)));
+            all.push((Walk::revived, op));
             all.push((Walk::siblings, op));
             let shown = self.history.shown.of(op).iter();
             all.extend(shown.map(|&write| (Walk::raced as _, write)));

@@ -51,6 +51,16 @@ impl<'a> Walk<'a> {
         is_carried || siblings(state).iter().any(|it| it.write == trail.write)
     }
 
+    /// A clause on how `state` stands for the write of `trail`, unless it is that write's value.
+    fn part(&self, state: Option<&Object>, trail: &Trail) -> String {
+        let name = self.op(trail.write);
+        match siblings(state) {
+            [only] if only.write == trail.write && !self.is_change(only.write) => String::new(),
+            _ if self.has(state, trail) => format!(", with {name}"),
+            _ => format!(", which follows {name}"),
+        }
+    }
+
     fn note(&self, lasted: Option<bool>, facts: String) -> Option<()> {
         self.draft.borrow_mut().reason.sequel = Some(Sequel { lasted, facts });
         Some(())
@@ -61,10 +71,7 @@ impl<'a> Walk<'a> {
         let ((state, ending), end) = (self.ending(sight)?, self.events.last()?);
         let trails = Vec::from_iter(writes.iter().map(|&it| self.descent(it, end)));
         if let Some(kept) = trails.iter().find(|it| self.has(state, it)) {
-            return self.note(
-                Some(true),
-                format!("{ending}, with {}", self.op(kept.write)),
-            );
+            return self.note(Some(true), ending + &self.part(state, kept));
         }
         let is_built_on = |trail: &&Trail| live(state).any(|it| trail.has(it));
         match trails
@@ -111,17 +118,12 @@ impl<'a> Walk<'a> {
             true => live(state).any(|it| is_new(it.write)),
             false => (self.stamps.iter()).any(|it| self.is_delete(it.op) && is_new(it.op)),
         };
-        let how = if self.has(state, &trail) {
-            "with"
-        } else {
-            "which follows"
-        };
         match (
             trail.is_missing_from(state),
             is_overtaken,
             self.mending(sight, &trail),
         ) {
-            (false, _, None) => self.note(Some(false), format!("{ending}, {how} {name}")),
+            (false, _, None) => self.note(Some(false), ending + &self.part(state, &trail)),
             (false, _, Some(mended)) | (true, true, Some(mended)) => {
                 self.note(Some(false), format!("{mended}; {ending}"))
             }
@@ -180,7 +182,17 @@ impl<'a> Walk<'a> {
             ),
             // A counter's check of the final state has no read.
             Some((Role::Related, _)) | None => self.note(Some(true), ending?),
-            _ => self.note(None, ending?),
+            Some((_, op)) if self.history[op].key().is_none() => {
+                let key = self.history.describe_key(self.id?);
+                self.note(None, format!("for {key}, {}", ending?))
+            }
+            Some((_, op)) => match self
+                .seen_by(op)
+                .filter(|it| it.siblings().len() > 1 && it.crdt().is_none())
+            {
+                Some(object) => self.showed_siblings(object),
+                None => self.note(None, ending?),
+            },
         };
         self.draft.take().reason.sequel
     }
@@ -193,12 +205,17 @@ impl<'a> Walk<'a> {
             .history
             .ops()
             .iter()
-            .filter(|it| it.invoked > own.completed);
+            .filter(|it| it.invoked > own.invoked);
         let (later, of) = (
             later.filter(is_alike),
             own.key().map_or("", |_| " of this key"),
         );
-        let such = format!("{}{of} through node {}", <&str>::from(own.kind), own.node);
+        let kind = if own.kind.reads_a_key() {
+            "read"
+        } else {
+            own.kind.into()
+        };
+        let such = format!("{kind}{of} through node {}", own.node);
         if let Some(it) = later.clone().find(|it| it.is_ok()) {
             return self.note(
                 Some(false),

@@ -58,6 +58,28 @@ impl<'a> Walk<'a> {
         self.survival(value, reap, sight.event)
     }
 
+    /// How a deleted value came to be among a read's siblings, beside what followed the delete.
+    pub(super) fn revived(&self, read: OpId) -> Found {
+        let (write, delete) = (
+            self.subject.named(Role::Returned)?,
+            self.subject.named(Role::Missed)?,
+        );
+        let sight = self.sight(read).filter(|_| self.is_delete(delete))?;
+        let value = siblings(sight.result).iter().find(|it| it.write == write)?;
+        let (made, buried) = (self.stamp_of(value)?.event, self.stamp(delete)?.event);
+        self.showed(None, &[write]);
+        if made.id > buried.id {
+            let ([name, delete], at) = ([write, delete].map(|it| self.name(it)), seconds(made.at));
+            self.say(format!(
+                "{name} got a new clock at {at}, which {delete} does not cover"
+            ));
+            return self.coordinated_twice(write);
+        }
+        let trail = self.descent(delete, sight.event);
+        let mut reaps = self.past(sight.event).filter(|it| it.why == Why::Reaped);
+        self.survival(value, reaps.find(|it| trail.is_in(it.before))?, sight.event)
+    }
+
     /// How a tombstone outlived a reap of it that came before `until`.
     pub(super) fn outlived(&self, tombstone: &'a Sibling, until: &'a Event) -> Found {
         let mut reaps = self.past(until).filter(|it| it.why == Why::Reaped);

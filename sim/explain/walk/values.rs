@@ -16,8 +16,8 @@ impl<'a> Walk<'a> {
         let values = (object.siblings().iter()).filter(|_| object.crdt().is_none());
         let mut stamps = Vec::from_iter(values.filter_map(|it| self.stamp_of(it)));
         let is_named = |it: &&Stamp| self.subject.has(read) && self.subject.has(it.op);
-        if stamps.len() > 1 && self.stamps.iter().filter(is_named).count() > 1 {
-            stamps = self.stamps.iter().filter(is_named).copied().collect();
+        if stamps.iter().filter(is_named).count() > 1 {
+            stamps.retain(|it| is_named(&it));
         }
         stamps.sort_by_key(|it| it.event.id);
         let &[first, second] = stamps.last_chunk()?;
@@ -33,6 +33,7 @@ impl<'a> Walk<'a> {
             it.say(format!("{read} returned {values}"));
             it.say("with allow_mult, concurrent values are all kept");
             (!first.is_in(second.context)).then(|| it.unaware(first.op, second))?;
+            it.ask(move |it| it.coordinated_twice(second.op));
             Some(Mechanism::Siblings)
         });
         None

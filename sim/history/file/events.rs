@@ -30,6 +30,8 @@ pub(super) struct Event<'a> {
     pub bucket_type: Datum<'a>,
     pub siblings: Datum<'a>,
     pub data: Datum<'a>,
+    /// What a put of a run's `set` workload added.
+    pub element: Datum<'a>,
     pub format: Datum<'a>,
     pub error: Datum<'a>,
     /// Maelstrom's mark on the reads that it sends once the system has had time to settle.
@@ -57,6 +59,7 @@ impl<'a> Event<'a> {
             "bucket_type" => &mut self.bucket_type,
             "siblings" => &mut self.siblings,
             "data" => &mut self.data,
+            "element" => &mut self.element,
             "format" => &mut self.format,
             "error" => &mut self.error,
             "final?" => &mut self.is_final,

@@ -26,7 +26,7 @@ pub(super) fn function(model: Model, event: &Event<'_>) -> Result<Function, Stri
         _ if name == "other" => true,
         (Model::Set | Model::Counter, _) if name == "add" => false,
         (Model::Counter, data) => own && data != Some("counter"),
-        (Model::Set, _) => own,
+        (Model::Set, data) => own && (data != Some("set") || !["read", "add"].contains(&name)),
         (_, Some("counter" | "other")) => true,
         _ => own && ["increment", "read-counter", "update", "scan", "job"].contains(&name),
     };
@@ -49,6 +49,39 @@ pub(super) fn function(model: Model, event: &Event<'_>) -> Result<Function, Stri
             event.f
         )),
     }
+}
+
+/// Restates an event of a run's `set` workload, which reads and writes JSON arrays, as Jepsen's
+/// `add` of its element, or `read` of the elements of all its siblings.
+pub(super) fn restate_for_set(event: &mut Event<'_>) -> Result<(), String> {
+    if event.bucket == Datum::Nil || event.data.name() != Some("set") {
+        return Ok(());
+    }
+    if event.f.name() == Some("write") {
+        let element = std::mem::take(&mut event.element);
+        if element == Datum::Nil && event.kind.name() == Some("invoke") {
+            return Err("this write replaces a whole set; use the model register".into());
+        }
+        (event.f, event.value) = (
+            Datum::Keyword("add"),
+            Some(element).filter(|it| *it != Datum::Nil),
+        );
+        return Ok(());
+    }
+    let arrays = match event.value.take() {
+        Some(Datum::List(siblings)) => siblings,
+        value => Vec::from_iter(value),
+    };
+    let mut elements = Vec::new();
+    for array in arrays.iter().filter(|it| **it != Datum::Nil) {
+        let members = array
+            .name()
+            .and_then(|it| serde_json::from_str::<Vec<i64>>(it).ok());
+        let cause = "this set is no JSON array of numbers; a run records only the start of one that is over 1,024 bytes, so judge that by `no-lost-writes`";
+        elements.extend(members.ok_or(cause)?.into_iter().map(Datum::Int));
+    }
+    (event.value, event.siblings) = (Some(Datum::List(elements)), Datum::Nil);
+    Ok(())
 }
 
 /// Whether values are pairs of key and value, as `jepsen.independent` writes them. The first read

@@ -5,7 +5,7 @@ use ringsim_store::Map;
 use super::datum::Datum;
 use super::edn::{Problem, problem};
 use super::events::{Event, Syntax};
-use super::meaning::{Function, function, has_pairs};
+use super::meaning::{Function, function, has_pairs, restate_for_set};
 use super::{FORMAT_VERSION, Format, Model, Options};
 use crate::history::intern::Interner;
 
@@ -114,7 +114,7 @@ impl<'a> Pairing<'a> {
         &mut self,
         at: usize,
         line: u32,
-        event: Event<'a>,
+        mut event: Event<'a>,
     ) -> Result<Option<Operation<'a>>, String> {
         if matches!(event.format, Datum::Int(version) if version > FORMAT_VERSION) {
             return Err(format!(
@@ -128,6 +128,9 @@ impl<'a> Pairing<'a> {
         }
         if event.process == Datum::Nil {
             return Err("this event has no `process`".into());
+        }
+        if self.model == Model::Set {
+            restate_for_set(&mut event)?;
         }
         // A value that is one word, such as `:timed-out`, stands for an error.
         let has_error =

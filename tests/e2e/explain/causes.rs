@@ -386,7 +386,7 @@ fn changes_of_members_that_put_two_replicas_on_one_node_are_blamed() {
         leave node = 3
         wait until = 'handoff'
         put params.node_confirms = 3";
-    let phrases = ["also needs `leave 4,5`", "on nodes 2, 1 and 2 for the put"];
+    let phrases = ["also needs `leave 4,5`", "nodes 2, 1 and 2 for the put"];
     assert_causes(
         &why(Check::Available, steps, ""),
         &[TooFewReplicas],
@@ -452,4 +452,24 @@ fn a_read_of_a_conditional_put_that_timed_out_is_traced_to_its_test() {
         get via = 'primary:1'";
     let it = why(Check::Linearizable, steps, "cluster.detect_after = '100s'");
     assert_causes(&it, &[ConditionsRaced], &[2], &["counted as not-found"]);
+}
+
+#[test]
+fn a_deleted_value_among_siblings_is_traced_to_its_second_coordinator() {
+    let steps = "drop messages = ['forward_ack', 'forward_reply'], from = 'primary:1'
+        link node = ['primary:2', 'primary:3'], latency = '5ms'
+        put via = 'outsider:1', value = 'tea', background = 'slow'
+        wait for = '1s'
+        get via = 'primary:1', save = 'c'
+        delete via = 'primary:1', context = 'c'
+        get via = 'primary:1'
+        put via = 'primary:1', value = 'rice'
+        wait until = 'slow'
+        get via = 'primary:1', params.r = 3";
+    let it = why(
+        Check::NoResurrection,
+        steps,
+        "defaults = { allow_mult = true, dvv_enabled = true }",
+    );
+    assert_causes(&it, &[CoordinatedTwice], &[1, 2], &["got a new clock"]);
 }

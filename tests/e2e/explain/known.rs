@@ -39,7 +39,7 @@ const INCIDENTS: [Known; 25] = [
     ("doomstone-from-fallback", &[ReissuedCounter, ReapedTooSoon], &[4], &["still held a tombstone"]),
     ("doomstone-on-crashed-primary", &[ReissuedCounter, ReapedTooSoon], &[6], &["in memory", "by read repair"]),
     ("failed-write-beats-successful-write", &[FailedWriteStored], &[2], &["refused the put"]),
-    ("index-results-vary-between-queries", &[SingleReplica], &[4], &["force_remove", "no primary yet"]),
+    ("index-results-vary-between-queries", &[SingleReplica], &[4], &["force_remove", "had node 3 as the owner"]),
     ("index-results-worsen-when-node-returns", &[SingleReplica], &[2], &["had not handed it off"]),
     ("insufficient-vnodes-available", &[NoCoverage], &[2, 4], &["use no fallbacks"]),
     ("keys-deleted-during-paginated-scan", &[NoSnapshot], &[], &["missed \"test/k15\"", "returned \"test/k10\""]),

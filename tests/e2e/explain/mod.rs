@@ -114,3 +114,18 @@ fn an_explanation_reads_as_it_did() {
         .exits(0);
     insta::assert_snapshot!(finished.stdout);
 }
+
+#[test]
+fn a_misspelt_bucket_before_a_check_is_given_the_nearest() {
+    let sandbox = Sandbox::new();
+    let text = "bucket = 'carts'\nsteps = [{ do = 'put' }]\nexpect.holds = ['crats:available']";
+    sandbox.write("typo.toml", text);
+    let run = sandbox.run("run typo.toml").exits(3).stdout;
+    let refusal = sandbox
+        .run("explain typo.toml --check crats:available")
+        .exits(2);
+    assert!(
+        run.contains("`carts`?") && refusal.stderr.contains("`carts`?"),
+        "{run}"
+    );
+}
