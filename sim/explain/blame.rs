@@ -28,10 +28,14 @@ type Next = Map<EventId, FaultPeriod>;
 pub(super) struct Verdicts {
     /// The faults without which the failure is the same.
     pub cleared: Set<FaultId>,
+    /// Whether there is any without which it is not.
+    pub needs_any: bool,
     /// The fewest faults without which the failure goes, of those that were cleared and those that
     /// then stood in for them.
     pub jointly: Vec<FaultId>,
     pub next: Next,
+    /// The harms whose next fault does not do the same, but is in the way further on.
+    pub further: Set<EventId>,
     /// The faults that the walk did not meet, and without which the failure is certainly gone.
     pub unmet: Vec<(FaultId, Gone)>,
     /// Whether a job answers the same when each reduce function is called once.
@@ -85,6 +89,7 @@ impl Trial<'_> {
         let alone = tried.map(|fault| (fault, self.without(self.scenario, &[fault], &cited)));
         let (mut it, mut doubtful) = (Verdicts::default(), Set::default());
         for (fault, retrial) in alone.collect::<Vec<_>>() {
+            it.needs_any |= !retrial.recurs;
             if retrial.recurs {
                 it.cleared.insert(fault);
                 let unnamed = (retrial.suspects.into_iter()).filter(|it| !named.contains(it));
@@ -98,6 +103,7 @@ impl Trial<'_> {
         let others = Vec::from_iter(others.take(TRIED)).into_par_iter();
         let alone = others.map(|fault| (fault, self.without(self.scenario, &[fault], &[])));
         for (fault, retrial) in alone.collect::<Vec<_>>().into_iter().rev() {
+            it.needs_any |= !retrial.recurs;
             it.cleared.extend(retrial.recurs.then_some(fault));
             it.unmet.extend(retrial.gone.map(|it| (fault, it)));
         }
@@ -126,6 +132,7 @@ impl Trial<'_> {
                 harms.filter(|harm| harm.fault.is_some_and(|own| it.jointly.contains(&own)));
             if let Some(harm) = harms.next().filter(|_| !is_told(&it.next, fault)) {
                 it.next.insert(harm.id, fault.clone());
+                it.further.insert(harm.id);
             }
         }
         if reasons.iter().any(|it| it.mechanism == Mechanism::ReReduce) {

@@ -4,7 +4,7 @@
 use ringsim_store::Map;
 
 use super::blame::{Gone, TRIED, Trial, Verdicts};
-use super::reason::Reason;
+use super::reason::{Mechanism, Reason};
 use super::words::dated;
 use crate::scenario::Action;
 use crate::trace::What;
@@ -43,9 +43,12 @@ impl Trial<'_> {
                 (Gone::Wholly, None) => "the step meets its expectation",
                 (Gone::Here, _) => "this violation is gone, and another is left",
             };
+            let lead = match first.mechanism {
+                Mechanism::Ordinary => "But the failure",
+                _ => "The failure also",
+            };
             let all = listed(all);
-            first.text +=
-                &format!(" The failure also needs {all}: on this seed without {which}, {result}.");
+            first.text += &format!(" {lead} needs {all}: on this seed without {which}, {result}.");
         }
         first.text.extend(self.owners().filter(|_| has_moved));
     }

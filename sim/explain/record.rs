@@ -134,7 +134,10 @@ impl Record {
     }
 
     pub fn request(&self, op: OpId) -> Option<&Request> {
-        self.of(op).find_map(asked).map(|(_, it)| &it.request)
+        self.of(op).find_map(|event| match &event.what {
+            What::Requested(request, _) => Some(request),
+            _ => None,
+        })
     }
 
     /// The settings and the ring, as the node that took `op` had them, or else any node.

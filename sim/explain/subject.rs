@@ -19,6 +19,8 @@ pub(super) struct Subject {
     /// With none, it is the last request.
     pub failure: Option<Failure>,
     pub what: String,
+    /// Whether it may be about how long a request took.
+    pub is_timed: bool,
     /// The offender comes first.
     pub ops: Vec<Involved>,
     /// The key whose story is told.
@@ -42,6 +44,12 @@ impl Subject {
             None => Subject::of_last(run),
         };
         let (history, offender) = (&run.history, subject.offender());
+        subject.is_timed = match &failure {
+            Some(step @ Failure::Step(_)) => {
+                step.describe(run).is_some_and(|it| it.contains(" within "))
+            }
+            other => other.is_none(),
+        };
         subject.failure = failure;
         subject.scanned = (offender.and_then(|op| scanned(history, op))).unwrap_or_default();
         subject.key = subject.key.or(subject.scanned.first().map(|it| *it.0));

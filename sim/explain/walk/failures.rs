@@ -6,7 +6,7 @@ use ringsim_store::protocol::trace::Note;
 use ringsim_store::time::{MILLISECOND, Nanos};
 use ringsim_store::{Bug, Error, Message, Request, Set};
 
-use super::{Found, Walk};
+use super::{Found, RECENT, Walk};
 use crate::explain::case::Change;
 use crate::explain::reason::Mechanism;
 use crate::explain::record::{answer, asked, decided, node_of, placed};
@@ -102,7 +102,13 @@ impl<'a> Walk<'a> {
                 self.say("it does not fit the settings, as the node that refused it knew them");
                 Some(Mechanism::Rejected)
             }
-            Error::Job(_) | Error::Precommit(_) | Error::Query(_) | Error::InvalidSearch(_) => {
+            Error::Job(_) => {
+                self.say(
+                    "that comes from what it asks, or from what its functions make of their inputs",
+                );
+                Some(Mechanism::Rejected)
+            }
+            Error::Precommit(_) | Error::Query(_) | Error::InvalidSearch(_) => {
                 self.say("that comes from what it asks, or from its own functions");
                 Some(Mechanism::Rejected)
             }
@@ -181,9 +187,42 @@ impl<'a> Walk<'a> {
         Some(Mechanism::NoCoverage)
     }
 
+    /// Why a write failed that no vnode stored, and that a step's `request` would have shown.
+    pub(super) fn unwritten(&self, request: OpId) -> Found {
+        self.subject
+            .failure
+            .as_ref()
+            .filter(|_| self.subject.check().is_none())?;
+        let writes = self
+            .ops
+            .iter()
+            .copied()
+            .filter(|&op| op < request && self.history[op].kind.writes());
+        let is_overwritten = |op: OpId| {
+            writes
+                .clone()
+                .any(|it| it > op && self.history[it].is_ok() && !self.is_change(it))
+        };
+        let is_lost = |&op: &OpId| {
+            !self.history[op].is_ok() && self.stamp(op).is_none() && !is_overwritten(op)
+        };
+        for op in writes.clone().rev().take(RECENT).filter(is_lost) {
+            self.ask(move |it| {
+                let mechanism = it.failure(op);
+                it.say("no vnode stored it");
+                // Only a fault shows that the write was meant to work.
+                let reason = &it.draft.borrow().reason;
+                let is_faulty = !it.verdicts.needs_any && it.cites_a_fault(reason);
+                mechanism.filter(|_| is_faulty || !reason.harms.is_empty())
+            });
+        }
+        None
+    }
+
     /// Why a request that succeeded took long.
     pub(super) fn slow(&self, op: OpId) -> Found {
         let own = Some(&self.history[op]).filter(|it| it.is_ok() && it.end - it.start > PROMPT)?;
+        self.subject.is_timed.then_some(())?;
         let (name, took) = (self.name(op), length(own.end - own.start));
         self.say(format!("{name} took {took}"));
         let arrival = self.next(self.end(op)?).next_back()?;

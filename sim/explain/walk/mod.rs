@@ -61,7 +61,11 @@ pub(super) fn why<'a>(case: &'a Case<'a>, verdicts: &'a Verdicts) -> Vec<Reason>
         }
         (Some((_, op)), _) if case.history[op].key().is_none() => walk.query(op),
         (Some((_, op)), Some(_)) => walk.wrong_answer(op),
-        (Some((_, op)), None) => walk.oddities(&[op]),
+        (Some((_, op)), None) => [
+            walk.answer(move |it| it.unwritten(op)),
+            walk.oddities(&[op]),
+        ]
+        .concat(),
         (None, _) if subject.failure.is_none() => return Vec::new(),
         (None, _) => Vec::new(),
     };
@@ -84,8 +88,9 @@ pub(super) fn why<'a>(case: &'a Case<'a>, verdicts: &'a Verdicts) -> Vec<Reason>
 
 /// What became of the subject, if it has a cause.
 pub(super) fn sequel(case: &Case, why: &[Reason]) -> Option<Sequel> {
-    why.iter().find(|it| it.mechanism != Mechanism::Ordinary)?;
-    let noted = why.iter().find_map(|it| it.sequel.clone());
+    let cause = why.iter().find(|it| it.mechanism != Mechanism::Ordinary)?;
+    let mut of_keys = why.iter().filter(|it| it.key.is_some());
+    let noted = (cause.sequel.clone()).or_else(|| of_keys.find_map(|it| it.sequel.clone()));
     let noted = noted.filter(|_| case.subject.named(Role::Failed).is_none());
     noted.or_else(|| Walk::new(case, &Verdicts::default()).sequel(why))
 }
@@ -207,8 +212,27 @@ impl<'a> Walk<'a> {
             }
             open.extend(draft.raised);
         }
-        reasons.truncate(DEPTH);
+        reasons.truncate(if self.is_beside_the_point(&reasons) {
+            0
+        } else {
+            DEPTH
+        });
         reasons
+    }
+
+    /// No check says what is wrong with a step's answer, so any oddity may be its cause. But not
+    /// one that comes only from faults that the miss does not need, while it needs others.
+    fn is_beside_the_point(&self, reasons: &[Reason]) -> bool {
+        let is_unchecked =
+            self.subject.check().is_none() && self.subject.named(Role::Failed).is_none();
+        is_unchecked
+            && self.verdicts.needs_any
+            && reasons.iter().any(|it| self.cites_a_fault(it))
+            && reasons.iter().all(|it| it.harms.is_empty())
+    }
+
+    fn cites_a_fault(&self, reason: &Reason) -> bool {
+        (reason.cited.iter()).any(|&id| self.get(id).is_some_and(|it| it.fault.is_some()))
     }
 
     fn ask(&self, question: impl FnOnce(&Walk<'a>) -> Found + 'a) {
@@ -269,7 +293,13 @@ impl<'a> Walk<'a> {
             op: event.op,
             mark: mark(event),
         });
-        let next = next.map(|it| format!("; without it, {} is in the way", dated(it)));
+        let is_further = self.verdicts.further.contains(&event.id);
+        let how = if is_further {
+            "is needed"
+        } else {
+            "is in the way"
+        };
+        let next = next.map(|it| format!("; without it, {} {how}", dated(it)));
         Some(format!(" ({words}{})", next.unwrap_or_default()))
     }
 }

@@ -101,6 +101,9 @@ impl<'a> Walk<'a> {
             }
             _ => {}
         }
+        let unwritten = self.by_cause(self.subject.keys.keys().copied(), |it, _| it.unwritten(op));
+        found.retain(|it| unwritten.is_empty() || it.mechanism != Mechanism::Ordinary);
+        found.extend(unwritten);
         if self.subject.check().is_none() {
             found.extend(self.answer(move |it| it.slow(op)));
         }

@@ -84,7 +84,11 @@ impl<'a> Walk<'a> {
                 format!("{ending}, which follows {}", self.op(it.write)),
             ),
             None => {
-                let gone = some_of(writes.iter().map(|&it| self.op(it)));
+                let name = |&write: &OpId| match self.is_delete(write) {
+                    true => "that tombstone".to_owned(),
+                    false => self.op(write),
+                };
+                let gone = some_of(writes.iter().map(name));
                 writes.first()?;
                 self.note(Some(false), format!("{ending}, without {gone}"))
             }

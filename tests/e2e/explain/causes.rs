@@ -473,3 +473,26 @@ fn a_deleted_value_among_siblings_is_traced_to_its_second_coordinator() {
     );
     assert_causes(&it, &[CoordinatedTwice], &[1, 2], &["got a new clock"]);
 }
+
+#[test]
+fn a_missed_step_is_put_down_to_the_oddity_whose_fault_it_needs() {
+    let steps = "drop messages = 'put_reply'
+        update via = 'primary:1', op.increment = 1, params.timeout = 100
+        release
+        kill node = 'outsider:1'
+        update via = 'outsider:1', op.increment = 2
+        link node = 'primary:1', latency = '80ms'
+        get via = 'primary:1', expect.result = 3";
+    let it = explained(&scenario(steps, "defaults.allow_mult = true"), None, false);
+    assert_causes(
+        &it,
+        &[NodeDown],
+        &[4],
+        &["increment by 2", "No vnode stored it"],
+    );
+    assert!(
+        it.besides
+            .iter()
+            .any(|it| it.mechanism == FailedWriteStored)
+    );
+}

@@ -53,7 +53,7 @@ const INCIDENTS: [Known; 25] = [
     ("one-forwarded-put-makes-siblings", &[CoordinatedTwice], &[1], &["tried another coordinator"]),
     ("pw-met-by-unreachable-primary", &[TooFewReplicas, TooFewPrimaries], &[2], &["on the replies of 2"]),
     ("re-reduce-miscounts", &[ReReduce], &[], &["5 times for 100 inputs"]),
-    ("read-repair-rewinds-coordinator-clock", &[ReissuedCounter], &[10], &["got \"v2\" by read repair"]),
+    ("read-repair-rewinds-coordinator-clock", &[ReissuedCounter], &[1, 9, 10], &["got \"v2\" by read repair"]),
     ("sibling-explosion-without-dvv", &[SiblingsWithoutDots, Siblings], &[], &["99 siblings"]),
     ("tombstone-reap-loses-race", &[UnreapedTombstone], &[2], &["repaired instead of reaping"]),
 ];
