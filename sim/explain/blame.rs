@@ -125,7 +125,10 @@ impl Trial<'_> {
         }
         // One that was in the way only further on is named with the first harm that came before it.
         let is_told = |next: &Next, fault: &FaultPeriod| next.values().any(|it| it == fault);
-        for fault in it.jointly.iter().filter(|it| !named.contains(*it)) {
+        let unnamed = Vec::from_iter(it.jointly.iter().filter(|it| !named.contains(*it)));
+        let is_gone =
+            !unnamed.is_empty() && self.without(self.scenario, &it.jointly, &[]).gone.is_some();
+        for fault in unnamed.into_iter().filter(|_| is_gone) {
             let fault = &self.run.history.faults[fault.index()];
             let harms = cited.iter().filter(|harm| !it.next.contains_key(&harm.id));
             let mut harms =

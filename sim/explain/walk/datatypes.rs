@@ -41,6 +41,15 @@ impl<'a> Walk<'a> {
         if let Some(removed) = self.removed(ours, theirs) {
             return self.outlasted([ours, theirs], &removed);
         }
+        if let Some(both) = self
+            .contested(ours, theirs)
+            .filter(|_| ours.event.id < theirs.event.id)
+        {
+            let [write, rival] = [write, rival].map(|it| self.name(it));
+            self.say(format!("{write} removed {both}, and {rival} put that back"));
+            self.unaware(ours.op, theirs);
+            return Some(Mechanism::ConcurrentRemoval);
+        }
         let is_outdated = theirs.value.modified >= ours.value.modified;
         if !(is_outdated && sets_register(&self.update(ours)?.0)) {
             return self.forked(write);
@@ -93,20 +102,28 @@ impl<'a> Walk<'a> {
 
     /// What `removal` removed and `update` changed, if neither had seen the other.
     fn removed(&self, removal: Stamp, update: Stamp) -> Option<String> {
-        let ((changed, _), made) = (self.update(update)?, update.value.content.crdt.as_deref()?);
+        let made = self
+            .update(update)
+            .and(update.value.content.crdt.as_deref())?;
         let is_later = update.event.id > removal.event.id;
         if self.is_delete(removal.op) {
             let held = self.copy(update.vnode?, update.event);
             let is_blind = !is_later || held?.crdt().is_some() && !removal.is_in(held?.clock());
             return (is_blind && !update.is_in(removal.context)).then(|| "the key".to_owned());
         }
-        let (op, context) = self.update(removal)?;
-        let (theirs, mut both) = (targets(changed, ""), targets(op, ""));
-        both.retain(|(name, removes)| *removes && theirs.contains(&(name.clone(), false)));
-        both.first().filter(|_| removal.op != update.op)?;
+        let (both, (_, context)) = (self.contested(removal, update)?, self.update(removal)?);
         let left = removal.value.content.crdt.as_deref()?;
         let is_seen = (context.clone().unwrap_or_else(|| left.context())).descends(&made.context())
             || is_later && self.descent(removal.op, update.event).has(update.value);
-        (!is_seen).then(|| some_of(both.into_iter().map(|(name, _)| name)))
+        (!is_seen).then_some(both)
+    }
+
+    /// The members and fields that `removal` removes and `update` changes, if there are any.
+    fn contested(&self, removal: Stamp, update: Stamp) -> Option<String> {
+        let [mut both, theirs] =
+            [self.update(removal)?, self.update(update)?].map(|it| targets(&it.0, ""));
+        both.retain(|(name, removes)| *removes && theirs.contains(&(name.clone(), false)));
+        both.first().filter(|_| removal.op != update.op)?;
+        Some(some_of(both.into_iter().map(|(name, _)| name)))
     }
 }

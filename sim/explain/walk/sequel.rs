@@ -237,12 +237,12 @@ impl<'a> Walk<'a> {
         let ended = ended.map(|(it, at)| format!("; {} ended at {}", fault_words(it), seconds(at)));
         let ended = ended.unwrap_or_default();
         let is_same = |it: &Op| self.history.error(it) == self.history.error(own);
-        let is_in_force =
-            |it: &Op| first.is_some_and(|fault| fault.end.is_none_or(|end| it.start < end));
+        let last = self.history.ops().last()?.start;
+        let is_in_force = first.is_some_and(|fault| fault.end.is_none_or(|end| last < end));
         match later.clone().next() {
             None => self.note(None, format!("no later {such} was sent{ended}")),
             Some(_) => {
-                let lasted = later.clone().all(|it| is_same(it) && is_in_force(it));
+                let lasted = is_in_force && later.clone().all(is_same);
                 self.note(
                     lasted.then_some(true),
                     format!("every later {such} failed too{ended}"),

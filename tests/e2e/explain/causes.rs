@@ -433,15 +433,22 @@ fn a_key_that_a_scan_repeats_is_traced_to_the_copies_that_it_read() {
 }
 
 #[test]
-fn a_removal_that_is_lost_is_traced_to_the_addition_that_it_had_not_seen() {
+fn a_removal_that_is_lost_is_traced_to_the_addition_that_had_not_seen_it() {
     let steps = "update op.add = 'a', params.dw = 3
         get save = 'old'
-        update op.add = 'a', params.dw = 3
         update op.remove = 'a', context = 'old', params.dw = 3
-        get expect.result = []";
-    let tables = "type = 's'\ntypes.s.datatype = 'set'";
-    let it = explained(&scenario(steps, tables), None, false);
-    assert_causes(&it, &[ConcurrentRemoval], &[], &["removed \"a\""]);
+        update op.add = 'a', context = 'old', params.dw = 3";
+    let it = why(
+        Check::NoLostUpdates,
+        steps,
+        "type = 's'\ntypes.s.datatype = 'set'",
+    );
+    assert_causes(
+        &it,
+        &[ConcurrentRemoval],
+        &[],
+        &["removed \"a\"", "took its context"],
+    );
 }
 
 #[test]

@@ -101,3 +101,9 @@ fn a_resurrection_did_not_last_if_a_later_delete_ended_it() {
         Some(false)
     );
 }
+
+#[test]
+fn an_outage_that_ends_while_clients_work_is_not_said_to_last() {
+    let steps = "kill node = 1\nget via = 1\nget via = 1\nstart node = 1\nget via = 2";
+    assert_eq!(why(Check::Available, steps, "").lasted, None);
+}
