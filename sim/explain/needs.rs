@@ -5,13 +5,10 @@ use ringsim_store::Map;
 
 use super::blame::{Gone, TRIED, Trial, Verdicts};
 use super::reason::{Mechanism, Reason};
-use super::words::dated;
+use super::words::{dated, moves_partitions};
 use crate::scenario::Action;
 use crate::trace::What;
 use crate::words::listed;
-
-/// The faults that move partitions.
-const MOVES: [&str; 4] = ["join", "leave", "replace", "force_remove"];
 
 impl Trial<'_> {
     /// Adds those that `why` does not name to its first reason.
@@ -27,7 +24,7 @@ impl Trial<'_> {
             let fault = &self.run.history.faults[id.index()];
             first.faults.extend(fault.step);
             needs.entry(*gone).or_default().push(dated(fault));
-            has_moved |= MOVES.contains(&&*fault.kind);
+            has_moved |= moves_partitions(fault);
         }
         for (gone, change) in self.changes_of_properties() {
             needs.entry(gone).or_default().push(change);

@@ -88,7 +88,9 @@ impl<'a> Case<'a> {
                 Note::PassedOver(peer) => {
                     let fault = event.fault.map(|it| &self.history.faults[it.index()]);
                     let mut said = format!("looked down to {node} for {work}");
-                    if fault.is_some_and(|it| it.end > Some(it.start) && it.end <= Some(event.at)) {
+                    if fault.is_some_and(|it| {
+                        !moves_partitions(it) && it.end.is_some_and(|end| end <= event.at)
+                    }) {
                         said += ", not having been heard from since the fault ended";
                     }
                     (format!("node {peer}"), said)
@@ -279,6 +281,11 @@ impl<'a> Case<'a> {
     pub fn fault(&self, id: FaultId) -> String {
         fault_words(&self.history.faults[id.index()])
     }
+}
+
+/// Whether a fault is a change of members, which is over at once, and has its effects afterwards.
+pub(super) fn moves_partitions(fault: &FaultPeriod) -> bool {
+    ["join", "leave", "replace", "force_remove"].contains(&&*fault.kind)
 }
 
 /// `` `stop 2` at 1.500000s ``.

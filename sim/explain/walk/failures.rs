@@ -25,16 +25,8 @@ fn is_refusal(event: &&Event) -> bool {
 impl<'a> Walk<'a> {
     /// Why an operation failed and, if it is a write that matters later, that it was stored.
     pub(super) fn failure(&self, op: OpId) -> Found {
-        let (end, own) = (self.end(op)?, &self.history[op]);
-        let error = (self.response(op)).map_or(Some(&Error::Timeout), |it| it.error())?;
-        let (name, took) = (self.name(op), length(own.end - own.start));
-        self.say(match end.what {
-            What::GaveUp => {
-                format!("{name} ended with `{error}` after {took}, when its client gave up")
-            }
-            _ => format!("{name} ended with `{error}` after {took}"),
-        });
-        let mechanism = self.cause(op, error, end);
+        self.end(op).filter(|_| !self.history[op].is_ok())?;
+        let mechanism = self.error(op);
         let is_offender = self.subject.offender() == Some(op);
         let has_it = |it: &&Change| it.after.is_some_and(|it| it.writes().any(|it| it == op));
         let Some(first) = self.changes.iter().find(has_it).filter(|_| !is_offender) else {
@@ -48,6 +40,20 @@ impl<'a> Walk<'a> {
         self.say(format!("but {vnode} stored it at {at}"));
         self.say("nothing is rolled back");
         Some(Mechanism::FailedWriteStored)
+    }
+
+    /// Why an operation failed.
+    fn error(&self, op: OpId) -> Found {
+        let (end, own) = (self.end(op)?, &self.history[op]);
+        let error = (self.response(op)).map_or(Some(&Error::Timeout), |it| it.error())?;
+        let (name, took) = (self.name(op), length(own.end - own.start));
+        self.say(match end.what {
+            What::GaveUp => {
+                format!("{name} ended with `{error}` after {took}, when its client gave up")
+            }
+            _ => format!("{name} ended with `{error}` after {took}"),
+        });
+        self.cause(op, error, end)
     }
 
     fn cause(&self, op: OpId, error: &Error, end: &'a Event) -> Found {
@@ -187,12 +193,13 @@ impl<'a> Walk<'a> {
         Some(Mechanism::NoCoverage)
     }
 
-    /// Why a write failed that no vnode stored, and that a step's `request` would have shown.
+    /// Why a write failed that no vnode had stored in time, and that a step's `request` would have shown.
     pub(super) fn unwritten(&self, request: OpId) -> Found {
         self.subject
             .failure
             .as_ref()
             .filter(|_| self.subject.check().is_none())?;
+        let end = self.end(request)?;
         let writes = self
             .ops
             .iter()
@@ -204,12 +211,17 @@ impl<'a> Walk<'a> {
                 .any(|it| it > op && self.history[it].is_ok() && !self.is_change(it))
         };
         let is_lost = |&op: &OpId| {
-            !self.history[op].is_ok() && self.stamp(op).is_none() && !is_overwritten(op)
+            !self.history[op].is_ok()
+                && self.stamp(op).is_none_or(|it| it.event.id > end.id)
+                && !is_overwritten(op)
         };
         for op in writes.clone().rev().take(RECENT).filter(is_lost) {
             self.ask(move |it| {
-                let mechanism = it.failure(op);
-                it.say("no vnode stored it");
+                let mechanism = it.error(op);
+                it.say(format!(
+                    "no vnode had stored it by the end of {}",
+                    it.op(request)
+                ));
                 // Only a fault shows that the write was meant to work.
                 let reason = &it.draft.borrow().reason;
                 let is_faulty = !it.verdicts.needs_any && it.cites_a_fault(reason);

@@ -87,6 +87,15 @@ impl<'a> Walk<'a> {
         for &(vnode, ..) in &sight.answers {
             self.lack(vnode, trail, sight.event);
         }
+        for (vnode, held) in self.copies(sight.event) {
+            if trail.is_in(Some(held)) {
+                self.say_of(
+                    vnode,
+                    sight.event,
+                    "still had it, but no longer served the key",
+                );
+            }
+        }
         Some(Mechanism::CopiesLost)
     }
 

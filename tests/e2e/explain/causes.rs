@@ -495,11 +495,23 @@ fn a_missed_step_is_put_down_to_the_oddity_whose_fault_it_needs() {
         &it,
         &[NodeDown],
         &[4],
-        &["increment by 2", "No vnode stored it"],
+        &["increment by 2", "No vnode had stored it"],
     );
     assert!(
         it.besides
             .iter()
             .any(|it| it.mechanism == FailedWriteStored)
+    );
+}
+
+#[test]
+fn a_copy_of_a_lost_write_that_is_out_of_reach_is_named() {
+    let steps = "put value = 'tea', params.dw = 3\nwipe node = 'primary:1'\nprops props.n_val = 1";
+    let it = why(Check::NoLostWrites, steps, "cluster.anti_entropy = false");
+    assert_causes(
+        &it,
+        &[CopiesLost],
+        &[2],
+        &["still had it, but no longer", "needs step 3"],
     );
 }
