@@ -87,8 +87,10 @@ impl<'a> Walk<'a> {
     fn reissue(&self, [earlier, later]: [Stamp<'a>; 2]) -> Found {
         let (vnode, old, new) = (later.vnode?, earlier.dot?.counter, later.dot?.counter);
         let [first, second] = [earlier, later].map(|it| self.name(it.op));
-        let said = format!("reissued a dot: {second} got counter {new}, and {first} had got {old}");
-        self.say_of(vnode, later.event, said);
+        let (at, name) = (seconds(later.event.at), self.vnode(vnode, later.event));
+        self.say(format!(
+            "at {at} {name} reissued a dot: {second} got counter {new}, and {first} had got {old}"
+        ));
         self.say("so a clock that covers the old dot covers the new");
         let knows = |copy: Option<&Object>| copy.is_some_and(|it| earlier.is_in(it.clock()));
         let past = Vec::from_iter(self.past(later.event).filter(|it| it.vnode == vnode));
@@ -109,7 +111,10 @@ impl<'a> Walk<'a> {
                 .find(gain)
                 .filter(|_| holder != vnode && knows(Some(held)))
             {
-                let said = format!("still had the old clock, with {}", self.values(Some(held)));
+                let said = format!(
+                    "still had the old clock at {at}, with {}",
+                    self.values(Some(held))
+                );
                 self.say_of(holder, later.event, said);
                 if self.is_primary(holder, gain.event) == Some(false) {
                     self.stood_in(holder, gain.event);

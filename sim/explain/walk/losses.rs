@@ -79,7 +79,12 @@ impl<'a> Walk<'a> {
         for change in self.changes.iter().filter(|it| trail.is_in(it.before)) {
             let heir = (siblings(change.before).iter().find(|it| trail.has(it))?).write;
             if change.is_erasure() {
-                let said = || format!("it had gone into {}", self.name(heir));
+                let how = if self.is_change(trail.write) {
+                    "had gone into"
+                } else {
+                    "had given way to"
+                };
+                let said = || format!("{name} {how} {}", self.name(heir));
                 (heir != trail.write).then(|| self.say(said()));
                 self.tell([change.event]);
             }

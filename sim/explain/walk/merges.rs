@@ -42,7 +42,14 @@ impl<'a> Walk<'a> {
 
     /// Why a value of `trail` was discarded.
     pub(super) fn defeat(&self, trail: &Trail, defeat: Defeat<'a>) -> Found {
-        let (last, defeat) = (defeat, self.origin(trail, defeat));
+        let (last, mut defeat) = (defeat, self.origin(trail, defeat));
+        // A vnode that overwrites would have done so whatever the write's context covered.
+        let props = self
+            .settings(defeat.kept.write)
+            .and_then(|it| it.props.as_ref());
+        if defeat.rule == Rule::Context && props.is_some_and(|it| it.last_write_wins) {
+            defeat.rule = Rule::Arrival;
+        }
         let (lost, kept, event) = (defeat.lost.write, defeat.kept.write, defeat.event);
         let [write, ours, theirs] = [trail.write, lost, kept].map(|it| self.name(it));
         let (at, rule) = (seconds(event.at), words::rule(defeat.rule));
@@ -124,12 +131,10 @@ impl<'a> Walk<'a> {
     /// Tells why the write of `later` did not follow `earlier`.
     pub(super) fn unaware(&self, earlier: OpId, later: Stamp<'a>) {
         let [ours, theirs] = [later.op, earlier].map(|it| self.name(it));
-        if self
-            .stamp(earlier)
-            .is_some_and(|it| it.is_in(later.context))
-        {
+        let had_seen = |read| self.descent(earlier, later.event).is_in(self.seen_by(read));
+        if self.source(later.op).is_some_and(had_seen) {
             return self.say(format!(
-                "the context of {ours} covered {theirs}, but not all that the copy's clock did"
+                "{ours} had seen {theirs}, but its context did not cover the copy's whole clock"
             ));
         }
         let client = |op: OpId| self.history[op].client;

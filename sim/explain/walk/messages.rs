@@ -3,11 +3,13 @@
 use ringsim_store::protocol::trace::{Note, Sequel};
 use ringsim_store::protocol::{Progress, Reply, handoff};
 use ringsim_store::ring::NodeId;
+use ringsim_store::time::SECOND;
 use ringsim_store::{Message, MessageKind};
 
 use super::Walk;
-use crate::explain::record::{Vnode, node_of};
+use crate::explain::record::{Vnode, node_of, placed};
 use crate::trace::{Event, What};
+use crate::words::seconds;
 
 impl<'a> Walk<'a> {
     /// The event that shows why a message had not arrived, or its vnode not carried it out, by
@@ -74,7 +76,25 @@ impl<'a> Walk<'a> {
                 _ => false,
             };
         }
-        any
+        any | self.late_repair(event).is_some()
+    }
+
+    /// Tells what a read had waited for, if `event` is a repair that it sent long after it began.
+    fn late_repair(&self, event: &'a Event) -> Option<()> {
+        let sent = self.path(event).find(|it| it.sends().is_some())?;
+        let op = sent
+            .op
+            .filter(|_| sent.sends() == Some(MessageKind::Repair))?;
+        let mut choices = self.of(op).filter_map(placed);
+        let (choice, placed) = choices.next().filter(|_| !self.history[op].kind.writes())?;
+        (sent.at - choice.at > SECOND).then_some(())?;
+        let (name, at) = (self.op(op), seconds(sent.at));
+        self.say(format!(
+            "{name} repaired only at {at}, since a read waits for all its replicas or its timeout"
+        ));
+        self.hindrances(&self.exchange(choice, sent), sent);
+        (placed.replicas.len() < placed.primaries.len()).then(|| self.absences(choice, None));
+        Some(())
     }
 
     /// Tells why a node sent a forwarded write to another coordinator.

@@ -169,6 +169,24 @@ impl<'a> Walk<'a> {
         self.behind(op, &[answer], |it| {
             is_wrong || returned == self.is_delete(it)
         })
+        .or_else(|| self.undeleted(op, answer).filter(|_| returned && is_wrong))
+    }
+
+    /// A value that a scan found beside the tombstone of a later delete.
+    fn undeleted(&self, op: OpId, answer @ (vnode, event, held): Answer<'a>) -> Found {
+        let stamps = siblings(held).iter().filter_map(|it| self.stamp_of(it));
+        let delete = stamps
+            .clone()
+            .filter(|it| self.is_delete(it.op))
+            .max_by_key(|it| it.event.id)?;
+        let value = stamps
+            .clone()
+            .find(|it| !self.is_delete(it.op) && it.event.id < delete.event.id)?;
+        self.showed(Some(&Sight::of(op, &[answer])?), &[value.op]);
+        self.say_of(vnode, event, format!("held {}", self.values(held)));
+        self.say("with allow_mult, a value that is concurrent with a tombstone stays beside it");
+        self.unaware(value.op, delete);
+        Some(Mechanism::Siblings)
     }
 
     /// A key that several vnodes gave to one scan.

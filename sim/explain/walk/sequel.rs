@@ -47,6 +47,9 @@ impl<'a> Walk<'a> {
 
     /// Whether `state` has the write of `trail` itself, and not only what replaced it.
     fn has(&self, state: Option<&Object>, trail: &Trail) -> bool {
+        if self.is_delete(trail.write) {
+            return state.is_some_and(Object::is_tombstone) && trail.is_in(state);
+        }
         let is_carried = self.is_change(trail.write) && live(state).any(|it| trail.has(it));
         is_carried || siblings(state).iter().any(|it| it.write == trail.write)
     }
@@ -84,13 +87,11 @@ impl<'a> Walk<'a> {
                 format!("{ending}, which follows {}", self.op(it.write)),
             ),
             None => {
-                let name = |&write: &OpId| match self.is_delete(write) {
-                    true => "that tombstone".to_owned(),
-                    false => self.op(write),
-                };
-                let gone = some_of(writes.iter().map(name));
+                let values = writes.iter().filter(|it| !self.is_delete(**it));
+                let gone = some_of(values.map(|&it| self.op(it)));
+                let without = if gone.is_empty() { "" } else { ", without " };
                 writes.first()?;
-                self.note(Some(false), format!("{ending}, without {gone}"))
+                self.note(Some(false), format!("{ending}{without}{gone}"))
             }
         }
     }

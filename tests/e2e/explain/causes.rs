@@ -434,10 +434,8 @@ fn a_key_that_a_scan_repeats_is_traced_to_the_copies_that_it_read() {
 
 #[test]
 fn a_removal_that_is_lost_is_traced_to_the_addition_that_had_not_seen_it() {
-    let steps = "update op.add = 'a', params.dw = 3
-        get save = 'old'
-        update op.remove = 'a', context = 'old', params.dw = 3
-        update op.add = 'a', context = 'old', params.dw = 3";
+    let steps = "update op.add = 'x'\nget save = 'old'\nupdate op.add = 'a'\nupdate op.remove = 'a'
+        delete\nupdate op.add = 'a', context = 'old'";
     let it = why(
         Check::NoLostUpdates,
         steps,
@@ -514,4 +512,42 @@ fn a_copy_of_a_lost_write_that_is_out_of_reach_is_named() {
         &[2],
         &["still had it, but no longer", "needs step 3"],
     );
+}
+
+#[test]
+fn a_vnode_that_overwrites_is_not_said_to_go_by_a_counter() {
+    let put = |value| format!("put via = 'primary:1', value = '{value}', params.dw = 3");
+    let steps = [
+        put("a"),
+        "get save = 'c'".into(),
+        put("b"),
+        put("c") + ", context = 'c'",
+    ]
+    .join("\n");
+    let it = why(
+        Check::NoLostUpdates,
+        &steps,
+        "defaults.last_write_wins = true",
+    );
+    assert_causes(
+        &it,
+        &[LaterArrival],
+        &[],
+        &["before the put of \"b\" was made"],
+    );
+}
+
+#[test]
+fn a_key_that_a_scan_finds_beside_its_tombstone_is_traced_to_the_delete_s_context() {
+    let steps = "put value = 'a', params.dw = 3
+        get save = 'old'
+        put value = 'b', context = 'old', params.dw = 3
+        delete context = 'old', params.dw = 3
+        keys";
+    let it = why(
+        Check::ScansComplete,
+        steps,
+        "defaults = { allow_mult = true, dvv_enabled = true }",
+    );
+    assert_causes(&it, &[Siblings], &[], &["before the put of \"b\" was made"]);
 }
