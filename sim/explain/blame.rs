@@ -43,11 +43,12 @@ pub(super) struct Verdicts {
 }
 
 /// The operations that make a failure the one that it is: its first, the write that prevailed over
-/// that, and a value that came back.
+/// that or that it missed, and a value that came back.
 fn parties(check: Option<Check>, ops: &[Involved]) -> [Option<OpId>; 3] {
     let named = |role| Some(ops.iter().find(|it| it.role == role)?.op);
     let revived = named(Role::Returned).filter(|_| check == Some(Check::NoResurrection));
-    [ops.first().map(|it| it.op), named(Role::Survivor), revived]
+    let other = named(Role::Survivor).or(named(Role::Missed));
+    [ops.first().map(|it| it.op), other, revived]
 }
 
 /// How far a failure is gone from another run.

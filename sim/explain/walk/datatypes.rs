@@ -52,7 +52,10 @@ impl<'a> Walk<'a> {
         }
         let is_outdated = theirs.value.modified >= ours.value.modified;
         if !(is_outdated && sets_register(&self.update(ours)?.0)) {
-            return self.forked(write);
+            let found = self.forked(write)?;
+            let removed = self.contested(theirs, ours);
+            removed.inspect(|it| self.say(format!("{} had removed {it}", self.name(rival))));
+            return Some(found);
         }
         let [write, rival] = [write, rival].map(|it| self.name(it));
         self.say(format!("{write} and {rival} set one register"));
@@ -78,7 +81,8 @@ impl<'a> Walk<'a> {
         self.say(format!("{removal} removed {removed}, but {update} was concurrent with that removal, and an update wins"));
         self.say(match self.is_delete(pair[0].op) {
             true => format!("it carries its vnode's whole state, {state}, which is kept beside the tombstone"),
-            false => "a removal takes only what it has seen, and one vnode's total of a counter stays or goes as a whole".to_owned(),
+            false if removed.contains("_counter") => "a removal takes only what it has seen, and one vnode's total of a counter stays or goes as a whole".to_owned(),
+            false => "a removal takes only what it has seen".to_owned(),
         });
         pair.sort_by_key(|it| it.event.id);
         let [first, second] = pair.map(|it| self.name(it.op));

@@ -58,7 +58,9 @@ impl<'a> Walk<'a> {
         let mut reaps = self.past(sight.event).filter(|it| it.why == Why::Reaped);
         match reaps.find(|it| trail.is_in(it.before)) {
             Some(reap) => self.survival(self.stamp(rival)?.value, reap, sight.event),
-            None if self.is_delete(write) => self.destroyed(&trail, &sight),
+            None if self.is_delete(write) || !trail.is_in(sight.result) => {
+                self.destroyed(&trail, &sight)
+            }
             None => self.outranked(write, rival),
         }
     }
@@ -68,8 +70,11 @@ impl<'a> Walk<'a> {
         if trail.is_in(sight.result) {
             return self.forked(trail.write);
         }
-        let is_erased = |it: &Change| it.is_erasure() && trail.is_in(it.before);
-        if !self.changes.iter().any(is_erased)
+        // If a merge lost a copy, it was not faults alone that did away with it.
+        let mut ends =
+            (self.changes.iter()).filter(|it| trail.is_in(it.before) && !trail.is_in(it.after));
+        let is_merged = ends.clone().any(|it| it.incoming.is_some());
+        if (is_merged || !ends.any(Change::is_erasure))
             && let Some(found) = self.forked(trail.write)
         {
             return Some(found);

@@ -539,15 +539,43 @@ fn a_vnode_that_overwrites_is_not_said_to_go_by_a_counter() {
 
 #[test]
 fn a_key_that_a_scan_finds_beside_its_tombstone_is_traced_to_the_delete_s_context() {
-    let steps = "put value = 'a', params.dw = 3
-        get save = 'old'
-        put value = 'b', context = 'old', params.dw = 3
-        delete context = 'old', params.dw = 3
-        keys";
+    let steps = "put via = 'primary:1', value = 'a', params.dw = 3
+        drop messages = ['put', 'repair'], to = 'primary:2'
+        put via = 'primary:1', value = 'b'
+        release
+        delete via = 'primary:2', params = { r = 1, dw = 3 }
+        keys via = 'primary:1'";
     let it = why(
         Check::ScansComplete,
         steps,
         "defaults = { allow_mult = true, dvv_enabled = true }",
     );
     assert_causes(&it, &[Siblings], &[], &["before the put of \"b\" was made"]);
+}
+
+#[test]
+fn an_increment_that_a_merge_drops_after_a_wipe_is_traced_to_its_reissued_dot() {
+    let add = "update via = 'primary:1', op.increment = 1, params.dw = 3";
+    let steps = format!("{add}\nwipe node = 'primary:1', keep_id = true\n{add}");
+    let tables = "defaults.allow_mult = true\ncluster.bugs = ['no-key-epochs']";
+    assert_causes(
+        &why(Check::CountersExact, &steps, tables),
+        &[ReissuedCounter],
+        &[2],
+        &["reissued a dot"],
+    );
+}
+
+#[test]
+fn an_update_that_never_reached_the_replica_that_remains_is_not_said_to_be_outranked() {
+    let steps = "update op.add = 'a', params.dw = 3
+        drop messages = 'put', to = 'primary:1'
+        update via = 'primary:2', op.add = 'b'
+        props props.n_val = 1";
+    let it = why(
+        Check::NoLostWrites,
+        steps,
+        "type = 's'\ntypes.s.datatype = 'set'",
+    );
+    assert_causes(&it, &[CopiesLost], &[2], &["was dropped", "still had it"]);
 }
