@@ -108,6 +108,10 @@ impl Trial<'_> {
             it.cleared.extend(retrial.recurs.then_some(fault));
             it.unmet.extend(retrial.gone.map(|it| (fault, it)));
         }
+        // If no fault is needed alone, any other may have stood in for those that the walk met.
+        if !it.needs_any && !named.is_empty() {
+            doubtful.extend(it.cleared.iter().rev());
+        }
         doubtful.truncate(TRIED);
         // If the failure goes with all of the doubtful ones, the fewest that it takes are blamed.
         let goes = |all: &Vec<FaultId>| match all[..] {

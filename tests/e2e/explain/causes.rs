@@ -550,7 +550,12 @@ fn a_key_that_a_scan_finds_beside_its_tombstone_is_traced_to_the_delete_s_contex
         steps,
         "defaults = { allow_mult = true, dvv_enabled = true }",
     );
-    assert_causes(&it, &[Siblings], &[], &["before the put of \"b\" was made"]);
+    assert_causes(
+        &it,
+        &[Siblings, QuorumMissedWrite],
+        &[],
+        &["stays beside it", "and not the put of \"b\""],
+    );
 }
 
 #[test]
@@ -578,4 +583,21 @@ fn an_update_that_never_reached_the_replica_that_remains_is_not_said_to_be_outra
         "type = 's'\ntypes.s.datatype = 'set'",
     );
     assert_causes(&it, &[CopiesLost], &[2], &["was dropped", "still had it"]);
+}
+
+#[test]
+fn a_fault_is_blamed_if_another_would_only_have_the_same_write_missed_another_way() {
+    let steps = "skew node = 'primary:1', by = '10m'
+        put via = 'primary:1', value = 'a', params.dw = 3
+        skew node = 'primary:2', by = '1m'
+        put via = 'primary:2', value = 'b', params.dw = 3
+        put via = 'primary:3', value = 'c', params.dw = 3, client = 'ann'
+        get client = 'ann'";
+    let phrases = ["; without it, `skew", "is needed"];
+    assert_causes(
+        &why(Check::ReadYourWrites, steps, ""),
+        &[LaterTimestamp],
+        &[1, 3],
+        &phrases,
+    );
 }

@@ -46,7 +46,7 @@ const INCIDENTS: [Known; 25] = [
     ("latency-at-start-of-silent-partition", &[Stall], &[3], &["needed 2 of 3"]),
     ("loss-despite-pr-pw-quorum", &[LaterTimestamp, FailedWriteStored], &[], &["`timeout`", "does not need"]),
     ("lww-loss-on-healthy-cluster", &[LaterTimestamp], &[], &["before the put of \"[1]\" was made"]),
-    ("lww-loss-under-partition", &[QuorumMissedWrite], &[2], &["held nothing"]),
+    ("lww-loss-under-partition", &[QuorumMissedWrite], &[2, 6], &["held nothing"]),
     ("mapreduce-not-found-inputs", &[NotFoundMarker], &[], &["\"k3\"", "[object Object]"]),
     ("not-found-then-found", &[QuorumMissedWrite], &[2, 3], &["slow link"]),
     ("old-backup-resurrects-deleted-keys", &[ReapedTooSoon], &[], &["\"old a\" by the restore"]),

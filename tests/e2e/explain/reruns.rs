@@ -110,3 +110,25 @@ fn a_setting_that_leaves_the_wrong_value_stored_is_no_remedy() {
         Effect::Prevents
     );
 }
+
+#[test]
+fn siblings_are_no_remedy_for_a_torn_scan() {
+    let put = |key, term| {
+        format!(
+            "{{ do = 'put', key = {key}, value = 'x', indexes.n_int = [{term}], params.dw = 3 }}"
+        )
+    };
+    let during = format!(
+        "during = [{{ after = 2, steps = [{}, {}] }}]",
+        put(1, 50),
+        put(5, 0)
+    );
+    let steps = format!(
+        "fill count = 6, index = 'n_int'
+        index index = 'n_int', range = [0, 99], params.max_results = 2, {during}"
+    );
+    assert_eq!(
+        effect(&steps, "", "allow_mult = true, dvv_enabled = true"),
+        Effect::Silences
+    );
+}
