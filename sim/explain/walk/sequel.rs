@@ -8,10 +8,12 @@ use super::reads::Sight;
 use super::trail::Trail;
 use crate::check::{Check, Role};
 use crate::explain::case::siblings;
+use crate::explain::lookout::mark;
 use crate::explain::reason::{Reason, Sequel};
 use crate::explain::record::Vnode;
 use crate::explain::words::{fault_words, some_of};
 use crate::history::{Kind, Op, OpId};
+use crate::trace::Event;
 use crate::words::seconds;
 
 fn live(state: Option<&Object>) -> impl Iterator<Item = &Sibling> {
@@ -227,12 +229,16 @@ impl<'a> Walk<'a> {
                 format!("the {such} at {} worked", seconds(it.start)),
             );
         }
-        let cited = why
-            .first()?
-            .cited
-            .iter()
-            .filter_map(|&id| self.get(id)?.fault);
-        let faults = cited.map(|it| &self.history.faults[it.index()]);
+        let cause = why.first()?;
+        let events = cause.cited.iter().filter_map(|&id| self.get(id));
+        let is_blamed = |it: &&Event| {
+            cause
+                .harms
+                .iter()
+                .any(|harm| (harm.at, harm.mark) == (it.at, mark(it)))
+        };
+        let faults = events.filter(is_blamed).filter_map(|it| it.fault);
+        let faults = faults.map(|it| &self.history.faults[it.index()]);
         let first = faults.min_by_key(|it| it.end.unwrap_or(u64::MAX));
         let ended = first.and_then(|it| Some((it, it.end.filter(|end| *end > it.start)?)));
         let ended = ended.map(|(it, at)| format!("; {} ended at {}", fault_words(it), seconds(at)));
