@@ -82,6 +82,7 @@ impl Trial<'_> {
             all.push((nodes, format!("for {}", case.op(offender))));
         }
         if let What::Remained(end) = &case.events.last()?.what
+            && end.replicas.len() == then.len()
             && end.replicas.iter().all(|it| it.0.primary)
         {
             let nodes = end.replicas.iter().map(|it| it.0.node).collect();

@@ -98,7 +98,20 @@ impl<'a> Walk<'a> {
             self.absences(self.placement(test)?.0, None);
             return Some(Mechanism::ConditionsRaced);
         }
-        let (rival, sight) = (self.rival(op)?, self.sight(op)?);
+        let sight = self.sight(op)?;
+        let expected = self.history[op]
+            .context_source()
+            .and_then(|it| self.seen_by(it));
+        if let Some((old, new)) = expected.zip(sight.result)
+            && old.clock() == new.clock()
+            && old.siblings() != new.siblings()
+        {
+            let [old, new] = [old, new].map(|it| self.values(Some(it)));
+            self.say(format!("{tested}, which found {new}; the test compares only clocks, and that had the same one as {old}"));
+            self.ask(Walk::any_reissue);
+            return Some(Mechanism::ConditionsRaced);
+        }
+        let rival = self.rival(op)?;
         let (theirs, found) = (self.name(rival.op), self.values(sight.result));
         self.say(format!(
             "{tested}, which found {found}, although {theirs} came before its write"

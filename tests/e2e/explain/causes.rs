@@ -601,3 +601,28 @@ fn a_fault_is_blamed_if_another_would_only_have_the_same_write_missed_another_wa
         &phrases,
     );
 }
+
+#[test]
+fn a_condition_that_passes_on_an_equal_clock_is_said_to() {
+    let put = |value| {
+        format!(
+            "put value = '{value}', context = 'c', params = {{ if_not_modified = true, dw = 3 }}"
+        )
+    };
+    let steps = format!(
+        "put value = 'a', params.dw = 3\nget save = 'c'\n{}\n{}",
+        put("b"),
+        put("c")
+    );
+    let it = why(
+        Check::Linearizable,
+        &steps,
+        "type = 'w'\ntypes.w.write_once = true",
+    );
+    assert_causes(
+        &it,
+        &[ConditionsRaced],
+        &[],
+        &["found \"b\"", "only clocks"],
+    );
+}
