@@ -43,7 +43,7 @@ pub enum DeleteMode {
     After(Nanos),
 }
 
-/// A bug that Riak had and fixed.
+/// A bug that Riak had and fixed, or a way to break its consensus on purpose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Bug {
@@ -55,15 +55,24 @@ pub enum Bug {
     NoKeyEpochs,
     /// Until 2017 (kv679): a vnode that is sent its own forgotten writes takes no new epoch.
     NoEpochOnRepair,
+    /// Never in Riak: a new leader answers from its own copies, without reading a majority's.
+    NoRefresh,
+    /// Never in Riak: a peer that restarts has forgotten its epoch.
+    ForgottenBallot,
+    /// Never in Riak: a leader's lease lasts for a minute, long past the next election.
+    LongLease,
 }
 
 impl Bug {
     /// Every bug.
-    pub const ALL: [Bug; 4] = [
+    pub const ALL: [Bug; 7] = [
         Bug::PrimaryQuorumsIgnoreReplies,
         Bug::RepairPreventsReap,
         Bug::NoKeyEpochs,
         Bug::NoEpochOnRepair,
+        Bug::NoRefresh,
+        Bug::ForgottenBallot,
+        Bug::LongLease,
     ];
 }
 

@@ -29,6 +29,7 @@ mod vnode;
 
 // The subsystems. Each owns its state, and is lent the rest.
 mod coordinator;
+mod ensemble;
 mod entropy;
 mod gossip;
 mod handoff;

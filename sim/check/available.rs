@@ -1,4 +1,4 @@
-//! `available`: every request succeeds.
+//! `available`: every request succeeds, or is answered with a conflict.
 
 use super::tally::Tally;
 use super::{Role, Witness};
@@ -11,7 +11,7 @@ pub(super) fn check<'h>(
 ) {
     for (id, op) in ops {
         tally.apply(op.has_ended());
-        if op.is_ok() || !op.has_ended() {
+        if op.was_served() || !op.has_ended() {
             continue;
         }
         tally.offence(op.completed, || {

@@ -30,14 +30,14 @@ struct Requests {
 
 impl Requests {
     fn add(&mut self, op: &Op, in_fault: bool) {
-        self.all.add(op.is_ok());
+        self.all.add(op.was_served());
         if in_fault {
-            self.in_fault.add(op.is_ok());
+            self.in_fault.add(op.was_served());
         }
         match op.side {
             Side::Whole => {}
-            Side::Majority => self.majority.add(op.is_ok()),
-            Side::Minority => self.minority.add(op.is_ok()),
+            Side::Majority => self.majority.add(op.was_served()),
+            Side::Minority => self.minority.add(op.was_served()),
         }
         self.latencies.push(latency(op));
     }
@@ -76,6 +76,7 @@ struct Totals {
     reads: Requests,
     writes: Requests,
     unreachable: u64,
+    conflicts: u64,
     counter_reads: u64,
     scans: u64,
     jobs: u64,
@@ -99,6 +100,7 @@ impl Totals {
                 requests.add(op, op.start < faulty_until);
             }
             totals.operations += 1;
+            totals.conflicts += u64::from(op.is_conflict());
             totals.unreachable += u64::from(!op.node_running);
             if op.is_ok() {
                 totals.counter_reads += u64::from(op.kind == Kind::ReadCounter);
@@ -128,7 +130,7 @@ pub(super) fn compute<'h>(
         let alike = ops
             .clone()
             .filter(|op| op.has_ended() && op.kind.writes() == writes);
-        worst_share(&Vec::from_iter(alike.map(|op| (op.start, op.is_ok()))))
+        worst_share(&Vec::from_iter(alike.map(|op| (op.start, op.was_served()))))
     };
     let offences = |check| evidence[check].offences() as f64;
     let stale = evidence.stale.len() as u64;
@@ -145,7 +147,11 @@ pub(super) fn compute<'h>(
     metrics.extend(writes.percentiles(Traffic::Writes));
     metrics.extend([
         (StaleReads, ratio(stale, evidence.reads).unwrap_or(0.0)),
-        (AcknowledgedWrites, writes.all.succeeded as f64),
+        (
+            AcknowledgedWrites,
+            (writes.all.succeeded - totals.conflicts) as f64,
+        ),
+        (Conflicts, totals.conflicts as f64),
         (LostWrites, offences(Check::NoLostWrites)),
         (LostUpdates, offences(Check::NoLostUpdates)),
         (MaxSiblings, max_siblings as f64),

@@ -48,7 +48,7 @@ pub fn timeline(history: &History, width: u64) -> Vec<Bin> {
     for op in history.ops().iter().filter(|op| op.has_ended()) {
         let bin = &mut bins[position(op)];
         match op.kind.writes() {
-            true => bin.writes.add(op.is_ok()),
+            true => bin.writes.add(op.was_served()),
             false => bin.reads.add(op.is_ok()),
         }
         bin.values_read += u64::from(reads_a_value(history, op));

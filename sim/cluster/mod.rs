@@ -85,7 +85,12 @@ impl Cluster {
     /// [`Cluster::start`], with Rust functions for jobs and hooks, or an observer.
     pub fn start_with(scenario: Scenario, options: Options) -> Result<Cluster, Error> {
         scenario.validate()?;
-        let sim = Simulation::new(scenario, Handle::current().seed(), options)?;
+        let sim = Simulation::new(
+            scenario,
+            Handle::current().seed(),
+            options,
+            crate::run::Clients::Any,
+        )?;
         sim.start();
         Ok(Cluster(SendWrapper::new(Rc::new(Shared {
             stage: Cell::new(Stage::Running),

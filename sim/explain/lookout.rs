@@ -17,6 +17,8 @@ pub(super) fn mark(event: &Event) -> Mark {
         What::Doubled(from, _) => ("delayed", *from, Some(here)),
         What::Sent(to, _) => ("delayed", here, Some(*to)),
         What::Noticed(to) | What::Noted(Note::PassedOver(to)) => ("avoided", here, Some(*to)),
+        What::Noted(Note::Unheard(from)) => ("stopped", *from, Some(here)),
+        What::Noted(Note::Ensemble(it)) if it.key.is_some() => ("clock", here, None),
         What::Noted(Note::Stored(_)) => ("erased", here, None),
         What::Slowed(..) | What::Noted(Note::Refused(..)) => ("disk", here, None),
         What::Noted(Note::Stamped(_)) => ("clock", here, None),

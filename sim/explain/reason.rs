@@ -80,6 +80,18 @@ pub enum Mechanism {
     ConcurrentRemoval,
     /// A job went on without a node that had some of its work.
     WorkerLost,
+    /// The node that was asked knew of no working leader for a consistent key.
+    NoLeader,
+    /// A leader's round did not get a majority, or its own vnode.
+    NoMajority,
+    /// A compare-and-set did not have its key's present version.
+    Conflict,
+    /// A leader answered on its lease, after another had been elected.
+    StaleLease,
+    /// One of the `bugs` that break consensus on purpose.
+    BrokenConsensus,
+    /// An index query cannot find the keys of a consistent bucket.
+    Unindexed,
     /// The node that was asked was not running, or went down.
     NodeDown,
     /// A request was refused for what it asked, or for what its own function did.

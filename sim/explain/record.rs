@@ -1,6 +1,7 @@
 //! The part of a trace that has been kept, and the ways along it.
 
 use ringsim_store::protocol::Reply;
+use ringsim_store::protocol::ensemble::Milestone;
 use ringsim_store::protocol::trace::{
     Asked, Decided, Mapped, Note, Placed, Reduced, Stamped, Stored,
 };
@@ -29,6 +30,13 @@ macro_rules! notes {
 
 notes!(asked: Asked, decided: Decided, mapped: Mapped, placed: Placed);
 notes!(reduced: Reduced, stamped: Stamped, stored: Stored);
+
+pub(super) fn milestone(event: &Event) -> Option<(&Event, &Milestone)> {
+    match &event.what {
+        What::Noted(Note::Ensemble(it)) => Some((event, it)),
+        _ => None,
+    }
+}
 
 /// Where an event happened. Only a fault's beginning and end, and the final state, are nowhere.
 pub(super) fn node_of(event: &Event) -> NodeId {

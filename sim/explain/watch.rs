@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use ringsim_store::protocol::Timer;
+use ringsim_store::protocol::entropy::Range;
 use ringsim_store::protocol::trace::{Note, Sequel};
 use ringsim_store::ring::{NodeId, Partition};
 use ringsim_store::time::Nanos;
@@ -44,7 +45,13 @@ pub(super) fn watched<T: Default + 'static>(
 }
 
 pub(super) fn record(scenario: &Scenario, run: &Run, subject: &Subject) -> Result<Record, Error> {
-    let watcher = Watcher::new(&run.history, subject);
+    let mut watcher = Watcher::new(&run.history, subject);
+    let (ring, catalog) = (scenario.cluster.ring(), scenario.catalog());
+    let ensembles = subject
+        .keys
+        .values()
+        .map(|key| Range::of(key, &ring, &catalog));
+    watcher.ensembles = ensembles.collect();
     let (_, mut it) = watched((scenario, run.seed), Vec::new(), watcher, Watcher::see)?;
     it.kept.extend(it.early.into_values());
     Ok(Record::new(it.kept, it.full_at))
@@ -57,6 +64,8 @@ struct Watcher {
     begins: Nanos,
     /// The partitions that have had to do with the keys.
     partitions: Set<Partition>,
+    /// Those that the keys would have if their buckets were consistent.
+    ensembles: Set<Range>,
     /// The subject's operations, of which everything is kept.
     own: Vec<OpId>,
     /// By operation: whether its messages are kept.
@@ -120,6 +129,10 @@ impl Watcher {
         let wanted = match &event.what {
             What::Woke(Timer::Deadline) => false,
             _ if is_own => return Some(0),
+            What::Noted(Note::Unheard(_)) => return event.after.is_some_and(is_kept).then_some(0),
+            What::Noted(Note::Ensemble(it)) if !it.what.is_routine() => {
+                return self.ensembles.contains(&it.ensemble).then_some(0);
+            }
             _ if let Some(key) = event.key() => {
                 let begins = self.keys.get(key).copied();
                 return begins.filter(|_| is_followed || stored(event).is_some());

@@ -131,6 +131,20 @@ impl<'a> Case<'a> {
                     let (new, outputs) = (counted(it.fresh as u64, "new input"), json(&it.outputs));
                     of_node(&format!("reduced its own {own} and {new} to {outputs}"))
                 }
+                Note::Ensemble(it) => {
+                    let who = it
+                        .peer
+                        .map_or(node, |at| format!("p{at} on node {}", node_of(event)));
+                    let said = crate::trace::ensembles::happened(&it.what);
+                    match it.what.is_routine() && event.op == self.subject.offender() {
+                        true => (who, said),
+                        false => (
+                            format!("at {} {who}", crate::words::seconds(event.at)),
+                            said,
+                        ),
+                    }
+                }
+                Note::Unheard(peer) => (format!("node {peer}"), format!("was not heard by {node}")),
                 Note::Asked(_) | Note::Continued(_) | Note::SawUp(_) => return None,
                 Note::Catalog(_) | Note::Placed(_) | Note::Covered(_) => return None,
                 Note::Uncovered(_) | Note::Folded(_) => return None,

@@ -151,7 +151,7 @@ impl History {
     /// tombstone or a missing key. Empty if the reply had no body.
     pub fn returned<'a>(&'a self, op: &'a Op) -> &'a [ValueId] {
         match op.shape {
-            Returned::Nothing => &[],
+            Returned::Nothing | Returned::Conflict => &[],
             Returned::One => std::slice::from_ref(&op.returned),
             Returned::Many => span(&self.lists, &self.siblings[op.returned.index()]),
         }

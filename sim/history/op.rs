@@ -136,6 +136,8 @@ pub(super) enum Returned {
     One,
     /// It is the position of a list of siblings.
     Many,
+    /// Nothing, and it is a compare-and-set whose condition did not hold.
+    Conflict,
 }
 
 /// One operation: 64 bytes. Anything larger is in the [`History`](super::History)'s side tables.
@@ -205,6 +207,16 @@ impl Op {
     /// Whether it succeeded.
     pub fn is_ok(&self) -> bool {
         self.outcome == Outcome::Ok
+    }
+
+    /// Whether it is a compare-and-set that was turned down because its key had changed.
+    pub fn is_conflict(&self) -> bool {
+        self.shape == Returned::Conflict
+    }
+
+    /// Whether it counts as available: it succeeded, or was answered with a conflict.
+    pub(crate) fn was_served(&self) -> bool {
+        self.is_ok() || self.is_conflict()
     }
 
     /// The position of its acknowledgement among all events; `u32::MAX` if it has none.

@@ -305,6 +305,14 @@ impl History {
         self.end_with_error(op, now, Outcome::Fail, error);
     }
 
+    /// Records that a compare-and-set was turned down because its condition did not hold.
+    pub(crate) fn conflict(&mut self, op: OpId, now: u64, error: &str) {
+        if self[op].outcome == Outcome::Open {
+            self.ops[op.index()].shape = Returned::Conflict;
+        }
+        self.fail(op, now, error);
+    }
+
     /// Records a failure that may have had an effect, such as `timeout` or `w_val_unsatisfied`.
     /// An operation that writes nothing has none, so it is recorded as [`Outcome::Fail`].
     pub(crate) fn info(&mut self, op: OpId, now: u64, error: &str) {

@@ -123,6 +123,8 @@ metrics! {
             Main("stale counter reads");
         /// Writes that succeeded.
         AcknowledgedWrites: "acknowledged_writes", work(Better::More), Main("acknowledged writes");
+        /// Compare-and-sets that were turned down because their keys had changed.
+        Conflicts: "conflicts", cost(Count), IfAny("conflicts");
         /// Acknowledged writes that gave way to older ones, or to nothing.
         LostWrites: "lost_writes", harm(Count, LostData), Detail("lost writes");
         /// Acknowledged writes that gave way to others that had not seen them.

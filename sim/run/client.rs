@@ -139,7 +139,13 @@ impl Sim {
         };
         let op = recorder.history.invoke(world.now(), call, action);
         if let Request::Write(write) = request {
-            recorder.detail(op, write);
+            let props = || {
+                world
+                    .node(origin.via)
+                    .catalog()
+                    .props_of(write.key.bucket())
+            };
+            recorder.detail(op, write, world.has_ensembles() && props().consistent);
         }
         if let Some(journal) = &mut recorder.journal {
             journal.push(Sent {
@@ -184,6 +190,7 @@ impl Sim {
         let went_down =
             history[op].node_running && (is_cut_off || world.state(node) == State::Paused);
         match response {
+            _ if error.is_conflict() => history.conflict(op, now, error.name()),
             _ if went_down => history.disconnected(op, now, error.name()),
             Response::Refused(_) => history.fail(op, now, error.name()),
             _ => history.info(op, now, error.name()),

@@ -5,6 +5,7 @@ mod backup;
 mod chaos;
 mod client;
 mod drive;
+mod ensembles;
 mod failover;
 mod failure;
 mod faults;
@@ -27,6 +28,7 @@ mod workload;
 
 pub use answer::Answer;
 pub use client::Origin;
+pub(crate) use ensembles::Clients;
 pub use failure::Failure;
 pub(crate) use judgement::{Judgement, never_violated};
 pub use outcome::{Remark, Run, Status};
@@ -82,7 +84,7 @@ pub fn run_with(scenario: &Scenario, seed: u64, options: Options) -> Result<Run,
     if may_use_scripts(scenario) {
         start_watchdog();
     }
-    let sim = Simulation::new(scenario.clone(), seed, options)?;
+    let sim = Simulation::new(scenario.clone(), seed, options, Clients::Scripted)?;
     sim.start();
     chaos::end_with_work(&sim);
     sim.run_tasks()?;

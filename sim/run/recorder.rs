@@ -154,17 +154,26 @@ impl Recorder {
         }
     }
 
-    /// Enters what the operation of a write does not hold: a put's condition, or what an update
+    /// Enters what the operation of a write does not hold: a condition, or what an update
     /// does to a set or map.
     #[inline]
-    pub(super) fn detail(&mut self, op: OpId, write: &Write) {
+    pub(super) fn detail(&mut self, op: OpId, write: &Write, is_consistent: bool) {
         let (history, params) = (&mut self.history, &write.params);
+        let is_blind = write.context.is_none();
+        let (creates, replaces) = match is_consistent {
+            true => (is_blind, !is_blind),
+            false => (
+                params.if_none_match == Some(true),
+                params.if_not_modified == Some(true),
+            ),
+        };
         match &write.change {
-            Change::Put(_) if params.if_none_match == Some(true) => {
-                history.make_conditional(op, ValueId::ABSENT);
-            }
-            Change::Put(_) if params.if_not_modified == Some(true) => {
+            Change::Put(_) if creates => history.make_conditional(op, ValueId::ABSENT),
+            Change::Put(_) | Change::Delete
+                if replaces && (is_consistent || write.change != Change::Delete) =>
+            {
                 let read = history[op].context_source().map(|read| &history[read]);
+                let read = read.filter(|read| read.key() == history[op].key());
                 if let Some(&[value]) = read.map(|read| history.returned(read)) {
                     history.make_conditional(op, value);
                 }

@@ -11,7 +11,7 @@ use super::failover::Failover;
 use super::recorder::Recorder;
 use super::steps::Notebook;
 use super::tasks::{Lock, Mailbox, Tasks};
-use super::{Options, nodes};
+use super::{Clients, Options, nodes};
 use crate::scenario::{Error, Scenario};
 use crate::script::Engines;
 use crate::world::World;
@@ -42,7 +42,12 @@ struct Shared {
 impl Simulation {
     /// The cluster of `scenario`, at time zero. Nothing runs until [`Sim::start`], or until tasks
     /// are spawned, and time moves only while it is driven, as by [`Sim::run_tasks`].
-    pub fn new(scenario: Scenario, seed: u64, options: Options) -> Result<Simulation, Error> {
+    pub fn new(
+        scenario: Scenario,
+        seed: u64,
+        options: Options,
+        clients: Clients,
+    ) -> Result<Simulation, Error> {
         let files = scenario.javascript_sources().collect();
         let draws = scenario.timing.unwrap_or(seed);
         let mut engines = Engines::new(draws, files, options.functions, options.script_limits);
@@ -70,6 +75,7 @@ impl Simulation {
         let simulation = Simulation(sim);
         simulation.notebook().without = options.without;
         nodes::add_network_rules(&simulation)?;
+        simulation.found_ensembles(clients);
         Ok(simulation)
     }
 }

@@ -218,6 +218,19 @@ impl Scenario {
         (self.workloads.iter().map(|load| self.workload_target(load))).chain(of_steps)
     }
 
+    /// Whether all that it stores is plain values, which a consistent bucket can hold.
+    pub(crate) fn could_be_consistent(&self) -> bool {
+        let is_special = |it: &PropsPatch| it.datatype.is_some() || it.write_once == Some(true);
+        let counts = self
+            .workloads
+            .iter()
+            .any(|it| it.kind == WorkloadKind::Counter);
+        let updates = self
+            .all_steps()
+            .any(|it| matches!(it.action, Action::Update { .. }));
+        !(counts || updates || self.types.values().any(is_special))
+    }
+
     /// The bucket type, if any, of something whose `own` may be left out.
     pub(crate) fn type_or_default<'a>(&'a self, own: &'a Option<String>) -> Option<&'a str> {
         own.as_deref()

@@ -182,7 +182,10 @@ impl Scenario {
         self.cluster.coordinator = profile.coordinator.unwrap_or(self.cluster.coordinator);
         self.defaults.merge(&profile.props);
         for props in self.types.values_mut() {
-            props.merge(&suited(&profile.props, props.datatype.is_some()));
+            let is_write_once = props.write_once == Some(true);
+            let mut patch = suited(&profile.props, props.datatype.is_some());
+            patch.consistent.take_if(|_| is_write_once);
+            props.merge(&patch);
         }
         // Buckets inherit the profile from their type, once they stop overriding it.
         self.buckets
@@ -201,12 +204,13 @@ impl Scenario {
     }
 }
 
-/// A data type cannot do without siblings, so there a profile only tunes the rest.
+/// A data type cannot do without siblings, nor be consistent, so there a profile only tunes the rest.
 pub(crate) fn without_conflict_rules(props: &PropsPatch) -> PropsPatch {
     PropsPatch {
         allow_mult: None,
         last_write_wins: None,
         dvv_enabled: None,
+        consistent: None,
         ..props.clone()
     }
 }

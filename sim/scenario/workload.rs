@@ -53,6 +53,11 @@ table! {
 }
 
 impl Workload {
+    /// The start of each key's name, in the run of `seed`.
+    pub(crate) fn prefix_for(&self, seed: u64) -> String {
+        self.prefix.replace("{seed}", &seed.to_string())
+    }
+
     /// The share of operations that only read.
     #[inline]
     pub(crate) fn read_share(&self) -> f64 {

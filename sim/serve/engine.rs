@@ -62,7 +62,7 @@ impl Engine {
     pub fn new(scenario: Scenario, options: Options) -> Result<Rc<Engine>, Error> {
         let recording = |sink| RefCell::new(Recording::new(sink, options.warn));
         let seed = scenario.seed;
-        let sim = Simulation::new(scenario, seed, run::Options::default())?;
+        let sim = Simulation::new(scenario, seed, run::Options::default(), run::Clients::Any)?;
         let engine = Rc::new(Engine {
             pace: Pace::new(options.clock),
             ledger: RefCell::new(Ledger::new(options.max_history, options.warn)),

@@ -149,7 +149,8 @@ fn shown(props: &Props, bucket_type: &[u8]) -> Value {
     }
     for (name, value) in json!(props).as_object().into_iter().flatten() {
         // Riak has no such property, so it shows only where a scenario has turned it off.
-        let is_unset = name == "write_once" && is_typed && !props.write_once;
+        let is_unset = name == "write_once" && is_typed && !props.write_once
+            || name == "consistent" && !props.consistent;
         if !is_unset && (name != "sloppy_quorum" || !props.sloppy_quorum) {
             json[name] = value.clone();
         }

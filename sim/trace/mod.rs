@@ -2,6 +2,7 @@
 //!
 //! Whatever interprets a run reads this, and infers nothing that the world or a node already knew.
 
+pub(crate) mod ensembles;
 pub(crate) mod words;
 
 use ringsim_store::object::Discard;
@@ -57,6 +58,7 @@ impl Event {
             What::Noted(Note::Decided(it)) => Some(&it.key),
             What::Noted(Note::Mapped(it)) => Some(&it.key),
             What::Noted(Note::Uncommitted(_, key)) => Some(key),
+            What::Noted(Note::Ensemble(it)) => it.key.as_ref(),
             What::Remained(it) => Some(&it.key),
             _ => None,
         }

@@ -63,6 +63,8 @@ fn noted(note: &Note) -> String {
             Sequel::Mend => "reads a key that anti-entropy found to differ",
         }
         .into(),
+        Note::Ensemble(it) => super::ensembles::logged(it),
+        Note::Unheard(peer) => format!("has no word from node {peer}"),
         Note::SawUp(peer) => format!("finds node {peer} up"),
         Note::Catalog(_) => "has new bucket properties".into(),
         Note::Placed(it) => format!("chooses {} vnodes for {}", it.replicas.len(), it.key),
@@ -152,6 +154,7 @@ pub(crate) fn rule(rule: Rule) -> &'static str {
         Rule::EqualClock => "the first of two equal clocks answers a read",
         Rule::Overwrite => "a put to a write-once bucket overwrites whatever is there",
         Rule::Hash => "the lower hash wins in a write-once bucket, whichever is newer",
+        Rule::Version => "the leader's later version wins",
         Rule::Arrival => "the later arrival wins, with last_write_wins",
     }
 }
@@ -179,7 +182,7 @@ fn written(sibling: &Sibling) -> String {
     value(sibling) + &of(sibling.write)
 }
 
-fn values(object: Option<&Object>) -> String {
+pub(super) fn values(object: Option<&Object>) -> String {
     object.map_or("nothing".into(), |it| {
         listed(it.siblings().iter().map(written))
     })

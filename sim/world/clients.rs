@@ -87,6 +87,7 @@ impl World {
         token: Token,
     ) -> Ticket {
         self.touch_request(node, &request);
+        self.last_stir = self.now;
         let cause = strand.cause;
         if let (Some(Preset::Wan), Some(key)) = (self.network.preset, request.key()) {
             let mut primaries = self.node(node).primaries(key);

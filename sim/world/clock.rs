@@ -38,8 +38,12 @@ impl Clock {
         self.read(now).wrapping_sub(now).cast_signed()
     }
 
+    pub fn drifts(&self) -> bool {
+        self.rate != ClockRate::TRUE
+    }
+
     pub fn is_wrong(&self, now: Nanos) -> bool {
-        self.rate != ClockRate::TRUE || self.skew + self.drift(now) != 0
+        self.drifts() || self.skew + self.drift(now) != 0
     }
 }
 

@@ -32,7 +32,7 @@ impl World {
             .map(move |at| (at, held(at)))
     }
 
-    fn running_nodes(&self) -> impl Iterator<Item = &Node> {
+    pub(super) fn running_nodes(&self) -> impl Iterator<Item = &Node> {
         self.running().iter().map(|id| self.node(id))
     }
 
@@ -54,6 +54,7 @@ impl World {
         !is_due
             && !is_changing(&Vec::from_iter(self.running_nodes()), can_move)
             && !self.is_spreading()
+            && !self.is_reseating()
             && !self.awaits_announcement()
             && !packets.any(|packet| {
                 packet.message.identity().0 == MessageKind::Announce
@@ -76,6 +77,7 @@ impl World {
             && !self.clients.any_waiting()
             && self.running_nodes().all(Node::is_idle)
             && self.has_handed_off()
+            && !self.is_electing()
             && !(self.config.anti_entropy && self.has_entropy())
     }
 

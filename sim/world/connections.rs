@@ -228,7 +228,7 @@ impl World {
     }
 
     fn mark_down(&mut self, of: NodeId, by: NodeId) {
-        self.link_mut(of, by).noticed_at = None;
+        (self.link_mut(of, by).noticed_at, self.last_upheaval) = (None, self.now);
         let mut strand = Strand::new(self.cause);
         self.record(&mut strand, by, |world| {
             (What::Noticed(of), world.fault_between(of, by))

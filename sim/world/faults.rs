@@ -150,6 +150,7 @@ impl World {
 
     /// Ends the faults that are no longer in force.
     pub(super) fn review_faults(&mut self) {
+        self.last_upheaval = self.now;
         self.end_faults(|world, scope| !world.is_in_force(scope));
     }
 

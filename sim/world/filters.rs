@@ -167,6 +167,15 @@ impl World {
         self.fault_where(|scope| matches!(scope, Scope::Filter(own) if *own == filter.id))
     }
 
+    /// Whether a hold or a drop takes some of what the peers of ensembles on two nodes exchange.
+    pub(super) fn filter_lies_between(&self, id: usize, a: NodeId, b: NodeId) -> bool {
+        use MessageKind::{Election, Get, GetReply, Heartbeat, Put, PutReply};
+        let takes = |it: &Selector, kind| it.matches(a, b, kind) || it.matches(b, a, kind);
+        let mut kinds = [Heartbeat, Election, Get, GetReply, Put, PutReply].into_iter();
+        let filter = self.filters.iter().find(|it| it.id == id);
+        filter.is_some_and(|it| kinds.any(|kind| takes(&it.selector, kind)))
+    }
+
     /// Gives an arriving message back, unless a filter takes it.
     pub(super) fn filter(
         &mut self,

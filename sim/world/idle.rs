@@ -19,7 +19,13 @@ impl World {
         let until = self.queue.next_unusual_time().min(limit);
         let skipped = until.saturating_sub(self.next_look) / LOOK_EVERY * LOOK_EVERY;
         // A hold or a drop may be meant for the very messages that would be left out.
-        if skipped > 0 && self.filters.is_empty() && self.has_detected() && self.is_quiet() {
+        let is_calm = !self.has_ensembles || self.is_calm();
+        if skipped > 0
+            && is_calm
+            && self.filters.is_empty()
+            && self.has_detected()
+            && self.is_quiet()
+        {
             self.queue.postpone_periodic(skipped);
         }
     }

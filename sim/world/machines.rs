@@ -158,7 +158,7 @@ impl World {
             self.link_mut(peer, id).draining = None;
             self.close(id, peer);
         }
-        let busy = !self.node(id).is_idle();
+        let busy = !self.node(id).is_idle() || self.node(id).has_seats();
         if self.with_node(id, Strand::new(self.cause), |node, io| node.end(ending, io)) || busy {
             self.faults.harmed.insert(id);
         }
@@ -288,7 +288,10 @@ impl World {
             }),
             _ => {
                 self.record(&mut strand, node, |_| (What::Woke(timer.clone()), None));
-                self.with_node(node, strand, |node, io| node.wake(timer, io));
+                match timer {
+                    Timer::Pulse if self.is_calm() => self.with_node(node, strand, Node::doze),
+                    _ => self.with_node(node, strand, |node, io| node.wake(timer, io)),
+                }
             }
         }
     }

@@ -6,6 +6,7 @@ mod clients;
 mod clock;
 mod conditions;
 mod connections;
+mod ensembles;
 mod faults;
 mod filters;
 mod hardware;
@@ -90,6 +91,11 @@ pub struct World {
     endings: Endings,
     messages: u64,
     last_mended: Nanos,
+    /// When a fault last began or ended, a connection was given up, or the ring was on the move.
+    last_upheaval: Nanos,
+    /// When a client's request or a message of an election was last sent.
+    last_stir: Nanos,
+    has_ensembles: bool,
     /// When to ask next whether there is idle time to pass over.
     next_look: Nanos,
 }
@@ -123,6 +129,9 @@ impl World {
             endings: Endings::default(),
             messages: 0,
             last_mended: 0,
+            last_upheaval: 0,
+            last_stir: 0,
+            has_ensembles: false,
             next_look: idle::LOOK_EVERY,
         };
         if tracing::enabled!(target: "ringsim::trace", tracing::Level::DEBUG) {

@@ -1,6 +1,7 @@
 //! Keeping the trace: what becomes of each write, always, and every event for whoever watches.
 
 use ringsim_store::protocol::Timer;
+use ringsim_store::protocol::ensemble::Happening;
 use ringsim_store::protocol::trace::{End, Note, Strand, Why};
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
@@ -96,6 +97,17 @@ impl World {
                     self.wrong_clock(node).or(self.faults.being_caused)
                 }
                 Note::PassedOver(peer) => self.fault_between(*peer, node),
+                Note::Ensemble(it) if matches!(it.what, Happening::Read { leased: true, .. }) => {
+                    let drifts = self.machines[node.index()].clock.drifts();
+                    self.fault_where(|it| {
+                        drifts && matches!(it, Scope::Skew(on) if on.contains(node))
+                    })
+                }
+                Note::Unheard(peer) => self.fault_silencing(*peer, node),
+                Note::Ensemble(it) if it.what == Happening::Started => {
+                    let is_down = |it: &Scope| matches!(it, Scope::Down(on) if on.contains(node));
+                    self.faults.being_caused.or(self.fault_where(is_down))
+                }
                 Note::Refused(partition, Error::DiskFailed) => {
                     self.machines[node.index()].hardware.fault(*partition)
                 }
@@ -163,6 +175,22 @@ impl World {
     /// The fault for which the clock of `node` is wrong.
     fn wrong_clock(&self, node: NodeId) -> Option<FaultId> {
         self.fault_where(|scope| matches!(scope, Scope::Skew(on) if on.contains(node)))
+    }
+
+    /// The fault that keeps `by` from hearing from `of` in time, or else the last that did.
+    fn fault_silencing(&self, of: NodeId, by: NodeId) -> Option<FaultId> {
+        let on_link = |from, to| self.degradation(from, to, |it| it.duplicate.is_none());
+        let is_in_the_way = |scope: &Scope| match scope {
+            Scope::Filter(id) => self.filter_lies_between(*id, of, by),
+            Scope::Disk(on) => on.contains(of),
+            _ => false,
+        };
+        (self
+            .obstacle(of, by)
+            .or(on_link(of, by))
+            .or(on_link(by, of)))
+        .or_else(|| self.fault_where(is_in_the_way))
+        .or_else(|| self.fault_between(of, by))
     }
 
     /// The fault for which `by` sees `of` as down.

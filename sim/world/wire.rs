@@ -131,6 +131,9 @@ impl World {
         if mends(&message) {
             self.last_mended = self.now;
         }
+        if self.has_ensembles {
+            self.note_stir(&message, kind);
+        }
         let (now, ordered) = (self.now, self.network.is_ordered());
         let link = self.link_mut(from, to);
         let packet = Packet {

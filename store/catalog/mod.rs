@@ -118,7 +118,7 @@ impl Catalog {
     }
 
     /// The properties of untyped buckets, of each type, and of each bucket that has its own.
-    pub(crate) fn all_props(&self) -> impl Iterator<Item = &Props> {
+    pub fn all_props(&self) -> impl Iterator<Item = &Props> {
         std::iter::once(&self.defaults).chain(self.rumour.entries.props())
     }
 
@@ -171,7 +171,12 @@ impl Catalog {
     /// If Riak would refuse it.
     pub fn preview(&self, alteration: &Alteration) -> Result<Option<Props>, Vec<PropError>> {
         let (props, patch) = match *alteration {
-            Alteration::Reset(_) => return Ok(None),
+            Alteration::Reset(bucket) => {
+                let of_type = self.type_props(bucket.bucket_type().map(|name| &name[..]));
+                let both = self.props(bucket).zip(of_type);
+                let problem = both.and_then(|(own, of_type)| own.consistency_problem(of_type));
+                return problem.map_or(Ok(None), |it| Err(vec![it]));
+            }
             Alteration::Bucket(bucket, patch) => (self.props(bucket), patch),
             Alteration::Type(name, patch) => (
                 self.type_props(Some(name)).filter(|_| name != "default"),

@@ -8,6 +8,7 @@ use super::{Coordinator, Machine, Step, Waiter, own_read, timeout};
 use crate::config::Bug;
 use crate::object::{Causality, Key, Object};
 use crate::props::{Params, Props};
+use crate::protocol::ensemble::Wish;
 use crate::protocol::trace::{Decided, Note, Sequel};
 use crate::protocol::{Caller, Cx, Error, Owner, RequestId, Response, Task, Threshold};
 use crate::ring::{Partition, Replica};
@@ -60,11 +61,20 @@ impl Coordinator {
 
     #[inline]
     pub(super) fn start_get(&mut self, key: Key, params: &Params, caller: Waiter, cx: &mut Cx) {
-        let mut get = match Coordinator::plan_get(key, params, cx) {
+        let is_own = matches!(caller, Waiter::Caller(Caller::Nobody | Caller::Exchange));
+        let plan = match cx.catalog.props(key.bucket()) {
+            Some(props) if props.consistent => {
+                let wish = if is_own { Wish::Mend } else { Wish::Get };
+                return self.consult(wish(key), params, caller, cx);
+            }
+            Some(props) => Coordinator::plan_get(key, params, props, cx),
+            None => Err(Error::NoType),
+        };
+        let mut get = match plan {
             Ok(get) => get,
             Err(error) => return self.reply(caller, Response::Refused(error), cx),
         };
-        get.repairs |= matches!(caller, Waiter::Caller(Caller::Nobody | Caller::Exchange));
+        get.repairs |= is_own;
         get.caller = Some(caller);
         let id = cx.open(Owner::Coordinator, timeout(params));
         for asked in &get.asked {
@@ -74,8 +84,7 @@ impl Coordinator {
     }
 
     #[inline]
-    fn plan_get(key: Key, params: &Params, cx: &mut Cx) -> Result<Get, Error> {
-        let props = cx.catalog.props(key.bucket()).ok_or(Error::NoType)?;
+    fn plan_get(key: Key, params: &Params, props: &Props, cx: &mut Cx) -> Result<Get, Error> {
         let n = quorum::n_val(params, props)?;
         let r = params.r.unwrap_or(props.r).resolve(n);
         let pr = params.pr.unwrap_or(props.pr).resolve(n);

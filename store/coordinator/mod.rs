@@ -15,8 +15,10 @@ pub(crate) use get::is_readable;
 
 use crate::object::Key;
 use crate::props::Params;
+use crate::protocol::ensemble::{Ask, Wish};
 use crate::protocol::{
-    Caller, Cx, DEFAULT_TIMEOUT, Error, Owner, Reply, RequestId, Response, Table, Task, Write,
+    Caller, Cx, DEFAULT_TIMEOUT, Errand, Error, Owner, Reply, RequestId, Response, Table, Task,
+    Write,
 };
 use crate::ring::Partition;
 use crate::time::{MILLISECOND, Nanos, nanos};
@@ -39,6 +41,8 @@ enum Machine {
     Forward(forward::Forward),
     /// Waits for the outcome of a ping, or of a delete that may outlast its client.
     Await(Caller),
+    /// Waits for the leader of a consistent key.
+    Routed(Waiter),
 }
 
 /// Who waits for a machine's response.
@@ -131,11 +135,27 @@ impl Coordinator {
 
     /// Passes on what another node, or a vnode, answered for this one.
     pub fn on_outcome(&mut self, id: RequestId, response: Response, cx: &mut Cx) {
-        let Some(&mut Machine::Await(caller)) = self.machines.get(id) else {
-            return self.forward_ended(id, response, cx);
+        let waiter = match self.machines.get(id) {
+            Some(&mut Machine::Await(caller)) => Waiter::Caller(caller),
+            Some(Machine::Routed(waiter)) => std::mem::take(waiter),
+            _ => return self.forward_ended(id, response, cx),
         };
         self.machines.close(id, cx.agenda);
-        cx.answer(caller, response);
+        self.reply(waiter, response, cx);
+    }
+
+    /// Has the leader of a consistent key carry out a request. Only its `timeout` counts of `params`.
+    fn consult(&mut self, wish: Wish, params: &Params, waiter: Waiter, cx: &mut Cx) {
+        if cx.trace.is_full() {
+            cx.preflist(
+                wish.key(),
+                cx.catalog.props_of(wish.key().bucket()).n_val,
+                false,
+            );
+        }
+        let (origin, id) = (cx.id, cx.open(Owner::Coordinator, timeout(params) + GRACE));
+        self.machines.insert(id, Machine::Routed(waiter));
+        cx.pass_on(Errand::Route(Ask { origin, id, wish }));
     }
 
     pub fn ping(&mut self, key: &Key, caller: Caller, cx: &mut Cx) {

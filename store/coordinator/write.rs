@@ -6,6 +6,7 @@ use super::{Coordinator, GRACE, Machine, Waiter, once, own_read};
 use crate::object::Key;
 use crate::object::datatype::Op;
 use crate::props::{Params, Props, Quorum};
+use crate::protocol::ensemble::Wish;
 use crate::protocol::trace::Sequel;
 use crate::protocol::{Caller, Change, Cx, Error, Owner, Response, Timer, Write};
 use crate::time::{MILLISECOND, Nanos, nanos};
@@ -20,6 +21,10 @@ impl Coordinator {
             return cx.answer(caller, Response::Refused(Error::NoType));
         };
         let reads_first = match &write.change {
+            _ if props.consistent && write.params.read_first != Some(true) => {
+                return self.write_by_leader(write, caller, cx);
+            }
+            _ if props.consistent => true,
             Change::Delete => {
                 let params = &mut Arc::make_mut(&mut write).params;
                 substitute_rw(params, props);
@@ -58,7 +63,11 @@ impl Coordinator {
     ) {
         let deletes = matches!(write.change, Change::Delete);
         let unmodified = write.params.if_not_modified == Some(true);
+        let is_consistent = cx.catalog.props_of(write.key.bucket()).consistent;
         let refusal = match read {
+            _ if is_consistent && (!deletes || matches!(read, Response::Found(_))) => {
+                return self.write_by_leader(write, caller, cx);
+            }
             Response::Found(object) if deletes => {
                 if write.context.is_none() {
                     let delete = cx.strand.op;
@@ -84,6 +93,11 @@ impl Coordinator {
             Some(error) => self.reply(Waiter::Caller(caller), Response::Refused(error), cx),
             None => self.dispatch(write, caller, cx),
         }
+    }
+
+    fn write_by_leader(&mut self, write: Arc<Write>, caller: Caller, cx: &mut Cx) {
+        let params = write.params;
+        self.consult(Wish::Write(write), &params, Waiter::Caller(caller), cx);
     }
 
     #[inline]

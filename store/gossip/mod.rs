@@ -39,6 +39,8 @@ pub(crate) struct Gossip<'a, 'io> {
     pub up: &'a NodeSet,
     pub stored: &'a Stored,
     pub running: &'a Running,
+    /// Whether some ensemble may count on the node, which must then not exit.
+    pub has_seats: bool,
 }
 
 impl Gossip<'_, '_> {
@@ -124,7 +126,7 @@ impl Gossip<'_, '_> {
     }
 
     fn can_exit(&self) -> bool {
-        can_exit(self.id, self.cluster, self.stored, self.running)
+        !self.has_seats && can_exit(self.id, self.cluster, self.stored, self.running)
     }
 
     /// Makes up for gossip that was lost, for as long as something is unsettled.

@@ -2,6 +2,7 @@
 
 use super::Node;
 use super::state::Subsystems;
+use crate::ensemble::Consensus;
 use crate::gossip::Gossip;
 use crate::handoff::{self, TICK};
 use crate::protocol::trace::{Asked, Note};
@@ -38,7 +39,7 @@ impl Node {
     /// Takes a message.
     #[inline]
     pub fn receive(&mut self, from: NodeId, message: Message, io: &mut Io) {
-        let (parts, ref mut vnodes, ref mut cx) = self.process.lend(&mut self.disk, io);
+        let (parts, ref mut vnodes, ref mut cx, _) = self.process.lend(&mut self.disk, io);
         let coordinator = &mut parts.coordinator;
         match message {
             Message::Vnode {
@@ -64,6 +65,9 @@ impl Node {
                 (parts.entropy).on_message(from, *it, vnodes.stored, coordinator, cx)
             }
             Message::Handoff(it) => return self.on_handoff(from, *it, io),
+            Message::Peer(it) => return self.consensus(io, |all| all.on_message(*it)),
+            Message::Heartbeats(it) => return self.consensus(io, |all| all.on_heartbeats(it)),
+            Message::Leaders(it) => return self.consensus(io, |all| all.on_leaders(from, &it)),
             Message::Announce => return self.on_announce(from, io),
             Message::Rumour(theirs) => {
                 return self.gossip(io, |gossip| gossip.on_rumour(from, &theirs));
@@ -77,7 +81,7 @@ impl Node {
 
     /// Takes a timer that has fired.
     pub fn wake(&mut self, timer: Timer, io: &mut Io) {
-        let (parts, ref mut vnodes, ref mut cx) = self.process.lend(&mut self.disk, io);
+        let (parts, ref mut vnodes, ref mut cx, _) = self.process.lend(&mut self.disk, io);
         match timer {
             Timer::Deadline => parts.on_deadline(vnodes, cx),
             Timer::Exchange => parts.entropy.on_timer(vnodes.stored, cx),
@@ -87,6 +91,8 @@ impl Node {
             Timer::Scan(reply) => vnodes.on_folded(*reply, cx),
             Timer::Worked(partition) => vnodes.on_worked(partition, cx),
             Timer::Expire(partition) => vnodes.on_expiry(partition, cx),
+            Timer::Pulse => return self.consensus(io, |all| all.on_pulse(false)),
+            Timer::Peer(at) => return self.consensus(io, |all| all.on_timer(at)),
             Timer::Announce => return self.on_announce_timer(io),
             Timer::Tick => return self.on_tick(io),
         }
@@ -100,10 +106,24 @@ impl Node {
         io: &mut Io,
         work: impl FnOnce(&mut Subsystems, &mut Vnodes, &mut Cx) -> T,
     ) -> T {
-        let (parts, ref mut vnodes, ref mut cx) = self.process.lend(&mut self.disk, io);
+        let (parts, ref mut vnodes, ref mut cx, _) = self.process.lend(&mut self.disk, io);
         let result = work(parts, vnodes, cx);
         parts.run_errands(vnodes, cx);
         result
+    }
+
+    /// Lends the node's ensembles to `work`.
+    #[inline]
+    pub(super) fn consensus(&mut self, io: &mut Io, work: impl FnOnce(&mut Consensus)) {
+        let (parts, ref mut vnodes, ref mut cx, ledger) = self.process.lend(&mut self.disk, io);
+        let own = &mut parts.ensembles;
+        work(&mut Consensus {
+            own,
+            ledger,
+            vnodes,
+            cx,
+        });
+        parts.run_errands(vnodes, cx);
     }
 
     /// Lends the node's view of its cluster to `change`, and has handoff follow what that does.
@@ -119,6 +139,7 @@ impl Node {
             up: &process.up,
             stored: &disk.vnodes,
             running: &process.vnodes,
+            has_seats: process.parts.ensembles.has_seats(),
         };
         let result = change(&mut gossip);
         if self.membership().version() != before.version() {
@@ -226,6 +247,7 @@ impl Subsystems {
             cx.strand = strand;
             match errand {
                 Errand::Repair(key) => self.coordinator.repair(key, cx),
+                Errand::Route(ask) => self.ensembles.router.route(ask, cx),
                 Errand::Answer(id, response) => self.pipeline(vnodes).on_response(id, response, cx),
             }
         }

@@ -3,12 +3,14 @@
 use super::state::Process;
 use super::{Command, Node};
 use crate::catalog::Alteration;
-use crate::config::Backend;
+use crate::config::{Backend, Bug};
 use crate::handoff::{RepairRefusal, TICK};
 use crate::object::{Key, Object};
 use crate::props::PropError;
+use crate::protocol::entropy::Range;
 use crate::protocol::trace::{Note, Why};
 use crate::protocol::{Io, Message, Timer};
+use crate::random::Cause;
 use crate::ring::{NodeId, NodeSet, Partition, Refusal};
 use crate::time::{Nanos, SECOND};
 
@@ -35,7 +37,7 @@ pub struct Wipe {
     pub partition: Option<Partition>,
     /// Only this key.
     pub key: Option<Key>,
-    /// Whether vnodes keep their ids and their hash trees, which they store apart from their data.
+    /// Whether vnodes keep their ids, their hash trees and their peers' facts, which they store apart from their data.
     /// They always do when only one key goes.
     pub keep_id: bool,
 }
@@ -57,6 +59,7 @@ impl Node {
             }
         });
         self.boot(io);
+        self.consensus(io, |all| all.boot());
         self.check_date(io);
     }
 
@@ -77,6 +80,17 @@ impl Node {
         self.turn(io, |parts, _, cx| parts.handoff.repair(only, cx))
     }
 
+    /// Sets up the `ensembles` of a cluster that has been running for a while, each with a leader.
+    /// Every member is to be given the same, and the same `cause`.
+    pub fn found(&mut self, ensembles: &[Range], cause: Cause, io: &mut Io) {
+        self.consensus(io, |all| all.found(ensembles, cause));
+    }
+
+    /// Takes a [`Timer::Pulse`] at a time when no heartbeat could fail, and none would bring news.
+    pub fn doze(&mut self, io: &mut Io) {
+        self.consensus(io, |all| all.on_pulse(true));
+    }
+
     /// Ends the process. Only the disk is left; the host forgets the node's timers. Returns
     /// whether any data was lost.
     pub fn end(&mut self, ending: Ending, io: &mut Io) -> bool {
@@ -89,6 +103,12 @@ impl Node {
                 (_, Ending::PowerOff) => lost |= vnode.lose_unsynced(cx),
             })
         });
+        if lost && ending == Ending::PowerOff {
+            self.disk.ledger.roll_back(&self.disk.vnodes);
+        }
+        if io.config.has(Bug::ForgottenBallot) {
+            self.disk.ledger.forget_ballots();
+        }
         self.disk.boots += 1;
         self.process = Process::new(&self.disk);
         lost
@@ -113,12 +133,17 @@ impl Node {
                 }
             }
         });
+        if !wipe.keep_id && wipe.key.is_none() {
+            self.disk.ledger.wipe(wipe.partition);
+            self.consensus(io, |all| all.restart(wipe.partition));
+        }
         erased
     }
 
     /// Makes the node a cluster of its own, which can be joined to another. It keeps its count of
     /// vnode ids, since clocks may still hold the old ones.
     pub fn forget_cluster(&mut self, io: &mut Io) {
+        (self.disk.ledger, self.process.parts.ensembles) = Default::default();
         self.gossip(io, |gossip| gossip.forget_cluster());
     }
 
@@ -138,6 +163,7 @@ impl Node {
     /// The connection to `peer` has been declared dead.
     pub fn disconnected(&mut self, peer: NodeId, io: &mut Io) {
         self.process.up.remove(peer);
+        self.process.parts.ensembles.router.lose(peer);
         self.abandon_work_with(peer, io);
     }
 
@@ -156,6 +182,7 @@ impl Node {
             self.abandon_work_with(peer, io);
         }
         io.send(peer, Message::Announce);
+        self.process.parts.ensembles.router.tell(peer, io);
     }
 
     pub(super) fn on_announce(&mut self, from: NodeId, io: &mut Io) {

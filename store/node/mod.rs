@@ -10,7 +10,7 @@ mod survey;
 mod tests;
 
 pub use life::{ANNOUNCE_EVERY, Ending, Wipe};
-pub use survey::{has_entropy, is_changing, is_spreading};
+pub use survey::{has_entropy, is_changing, is_electing, is_reseating, is_spreading};
 
 use crate::catalog::Catalog;
 pub use crate::gossip::Command;
@@ -39,6 +39,7 @@ impl Node {
             vnodes: Stored::new(ring.size()),
             cluster: Membership::settled(ring, members),
             catalog,
+            ledger: Default::default(),
         };
         let process = Process {
             up: members,
@@ -113,6 +114,11 @@ impl Node {
     pub fn contents(&self) -> impl Iterator<Item = (Partition, &Object)> {
         let vnodes = self.disk.vnodes.iter();
         vnodes.flat_map(|data| data.objects().map(|object| (data.partition, object)))
+    }
+
+    /// Whether some ensemble may count on this node.
+    pub fn has_seats(&self) -> bool {
+        self.process.parts.ensembles.has_seats()
     }
 
     /// Whether no request, repair or reap is under way here.

@@ -2,6 +2,7 @@
 
 use crate::catalog::Catalog;
 use crate::coordinator::Coordinator;
+use crate::ensemble::{Ensembles, Ledger};
 use crate::entropy::Entropy;
 use crate::gossip::Answered;
 use crate::handoff::Handoff;
@@ -24,6 +25,7 @@ pub(super) struct Disk {
     pub cluster: Membership,
     pub catalog: Catalog,
     pub vnodes: Stored,
+    pub ledger: Ledger,
 }
 
 /// All that a running node has in memory.
@@ -47,6 +49,7 @@ pub(super) struct Subsystems {
     pub handoff: Handoff,
     pub entropy: Entropy,
     pub gossip: Answered,
+    pub ensembles: Ensembles,
 }
 
 impl Process {
@@ -74,7 +77,7 @@ impl Process {
         &'a mut self,
         disk: &'a mut Disk,
         io: &'a mut Io<'io>,
-    ) -> (&'a mut Subsystems, Vnodes<'a>, Cx<'a, 'io>) {
+    ) -> (&'a mut Subsystems, Vnodes<'a>, Cx<'a, 'io>, &'a mut Ledger) {
         let vnodes = Vnodes {
             stored: &mut disk.vnodes,
             running: &mut self.vnodes,
@@ -89,7 +92,7 @@ impl Process {
             errands: &mut self.errands,
             serial: &mut disk.serial,
         };
-        (&mut self.parts, vnodes, cx)
+        (&mut self.parts, vnodes, cx, &mut disk.ledger)
     }
 }
 

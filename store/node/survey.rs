@@ -1,6 +1,8 @@
 //! What can be seen of several nodes at once. This is the view from outside, which no node has.
 
 use super::Node;
+use crate::ensemble::{self, Standing};
+use crate::object::Key;
 use crate::props::Props;
 use crate::protocol::entropy::Range;
 use crate::ring::{NodeId, NodeSet, Partition};
@@ -29,15 +31,36 @@ impl Node {
         let preflist = self
             .ring()
             .preflist(range.first, range.n.into(), self.sees_up(), true);
-        let is_readable = |props: &Props| coordinator::is_readable(props, &preflist);
+        let is_readable =
+            |props: &Props| !props.consistent && coordinator::is_readable(props, &preflist);
+        // A leader can mend a key from a copy that is as new as its peers' trees say.
+        let has_leader = |key: &Key| {
+            let ends = [(self, own), (peer, theirs)];
+            let [known, also] = ends.map(|(node, at)| node.standing().known(range, at, key));
+            let held = ends.map(|(node, at)| node.stored(at, key)?.clock().version());
+            (known.zip(also)).is_some_and(|(known, also)| held[0].max(held[1]) >= known.max(also))
+        };
         let mut buckets = self.catalog().all_props().filter(|it| it.n_val == range.n);
         let leaves = |node: &Node, partition| {
             let data = node.disk.vnodes.get(partition).into_iter();
             Set::from_iter(data.flat_map(|data| data.leaves(range, node.ring(), node.catalog())))
         };
         buckets.all(is_readable)
-            || (leaves(self, own).symmetric_difference(&leaves(peer, theirs)))
-                .any(|(key, _)| is_readable(self.catalog().props_of(key.bucket())))
+            || (leaves(self, own).symmetric_difference(&leaves(peer, theirs))).any(|(key, _)| {
+                match self.catalog().props_of(key.bucket()) {
+                    props if props.consistent => has_leader(key),
+                    props => is_readable(props),
+                }
+            })
+    }
+
+    fn standing(&self) -> Standing<'_> {
+        Standing {
+            id: self.id(),
+            own: &self.process.parts.ensembles,
+            ledger: &self.disk.ledger,
+            cluster: self.membership(),
+        }
     }
 
     fn is_in_touch_with(&self, peer: &Node) -> bool {
@@ -59,10 +82,26 @@ pub fn is_changing(running: &[&Node], can_move: bool) -> bool {
         let abandoned_join =
             cluster.claimant() == id && !cluster.joining().is_subset(node.sees_up());
         abandoned_join
-            || gossip::can_exit(id, cluster, &node.disk.vnodes, &node.process.vnodes)
+            || !node.has_seats()
+                && gossip::can_exit(id, cluster, &node.disk.vnodes, &node.process.vnodes)
             || can_move && handoff::due_transfers(node.view()).any(|transfer| transfer.from == id)
             || peers.any(|peer| !peer.membership().agrees_with(cluster))
     })
+}
+
+/// Whether some ensemble lacks a leader that all the `running` members know of, or a peer has yet to
+/// follow it.
+pub fn is_electing(running: &[&Node]) -> bool {
+    let members = running.iter().filter(|node| !node.membership().is_alone());
+    running
+        .iter()
+        .any(|it| it.process.parts.ensembles.is_active())
+        && !ensemble::has_settled(&Vec::from_iter(members.map(|it| it.standing())))
+}
+
+/// Whether an ensemble with a peer on the `running` nodes has yet to follow a change of the ring.
+pub fn is_reseating(running: &[&Node]) -> bool {
+    running.iter().any(|node| node.standing().is_reseating())
 }
 
 /// Whether two of the `running` members see each other as up, and have not heard the same of the

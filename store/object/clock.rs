@@ -16,6 +16,8 @@ pub struct VnodeId(u32);
 
 impl VnodeId {
     const SERIAL_BITS: u32 = 24;
+    /// Stands for the leader of an ensemble.
+    const LEADER: VnodeId = VnodeId(u32::MAX);
 
     /// The `serial`th id that `node` has handed out.
     pub(crate) fn new(node: NodeId, serial: u32) -> VnodeId {
@@ -56,6 +58,21 @@ pub struct Entry {
     pub counter: u32,
     /// When it last wrote, in seconds since 1970. Only pruning reads this.
     pub seconds: u32,
+}
+
+/// A place in the order that the leaders of an ensemble give its writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    /// Rises with each election.
+    pub epoch: u32,
+    /// Rises within an epoch.
+    pub seq: u32,
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "version {} of epoch {}", self.seq, self.epoch)
+    }
 }
 
 /// How one clock relates to another.
@@ -178,6 +195,21 @@ impl Clock {
         }])
     }
 
+    /// The clock of an object in a consistent bucket, which is nothing but its version.
+    #[inline]
+    pub(crate) fn of_version(Version { epoch, seq }: Version) -> Clock {
+        let (actor, counter) = (VnodeId::LEADER.actor(epoch), seq);
+        Clock::of(Dot { actor, counter }, 0)
+    }
+
+    /// The version that it stands for, if it is that of an object in a consistent bucket.
+    #[inline]
+    pub fn version(&self) -> Option<Version> {
+        let [only] = self.entries() else { return None };
+        let (epoch, seq) = (only.actor.0 as u32, only.counter);
+        (VnodeId::of(only.actor) == VnodeId::LEADER).then_some(Version { epoch, seq })
+    }
+
     /// The last write of `vnode`, in its latest epoch, that the clock has seen.
     #[inline]
     pub(crate) fn latest_by(&self, vnode: VnodeId) -> Option<Dot> {
@@ -215,6 +247,7 @@ impl Clock {
         let id = VnodeId::of(actor);
         let vnode = format!("n{}.{}", id.node(), id.0 % (1 << VnodeId::SERIAL_BITS));
         match actor.0 as u32 {
+            epoch if id == VnodeId::LEADER => format!("epoch {epoch}"),
             0 => vnode,
             epoch => format!("{vnode}e{epoch}"),
         }

@@ -26,6 +26,8 @@ pub enum Rule {
     Overwrite,
     /// The other version had the lower hash, and the bucket is write-once.
     Hash,
+    /// A leader gave the other a later version.
+    Version,
 }
 
 /// One value that a merge left out. The states of a data type are joined, and so are left out

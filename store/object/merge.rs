@@ -16,6 +16,12 @@ impl Object {
         if self.is(other) {
             return self.clone();
         }
+        if props.consistent {
+            return match self.clock().version() < other.clock().version() {
+                true => other.in_place_of(self, Rule::Version, discards),
+                false => self.in_place_of(other, Rule::Version, discards),
+            };
+        }
         let causality = self.clock().compare(other.clock());
         match causality {
             Causality::After => return self.in_place_of(other, Rule::Clock, discards),

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-pub use clock::{Causality, Clock, Dot, Entry, VnodeId};
+pub use clock::{Causality, Clock, Dot, Entry, Version, VnodeId};
 pub use content::{Content, Link, Metadata};
 pub use discard::{Discard, Discards, Rule};
 pub use key::{Bucket, Key};
@@ -45,10 +45,10 @@ pub(crate) type Siblings = SmallVec<[Sibling; 1]>;
 
 /// One version of a key. It is immutable and shared, so cloning is cheap.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Object(Arc<Version>);
+pub struct Object(Arc<Parts>);
 
 #[derive(Debug, PartialEq, Eq)]
-struct Version {
+struct Parts {
     key: Key,
     clock: Clock,
     /// Never empty, and sorted by [`Sibling::stamp`].
@@ -97,7 +97,7 @@ impl Sibling {
 impl Object {
     pub(crate) fn new(key: Key, clock: Clock, siblings: Siblings) -> Object {
         debug_assert!(!siblings.is_empty());
-        Object(Arc::new(Version {
+        Object(Arc::new(Parts {
             key,
             clock,
             siblings,

@@ -172,6 +172,8 @@ properties! {
     last_write_wins: bool = false,
     /// Whether puts go straight to every replica and overwrite it, with no coordinator or clock.
     write_once: bool = false,
+    /// Whether an elected leader orders each key's requests, and every put is a compare-and-set.
+    consistent: bool = false,
     /// Whether values carry dots, which keep siblings from multiplying.
     dvv_enabled: bool = false,
     /// A clock of up to this many entries is never pruned.

@@ -44,6 +44,7 @@ impl Props {
             // Of the rest Riak keeps one side's, regardless of time. Here it is the greater.
             sloppy_quorum: self.sloppy_quorum || other.sloppy_quorum,
             dvv_enabled: self.dvv_enabled || other.dvv_enabled,
+            consistent: self.consistent || other.consistent,
             write_once: self.write_once || other.write_once,
             datatype: self.datatype.or(other.datatype),
             search_index: self.search_index.clone().max(other.search_index.clone()),

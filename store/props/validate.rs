@@ -60,7 +60,12 @@ impl Props {
                 reason: "If last_write_wins is true, dvv_enabled must be false",
             });
         }
-        if self.write_once && self.datatype.is_some() {
+        if self.write_once && self.consistent {
+            problems.push(PropError {
+                name: "consistent",
+                reason: "Write once buckets must not be consistent=true",
+            });
+        } else if self.write_once && self.datatype.is_some() {
             problems.push(PropError {
                 name: "datatype",
                 reason: "Write once buckets must not have datatype defined",
@@ -74,16 +79,35 @@ impl Props {
         problems
     }
 
+    /// Riak's objection to a change to `next` that would put keys in or out of their ensembles.
+    pub(crate) fn consistency_problem(&self, next: &Props) -> Option<PropError> {
+        let (name, reason) = match self.consistent {
+            _ if self.consistent != next.consistent => {
+                ("consistent", "cannot update consistent property")
+            }
+            true if self.n_val != next.n_val => (
+                "n_val",
+                "n_val cannot be modified for existing consistent type",
+            ),
+            _ => return None,
+        };
+        Some(PropError { name, reason })
+    }
+
     /// A live bucket's properties after `patch`, or Riak's objections to the change.
     pub(crate) fn updated(&self, patch: &PropsPatch, nodes: u16) -> Result<Self, Vec<PropError>> {
         let mut updated = self.clone().with(patch, nodes);
         let write_once = std::mem::replace(&mut updated.write_once, self.write_once);
-        let mut problems = updated.problems();
+        let mut problems = Vec::from_iter(self.consistency_problem(&updated));
+        updated.consistent = self.consistent;
+        problems.extend(updated.problems());
         if write_once != self.write_once {
             let reason = match (write_once, self.datatype) {
                 (false, _) => "Cannot modify write_once property once set to true",
-                (true, None) => "Cannot set existing bucket type to `write_once`",
-                (true, Some(_)) => "cannot update write_once property",
+                (true, None) if !self.consistent => {
+                    "Cannot set existing bucket type to `write_once`"
+                }
+                (true, _) => "cannot update write_once property",
             };
             problems.push(PropError {
                 name: "write_once",

@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::ensemble::Ask;
 use super::trace::{Note, Placed, Strand};
 use super::{Agenda, Effect, Io, Message, Owner, RequestId, Response, Task, Ticket, Timer};
 use crate::catalog::Catalog;
@@ -53,6 +54,8 @@ pub(crate) enum Errand {
     Repair(Key),
     /// Gives a job the answer to a get, scan or search of its own.
     Answer(RequestId, Response),
+    /// Sends a request on a consistent bucket to its leader.
+    Route(Ask),
 }
 
 impl<'io> Deref for Cx<'_, 'io> {

@@ -5,7 +5,7 @@ use crate::object::Key;
 use crate::ring::{Partition, Ring};
 
 /// The keys that have the same primaries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Range {
     /// Their first primary.
     pub first: Partition,
@@ -14,7 +14,9 @@ pub struct Range {
 }
 
 impl Range {
-    pub(crate) fn of(key: &Key, ring: &Ring, catalog: &Catalog) -> Range {
+    /// That of `key`.
+    #[inline]
+    pub fn of(key: &Key, ring: &Ring, catalog: &Catalog) -> Range {
         Range::new(
             ring.partition_of(key.position()),
             catalog.props_of(key.bucket()).n_val,
@@ -22,7 +24,8 @@ impl Range {
         )
     }
 
-    pub(crate) fn new(first: Partition, n_val: u16, ring: &Ring) -> Range {
+    /// That of the keys of one `n_val` whose first primary is `first`.
+    pub fn new(first: Partition, n_val: u16, ring: &Ring) -> Range {
         Range {
             first,
             n: n_val.min(ring.size() as u16),

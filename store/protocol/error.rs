@@ -85,6 +85,15 @@ pub enum Error {
     /// `if_not_modified` found no value.
     #[error("notfound")]
     NotFound,
+    /// A write to a consistent bucket did not have the context of its key's present version.
+    #[error("failed")]
+    Conflict,
+    /// The leader of a consistent key was still exchanging trees, or could not refresh it for a get.
+    #[error("failed")]
+    LeaderFailed,
+    /// The leader of a consistent key could not refresh it for a write.
+    #[error("unavailable")]
+    Unavailable,
     /// The bucket does not hold the data type that an update is for, or lacks `allow_mult`.
     #[error("wrong_datatype")]
     WrongDatatype,
@@ -143,6 +152,8 @@ impl Error {
             Error::MatchFound => "match_found",
             Error::Modified => "modified",
             Error::NotFound => "notfound",
+            Error::Conflict | Error::LeaderFailed => "failed",
+            Error::Unavailable => "unavailable",
             Error::WrongDatatype => "wrong_datatype",
             Error::InsufficientVnodesAvailable => "insufficient_vnodes_available",
             Error::IndexesNotSupported => "indexes_not_supported",
@@ -154,6 +165,12 @@ impl Error {
             Error::Precommit(_) => "precommit_fail",
             Error::Datatype(error) => error.name(),
         }
+    }
+
+    /// Whether it is the answer to a compare-and-set whose condition did not hold.
+    pub fn is_conflict(&self) -> bool {
+        use Error::{Conflict, MatchFound, Modified, NotFound};
+        matches!(self, Conflict | MatchFound | Modified | NotFound)
     }
 
     /// The numbers in a quorum error: how many were needed, and how many there were.

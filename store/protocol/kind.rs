@@ -57,12 +57,19 @@ pub enum MessageKind {
     /// MapReduce jobs.
     #[serde(alias = "mapred")]
     Mapreduce,
+    /// Ensembles' commits and probes, and the gossip about their leaders.
+    Heartbeat,
+    /// Ensembles' elections and exchanges of trees.
+    Election,
 }
 
 impl MessageKind {
     /// Whether nodes send this kind of message even when nothing is going on.
     pub fn is_routine(self) -> bool {
-        matches!(self, Self::Announce | Self::Gossip | Self::AntiEntropy)
+        matches!(
+            self,
+            Self::Announce | Self::Gossip | Self::AntiEntropy | Self::Heartbeat
+        )
     }
 }
 

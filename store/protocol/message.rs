@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::{Error, MessageKind, RequestId, Response, Work, WorkClass, Write};
-use super::{entropy, handoff, job, scan};
+use super::{ensemble, entropy, handoff, job, scan};
 use crate::catalog::Rumour;
 use crate::object::{Key, Object};
 use crate::ring::{Membership, NodeId, Partition};
@@ -50,6 +50,12 @@ pub enum Message {
     Exchange(Box<entropy::Message>),
     /// Part of a vnode's transfer.
     Handoff(Box<handoff::Message>),
+    /// From one peer of an ensemble to another.
+    Peer(Box<ensemble::Message>),
+    /// The commits and probes of all of one node's peers for another's, or their answers.
+    Heartbeats(Vec<ensemble::Message>),
+    /// The leaders that the sender has heard of.
+    Leaders(Arc<ensemble::Directory>),
 }
 
 const _: () = assert!(size_of::<Message>() <= 32);
@@ -93,6 +99,8 @@ pub enum Task {
     Scan(Arc<scan::Order>),
     /// Reads keys for a job.
     Fetch(Box<(job::JobId, job::Token, Vec<Key>)>),
+    /// Reads or stores for the leader of an ensemble.
+    Peer(Box<ensemble::Message>),
     /// Sends the next batch of its transfer. It waits only for the task in hand.
     Ship(handoff::BatchId),
     /// Merges in the first object of a batch that another vnode hands off, and queues the rest.
@@ -107,6 +115,7 @@ impl Task {
             Task::Get(_) | Task::Reap(_) => (WorkClass::Read, 1),
             Task::Ping | Task::Scan(_) => (WorkClass::Read, 0),
             Task::Open => (WorkClass::Open, 0),
+            Task::Peer(it) if it.cargo().is_empty() => (WorkClass::Read, 1),
             Task::Fetch(fetch) => (WorkClass::Read, fetch.2.len()),
             Task::Ship(_) => (WorkClass::Read, handoff::BATCH_OBJECTS),
             Task::Receive(batch) if batch.1.is_empty() => (WorkClass::Read, 0),
@@ -114,6 +123,7 @@ impl Task {
             | Task::Put { .. }
             | Task::Repair { .. }
             | Task::Remove(_)
+            | Task::Peer(_)
             | Task::Receive(_) => (WorkClass::Write, 1),
         };
         Work { class, size }
@@ -128,6 +138,7 @@ impl Task {
             Task::Repair { .. } => MessageKind::Repair,
             Task::Reap(_) | Task::Remove(_) => MessageKind::Reap,
             Task::Scan(_) => MessageKind::Scan,
+            Task::Peer(it) => it.kind(),
             Task::Fetch(_) => MessageKind::Mapreduce,
             Task::Ship(_) | Task::Receive(_) => MessageKind::Handoff,
         }
@@ -190,6 +201,7 @@ impl Message {
         match self {
             Message::Vnode { partition, .. } | Message::Reply(_, partition, _) => Some(*partition),
             Message::Handoff(message) => Some(message.partition),
+            Message::Peer(it) => Some(if it.is_answer() { it.from } else { it.to }.partition),
             _ => None,
         }
     }
@@ -202,6 +214,7 @@ impl Message {
                 ..
             } => std::slice::from_ref(object),
             Message::Handoff(it) if let handoff::Body::Objects(objects) = &it.body => objects,
+            Message::Peer(it) => it.cargo(),
             _ => &[],
         }
     }
@@ -236,6 +249,9 @@ impl Message {
             Message::Exchange(message) => (Kind::AntiEntropy, message.salt()),
             Message::Job(message) => (Kind::Mapreduce, message.salt()),
             Message::Scan(message) => (Kind::Scan, message.salt()),
+            Message::Peer(message) => (message.kind(), message.salt()),
+            Message::Heartbeats(_) => (Kind::Heartbeat, 0),
+            Message::Leaders(_) => (Kind::Heartbeat, 1),
             Message::Announce => (Kind::Announce, 0),
             Message::Handoff(message) => (Kind::Handoff, message.salt()),
         }
@@ -255,6 +271,10 @@ pub enum Timer {
     Exchange,
     /// Anti-entropy has read a key, and may read the next.
     Mended,
+    /// Time for the ensembles' next tick.
+    Pulse,
+    /// A deadline of the peer with this place among the node's may have passed.
+    Peer(usize),
     /// Time for the read that follows a delete.
     ReapRead(Key),
     /// Time to remove a tombstone, if it is unchanged.
@@ -270,7 +290,10 @@ pub enum Timer {
 impl Timer {
     /// Whether a running node sets it again and again, even with nothing to do.
     pub fn is_periodic(&self) -> bool {
-        matches!(self, Timer::Tick | Timer::Announce | Timer::Exchange)
+        matches!(
+            self,
+            Timer::Tick | Timer::Announce | Timer::Exchange | Timer::Pulse
+        )
     }
 
     /// Whether it stands for work of the machine's, which takes as long whatever its clock says.

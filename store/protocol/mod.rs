@@ -2,6 +2,7 @@
 
 mod agenda;
 mod context;
+pub mod ensemble;
 pub mod entropy;
 mod error;
 pub mod handoff;

@@ -3,6 +3,7 @@
 
 use serde_json::Value;
 
+use super::ensemble::Milestone;
 use super::{Error, Request, Response};
 use crate::catalog::Catalog;
 use crate::config::Config;
@@ -122,6 +123,10 @@ pub enum Note {
     Merged(Merged),
     /// A coordinator stopped waiting for replicas, and answered.
     Decided(Decided),
+    /// Something happened in an ensemble.
+    Ensemble(Box<Milestone>),
+    /// The event before went without word from this node.
+    Unheard(NodeId),
 }
 
 /// See [`Note::Asked`].

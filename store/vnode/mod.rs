@@ -5,6 +5,7 @@ mod data;
 mod expiry;
 mod fold;
 mod mailbox;
+mod peer;
 mod table;
 mod tasks;
 mod tree;

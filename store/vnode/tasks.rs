@@ -82,6 +82,7 @@ impl Vnode<'_> {
                 }
                 batch.0.message(handoff::Body::Stored(stored))
             }
+            Task::Peer(question) => question.answered(self.serve(&question, cx)).into(),
             Task::Ping => Message::Outcome(id, Response::Pong(partition).into()),
             Task::Repair {
                 object,

@@ -49,3 +49,8 @@ fn an_empty_fallback_beside_a_primary_often_answers_first() {
     // Riak: 66 in 100.
     assert!((110..=155).contains(&first), "{first}");
 }
+
+#[test]
+fn every_recording_of_a_consistent_type_passes() {
+    assert_all_pass_on_20_seeds("consistent", 9);
+}

@@ -59,7 +59,7 @@ impl Goal {
 /// Where to look, and how hard.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scope {
-    /// The properties to vary. With none, all nine vary.
+    /// The properties to vary. With none, all nine vary, and consistent buckets are tried too.
     pub axes: Vec<Axis>,
     /// Properties that every tuning has.
     pub fixed: PropsPatch,
@@ -322,7 +322,26 @@ impl<'a> Trials<'a> {
                 .collect(),
         };
         let last_write_wins = own.iter().any(|props| props.last_write_wins);
-        space::whole(&Vec::from_iter(sizes), &plan.scope.fixed, last_write_wins)
+        let (sizes, mut fixed) = (Vec::from_iter(sizes), plan.scope.fixed.clone());
+        // Whoever fixes a quorum wants quorums, and a counter or a set cannot do without them.
+        let is_free = PropsPatch {
+            n_val: None,
+            ..fixed.clone()
+        }
+        .is_empty();
+        let may_agree = is_free && plan.scenarios().all(Scenario::could_be_consistent);
+        let consistent = space::consistent(&sizes)
+            .filter(|_| may_agree || plan.scope.fixed.consistent == Some(true));
+        if fixed.consistent == Some(true) {
+            return consistent.collect();
+        }
+        let any_is = |it: &Scenario| it.catalog().all_props().any(|it| it.consistent);
+        fixed.consistent = fixed
+            .consistent
+            .or(plan.scenarios().any(any_is).then_some(false));
+        let mut all = space::whole(&sizes, &fixed, last_write_wins);
+        all.extend(consistent);
+        all
     }
 
     fn job(candidate: usize, seed: usize) -> u64 {

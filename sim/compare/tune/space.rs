@@ -41,6 +41,9 @@ impl Candidate {
             &["w", "dw", "pw"],
             &["allow_mult", "dvv_enabled"],
         ];
+        if self.props.consistent.unwrap_or(false) != other.props.consistent.unwrap_or(false) {
+            return false;
+        }
         let differs = |(name, value): &(&String, &Value)| other.table.get(*name) != Some(value);
         let differences = self.table.iter().filter(differs);
         let names: Vec<&str> = differences.map(|(name, _)| name.as_str()).take(3).collect();
@@ -123,6 +126,18 @@ pub(super) fn whole(sizes: &[u16], fixed: &PropsPatch, last_write_wins: bool) ->
         }
     }
     distinct.into_values().collect()
+}
+
+/// A consistent bucket of each of `sizes`. No other property matters there.
+pub(super) fn consistent(sizes: &[u16]) -> impl Iterator<Item = Candidate> {
+    sizes.iter().map(|&n| {
+        let props = PropsPatch {
+            n_val: Some(NVal::Count(n)),
+            consistent: Some(true),
+            ..PropsPatch::default()
+        };
+        Candidate::new(props, true)
+    })
 }
 
 #[cfg(test)]

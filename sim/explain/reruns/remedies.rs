@@ -63,7 +63,11 @@ pub(super) fn all(trial: Trial) -> Vec<Remedy> {
     // To wait for fewer replicas helps only against failed requests. Anything else is its timing.
     let is_outage = subject.failure.is_none() || subject.named(Role::Failed).is_some();
     let may_lower = is_outage || subject.check() == Some(Check::NoFailedWritesRead);
-    let mut all = property_changes(scenario, &props, may_lower);
+    // No quorum or rule of conflict applies to a consistent bucket.
+    let mut all = match props.consistent {
+        true => Vec::new(),
+        false => property_changes(scenario, &props, may_lower),
+    };
     all.extend(cluster_changes(scenario));
     all.extend(reducing_once(scenario).map(|it| ("reduce_phase_only_1 = true".to_owned(), it)));
     // An operator acts after a fault, and before one of a failure's steps.

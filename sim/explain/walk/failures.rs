@@ -59,6 +59,10 @@ impl<'a> Walk<'a> {
     fn cause(&self, op: OpId, error: &Error, end: &'a Event) -> Found {
         let mut own = self.of(op).filter(|it| it.id < end.id);
         match error {
+            Error::Timeout if self.is_consistent() && self.history[op].key().is_some() => {
+                self.turned_down(op, end)
+            }
+            Error::Conflict | Error::LeaderFailed | Error::Unavailable => self.turned_down(op, end),
             Error::Timeout => {
                 let open =
                     (own.clone().filter_map(decided)).find(|it| it.1.response.error().is_some());

@@ -85,6 +85,7 @@ impl<'a> Walk<'a> {
             }
             Rule::Overwrite | Rule::Hash => self.written_twice(defeat),
             Rule::EqualClock if self.is_write_once(defeat) => self.written_twice(defeat),
+            Rule::Version => None,
             Rule::Context | Rule::Clock | Rule::Dot | Rule::EqualClock => self.covered(defeat),
         }
     }

@@ -7,6 +7,7 @@
 mod clocks;
 mod copies;
 mod datatypes;
+mod ensembles;
 mod expiry;
 mod failures;
 mod jobs;
@@ -53,6 +54,10 @@ pub(super) fn why<'a>(case: &'a Case<'a>, verdicts: &'a Verdicts) -> Vec<Reason>
     let offender = subject.ops.first().map(|it| (it.role, it.op));
     let mut why = match (offender, subject.check()) {
         (Some((Role::Failed, op)), _) => walk.answer(move |it| it.failure(op)),
+        (_, Some(Check::Converges)) if walk.is_consistent() => walk.answer(Walk::left_behind),
+        (Some((_, op)), Some(_)) if walk.is_consistent() && case.history[op].key().is_some() => {
+            walk.answer(Walk::inconsistency)
+        }
         (Some((Role::Lost, op)), _) => walk.answer(move |it| it.lost(op)),
         (_, Some(Check::Converges)) => walk.answer(Walk::divergence),
         (_, Some(Check::CountersExact)) => walk.answer(Walk::miscounted),

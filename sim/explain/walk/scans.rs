@@ -166,6 +166,9 @@ impl<'a> Walk<'a> {
             self.showed(Some(&Sight::of(op, &[answer])?), &deletes);
             return self.unreaped(vnode, event);
         }
+        if !returned && let found @ Some(_) = self.unindexed(op, answer) {
+            return found;
+        }
         self.behind(op, &[answer], |it| {
             is_wrong || returned == self.is_delete(it)
         })

@@ -132,6 +132,7 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
         Row::of(label, tunings, figure)
     };
     let shown = |it: &Measured| shown_properties(&it.properties);
+    let names_shown = Set::from_iter(tunings.iter().flat_map(|it| shown(it).into_keys()));
     let property = |name: String| row(&name, &|it| shown(it).swap_remove(&name));
     let metric = |metric: Quantity| {
         let show = |figure: &Estimate| metric.unit().show(figure.mean);
@@ -145,7 +146,7 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
     table(&Table {
         header: chain!([String::new()], (0..tunings.len()).map(name)).collect(),
         groups: vec![
-            Group::new("Properties", shown(&tunings[0]).into_keys().map(property)),
+            Group::new("Properties", names_shown.into_iter().map(property)),
             Group::new(heading, metrics.into_iter().map(metric).chain([seeds])),
         ],
     })
@@ -179,6 +180,16 @@ fn curl(plan: &Plan, props: &PropsPatch) -> String {
                 props = without_conflict_rules(&props);
             }
             let body = shell_quote(&json!({ "props": props }).to_string());
+            if props.consistent == Some(true) {
+                commands.insert(consistent_type(&body));
+                continue;
+            }
+            if props.consistent.is_some() {
+                commands.insert(
+                    "# A consistent type stays so: give these to a bucket of another type.\n"
+                        .into(),
+                );
+            }
             commands.insert(format!(
                 "curl -X PUT {} -H 'Content-Type: application/json' -d {body}\n",
                 shell_quote(&url)
@@ -186,4 +197,14 @@ fn curl(plan: &Plan, props: &PropsPatch) -> String {
         }
     }
     String::from_iter(commands)
+}
+
+/// Riak makes a type consistent only as it creates it.
+fn consistent_type(props: &str) -> String {
+    format!(
+        "# With strong_consistency = on in riak.conf. The data must move to buckets of this type,\n\
+         # and clients must read before they write, and retry after `failed`.\n\
+         riak admin bucket-type create consistent {props}\n\
+         riak admin bucket-type activate consistent\n"
+    )
 }

@@ -11,11 +11,14 @@ pub(super) struct Counter;
 
 impl Counter {
     /// Turns on `allow_mult` for the workload's bucket, without which Riak refuses counters.
+    /// They do not work in a consistent bucket either.
     pub fn new(shared: &Shared) -> Counter {
         let mut world = shared.sim.world();
-        if !world.catalog().props_of(&shared.bucket).allow_mult {
+        let props = world.catalog().props_of(&shared.bucket);
+        if !props.allow_mult || props.consistent && props.datatype.is_none() {
             let patch = PropsPatch {
                 allow_mult: Some(true),
+                consistent: Some(false),
                 ..PropsPatch::default()
             };
             world.configure(|catalog| catalog.define(&shared.bucket, &patch));

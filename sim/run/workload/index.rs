@@ -37,10 +37,7 @@ impl Work for Index {
                 scan.timeout.get_or_insert(TIMEOUT);
                 shared.sim.scan(&turn.origin, scan).await;
             }
-            Verb::Write => {
-                let put = indexed_put(shared, turn);
-                self.0.send(shared, turn, &turn.origin, Some(put)).await;
-            }
+            Verb::Write => self.0.put(shared, turn, indexed_put(shared, turn)).await,
             Verb::Delete => self.0.delete(shared, turn).await,
         }
     }

@@ -40,6 +40,8 @@ struct Shared {
     number: usize,
     spec: Workload,
     bucket: Bucket,
+    /// Whether the bucket takes a write only with the context of the key's present version.
+    is_consistent: bool,
     /// The parameters of every request.
     params: Params,
     /// The start of each key's name.
@@ -75,16 +77,24 @@ enum Verb {
     Delete,
 }
 
+/// Keys are named by the prefix and a number from 1, as `fill` names them.
+pub(super) fn key(bucket: &Bucket, prefix: &str, number: u32) -> Key {
+    bucket.key(format!("{prefix}{}", number + 1))
+}
+
 pub(super) fn start(sim: &Sim, number: usize) {
     let spec = &sim.scenario().workloads[number];
     let (bucket_type, bucket) = sim.scenario().workload_target(spec);
+    let bucket = bucket_named(bucket_type, bucket.0.clone());
+    let is_consistent = sim.world().catalog().props_of(&bucket).consistent;
     let shared = Shared {
         sim: sim.clone(),
         number,
         spec: spec.clone(),
-        bucket: bucket_named(bucket_type, bucket.0.clone()),
+        bucket,
+        is_consistent,
         params: spec.params.store,
-        prefix: spec.prefix.replace("{seed}", &sim.seed().to_string()),
+        prefix: spec.prefix_for(sim.seed()),
         keys: RefCell::default(),
         lap: Cell::new((spec.start.nanos(), 0)),
     };
@@ -305,13 +315,11 @@ impl Shared {
         (turn.origin.cause.named("key")).below(self.spec.keys.into()) as u32
     }
 
-    /// Keys are named by the prefix and a number from 1, as `fill` names them.
     #[inline]
     fn key(&self, number: u32) -> Key {
         let mut keys = self.keys.borrow_mut();
-        let key = keys.entry(number);
-        key.or_insert_with(|| self.bucket.key(format!("{}{}", self.prefix, number + 1)))
-            .clone()
+        let named = || key(&self.bucket, &self.prefix, number);
+        keys.entry(number).or_insert_with(named).clone()
     }
 
     /// A number that no other turn of the run has.

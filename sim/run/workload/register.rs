@@ -26,18 +26,32 @@ impl Work for Register {
             )))),
             Verb::Delete => return Box::pin(self.delete(shared, turn)).await,
         };
-        self.send(shared, turn, &turn.origin, change).await;
+        match change {
+            Some(put) if shared.is_consistent => Box::pin(self.put(shared, turn, put)).await,
+            _ => self.send(shared, turn, &turn.origin, change).await,
+        }
     }
 }
 
 impl Register {
+    /// Reads first where the bucket needs that. The put is sent even if the read fails, so that it
+    /// counts towards availability as it does in any other bucket.
+    pub async fn put(&self, shared: &Shared, turn: Turn<'_>, put: Change) {
+        let mut origin = turn.origin;
+        if shared.is_consistent {
+            self.send(shared, turn, &origin, None).await;
+            origin = origin.then(1);
+        }
+        self.send(shared, turn, &origin, Some(put)).await;
+    }
+
     /// Deletes as a careful client does: with a context, which it reads if it has none. A delete
     /// without one is acknowledged even where it found nothing to delete.
     pub async fn delete(&self, shared: &Shared, turn: Turn<'_>) {
         let slot = (turn.client.number, shared.pick(turn));
         let known = || self.contexts.borrow().contains_key(&slot);
         let mut origin = turn.origin;
-        if !known() {
+        if shared.is_consistent || !known() {
             self.send(shared, turn, &origin, None).await;
             if !known() || !turn.client.spend() {
                 return;

@@ -157,6 +157,11 @@ fn objection(
             "Riak refuses last_write_wins together with dvv_enabled",
             "add dvv_enabled = false; bucket types have it on by default",
         ),
+        "consistent" => say(
+            ["write_once", "consistent"],
+            "a write-once bucket cannot be consistent",
+            "remove write_once or consistent",
+        ),
         "datatype" => say(
             ["write_once", "datatype"],
             "a write-once bucket cannot hold a data type",

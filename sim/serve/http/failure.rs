@@ -23,6 +23,7 @@ fn reply(error: &Error) -> Reply {
     let unavailable = |text: String| Reply::text(StatusCode::SERVICE_UNAVAILABLE, text);
     match error {
         Error::Timeout => unavailable("request timed out\n".into()),
+        Error::Conflict | Error::LeaderFailed => Reply::plain(StatusCode::PRECONDITION_FAILED),
         Error::NValViolation(n) => Reply::bad(format!(
             "Specified w/dw/pw/node_confirms values invalid for bucket n value of {n}\n"
         )),

@@ -17,7 +17,6 @@ const INERT: &[&str] = &[
     "backend",
     "chash_keyfun",
     "claimant",
-    "consistent",
     "hll_precision",
     "linkfun",
     "name",

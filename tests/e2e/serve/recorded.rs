@@ -1,4 +1,4 @@
-//! Replays what a real Riak 3.2 answered over HTTP: `tests/recordings/http.jsonl`.
+//! Replays what a real Riak 3.2 answered over HTTP: `tests/recordings/http*.jsonl`.
 //!
 //! A case is a list of requests, each with an `expect`. `save` names part of a reply, which
 //! `${name}` then stands for, and `${any}` matches any value.
@@ -31,14 +31,22 @@ const NOT_FOLLOWED: &[&str] = &[
 
 #[test]
 fn every_case_gets_riaks_answers() {
+    let cluster = include_str!("../../recordings/http-cluster.toml");
+    replay_all(cluster, include_str!("../../recordings/http.jsonl"));
+}
+
+#[test]
+fn every_case_on_consistent_and_write_once_types_gets_riaks_answers() {
+    let cluster = include_str!("../../recordings/http-types-cluster.toml");
+    replay_all(cluster, include_str!("../../recordings/http-types.jsonl"));
+}
+
+fn replay_all(cluster: &str, cases: &str) {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "cluster.toml",
-        include_str!("../../recordings/http-cluster.toml"),
-    );
+    sandbox.write("cluster.toml", cluster);
     let served = Served::start(&sandbox, "cluster.toml --clock manual");
     let mut surprises = Vec::new();
-    for line in include_str!("../../recordings/http.jsonl").lines() {
+    for line in cases.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let name = text(&case["name"]);
         match (replay(&served, &case), NOT_FOLLOWED.contains(&name)) {
