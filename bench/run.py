@@ -161,6 +161,25 @@ def features(bench: Bench) -> None:
     whole("The README's comparison", compare)
 
 
+def consensus(bench: Bench) -> None:
+    works = {
+        "The peers' work, each write after a read": ["run", SAME_WORK, "--set=workloads.kind=update"],
+        **{
+            f"`cap/{name}`, 20 seeds": ["run", f"cap/{name}", "--seeds=20", "--jobs=1"]
+            for name in ["healthy", "split", "chaos"]
+        },
+    }
+    header("CPU-seconds", "`strict`", "`consensus`", "Ratio")
+    for what, work in works.items():
+        both = [bench.command(*work, f"--profile={it}") for it in ["strict", "consensus"]]
+        quorums, leaders = (usage.cpu for usage in bench.medians(*both))
+        row(what, f"{quorums:.3f}", f"{leaders:.3f}", f"{leaders / quorums:.2f}×")
+    unused = bench.command("run", SAME_WORK, types__unused__consistent="true")
+    plain, beside = bench.medians(bench.command("run", SAME_WORK), unused)
+    ratio = beside.cpu / plain.cpu
+    print(f"\nA consistent type that nothing uses makes the peers' work take {ratio:.2f}× the time.")
+
+
 def large(bench: Bench) -> None:
     settings = {"cluster__nodes": 100, "cluster__ring_size": 1024, "workloads__keys": 100_000}
     command = bench.command("run", SAME_WORK, workloads__operations=10**7, **settings)
@@ -186,7 +205,7 @@ def interfaces(bench: Bench) -> None:
         row("Library", f"{size:,} B", f"{requests / usage.cpu:,.0f}", "")
 
 
-SECTIONS = {section.__name__: section for section in [peers, scale, features, large, interfaces]}
+SECTIONS = {it.__name__: it for it in [peers, scale, features, consensus, large, interfaces]}
 
 
 def main() -> None:

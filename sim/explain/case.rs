@@ -186,6 +186,7 @@ impl<'a> Case<'a> {
 
     /// Whether one operation was acknowledged before the other began.
     pub fn is_older(&self, op: OpId, than: OpId) -> bool {
-        self.history[op].acknowledged() < self.history[than].invoked
+        let both = op.known().zip(than.known());
+        both.is_some_and(|(op, than)| self.history[op].acknowledged() < self.history[than].invoked)
     }
 }

@@ -270,7 +270,7 @@ impl<'a> Case<'a> {
 
     /// The element that a `set` workload's write added.
     pub fn element(&self, op: OpId) -> Option<i64> {
-        let op = &self.history[op];
+        let op = &self.history[op.known()?];
         self.history.number(op).filter(|_| op.kind == Kind::Write)
     }
 

@@ -81,7 +81,7 @@ metrics! {
         /// The share of reads that succeed on its other sides.
         MinorityReadAvailability: "minority_read_availability", successes(NoAnswer), MINORITY;
         /// The share of writes that succeed.
-        WriteAvailability: "write_availability", successes(NoAnswer), Main("writes acknowledged");
+        WriteAvailability: "write_availability", successes(NoAnswer), Main("writes answered");
         /// The share of writes that succeed, of those sent while a fault is in force.
         FaultWriteAvailability: "fault_write_availability", successes(NoAnswer), IN_FAULT;
         /// The share of writes that succeed in the worst 10 seconds.

@@ -146,7 +146,8 @@ impl Scenario {
         let sharing = self.cluster.sharing(self.n_vals()).into_iter();
         let of_profile = (self.origin.profile.iter()).flat_map(|it| it.warnings.clone());
         let sharing = sharing.map(|it| (self.locate("cluster"), it));
-        of_profile.chain(sharing).collect()
+        let idle = self.idle_profile().map(|it| (self.locate("types"), it));
+        of_profile.chain(idle).chain(sharing).collect()
     }
 
     /// The properties that every type and bucket starts with.

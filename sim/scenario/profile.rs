@@ -9,7 +9,8 @@ use super::problem::{Problem, Within};
 use super::riak::printed::Printed;
 use super::source::join;
 use super::{
-    Action, Blob, Error, Location, Scenario, Setting, Step, builtin, read::read, source::Source,
+    Action, Blob, Error, Location, Scenario, Setting, Step, WorkloadKind, bucket_named, builtin,
+    read::read, source::Source,
 };
 use crate::registry::split_bucket;
 
@@ -172,6 +173,25 @@ impl Scenario {
         scenario.apply_profile(profile);
         scenario.validate()?;
         Ok(scenario)
+    }
+
+    /// The warning that some bucket in use is consistent against the profile's intent, or is not.
+    pub(super) fn idle_profile(&self) -> Option<String> {
+        let Profile { name, props, .. } = self.origin.profile.as_ref()?;
+        let catalog = self.catalog();
+        let buckets = (self.buckets_in_use()).map(|(it, name)| bucket_named(it, name.to_vec()));
+        let mut used = buckets.filter_map(|it| catalog.props(&it).map(|it| it.consistent));
+        let counts = (self.workloads.iter()).any(|it| it.kind == WorkloadKind::Counter);
+        let has_quorums = props.r.or(props.w).or(props.pr).or(props.pw).is_some();
+        match props.consistent {
+            Some(true) if counts || used.any(|it| !it) => Some(format!(
+                "counters, other data types and write-once types cannot be consistent, so under `{name}` they stay on quorums"
+            )),
+            None if has_quorums && used.any(|it| it) => Some(format!(
+                "a consistent bucket ignores the quorums of `{name}`; to try them, use `{name}+consistent=false`"
+            )),
+            _ => None,
+        }
     }
 
     pub(super) fn apply_profile(&mut self, profile: &Profile) {

@@ -23,7 +23,7 @@ fn seat(it: &Seat) -> String {
 pub(crate) fn happened(what: &Happening) -> String {
     match what {
         Happening::Started => {
-            "started afresh, and was not trusted until it had exchanged trees with enough peers"
+            "started afresh, untrusted and without a vote until an exchange of trees with enough peers"
                 .into()
         }
         Happening::Abandoned(leader) => {
@@ -37,6 +37,7 @@ pub(crate) fn happened(what: &Happening) -> String {
             agreed,
             refused,
             of,
+            is_joint,
         } => {
             let silent = of - agreed - refused;
             let parts = [(*refused, "refused"), (silent, "had not answered")].into_iter();
@@ -44,7 +45,11 @@ pub(crate) fn happened(what: &Happening) -> String {
                 .filter(|it| it.0 > 0)
                 .map(|(count, did)| format!("{count} {did}"));
             let all = listed([format!("{agreed} agreed")].into_iter().chain(parts));
-            format!("could not {}: of {of} peers {all}", purpose(*topic))
+            let need = match is_joint {
+                true => ", and it needed majorities of both the old peers and the new",
+                false => "",
+            };
+            format!("could not {}: of {of} peers {all}{need}", purpose(*topic))
         }
         Happening::Elected(epoch) => format!("was elected leader, for epoch {epoch}"),
         Happening::SteppedDown(0) => "stepped down as leader".into(),

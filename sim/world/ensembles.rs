@@ -3,6 +3,7 @@
 use ringsim_store::node::{is_electing, is_reseating};
 use ringsim_store::protocol::entropy::Range;
 use ringsim_store::protocol::trace::Strand;
+use ringsim_store::ring::NodeId;
 use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{Message, MessageKind, Node};
 
@@ -30,9 +31,11 @@ impl World {
         self.has_ensembles
     }
 
-    pub(super) fn note_stir(&mut self, message: &Message, kind: MessageKind) {
+    pub(super) fn note_stir(&mut self, to: NodeId, message: &Message, kind: MessageKind) {
         match message {
-            Message::Gossip(_) => self.last_upheaval = self.now,
+            Message::Gossip(ring) if !ring.is_as_far_as(self.node(to).membership()) => {
+                self.last_upheaval = self.now
+            }
             _ if kind == MessageKind::Election => self.last_stir = self.now,
             _ => {}
         }

@@ -132,7 +132,7 @@ impl World {
             self.last_mended = self.now;
         }
         if self.has_ensembles {
-            self.note_stir(&message, kind);
+            self.note_stir(to, &message, kind);
         }
         let (now, ordered) = (self.now, self.network.is_ordered());
         let link = self.link_mut(from, to);

@@ -166,7 +166,8 @@ impl Peer<'_, '_, '_> {
     fn looked(&mut self, ask: Ask, held: Option<Object>) {
         let key = ask.wish.key();
         let is_current = version_of(&held).is_some_and(|it| it.epoch == self.epoch());
-        if is_current && self.is_new_enough(key, &held) || self.cx.config.has(Bug::NoRefresh) {
+        let skips = || self.cx.config.has(Bug::NoRefresh) && !matches!(ask.wish, Wish::Mend(_));
+        if is_current && self.is_new_enough(key, &held) || skips() {
             return self.decide(ask, held, false);
         }
         let round = self.ask(Topic::Read, &Body::Get(self.epoch(), key.clone()));
@@ -363,10 +364,13 @@ impl Peer<'_, '_, '_> {
         let (key, round) = (job.ask.wish.key(), &job.round);
         let known = (self.saved.tree.get(key).copied()).filter(|_| round.verdict() == Some(true));
         let (why, unheard) = match why {
-            Some(why) => (
-                why,
-                NodeSet::from_iter([self.cx.cluster.holder(self.seat.partition)]),
-            ),
+            Some(why) => {
+                let holder = Some(self.cx.cluster.holder(self.seat.partition));
+                (
+                    why,
+                    NodeSet::from_iter(holder.filter(|it| *it != self.cx.id)),
+                )
+            }
             None => (
                 known.map_or_else(|| round.failure(), Happening::CopyMissing),
                 round.unheard(),

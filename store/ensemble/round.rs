@@ -72,6 +72,7 @@ impl Round {
             agreed: votes(true).count(),
             refused: votes(false).count(),
             of: self.views.seats().count(),
+            is_joint: !self.views.outgoing.is_empty(),
         }
     }
 }

@@ -38,7 +38,9 @@ impl Node {
             let ends = [(self, own), (peer, theirs)];
             let [known, also] = ends.map(|(node, at)| node.standing().known(range, at, key));
             let held = ends.map(|(node, at)| node.stored(at, key)?.clock().version());
-            (known.zip(also)).is_some_and(|(known, also)| held[0].max(held[1]) >= known.max(also))
+            let is_new_enough =
+                |(known, also): (Option<_>, _)| held[0].max(held[1]) >= known.max(also);
+            held[0] != held[1] && known.zip(also).is_some_and(is_new_enough)
         };
         let mut buckets = self.catalog().all_props().filter(|it| it.n_val == range.n);
         let leaves = |node: &Node, partition| {

@@ -275,6 +275,8 @@ pub enum Happening {
         refused: usize,
         /// How many peers there are.
         of: usize,
+        /// Whether it needed a majority of the old peers and one of the new.
+        is_joint: bool,
     },
     /// A peer began to lead in this epoch.
     Elected(u32),

@@ -33,7 +33,9 @@ impl Vnode<'_> {
     /// Riak does not compare versions here, since its transport neither repeats nor reorders.
     #[inline]
     fn take_version(&mut self, object: &Object, is_new: bool, cx: &mut Cx) {
-        let (key, discards) = (object.key(), &mut Discards::only_if(is_new));
+        // Nothing gives way to the tombstone of a missing key: it is lost for another reason.
+        let is_written = object.writes().any(|it| it.known().is_some());
+        let (key, discards) = (object.key(), &mut Discards::only_if(is_written));
         let (place, stored) = self.data.find(key);
         if stored.is_some_and(|it| it.clock().version() > object.clock().version() || it.is(object))
         {

@@ -6,6 +6,7 @@ mod cases;
 mod check;
 mod cli;
 mod compare;
+mod consensus;
 mod drawn;
 mod explain;
 mod explore;

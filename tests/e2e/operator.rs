@@ -66,6 +66,10 @@ fn the_backend_decides_which_settings_count() {
         multi_backend.b.memory_backend.ttl = 9s";
     for (conf, cluster) in [
         ("", json!({"backend": "bitcask", "expiry": "1h"})),
+        (
+            "storage_backend = leveldb\nleveldb.expiration = on\nleveldb.expiration.retention_time = 2s",
+            json!({"backend": "leveldb", "expiry": "2s"}),
+        ),
         ("bitcask.expiry = off", json!({"backend": "bitcask"})),
         ("storage_backend = leveled", json!({"sync_every": "0s"})),
         (multi, json!({"backend": "memory", "expiry": "9s"})),

@@ -6,7 +6,7 @@ mod changes;
 mod effects;
 mod lineage;
 
-use ringsim_store::object::datatype::Applied;
+use ringsim_store::object::{Rule, datatype::Applied};
 use ringsim_store::protocol::trace::Why;
 
 use super::grouping::{Groups, each_key, group_by_key};
@@ -73,9 +73,16 @@ impl Written {
         self.lost_with.map(|it| it.0).filter(|&op| op != self.op)
     }
 
-    /// Whether it failed and was then destroyed. It has replaced nothing, since nobody will miss it.
+    /// Whether it failed and was then destroyed, or undone by a leader's refresh. It has replaced
+    /// nothing, since nobody will miss it.
     fn has_vanished(&self, history: &History) -> bool {
-        matches!(self.fate, Fate::LostWrite(Loss::Destroyed(..))) && !history[self.op].is_ok()
+        let is_undoing = |it| matches!(it, Ending::GaveWay { rule, .. } if rule == Rule::Version);
+        let is_gone = match self.fate {
+            Fate::LostWrite(Loss::Destroyed(..)) => true,
+            Fate::LostWrite(Loss::GaveWay(_)) => history.endings.of(self.op).any(is_undoing),
+            _ => false,
+        };
+        is_gone && !history[self.op].is_ok()
     }
 }
 

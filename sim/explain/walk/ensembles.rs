@@ -1,11 +1,12 @@
 //! Keys of consistent buckets: elections, leases and refreshes.
 
 use ringsim_store::protocol::ensemble::{Happening, Milestone, Seat, Topic};
-use ringsim_store::protocol::trace::Note;
+use ringsim_store::protocol::trace::{Note, Why};
 use ringsim_store::{Bug, MessageKind, Object};
 
 use super::{Found, Walk};
 use crate::check::Role;
+use crate::explain::case::Change;
 use crate::explain::reason::Mechanism;
 use crate::explain::record::{Answer, milestone, node_of};
 use crate::history::OpId;
@@ -72,7 +73,7 @@ impl<'a> Walk<'a> {
                 let change = (self.changes.iter()).find(|it| held.is_some() && has_it(it.after));
                 let maker = change.and_then(|it| it.event.op);
                 let mut refreshes = maker.into_iter().flat_map(|it| self.own_milestones(it));
-                let written = change.and_then(|it| it.after?.writes().next());
+                let written = change.and_then(|it| it.after?.writes().next()?.known());
                 match refreshes.find(|it| matches!(it.1.what, Happening::Refreshed(_))) {
                     Some(refresh) if maker != written && context.is_some() => {
                         self.say("an election makes every earlier context stale");
@@ -92,6 +93,16 @@ impl<'a> Walk<'a> {
                 Some(Mechanism::NoLeader)
             }
             Happening::CopyMissing(_) => {
+                let is_expiry = |it: &Change| it.why == Why::Expired;
+                if self.tell(
+                    self.past(own.0)
+                        .filter(is_expiry)
+                        .map(|it| it.event)
+                        .take(FEW),
+                ) {
+                    self.say("an ensemble's trees know nothing of expiry");
+                    return Some(Mechanism::Expired);
+                }
                 self.tell(self.erasures(own.0).take(FEW));
                 Some(Mechanism::CopiesLost)
             }
@@ -204,8 +215,26 @@ impl<'a> Walk<'a> {
                 let is_despair = |it: &Noted| it.1.what == Happening::Abandoned(known);
                 (since.clone().filter(is_despair).last().into_iter())
                     .for_each(|it| self.tell_of(it));
-                (own.or(setbacks.next()).into_iter()).for_each(|it| self.tell_of(it));
-                self.say("no other leader had been elected: that takes a majority, after 3 s without a commit and 3 to 6 s more");
+                let setback = own.or(setbacks.clone().next());
+                let is_distrust = |it: &Noted| matches!(it.1.what, Happening::RoundFailed { topic, .. } if topic == Topic::ExchangeWithAll);
+                let distrust = setbacks.find(is_distrust);
+                if let Some(distrust) = distrust {
+                    let mut starts = self
+                        .milestones(distrust.0)
+                        .filter(|it| it.1.what == Happening::Started);
+                    self.tell(
+                        starts
+                            .find(|it| seat_of(*it) == seat_of(distrust))
+                            .map(|it| it.0),
+                    );
+                    self.tell_of(distrust);
+                }
+                let is_new = |it: &Noted| distrust.is_none_or(|told| told.0.id != it.0.id);
+                (setback.filter(is_new).into_iter()).for_each(|it| self.tell_of(it));
+                self.say(match setback {
+                    Some(_) => "no other leader had been elected, which takes a majority of trusted peers",
+                    None => "no other leader had been elected: peers wait 3 s for a commit, and 3 to 6 s more before they stand",
+                });
             }
         }
         Some(Mechanism::NoLeader)
@@ -326,6 +355,20 @@ impl<'a> Walk<'a> {
             }
         }
         Some(Mechanism::NeverRepaired)
+    }
+
+    /// A key that a listing returned, though its vnode held only a tombstone.
+    pub(super) fn kept_tombstone(&self, op: OpId, (vnode, event, held): Answer<'a>) -> Found {
+        let maker = match held?.writes().next()?.known() {
+            Some(delete) => format!("of {}", self.name(delete)),
+            None => "that a leader left when it found the key missing".to_owned(),
+        };
+        self.say_of(vnode, event, format!("held the tombstone {maker}"));
+        self.say(format!(
+            "{} returned the key, since a consistent bucket never reaps a tombstone",
+            self.name(op)
+        ));
+        Some(Mechanism::UnreapedTombstone)
     }
 
     /// A key that an index query left out, since its vnode keeps no entries for it.

@@ -162,6 +162,9 @@ impl<'a> Walk<'a> {
         let holder = all.iter().find(|it| returned && it.2.is_some());
         let answer @ (vnode, event, held) = *holder.or(all.first())?;
         if returned && held.is_some_and(Object::is_tombstone) {
+            if self.is_consistent() {
+                return self.kept_tombstone(op, answer);
+            }
             let deletes = Vec::from_iter(siblings(held).iter().map(|it| it.write));
             self.showed(Some(&Sight::of(op, &[answer])?), &deletes);
             return self.unreaped(vnode, event);

@@ -44,7 +44,8 @@ impl<'a> Walk<'a> {
 
     /// Whether a write changes a value, so that later ones carry it on, and do not replace it.
     pub(super) fn is_change(&self, write: OpId) -> bool {
-        self.history[write].kind.updates() || self.element(write).is_some()
+        let updates = |it: OpId| self.history[it].kind.updates();
+        write.known().is_some_and(updates) || self.element(write).is_some()
     }
 
     /// Whether `state` has the write of `trail` itself, and not only what replaced it.

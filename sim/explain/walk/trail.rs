@@ -109,13 +109,14 @@ impl Walk<'_> {
         trail
     }
 
+    /// The only value without a write is the tombstone that a leader leaves for a missing key.
     pub(super) fn is_delete(&self, op: OpId) -> bool {
-        self.history[op].kind == Kind::Delete
+        (op.known()).is_none_or(|it| self.history[it].kind == Kind::Delete)
     }
 
     /// The operation whose answer gave a write its context. A delete without one reads first.
     pub(super) fn source(&self, write: OpId) -> Option<OpId> {
         let own = self.is_delete(write).then_some(write);
-        self.history[write].context_source().or(own)
+        self.history[write.known()?].context_source().or(own)
     }
 }

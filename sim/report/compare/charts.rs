@@ -23,7 +23,7 @@ pub(super) fn charts(cells: &[Cell]) -> Vec<Chart> {
     let shown: Vec<&Cell> = order.iter().map(|&at| &cells[at]).collect();
     let plots = [
         trade_off(cells, &shown),
-        over_time(&shown, "writes", "Writes acknowledged", |bin| {
+        over_time(&shown, "writes", "Writes answered", |bin| {
             bin.writes.share()
         }),
         over_time(&shown, "reads", "Reads answered", |bin| bin.reads.share()),

@@ -213,6 +213,14 @@ impl<'a> Settings<'a> {
         {
             self.take(&interval, SYNC, values::duration)?;
         }
+        let (switch, time) = (
+            own("leveldb.expiration"),
+            own("leveldb.expiration.retention_time"),
+        );
+        let is_on = |it: &str| word(it, &[("off", false), ("on", true)]);
+        if backend == "leveldb" && self.read(&switch, is_on)? == Some(true) {
+            self.take(&time, "cluster.expiry", values::lifetime)?;
+        }
         Ok(())
     }
 }

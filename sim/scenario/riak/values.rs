@@ -79,7 +79,7 @@ pub(super) fn duration(text: &str) -> Read {
 
 /// A duration, or `off` for none.
 pub(super) fn lifetime(text: &str) -> Read {
-    word(text, &[("off", Value::Null)]).or_else(|_| duration(text))
+    word(text, &["off", "unlimited"].map(|it| (it, Value::Null))).or_else(|_| duration(text))
 }
 
 /// `keep`, `immediate` or milliseconds.

@@ -127,7 +127,7 @@ impl Membership {
     }
 
     /// Whether both views are of one version, with the same transfers done and nodes exiting.
-    pub(crate) fn is_as_far_as(&self, other: &Membership) -> bool {
+    pub fn is_as_far_as(&self, other: &Membership) -> bool {
         (self.version, self.exiting) == (other.version, other.exiting)
             && self.transfers == other.transfers
     }

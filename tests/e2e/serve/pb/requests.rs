@@ -461,3 +461,17 @@ fn a_missing_type_is_refused_in_riaks_words() {
     };
     assert_eq!(pb.send(21, asked).error(), "No bucket-type named 'nope'");
 }
+
+#[test]
+fn a_put_to_a_consistent_bucket_needs_the_present_context() {
+    let (_served, mut pb) = start("--set defaults.consistent=true");
+    let after = |vclock| PutReq {
+        vclock,
+        ..put("k", "v")
+    };
+    pb.send(11, after(None)).receive::<PutResp>(12);
+    assert_eq!(pb.send(11, after(None)).error(), "failed");
+    let seen = pb.read(get("k")).vclock;
+    pb.send(11, after(seen.clone())).receive::<PutResp>(12);
+    assert_eq!(pb.send(11, after(seen)).error(), "failed");
+}
