@@ -147,7 +147,18 @@ impl Scenario {
         let of_profile = (self.origin.profile.iter()).flat_map(|it| it.warnings.clone());
         let sharing = sharing.map(|it| (self.locate("cluster"), it));
         let idle = self.idle_profile().map(|it| (self.locate("types"), it));
-        of_profile.chain(idle).chain(sharing).collect()
+        let is_hollow = |it: &PropsPatch| it.consistent == Some(true) && it.datatype.is_some();
+        let hollow = (self.types.iter().filter(|it| is_hollow(it.1))).map(|(name, _)| {
+            let warning = format!(
+                "type `{name}` is consistent, so as in Riak it stores no update of its data type; remove datatype or consistent"
+            );
+            (self.locate("types"), warning)
+        });
+        of_profile
+            .chain(idle)
+            .chain(hollow)
+            .chain(sharing)
+            .collect()
     }
 
     /// The properties that every type and bucket starts with.

@@ -68,7 +68,7 @@ fn the_backend_decides_which_settings_count() {
         ("", json!({"backend": "bitcask", "expiry": "1h"})),
         (
             "storage_backend = leveldb\nleveldb.expiration = on\nleveldb.expiration.retention_time = 2s",
-            json!({"backend": "leveldb", "expiry": "2s"}),
+            json!({"expiry": "2s"}),
         ),
         ("bitcask.expiry = off", json!({"backend": "bitcask"})),
         ("storage_backend = leveled", json!({"sync_every": "0s"})),

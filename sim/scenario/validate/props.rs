@@ -151,14 +151,6 @@ fn objection(
         let message = "only a bucket type can have a datatype";
         return say(["datatype"; 2], message, "set it under [types.NAME]");
     }
-    if props.datatype.is_some() && props.consistent {
-        let message = "a consistent bucket cannot hold a data type";
-        return say(
-            ["datatype", "consistent"],
-            message,
-            "remove datatype or consistent",
-        );
-    }
     match props.problems().first()?.name {
         "dvv_enabled" => say(
             ["last_write_wins", "dvv_enabled"],

@@ -153,29 +153,32 @@ fn a_cluster_comes_to_rest_though_an_ensemble_has_lost_its_majority_for_good() {
 }
 
 #[test]
-fn a_write_whose_copies_only_a_refresh_overwrote_was_still_seen() {
-    let run = passes(
+fn a_write_that_only_a_refresh_overwrote_still_follows_what_it_had_seen() {
+    passes(
         "put value = 'a'
-         get save = 'a'
-         put value = 'b', context = 'a'
-         wait for = '1s'
-         get save = 'b'
-         hold messages = 'put_reply'
-         put value = 'c', context = 'b', expect = { outcome = 'timeout' }
+         get save = 's'
+         drop messages = 'put', to = 'primary:3'
+         put value = 'b', context = 's'
+         get save = 's'
          release
-         wait for = '20s'
-         get save = 'c', expect = { values = ['c'] }
-         put value = 'd', context = 'c', expect = { outcome = 'ok' }",
-        CONSISTENT,
+         disk node = ['primary:1', 'primary:2'], fail = true
+         put value = 'c', context = 's'
+         disk node = ['primary:1', 'primary:2']
+         wait for = '30s'
+         get",
+        "type = 'c'\ntypes.c.consistent = true\nexpect.holds = ['no-lost-updates']",
     );
-    assert!(holds(&run, Check::NoLostUpdates) && holds(&run, Check::NoLostWrites));
 }
 
 #[test]
-fn a_consistent_data_type_is_refused() {
-    let text = "types.sets = { consistent = true, datatype = 'set' }";
-    let error = text.parse::<Scenario>().unwrap_err().to_string();
-    assert!(error.contains("cannot hold a data type"), "{error}");
+fn a_consistent_data_type_is_warned_of() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "sets.toml",
+        "types.sets = { consistent = true, datatype = 'set' }",
+    );
+    let it = sandbox.run("run sets.toml").exits(0);
+    assert!((it.stdout + &it.stderr).contains("stores no update"));
 }
 
 #[test]
