@@ -40,7 +40,7 @@ impl Sim {
         for step in self.scenario().all_steps() {
             let key = self.key_of(step);
             match (&step.action, n_val(key.bucket())) {
-                (Action::Mapred { .. } | Action::Walk { .. } | Action::Restore { .. }, _) => {
+                (Action::Mapred { .. } | Action::Walk { .. } | Action::Restore, _) => {
                     is_open = true
                 }
                 (Action::Fill(_), Some(n)) => used.extend(all_of(n)),

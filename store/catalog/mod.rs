@@ -183,9 +183,11 @@ impl Catalog {
                 patch,
             ),
         };
+        let is_untyped =
+            matches!(alteration, Alteration::Bucket(it, _) if it.bucket_type().is_none());
         props
             .ok_or_else(no_type)?
-            .updated(patch, self.nodes)
+            .updated(patch, self.nodes, !is_untyped)
             .map(Some)
     }
 

@@ -95,16 +95,25 @@ impl Props {
     }
 
     /// A live bucket's properties after `patch`, or Riak's objections to the change.
-    pub(crate) fn updated(&self, patch: &PropsPatch, nodes: u16) -> Result<Self, Vec<PropError>> {
+    pub(crate) fn updated(
+        &self,
+        patch: &PropsPatch,
+        nodes: u16,
+        is_typed: bool,
+    ) -> Result<Self, Vec<PropError>> {
         let mut updated = self.clone().with(patch, nodes);
         let write_once = std::mem::replace(&mut updated.write_once, self.write_once);
-        let mut problems = Vec::from_iter(self.consistency_problem(&updated));
-        updated.consistent = self.consistent;
+        let mut problems = Vec::new();
+        // A write-once bucket has an objection of its own.
+        if !self.write_once {
+            problems.extend(self.consistency_problem(&updated));
+            updated.consistent = self.consistent;
+        }
         problems.extend(updated.problems());
         if write_once != self.write_once {
             let reason = match (write_once, self.datatype) {
                 (false, _) => "Cannot modify write_once property once set to true",
-                (true, None) if !self.consistent => {
+                (true, None) if is_typed && !self.consistent => {
                     "Cannot set existing bucket type to `write_once`"
                 }
                 (true, _) => "cannot update write_once property",
@@ -178,7 +187,7 @@ mod tests {
 
     fn set(props: Value) -> Result<Props, String> {
         PropsPatch::from_json(props.as_object().unwrap())
-            .and_then(|patch| Props::untyped().updated(&patch, 5))
+            .and_then(|patch| Props::untyped().updated(&patch, 5, false))
             .map_err(|problems| problems[0].to_string())
     }
 
