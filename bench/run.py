@@ -163,7 +163,11 @@ def features(bench: Bench) -> None:
 
 def consensus(bench: Bench) -> None:
     works = {
-        "The peers' work, each write after a read": ["run", SAME_WORK, "--set=workloads.kind=update"],
+        "The peers' work, each write after a read": [
+            "run",
+            SAME_WORK,
+            "--set=workloads.kind=update",
+        ],
         **{
             f"`cap/{name}`, 20 seeds": ["run", f"cap/{name}", "--seeds=20", "--jobs=1"]
             for name in ["healthy", "split", "chaos"]
@@ -177,7 +181,9 @@ def consensus(bench: Bench) -> None:
     unused = bench.command("run", SAME_WORK, types__unused__consistent="true")
     plain, beside = bench.medians(bench.command("run", SAME_WORK), unused)
     ratio = beside.cpu / plain.cpu
-    print(f"\nA consistent type that nothing uses makes the peers' work take {ratio:.2f}× the time.")
+    print(
+        f"\nA consistent type that nothing uses makes the peers' work take {ratio:.2f}× the time."
+    )
 
 
 def large(bench: Bench) -> None:

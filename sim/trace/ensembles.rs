@@ -2,7 +2,7 @@
 
 use ringsim_store::protocol::ensemble::{Happening, Milestone, Seat, Topic};
 
-use super::words::values;
+use super::words::value;
 use crate::words::{counted, listed};
 
 /// A milestone, to follow the name of its node.
@@ -72,7 +72,7 @@ pub(crate) fn happened(what: &Happening) -> String {
         Happening::Refreshed(found) => {
             format!(
                 "as leader refreshed the key: a majority's newest copy was {}, and it stored that under a new version",
-                values(found.as_ref())
+                (found.as_ref()).map_or("nothing".into(), |it| value(&it.siblings()[0]))
             )
         }
         Happening::CopyMissing(version) => {

@@ -182,7 +182,7 @@ fn written(sibling: &Sibling) -> String {
     value(sibling) + &of(sibling.write)
 }
 
-pub(super) fn values(object: Option<&Object>) -> String {
+fn values(object: Option<&Object>) -> String {
     object.map_or("nothing".into(), |it| {
         listed(it.siblings().iter().map(written))
     })
