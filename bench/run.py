@@ -158,7 +158,7 @@ def features(bench: Bench) -> None:
     whole("Shrinking a run of `cap/split`", [bench.binary, "shrink", *failing, *shrunk])
     whole("Explaining it, with its remedies", [bench.binary, "explain", *failing])
     compare = [bench.binary, "compare", "cap/split", "--profiles=ca,cp,ap,strict"]
-    whole("The README's comparison", compare)
+    whole("Comparing four profiles on it", compare)
 
 
 def consensus(bench: Bench) -> None:

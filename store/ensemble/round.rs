@@ -36,6 +36,9 @@ impl Round {
     /// Whether it has succeeded, once the answers have decided that.
     #[inline]
     pub fn verdict(&self) -> Option<bool> {
+        if self.votes.len() <= self.views.current.len() / 2 && self.votes.iter().all(|it| it.1) {
+            return None;
+        }
         let mut verdict = Some(true);
         for view in [&self.views.current, &self.views.outgoing] {
             let need = match self.topic {

@@ -7,7 +7,7 @@ use crate::props::Props;
 use crate::protocol::entropy::Range;
 use crate::ring::{NodeId, NodeSet, Partition};
 use crate::vnode::Data;
-use crate::{Set, coordinator, entropy, gossip, handoff};
+use crate::{coordinator, entropy, gossip, handoff};
 
 impl Node {
     /// Whether this node holds data for an owner that it believes to be up, or waits for such a
@@ -43,17 +43,17 @@ impl Node {
             held[0] != held[1] && known.zip(also).is_some_and(is_new_enough)
         };
         let mut buckets = self.catalog().all_props().filter(|it| it.n_val == range.n);
-        let leaves = |node: &Node, partition| {
-            let data = node.disk.vnodes.get(partition).into_iter();
-            Set::from_iter(data.flat_map(|data| data.leaves(range, node.ring(), node.catalog())))
+        let can_mend = |key: &Key| match self.catalog().props_of(key.bucket()) {
+            props if props.consistent => has_leader(key),
+            props => is_readable(props),
         };
-        buckets.all(is_readable)
-            || (leaves(self, own).symmetric_difference(&leaves(peer, theirs))).any(|(key, _)| {
-                match self.catalog().props_of(key.bucket()) {
-                    props if props.consistent => has_leader(key),
-                    props => is_readable(props),
-                }
+        let (ours, others) = (self.disk.vnodes.get(own), peer.disk.vnodes.get(theirs));
+        let has_more = |node: &Node, data: Option<&Data>, other| {
+            data.is_some_and(|it| {
+                (it.leaves_beyond(other, range, node.ring(), node.catalog())).any(can_mend)
             })
+        };
+        buckets.all(is_readable) || has_more(self, ours, others) || has_more(peer, others, ours)
     }
 
     fn standing(&self) -> Standing<'_> {

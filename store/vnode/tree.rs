@@ -117,13 +117,36 @@ impl Data {
             .map_or(0, |(_, root)| *root)
     }
 
+    fn within(
+        &self,
+        range: Range,
+        ring: &Ring,
+        catalog: &Catalog,
+    ) -> impl Iterator<Item = &Object> {
+        (self.hashed()).filter(move |object| Range::of(object.key(), ring, catalog) == range)
+    }
+
     /// The keys of one tree, with their hashes.
     pub fn leaves(&self, range: Range, ring: &Ring, catalog: &Catalog) -> Vec<(Key, u64)> {
-        let within = self
-            .hashed()
-            .filter(|object| Range::of(object.key(), ring, catalog) == range);
-        within
-            .map(|object| (object.key().clone(), leaf(object)))
-            .collect()
+        let within = self.within(range, ring, catalog);
+        within.map(|it| (it.key().clone(), leaf(it))).collect()
+    }
+
+    /// The keys of one tree whose leaves `other` does not have.
+    pub fn leaves_beyond(
+        &self,
+        other: Option<&Data>,
+        range: Range,
+        ring: &Ring,
+        catalog: &Catalog,
+    ) -> impl Iterator<Item = &Key> {
+        let is_shared = move |own: &Object| {
+            other.is_some_and(|other| {
+                let ghost = other.ghosts.get(own.key()).map(|it| &it.0);
+                (other.get(own.key()).into_iter().chain(ghost)).any(|it| leaf(it) == leaf(own))
+            })
+        };
+        let within = self.within(range, ring, catalog);
+        within.filter(move |it| !is_shared(it)).map(Object::key)
     }
 }
