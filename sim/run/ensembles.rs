@@ -26,8 +26,8 @@ impl Sim {
             }
             (world.catalog().clone(), self.scenario().cluster.ring())
         };
-        let all_of = |n_val| (0..ring.size()).map(move |it| (it as Partition, n_val));
-        let all_of = |n_val| all_of(n_val).map(|(first, n_val)| Range::new(first, n_val, &ring));
+        let ring = &ring;
+        let all_of = |n| (0..ring.size()).map(move |it| Range::new(it as Partition, n, ring));
         let n_val = |bucket: &Bucket| {
             catalog
                 .props(bucket)
@@ -51,7 +51,7 @@ impl Sim {
                     | Action::Update { .. },
                     Some(_),
                 ) => {
-                    used.insert(Range::of(&key, &ring, &catalog));
+                    used.insert(Range::of(&key, ring, &catalog));
                 }
                 _ => {}
             }
@@ -66,7 +66,7 @@ impl Sim {
             } else {
                 let prefix = load.prefix_for(self.seed());
                 let keys = (0..load.keys).map(|it| super::workload::key(&bucket, &prefix, it));
-                used.extend(keys.map(|key| Range::of(&key, &ring, &catalog)));
+                used.extend(keys.map(|key| Range::of(&key, ring, &catalog)));
             }
         }
         let consistent = catalog.all_props().filter(|it| is_open && it.consistent);

@@ -230,17 +230,17 @@ impl Scenario {
         (self.workloads.iter().map(|load| self.workload_target(load))).chain(of_steps)
     }
 
+    fn has_counter_workload(&self) -> bool {
+        (self.workloads.iter()).any(|it| it.kind == WorkloadKind::Counter)
+    }
+
     /// Whether all that it stores is plain values, which a consistent bucket can hold.
     pub(crate) fn could_be_consistent(&self) -> bool {
         let is_special = |it: &PropsPatch| it.datatype.is_some() || it.write_once == Some(true);
-        let counts = self
-            .workloads
-            .iter()
-            .any(|it| it.kind == WorkloadKind::Counter);
         let updates = self
             .all_steps()
             .any(|it| matches!(it.action, Action::Update { .. }));
-        !(counts || updates || self.types.values().any(is_special))
+        !(self.has_counter_workload() || updates || self.types.values().any(is_special))
     }
 
     /// The bucket type, if any, of something whose `own` may be left out.

@@ -9,8 +9,8 @@ use super::problem::{Problem, Within};
 use super::riak::printed::Printed;
 use super::source::join;
 use super::{
-    Action, Blob, Error, Location, Scenario, Setting, Step, WorkloadKind, bucket_named, builtin,
-    read::read, source::Source,
+    Action, Blob, Error, Location, Scenario, Setting, Step, bucket_named, builtin, read::read,
+    source::Source,
 };
 use crate::registry::split_bucket;
 
@@ -181,10 +181,9 @@ impl Scenario {
         let catalog = self.catalog();
         let buckets = (self.buckets_in_use()).map(|(it, name)| bucket_named(it, name.to_vec()));
         let mut used = buckets.filter_map(|it| catalog.props(&it).map(|it| it.consistent));
-        let counts = (self.workloads.iter()).any(|it| it.kind == WorkloadKind::Counter);
         let has_quorums = props.r.or(props.w).or(props.pr).or(props.pw).is_some();
         match props.consistent {
-            Some(true) if counts || used.any(|it| !it) => Some(format!(
+            Some(true) if self.has_counter_workload() || used.any(|it| !it) => Some(format!(
                 "counters, other data types and write-once types cannot be consistent, so under `{name}` they stay on quorums"
             )),
             None if has_quorums && used.any(|it| it) => Some(format!(

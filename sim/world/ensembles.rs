@@ -17,9 +17,12 @@ const CALM_AFTER: Nanos = 15 * SECOND;
 impl World {
     /// Gives each of `ensembles` its peers and a leader, as they would have had for a long time.
     pub(crate) fn found(&mut self, ensembles: &[Range]) {
-        self.has_ensembles = !ensembles.is_empty();
+        if ensembles.is_empty() {
+            return;
+        }
+        self.has_ensembles = true;
         let cause = self.cause.named("ensembles");
-        for id in self.running().iter().filter(|_| !ensembles.is_empty()) {
+        for id in self.running().iter() {
             let strand = Strand::new(cause.with(id.0.into()));
             self.with_node(id, strand, |node, io| node.found(ensembles, cause, io));
         }

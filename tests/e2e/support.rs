@@ -2,6 +2,8 @@
 
 use std::{cell::RefCell, fs, path::Path, process::Command, rc::Rc};
 
+use ringsim::Check;
+use ringsim::explain::{Mechanism, Question, explain};
 use ringsim::run::{Options, Run, run, run_with};
 use ringsim::scenario::Scenario;
 use ringsim::trace::Event;
@@ -130,4 +132,30 @@ pub fn traced(scenario: &Scenario, seed: u64) -> (Run, Vec<Event>) {
         assert!(fault.is_none_or(|it| it.start <= event.at), "{event:?}");
     }
     (run, events)
+}
+
+/// The nearest cause of a check's violation, or of the run's own subject, and the words of all causes.
+pub fn causes(scenario: &Scenario, seed: u64, check: Option<Check>) -> (Mechanism, String) {
+    let (check, reruns) = (check.map(Into::into), false);
+    let why = explain(scenario, seed, Question { check, reruns })
+        .unwrap()
+        .why;
+    let words = Vec::from_iter(why.iter().map(|it| it.text.as_str())).join("\n");
+    (why[0].mechanism, words)
+}
+
+/// Asserts the nearest of the [`causes`], and words that they have.
+#[track_caller]
+pub fn assert_cause(
+    scenario: &Scenario,
+    seed: u64,
+    check: impl Into<Option<Check>>,
+    cause: Mechanism,
+    phrases: &[&str],
+) {
+    let (found, words) = causes(scenario, seed, check.into());
+    assert_eq!(found, cause, "{words}");
+    for phrase in phrases {
+        assert!(words.contains(phrase), "no `{phrase}` in {words}");
+    }
 }

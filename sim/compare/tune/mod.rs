@@ -323,24 +323,24 @@ impl<'a> Trials<'a> {
         };
         let last_write_wins = own.iter().any(|props| props.last_write_wins);
         let (sizes, mut fixed) = (Vec::from_iter(sizes), plan.scope.fixed.clone());
+        if fixed.consistent == Some(true) {
+            return space::consistent(&sizes).collect();
+        }
         // Whoever fixes a quorum wants quorums, and a counter or a set cannot do without them.
-        let is_free = PropsPatch {
+        let beyond_size = PropsPatch {
             n_val: None,
             ..fixed.clone()
-        }
-        .is_empty();
-        let may_agree = is_free && plan.scenarios().all(Scenario::could_be_consistent);
-        let consistent = space::consistent(&sizes)
-            .filter(|_| may_agree || plan.scope.fixed.consistent == Some(true));
-        if fixed.consistent == Some(true) {
-            return consistent.collect();
-        }
+        };
+        let may_agree =
+            beyond_size.is_empty() && plan.scenarios().all(Scenario::could_be_consistent);
         let any_is = |it: &Scenario| it.catalog().all_props().any(|it| it.consistent);
         fixed.consistent = fixed
             .consistent
             .or(plan.scenarios().any(any_is).then_some(false));
         let mut all = space::whole(&sizes, &fixed, last_write_wins);
-        all.extend(consistent);
+        if may_agree {
+            all.extend(space::consistent(&sizes));
+        }
         all
     }
 

@@ -1,31 +1,12 @@
 //! What `explain` says of consistent buckets.
 
-use ringsim::explain::{Mechanism, Question, explain};
+use ringsim::explain::Mechanism;
 use ringsim::run::run;
 use ringsim::scenario::{LoadOptions, Scenario};
 use ringsim::{Check, Verdict};
 
 use super::CONSISTENT;
-use crate::support::scenario;
-
-/// The nearest cause of a check's violation, or of a step's miss, and the words of all causes.
-fn causes(scenario: &Scenario, seed: u64, check: Option<Check>) -> (Mechanism, String) {
-    let (check, reruns) = (check.map(Into::into), false);
-    let why = explain(scenario, seed, Question { check, reruns })
-        .unwrap()
-        .why;
-    let words = Vec::from_iter(why.iter().map(|it| it.text.as_str())).join("\n");
-    (why[0].mechanism, words)
-}
-
-#[track_caller]
-fn assert_cause(steps: &str, tables: &str, cause: Mechanism, phrases: &[&str]) {
-    let (found, words) = causes(&scenario(steps, tables), 1, None);
-    assert_eq!(found, cause, "{words}");
-    for phrase in phrases {
-        assert!(words.contains(phrase), "no `{phrase}` in {words}");
-    }
-}
+use crate::support::{assert_cause, causes, scenario};
 
 #[test]
 fn a_context_that_an_election_made_stale_is_put_down_to_the_refresh() {
@@ -36,7 +17,13 @@ fn a_context_that_an_election_made_stale_is_put_down_to_the_refresh() {
         wait for = '30s'
         put value = 'b', context = 'c', expect = { outcome = 'ok' }";
     let words = ["was elected leader", "refreshed the key"];
-    assert_cause(steps, CONSISTENT, Mechanism::Conflict, &words);
+    assert_cause(
+        &scenario(steps, CONSISTENT),
+        1,
+        None,
+        Mechanism::Conflict,
+        &words,
+    );
 }
 
 #[test]
@@ -47,21 +34,39 @@ fn an_outage_names_the_peer_that_is_not_trusted() {
         wait for = '1m'
         get";
     let tables = "type = 'c'\ntypes.c.consistent = true";
-    assert_cause(steps, tables, Mechanism::NoLeader, &["untrusted"]);
+    assert_cause(
+        &scenario(steps, tables),
+        1,
+        None,
+        Mechanism::NoLeader,
+        &["untrusted"],
+    );
 }
 
 #[test]
 fn a_key_that_expiry_has_made_unreadable_is_put_down_to_that() {
     let steps = "put value = 'a'\nwait for = '2m'\nget";
     let tables = format!("{CONSISTENT}cluster.expiry = '1m'");
-    assert_cause(steps, &tables, Mechanism::Expired, &["trees"]);
+    assert_cause(
+        &scenario(steps, &tables),
+        1,
+        None,
+        Mechanism::Expired,
+        &["trees"],
+    );
 }
 
 #[test]
 fn a_listing_shows_the_tombstone_that_a_get_left() {
     let steps = "get\nwait for = '1m'\nkeys";
     let words = ["found the key missing"];
-    assert_cause(steps, CONSISTENT, Mechanism::UnreapedTombstone, &words);
+    assert_cause(
+        &scenario(steps, CONSISTENT),
+        1,
+        None,
+        Mechanism::UnreapedTombstone,
+        &words,
+    );
 }
 
 #[test]
@@ -74,9 +79,7 @@ fn each_break_of_the_protocol_is_named() {
         let broken = Scenario::load(format!("bugs/{bug}")).unwrap();
         let verdict = |seed| run(&broken, seed).unwrap().verdict(Check::Linearizable);
         let seed = (1..=500).find(|seed| verdict(*seed) == Some(Verdict::Violated));
-        let (found, words) = causes(&broken, seed.unwrap(), Some(Check::Linearizable));
-        assert_eq!(found, cause, "{words}");
-        assert!(words.contains(bug), "{words}");
+        assert_cause(&broken, seed.unwrap(), Check::Linearizable, cause, &[bug]);
     }
 }
 

@@ -1,5 +1,6 @@
 //! `ringsim explain`.
 
+mod blame;
 mod causes;
 mod facts;
 mod known;

@@ -8,11 +8,11 @@ mod repair;
 mod sizes;
 mod write_once;
 
-use ringsim::explain::{Mechanism, Question, explain};
+use ringsim::explain::Mechanism;
 use ringsim::run::Run;
 use ringsim::{Check, Scenario, Verdict};
 
-use crate::support::misses_on_seeds;
+use crate::support::{assert_cause, misses_on_seeds};
 
 /// A file of `cases/`.
 fn load(name: &str) -> Scenario {
@@ -27,20 +27,6 @@ fn violated(run: &Run) -> Vec<Check> {
         .iter()
         .filter(|it| it.1.verdict == Verdict::Violated);
     failed.map(|it| *it.0).collect()
-}
-
-/// Asserts the nearest cause of a check's violation, and words that the causes have.
-#[track_caller]
-fn assert_cause(scenario: &Scenario, seed: u64, check: Check, cause: Mechanism, phrases: &[&str]) {
-    let (check, reruns) = (Some(check.into()), false);
-    let why = explain(scenario, seed, Question { check, reruns })
-        .unwrap()
-        .why;
-    let words = Vec::from_iter(why.iter().map(|it| it.text.as_str())).join("\n");
-    assert_eq!(why[0].mechanism, cause, "{words}");
-    for phrase in phrases {
-        assert!(words.contains(phrase), "no `{phrase}` in {words}");
-    }
 }
 
 #[test]
