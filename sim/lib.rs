@@ -32,6 +32,8 @@ pub mod script;
 mod serve;
 mod sweep;
 pub mod trace;
+#[cfg(feature = "cli")]
+mod verify;
 mod words;
 mod world;
 

@@ -45,10 +45,7 @@ impl Overrides {
 
     /// As [`Overrides::load`], but without a name it is the empty scenario.
     pub fn load_or_empty(&self, scenario: Option<&Path>) -> Result<Scenario, Error> {
-        match scenario {
-            Some(scenario) => self.load(scenario),
-            None => Scenario::parse("the default scenario", "", &self.options()?),
-        }
+        load_or_empty(scenario, &self.options()?)
     }
 
     /// Loads several scenarios. A folder, on disk or built in, stands for all that are in it.
@@ -57,6 +54,24 @@ impl Overrides {
         let load = |name| Scenario::load_with(name, &options);
         expand_all(names)?.iter().map(load).collect()
     }
+}
+
+/// Loads a file or built-in scenario or, without a name, the empty one.
+pub fn load_or_empty(scenario: Option<&Path>, options: &LoadOptions) -> Result<Scenario, Error> {
+    match scenario {
+        Some(scenario) => Scenario::load_with(scenario, options),
+        None => Scenario::parse("the default scenario", "", options),
+    }
+}
+
+/// The profiles of `--profiles`, where `all` is every built-in one.
+pub fn profiles_named(names: &[String]) -> Result<Vec<Profile>, Error> {
+    let names = names.iter().flat_map(|name| match name.trim() {
+        "" => Vec::new(),
+        "all" => builtin::profiles().iter().map(|file| file.name).collect(),
+        name => vec![name],
+    });
+    names.map(Profile::load).collect()
 }
 
 /// `names`, with each folder, on disk or built in, replaced by the scenarios in it.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{
     Error, Outcome, Status,
-    args::{Format, Overrides, Seeds, expand_all},
+    args::{Format, Overrides, Seeds, expand_all, profiles_named},
     files::Files,
     output,
     sweeping::{self, Sweeping},
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     compare::{Axis, Plan, Tunings},
     report::compare as report,
-    scenario::{LoadOptions, Profile, builtin},
+    scenario::{LoadOptions, Profile},
     sweep::Sweep,
 };
 
@@ -63,22 +63,13 @@ pub(super) struct Style {
 impl Args {
     /// With nothing else to compare, `--profile` moves from the `options` to the tunings.
     fn tunings(&self, options: &mut LoadOptions) -> Result<Tunings, Error> {
-        let mut names: Vec<&str> = Vec::new();
-        for name in self.profiles.iter().map(|name| name.trim()) {
-            match name {
-                "" => {}
-                "all" => names.extend(builtin::profiles().iter().map(|file| file.name)),
-                name => names.push(name),
-            }
-        }
-        let load = |names: &[&str]| names.iter().map(Profile::load).try_collect();
-        let axes = self.axes.clone();
-        let profiles = if !names.is_empty() || !axes.is_empty() {
-            load(&names)?
+        let (named, axes) = (profiles_named(&self.profiles)?, self.axes.clone());
+        let profiles = if !named.is_empty() || !axes.is_empty() {
+            named
         } else if let Some(only) = options.profile.take() {
             vec![only]
         } else {
-            load(&DEFAULT_PROFILES)?
+            DEFAULT_PROFILES.iter().map(Profile::load).try_collect()?
         };
         Ok(Tunings { profiles, axes })
     }

@@ -6,7 +6,9 @@ use super::{
     Error, Outcome,
     args::Jobs,
     compare::{self, Style},
-    explore, sweeping, tune,
+    explore,
+    files::Files,
+    sweeping, tune, verify,
 };
 use crate::sweep::{Shards, Sweep};
 
@@ -39,6 +41,15 @@ pub(super) fn run(args: Args) -> Outcome {
         ))),
         "explore" => explore::finish(&shards.plan()?, merging(shards), out, style.format),
         "tune" => tune::finish(&shards.plan()?, merging(shards), out, style.format),
+        "verify" => {
+            let (plan, files) = (shards.plan()?, Files::sparing_scenarios([]));
+            verify::finish(
+                &plan,
+                Sweep::merging(shards),
+                out.map(|it| (it, &files)),
+                style.format,
+            )
+        }
         other => Err(Error::new(format!("cannot merge shards of `{other}`"))),
     })?
 }

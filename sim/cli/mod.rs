@@ -22,6 +22,7 @@ mod serve;
 mod shrink;
 pub mod sweeping;
 mod tune;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -63,11 +64,13 @@ enum Command {
     Tune(tune::Args),
     /// Search many seeds for failures, group them, and shrink one of each group
     Explore(explore::Args),
+    /// Search every short run for one that breaks a check
+    Verify(verify::Args),
     /// Cut one seed's failure down to a few plain steps
     Shrink(shrink::Args),
     /// Say why one seed came out as it did, and which settings prevent that
     Explain(explain::Args),
-    /// Join the shards of a compare, tune or explore
+    /// Join the shards of a compare, tune, explore or verify
     Merge(merge::Args),
     /// Put Riak's HTTP and Protocol Buffers ports in front of a simulated cluster
     #[cfg(feature = "serve")]
@@ -94,6 +97,7 @@ impl Command {
             Self::Explain(args) => explain::run(args),
             Self::Shrink(args) => shrink::run(args),
             Self::Tune(args) => tune::run(args),
+            Self::Verify(args) => verify::run(args),
             Self::Merge(args) => merge::run(args),
             #[cfg(feature = "serve")]
             Self::Serve(args) => serve::run(args),

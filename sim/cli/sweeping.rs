@@ -34,8 +34,13 @@ pub struct Sweeping {
 impl Sweeping {
     /// Starts or resumes the sweep of a `command`. The `plan` is all that decides its results.
     pub fn start(&self, command: &str, plan: &impl Serialize) -> Result<Sweep, Error> {
+        self.open(command, plan).map(with_bar)
+    }
+
+    /// The same, for a command that has a progress bar of its own.
+    pub fn open(&self, command: &str, plan: &impl Serialize) -> Result<Sweep, Error> {
         let Some(folder) = &self.out else {
-            return Ok(with_bar(Sweep::default()));
+            return Ok(Sweep::default());
         };
         let journal = Journal::open(folder, command, plan, self.shard)?;
         let (path, results) = (journal.path.display(), journal.results());
@@ -44,7 +49,7 @@ impl Sweeping {
         } else if results > 0 {
             output::note(format!("Resuming: {path} already has {results} runs."));
         }
-        Ok(with_bar(Sweep::recording(journal)))
+        Ok(Sweep::recording(journal))
     }
 }
 

@@ -18,7 +18,7 @@ use std::ops::{Index, Range};
 use ringsim_store::Map;
 
 pub(crate) use access::{Access, Effect};
-use intern::Interner;
+pub(crate) use intern::Interner;
 use op::Returned;
 pub use op::{BucketId, ClientId, Context, KeyId, Kind, NameId, Op, OpId, Outcome, Side, ValueId};
 pub(crate) use record::{Action, Call};

@@ -85,6 +85,26 @@ pub enum Action<'a> {
     Other { key: Option<KeyId> },
 }
 
+impl Action<'_> {
+    /// A put, as one that adds `element` to the set that it has read.
+    pub(crate) fn adding(self, element: i64) -> Self {
+        match self {
+            Action::Write {
+                key,
+                value,
+                context,
+                ..
+            } => Action::Add {
+                key,
+                value,
+                context,
+                element,
+            },
+            other => other,
+        }
+    }
+}
+
 impl History {
     /// Makes room for `count` more operations, which spares copying them as they grow.
     pub(crate) fn reserve(&mut self, count: usize) {

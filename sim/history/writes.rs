@@ -7,7 +7,7 @@ use std::ops::Range;
 use ringsim_store::Map;
 use ringsim_store::object::Rule;
 use ringsim_store::object::datatype::{self, Applied};
-use ringsim_store::protocol::trace::Why;
+use ringsim_store::protocol::trace::{End, Why};
 use smallvec::SmallVec;
 
 use super::{FaultId, History, KeyId, OpId, span};
@@ -32,6 +32,15 @@ pub enum Ending {
 }
 
 impl Ending {
+    /// What a node has reported, while a step was causing `fault`.
+    #[inline]
+    pub(crate) fn of(end: End, fault: Option<FaultId>) -> Ending {
+        match end {
+            End::GaveWay(to, rule) => Ending::GaveWay { to, rule },
+            End::Removed(why) => Ending::Removed { why, fault },
+        }
+    }
+
     /// Whether it tells nothing that `earlier` did not. Other replicas follow the merge that first
     /// chose between two writes, often by another rule.
     #[inline]

@@ -6,6 +6,7 @@ pub mod explore;
 pub mod paint;
 pub mod run;
 pub mod suite;
+pub mod verify;
 
 /// The text of a JSON file.
 pub fn json_file(document: &impl serde::Serialize) -> String {

@@ -186,15 +186,8 @@ impl Sim {
         let is_cut_off = matches!(error, Error::ConnectionRefused | Error::ConnectionClosed);
         let answered = !is_cut_off && !world.was_given_up(op);
         self.failover().note(client, node, answered, now);
-        let history = &mut recorder.history;
-        let went_down =
-            history[op].node_running && (is_cut_off || world.state(node) == State::Paused);
-        match response {
-            _ if error.is_conflict() => history.conflict(op, now, error.name()),
-            _ if went_down => history.disconnected(op, now, error.name()),
-            Response::Refused(_) => history.fail(op, now, error.name()),
-            _ => history.info(op, now, error.name()),
-        }
+        let is_silent = is_cut_off || world.state(node) == State::Paused;
+        recorder.fail(op, now, response, is_silent);
     }
 
     /// Sends a request, waits for its last response, and enters both in the history. `context`

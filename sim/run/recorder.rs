@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use ringsim_store::object::datatype::{Kind, Op, Value};
 use ringsim_store::object::{Discard, Discards};
+use ringsim_store::props::Props;
+use ringsim_store::ring::Replica;
 use ringsim_store::{
     Bucket, Catalog, Change, Key, Map, Object, Request, Response, Sibling, Term, Write,
 };
@@ -157,7 +159,7 @@ impl Recorder {
     /// Enters what the operation of a write does not hold: a condition, or what an update
     /// does to a set or map.
     #[inline]
-    pub(super) fn detail(&mut self, op: OpId, write: &Write, is_consistent: bool) {
+    pub fn detail(&mut self, op: OpId, write: &Write, is_consistent: bool) {
         let (history, params) = (&mut self.history, &write.params);
         let is_blind = write.context.is_none();
         let (creates, replaces) = match is_consistent {
@@ -185,8 +187,24 @@ impl Recorder {
         }
     }
 
+    /// Enters a response that is an error. If the node `is_silent`, it did not give that itself.
+    pub fn fail(&mut self, op: OpId, now: u64, response: &Response, is_silent: bool) {
+        let history = &mut self.history;
+        let Some(error) = response.error() else {
+            return;
+        };
+        let name = error.name();
+        match response {
+            _ if error.is_conflict() => history.conflict(op, now, name),
+            _ if is_silent && history[op].node_running => history.disconnected(op, now, name),
+            Response::Refused(_) => history.fail(op, now, name),
+            _ => history.info(op, now, name),
+        }
+    }
+
+    /// Enters any other response.
     #[inline]
-    pub(super) fn succeed(&mut self, op: OpId, now: u64, response: &Response) {
+    pub fn succeed(&mut self, op: OpId, now: u64, response: &Response) {
         let history = &mut self.history;
         if let Some(object) = response.object() {
             history.shown.set(op, object.writes());
@@ -222,54 +240,59 @@ impl Recorder {
         let Some(via) = viewers.iter().next() else {
             return;
         };
-        let (mut kept, mut endings) = (Vec::new(), std::mem::take(&mut self.history.endings));
-        let mut all_remains = Vec::new();
+        let (mut kept, mut all_remains) = (Vec::new(), Vec::new());
         let mut keys = Vec::from_iter(self.keys.iter().map(|(key, &id)| (id, key)));
         keys.sort_unstable_by_key(|it| it.0);
         for (id, key) in keys {
             let props = world.catalog().props_of(key.bucket());
             let replicas: SmallVec<[_; 8]> = world.peek(via, key).collect();
-            let copies: SmallVec<[_; 8]> = replicas.iter().filter_map(|(_, held)| *held).collect();
-            let mut discards = Discards::default();
-            let merged = Object::merge_all(&copies, props, &mut discards);
-            let merged = merged.map(|merged| merged.resolved(props, &mut discards));
-            for Discard {
-                lost,
-                kept: (to, _),
-                rule,
-            } in discards.iter().copied()
-            {
-                endings.add(lost.0, Ending::GaveWay { to, rule }, world.now());
-            }
+            let (merged, discards) =
+                record_copies(&mut self.history, id, props, &replicas, world.now());
             kept.extend(merged.iter().flat_map(Object::writes));
-            if let Some(state) = merged.as_ref().and_then(Object::crdt) {
-                self.history.collections.finals.insert(id, state.value());
-            }
             let remains = world.is_watched().then(|| Remains {
                 key: key.clone(),
                 replicas: replicas
                     .iter()
                     .map(|&(at, held)| (at, held.cloned()))
                     .collect(),
-                merged: merged.clone(),
+                merged,
                 discards: discards.to_vec(),
             });
             all_remains.extend(remains);
-            let merged = values(merged.as_ref());
-            self.history
-                .final_merge(id, merged.iter().map(Option::as_deref));
-            for (replica, held) in replicas.into_iter().filter(|(at, _)| at.primary) {
-                let held = values(held);
-                let held = held.iter().map(Option::as_deref);
-                self.history.final_replica(id, replica.node.0, held);
-            }
         }
         all_remains
             .into_iter()
             .for_each(|it| world.record_remains(it));
-        endings.set_kept(kept);
-        self.history.endings = endings;
+        self.history.endings.set_kept(kept);
     }
+}
+
+/// Enters what the `replicas` of a key hold at the end. Returns their merge, and what that left out.
+#[inline]
+pub fn record_copies(
+    history: &mut History,
+    key: KeyId,
+    props: &Props,
+    replicas: &[(Replica, Option<&Object>)],
+    now: u64,
+) -> (Option<Object>, Discards) {
+    let copies: SmallVec<[_; 8]> = replicas.iter().filter_map(|(_, held)| *held).collect();
+    let mut discards = Discards::default();
+    let merged = Object::merge_all(&copies, props, &mut discards);
+    let merged = merged.map(|merged| merged.resolved(props, &mut discards));
+    for &Discard { lost, kept, rule } in discards.iter() {
+        let ending = Ending::GaveWay { to: kept.0, rule };
+        history.endings.add(lost.0, ending, now);
+    }
+    if let Some(state) = merged.as_ref().and_then(Object::crdt) {
+        history.collections.finals.insert(key, state.value());
+    }
+    history.final_merge(key, values(merged.as_ref()).iter().map(Option::as_deref));
+    for (replica, held) in replicas.iter().filter(|(at, _)| at.primary) {
+        let held = values(*held);
+        history.final_replica(key, replica.node.0, held.iter().map(Option::as_deref));
+    }
+    (merged, discards)
 }
 
 /// The nearest number that fits in 64 bits.

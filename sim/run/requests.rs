@@ -5,16 +5,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use ringsim_store::object::datatype::Op;
+use ringsim_store::object::datatype::{Kind, Op};
 use ringsim_store::props::Params;
 use ringsim_store::scan::QueryError;
-use ringsim_store::{
-    Cause, Change, Clock, Content, Link, Metadata, Object, Request, Response, Term,
-};
+use ringsim_store::{Cause, Change, Content, Key, Link, Metadata, Object, Request, Response, Term};
 
 use super::answer::values_of;
 use super::{Answer, Origin, Sim};
-use crate::history::{self, Context, OpId};
+use crate::history::{Context, OpId};
 use crate::scenario::{Action, Error, Fill, Put, ReplicaKind, Step};
 
 /// How many of a `fill`'s puts are open at once.
@@ -23,7 +21,6 @@ const FILL_WIDTH: u64 = 16;
 /// A causal context, and the reply that it came from.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Saved {
-    clock: Option<Clock>,
     from: Context,
     object: Option<Object>,
 }
@@ -31,7 +28,7 @@ pub(super) struct Saved {
 /// The object whose clock a reply gives its client. As over Protocol Buffers, a tombstone's comes
 /// only when it was asked for.
 #[inline]
-pub(super) fn context_in<'a>(response: &'a Response, params: &Params) -> Option<&'a Object> {
+pub(crate) fn context_in<'a>(response: &'a Response, params: &Params) -> Option<&'a Object> {
     let shown = matches!(response, Response::Found(_)) || params.deletedvclock == Some(true);
     response.object().filter(|_| shown)
 }
@@ -40,13 +37,46 @@ impl Saved {
     fn of(response: &Response, op: OpId, params: &Params) -> Saved {
         match context_in(response, params) {
             Some(object) => Saved {
-                clock: Some(object.clock().clone()),
                 from: Context::From(op),
                 object: Some(object.clone()),
             },
             None => Saved::default(),
         }
     }
+}
+
+/// Why a step makes no request.
+#[derive(Debug)]
+pub(crate) enum Unsendable {
+    Index(QueryError),
+    Op(String),
+}
+
+/// The request of a step on one key, whose context came with `read`. An update is of this `kind`.
+pub(crate) fn request_of(
+    action: &Action,
+    key: Key,
+    params: Params,
+    read: Option<&Object>,
+    kind: Kind,
+) -> Result<Request, Unsendable> {
+    let clock = read.map(|it| it.clock().clone());
+    Ok(match action {
+        Action::Put(put) => {
+            let content = content_of(put, read).map_err(Unsendable::Index)?;
+            Request::write(key, Change::Put(content), clock, params)
+        }
+        Action::Delete { .. } => Request::write(key, Change::Delete, clock, params),
+        Action::Update { op, .. } => {
+            let parsed = Op::from_json(kind, op);
+            let (op, context) = parsed.map_err(|it| Unsendable::Op(it.to_string()))?;
+            let state = read.and_then(Object::crdt);
+            let update = Box::new((op, context.or(state.map(|state| state.context()))));
+            Request::write(key, Change::Update(update), None, params)
+        }
+        Action::Ping => Request::Ping(key),
+        _ => Request::get(key, params),
+    })
 }
 
 impl Sim {
@@ -57,26 +87,14 @@ impl Sim {
             params.return_body = Some(true);
         }
         let saved = self.saved_context(step)?;
-        let request = match &step.action {
-            Action::Put(put) => match content_of(put, saved.object.as_ref()) {
-                Ok(content) => Request::write(key, Change::Put(content), saved.clock, params),
-                Err(error) => return Ok(Answer::refusal(error.name(), error)),
-            },
-            Action::Delete { .. } => Request::write(key, Change::Delete, saved.clock, params),
-            Action::Update { op, .. } => {
-                let kind = self.world().catalog().props_of(key.bucket()).data_kind();
-                let (op, context) = Op::from_json(kind, op).map_err(|cause| {
-                    self.error_in(
-                        step,
-                        format!("`op` is no {} operation: {cause}", kind.name()),
-                    )
-                })?;
-                let state = saved.object.as_ref().and_then(Object::crdt);
-                let update = Box::new((op, context.or(state.map(|state| state.context()))));
-                Request::write(key, Change::Update(update), None, params)
+        let kind = self.world().catalog().props_of(key.bucket()).data_kind();
+        let request = match request_of(&step.action, key, params, saved.object.as_ref(), kind) {
+            Ok(request) => request,
+            Err(Unsendable::Index(error)) => return Ok(Answer::refusal(error.name(), error)),
+            Err(Unsendable::Op(cause)) => {
+                let message = format!("`op` is no {} operation: {cause}", kind.name());
+                return Err(self.error_in(step, message));
             }
-            Action::Ping => Request::Ping(key),
-            _ => Request::get(key, params),
         };
         let (response, op) = match step.action {
             Action::Put(Put {
@@ -122,16 +140,7 @@ impl Sim {
     ) -> (Response, OpId) {
         let mut terms = Vec::new();
         let action = (self.recorder()).action(&put, context, self.world().catalog(), &mut terms);
-        let action = match action {
-            history::Action::Write { key, value, .. } => history::Action::Add {
-                key,
-                value,
-                context,
-                element,
-            },
-            other => other,
-        };
-        let op = self.invoke(origin, action, &put);
+        let op = self.invoke(origin, action.adding(element), &put);
         let response = self.send(origin, op, put).last().await;
         self.complete(op, &response);
         (response, op)

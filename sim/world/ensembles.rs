@@ -1,6 +1,7 @@
 //! The ensembles, across the nodes: setting them up, and whether they have come to rest.
 
 use ringsim_store::node::{is_electing, is_reseating};
+use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::entropy::Range;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::NodeId;
@@ -8,6 +9,7 @@ use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{Message, MessageKind, Node};
 
 use super::World;
+use super::queue::Event;
 
 /// An ensemble that has not settled this long after the last upheaval lacks the peers to do so.
 const PATIENCE: Nanos = 60 * SECOND;
@@ -26,6 +28,19 @@ impl World {
             let strand = Strand::new(cause.with(id.0.into()));
             self.with_node(id, strand, |node, io| node.found(ensembles, cause, io));
         }
+    }
+
+    /// When each node's ensembles next tick, and with which draws.
+    pub(crate) fn pulses(&self) -> impl Iterator<Item = (Nanos, NodeId, Strand)> {
+        self.queue.timers().filter_map(|(at, event)| match event {
+            Event::Timer {
+                node,
+                strand,
+                timer: Timer::Pulse,
+                ..
+            } => Some((at, *node, *strand)),
+            _ => None,
+        })
     }
 
     /// Whether any bucket that the run uses is consistent.

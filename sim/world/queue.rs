@@ -161,6 +161,11 @@ impl Queue {
         unusual.min().unwrap_or(Due::NEVER).time()
     }
 
+    /// The timers, in no order, each with its time.
+    pub fn timers(&self) -> impl Iterator<Item = (Nanos, &Event)> {
+        (self.timers.iter()).map(|Reverse(due)| (due.time(), &self.events[due.slot()]))
+    }
+
     /// Makes every periodic timer later by `delay`.
     pub fn postpone_periodic(&mut self, delay: Nanos) {
         self.move_timers(|at, event| if event.is_periodic() { at + delay } else { at });

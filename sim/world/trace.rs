@@ -2,7 +2,7 @@
 
 use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::ensemble::Happening;
-use ringsim_store::protocol::trace::{End, Note, Strand, Why};
+use ringsim_store::protocol::trace::{Note, Strand, Why};
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
 use ringsim_store::{Error, EventId};
@@ -74,13 +74,7 @@ impl World {
     /// Takes what a node has reported during one input.
     pub(super) fn take_report(&mut self, node: NodeId) {
         for (write, end) in self.trace.ends.drain(..) {
-            let ending = match end {
-                End::GaveWay(to, rule) => Ending::GaveWay { to, rule },
-                End::Removed(why) => Ending::Removed {
-                    why,
-                    fault: self.faults.being_caused,
-                },
-            };
+            let ending = Ending::of(end, self.faults.being_caused);
             self.endings.add(write, ending, self.now);
         }
         if self.trace.is_full() {

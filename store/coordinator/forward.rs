@@ -1,5 +1,6 @@
 //! Getting a write to a node of its preflist, since one of its vnodes has to give it a clock.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::{Coordinator, GRACE, Machine, Waiter, quorum, timeout};
@@ -28,7 +29,7 @@ enum Place {
     Elsewhere(NodeSet, NodeId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Stage {
     /// Waiting for a node to answer the poll. If none has by this time, the write goes to this one.
     Polling(NodeId, Nanos),
@@ -47,6 +48,12 @@ pub(super) struct Forward {
     avoid: NodeSet,
     /// When the caller is told of a timeout; never, once it has been answered.
     gives_up: Nanos,
+}
+
+impl Hash for Forward {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.stage, &self.write.context).hash(state);
+    }
 }
 
 impl Forward {

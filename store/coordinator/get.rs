@@ -1,5 +1,7 @@
 //! A read: asks every replica, answers at a quorum, then repairs and reaps.
 
+use std::hash::{Hash, Hasher};
+
 use smallvec::SmallVec;
 
 use super::quorum::{self, Demand, unsatisfied};
@@ -44,6 +46,12 @@ pub(super) struct Get {
     /// The answers that count towards `r`, and towards `pr`.
     counted: u16,
     counted_primaries: u16,
+}
+
+impl Hash for Get {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.asked.iter()).for_each(|it| (it.replica, it.answered, &it.object).hash(state));
+    }
 }
 
 impl Coordinator {

@@ -9,6 +9,7 @@ mod quorum;
 mod versions;
 mod write;
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub(crate) use get::is_readable;
@@ -83,7 +84,25 @@ pub(crate) fn own_read() -> Params {
     }
 }
 
+impl Hash for Coordinator {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        for machine in self.machines.states() {
+            match machine {
+                Machine::Get(get) => get.hash(state),
+                Machine::Put(put) => put.hash(state),
+                Machine::Forward(forward) => forward.hash(state),
+                Machine::Await(_) | Machine::Routed(_) => {}
+            }
+        }
+    }
+}
+
 impl Coordinator {
+    /// Makes ready for an agenda that starts its ids again.
+    pub fn forget_requests(&mut self) {
+        self.machines = Table::default();
+    }
+
     /// Whether it has nothing to come beside the requests on the agenda.
     pub fn is_idle(&self) -> bool {
         self.reap_reads == 0

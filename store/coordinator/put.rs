@@ -1,5 +1,6 @@
 //! A write, on the node that coordinates it: one vnode stores it first, then all the others.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -39,6 +40,12 @@ pub(super) struct Put {
     /// Whether the bucket has post-commit hooks.
     postcommit: bool,
     write_once: bool,
+}
+
+impl Hash for Put {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.replicas, &self.write.context).hash(state);
+    }
 }
 
 impl Coordinator {

@@ -1,5 +1,6 @@
 //! What a node's peers keep on its disk.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::Map;
@@ -53,6 +54,15 @@ impl Saved {
     pub fn adopt(&mut self, fact: Fact) {
         if fact.version > self.fact.version {
             self.fact = fact;
+        }
+    }
+}
+
+impl Hash for Ledger {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        for saved in self.0.values() {
+            saved.fact.version.hash(state);
+            saved.tree.values().for_each(|it| it.hash(state));
         }
     }
 }

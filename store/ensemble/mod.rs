@@ -16,6 +16,8 @@ mod survey;
 pub(crate) use ledger::Ledger;
 pub(crate) use survey::{Standing, has_settled};
 
+use std::hash::{Hash, Hasher};
+
 use crate::protocol::ensemble::{Body, Directory, Fact, Message, Seat, Topic};
 use crate::protocol::entropy::Range;
 use crate::protocol::{Cx, Timer};
@@ -56,6 +58,17 @@ pub(crate) struct Consensus<'a, 'n, 'io> {
     pub ledger: &'a mut Ledger,
     pub vnodes: &'a mut Vnodes<'n>,
     pub cx: &'a mut Cx<'n, 'io>,
+}
+
+impl Hash for Ensembles {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.pulses.hash(state);
+        for live in &self.peers {
+            let job = live.leader().and_then(|it| it.job.as_ref());
+            let rounds = [live.round.as_ref(), job.map(|it| &it.round)];
+            (live.deadline, rounds.map(|it| it.map(|it| it.votes.len()))).hash(state);
+        }
+    }
 }
 
 impl Ensembles {

@@ -27,7 +27,7 @@ const NOT_FOUND_DELAY: Nanos = MILLISECOND;
 pub(super) struct Job {
     ask: Ask,
     strand: Strand,
-    round: Round,
+    pub round: Round,
     /// The newest copy that has been read, or the one that is being stored.
     object: Option<Object>,
     /// Whether it waits for the leader's own vnode.

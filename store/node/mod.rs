@@ -2,6 +2,7 @@
 //!
 //! It knows only what it has been told: its own ring, its own view of who is up, its own disk.
 
+mod canonical;
 mod dispatch;
 mod life;
 mod state;

@@ -50,7 +50,7 @@ pub struct Dot {
 }
 
 /// One actor's part of a [`Clock`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Entry {
     /// The vnode, in one epoch.
     pub actor: Actor,
@@ -61,7 +61,7 @@ pub struct Entry {
 }
 
 /// A place in the order that the leaders of an ensemble give its writes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
     /// Rises with each election.
     pub epoch: u32,
@@ -89,7 +89,7 @@ pub enum Causality {
 }
 
 /// A version vector: the causal context that a client reads and sends back.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Clock(SmallVec<[Entry; 3]>);
 
 impl Clone for Clock {

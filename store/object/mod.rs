@@ -10,6 +10,7 @@ mod term;
 #[cfg(test)]
 mod tests;
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -53,6 +54,13 @@ struct Parts {
     clock: Clock,
     /// Never empty, and sorted by [`Sibling::stamp`].
     siblings: Siblings,
+}
+
+impl Hash for Object {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.clock().hash(state);
+        self.siblings().iter().for_each(|it| it.vtag.hash(state));
+    }
 }
 
 impl Sibling {

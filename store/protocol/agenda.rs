@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hash::{Hash, Hasher};
 
 use slotmap::{DefaultKey, Key, SecondaryMap, SlotMap};
 
@@ -16,7 +17,7 @@ const LONGEST_HOLD: Nanos = 365 * 86_400 * SECOND;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId {
     /// Tells it from the requests of the node's earlier processes, whose answers may still come.
-    boot: u32,
+    series: u32,
     slot: DefaultKey,
 }
 
@@ -24,7 +25,7 @@ impl RequestId {
     /// For messages that are not answered.
     pub(crate) fn none() -> RequestId {
         let slot = DefaultKey::null();
-        RequestId { boot: 0, slot }
+        RequestId { series: 0, slot }
     }
 }
 
@@ -50,6 +51,8 @@ struct Entry {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Agenda {
     boot: u32,
+    /// What its ids begin with: `boot`, unless a search has set it.
+    series: u32,
     entries: SlotMap<DefaultKey, Entry>,
     /// May also hold deadlines that have been moved, or whose requests have ended.
     deadlines: BinaryHeap<Reverse<(Nanos, DefaultKey)>>,
@@ -59,8 +62,15 @@ pub(crate) struct Agenda {
 
 impl PartialEq for Agenda {
     fn eq(&self, other: &Agenda) -> bool {
-        (self.boot, &self.timers) == (other.boot, &other.timers)
+        (self.boot, self.series, &self.timers) == (other.boot, other.series, &other.timers)
             && self.entries.iter().eq(&other.entries)
+    }
+}
+
+impl Hash for Agenda {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.series.hash(state);
+        (self.entries.iter()).for_each(|(slot, it)| (slot, it.deadline, it.strand).hash(state));
     }
 }
 
@@ -69,6 +79,7 @@ impl Agenda {
     pub fn new(boot: u32) -> Agenda {
         Agenda {
             boot,
+            series: boot,
             ..Agenda::default()
         }
     }
@@ -87,8 +98,8 @@ impl Agenda {
             time_left: None,
         });
         self.watch(slot, deadline, io);
-        let boot = self.boot;
-        RequestId { boot, slot }
+        let series = self.series;
+        RequestId { series, slot }
     }
 
     #[inline]
@@ -116,7 +127,7 @@ impl Agenda {
     /// Lets a request go on, and says whose it is, if it stands still.
     pub fn resume(&mut self, id: RequestId, io: &mut Io) -> Option<Owner> {
         let entry = self.entries.get_mut(id.slot);
-        let entry = entry.filter(|_| id.boot == self.boot)?;
+        let entry = entry.filter(|_| id.series == self.series)?;
         let (owner, time_left) = (entry.owner, entry.time_left.take()?);
         self.postpone(id, io.now + time_left, io);
         Some(owner)
@@ -132,14 +143,38 @@ impl Agenda {
             return None;
         }
         self.deadlines.pop();
-        let (boot, entry) = (self.boot, &self.entries[slot]);
+        let (series, entry) = (self.series, &self.entries[slot]);
         io.strand = entry.strand;
-        Some((RequestId { boot, slot }, entry.owner))
+        Some((RequestId { series, slot }, entry.owner))
     }
 
     /// Whether no request is under way, but for those that stand still.
     pub fn is_idle(&self) -> bool {
         self.entries.values().all(|it| it.time_left.is_some())
+    }
+
+    /// Forgets the host's timers and, if no request is open, all the rest. Returns whether it did.
+    pub fn tidy(&mut self) -> bool {
+        self.timers.clear();
+        if self.entries.is_empty() {
+            *self = Agenda::default();
+        }
+        self.entries.is_empty()
+    }
+
+    pub fn begin_series(&mut self, series: u32) {
+        if self.entries.is_empty() {
+            self.series = series;
+        }
+    }
+
+    pub fn open_ids(&self) -> impl Iterator<Item = RequestId> {
+        let series = self.series;
+        (self.entries.keys()).map(move |slot| RequestId { series, slot })
+    }
+
+    pub fn next_deadline(&self) -> Option<Nanos> {
+        self.entries.values().map(|it| it.deadline).min()
     }
 
     #[inline]
@@ -191,7 +226,7 @@ impl<T> Table<T> {
     #[inline]
     pub fn get(&mut self, id: RequestId) -> Option<&mut T> {
         let (own, state) = self.0.get_mut(id.slot)?;
-        (own.boot == id.boot).then_some(state)
+        (own.series == id.series).then_some(state)
     }
 
     /// Ends a request, if it is under way.
@@ -200,6 +235,10 @@ impl<T> Table<T> {
         self.get(id)?;
         agenda.close(id);
         self.0.remove(id.slot).map(|(_, state)| state)
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &T> {
+        self.0.values().map(|(_, state)| state)
     }
 
     pub fn ids(&self) -> Vec<RequestId> {

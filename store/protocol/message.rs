@@ -159,7 +159,7 @@ pub enum Reply {
 }
 
 /// How far a replica's write has come. The later stages imply the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Progress {
     /// Taken up: it counts towards `w`.
     Begun,

@@ -16,7 +16,7 @@ use crate::ring::{Cover, NodeId, NodeSet, Partition, Preflist, Replica, Ring};
 
 /// A thread of work. Messages, timers and queued tasks carry it, so that whatever they lead to
 /// has its draws, its operation and its place in the trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Strand {
     /// The key of its random draws.
     pub cause: Cause,

@@ -1,5 +1,7 @@
 //! A vnode's backend: the one place where its data changes, and what survives a loss of power.
 
+use std::hash::{Hash, Hasher};
+
 use super::Vnode;
 use super::expiry::Ages;
 use super::tree::Trees;
@@ -47,6 +49,13 @@ pub(super) struct Entry {
 /// A key's place in the backend, so that a write looks it up once.
 #[derive(Clone, Copy)]
 pub(super) struct Place(Option<usize>);
+
+impl Hash for Data {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.partition, self.epoch, self.on_disk.len()).hash(state);
+        self.objects().for_each(|it| it.hash(state));
+    }
+}
 
 impl Data {
     pub(super) fn new(partition: Partition, id: VnodeId) -> Data {
@@ -97,6 +106,18 @@ impl Data {
     pub fn sync(&mut self) {
         self.on_disk.clear();
         self.syncs = self.syncs.wrapping_add(1);
+    }
+
+    /// Forgets when each copy was written and, unless it is to `flush` now, when it would.
+    pub fn tidy(&mut self, flush: bool) {
+        if flush {
+            self.sync();
+        }
+        let older = self.on_disk.iter_mut().filter_map(|it| it.1.as_mut());
+        for entry in self.objects.values_mut().chain(older) {
+            (entry.written_in, entry.date) = ((entry.written_in == self.syncs).into(), 0);
+        }
+        (self.syncs, self.sync_at) = (1, Nanos::MAX);
     }
 
     /// Tells the trace of a change that is about to be made, or of an offer that changed nothing.

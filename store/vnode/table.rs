@@ -82,6 +82,16 @@ impl Running {
         (self.by_partition[usize::from(partition)].as_ref()).is_none_or(|it| it.mailbox.is_empty())
     }
 
+    /// Forgets for how long each vnode has been idle, and with that all about those that are.
+    pub fn tidy(&mut self) {
+        for activity in &mut self.by_partition {
+            activity.take_if(|it| {
+                (it.last_active, it.idle_after) = (0, 0);
+                **it == Activity::default()
+            });
+        }
+    }
+
     /// Whether every mailbox is empty.
     pub fn has_no_tasks(&self) -> bool {
         (self.by_partition.iter().flatten()).all(|activity| activity.mailbox.is_empty())

@@ -62,11 +62,13 @@ impl Shrunk {
 
     fn preamble(&self) -> Vec<String> {
         let (operations, faults) = self.before;
-        let mut paragraphs = vec![
-            self.summary().to_owned(),
-            format!("Shrunk from a run with operations: {operations}, faults: {faults}."),
-            self.source.clone(),
-        ];
+        let mut paragraphs = vec![self.summary().to_owned()];
+        if !self.source.is_empty() {
+            paragraphs.extend([
+                format!("Shrunk from a run with operations: {operations}, faults: {faults}."),
+                self.source.clone(),
+            ]);
+        }
         let steps = &self.scenario.steps;
         if self.scenario.timing.is_some() || steps.iter().any(|step| step.timing.is_some()) {
             paragraphs

@@ -1,5 +1,7 @@
 //! Decides whether a smaller scenario still fails in the same way, and for a reason.
 
+use std::rc::Rc;
+
 use ringsim_store::{Map, time::SECOND};
 
 use super::{Goal, pins, remove, wait};
@@ -16,6 +18,9 @@ const REPEATS: u64 = 20;
 const ERROR_COST: u64 = 5_000;
 /// The seeds on which a step gets a chance to meet its expectation.
 const CONTROL_SEEDS: u64 = 8;
+
+/// A condition of the caller's on a failing run.
+pub(crate) type Admits = Rc<dyn Fn(&Run) -> bool>;
 
 #[derive(Clone)]
 pub(super) struct Judge {
@@ -34,6 +39,7 @@ pub(super) struct Judge {
     is_loose: bool,
     /// The expected values that some put writes.
     written: Vec<Blob>,
+    admits: Option<Admits>,
 }
 
 impl Judge {
@@ -48,7 +54,13 @@ impl Judge {
             can_be_met: false,
             is_loose: false,
             written: Vec::new(),
+            admits: None,
         })
+    }
+
+    pub fn admitting(self, admits: Admits) -> Judge {
+        let admits = Some(admits);
+        Judge { admits, ..self }
     }
 
     pub fn is_spent(&self) -> bool {
@@ -95,7 +107,8 @@ impl Judge {
         let run = self.run(candidate, seed)?;
         let way = way_of(&self.goal, &run)?;
         let is_alike = self.is_loose && without_numbers(&way) == without_numbers(&self.way);
-        (way == self.way || is_alike).then_some(run)
+        let is_admitted = || self.admits.as_ref().is_none_or(|admits| admits(&run));
+        ((way == self.way || is_alike) && is_admitted()).then_some(run)
     }
 
     fn fails_without_bugs(&mut self, candidate: &Scenario) -> bool {

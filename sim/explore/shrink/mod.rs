@@ -17,9 +17,9 @@ use ringsim_store::time::Nanos;
 
 use super::cause::Family;
 use crate::run::{self, Failure, Options, Run};
-use crate::scenario::{Action, Error, Scenario, Step, Time, Until, Wait};
+use crate::scenario::{Action, Check, Error, Scenario, Step, Time, Until, Wait};
 use crate::words::counted;
-use judge::Judge;
+use judge::{Admits, Judge};
 use transcript::{Focus, transcribe};
 
 /// The most steps that a shrunk failure has without a reason being given.
@@ -41,7 +41,7 @@ pub struct Shrunk {
     pub run: Run,
     /// How many operations and faults the run had before.
     pub before: (usize, usize),
-    /// The command that replays that run.
+    /// The command that replays that run, if there is one.
     pub source: String,
     /// Whether the search ran out of its budget, so that more steps could perhaps go.
     pub cut_short: bool,
@@ -104,29 +104,24 @@ pub fn shrink(scenario: &Scenario, seed: u64, goal: Option<Goal>) -> Result<Shru
             break;
         }
     }
-    let mut shrinker = best.ok_or_else(|| {
+    let shrinker = best.ok_or_else(|| {
         Error::new(format!(
             "seed {seed} does not fail in the same way when it is written as steps"
         ))
         .with_help("shrink another seed, or `ringsim explain` this one")
     })?;
-    let cut_short = shrinker.judge.is_spent();
-    shrinker.judge.grant_more();
-    shrinker.tidy();
-    if shrinker.len() <= READABLE {
-        shrinker.pull_pins();
-    }
-    let history = &original.history;
-    let mut shrunk = Shrunk {
-        goal: shrinker.judge.goal,
-        scenario: shrinker.scenario,
-        run: shrinker.run,
-        before: (history.ops().len(), history.faults.len()),
-        source: scenario.command("run", seed),
-        cut_short,
-    };
-    shrunk.describe()?;
-    Ok(shrunk)
+    let source = Some(scenario.command("run", seed));
+    shrinker.finish(&original, source, pins::THOROUGH)
+}
+
+/// Shrinks `steps` that violate `check`, and that each have their `at` and `timing` or follow one
+/// another. Every smaller scenario is one that `admits` lets through.
+pub(crate) fn shrink_steps(steps: Scenario, check: Check, admits: Admits) -> Option<Shrunk> {
+    let original = run::run(&steps, steps.seed).ok()?;
+    let judge = Judge::new(Goal::Check(check.into()), &original)?;
+    let mut shrinker = Shrinker::new(steps, judge.admitting(admits))?;
+    shrinker.shorten();
+    shrinker.finish(&original, None, pins::BRIEF).ok()
 }
 
 fn run_with_journal(scenario: &Scenario, seed: u64) -> Result<Run, Error> {
@@ -182,6 +177,26 @@ impl Shrinker {
             self.fold_waits();
             self.remove_steps();
         }
+    }
+
+    /// Tidies up, and pulls the pins without which so many `seeds` still fail.
+    fn finish(mut self, from: &Run, source: Option<String>, seeds: u64) -> Result<Shrunk, Error> {
+        let cut_short = self.judge.is_spent();
+        self.judge.grant_more();
+        self.tidy();
+        if self.len() <= READABLE {
+            self.pull_pins(seeds);
+        }
+        let mut shrunk = Shrunk {
+            goal: self.judge.goal,
+            scenario: self.scenario,
+            run: self.run,
+            before: (from.history.ops().len(), from.history.faults.len()),
+            source: source.unwrap_or_default(),
+            cut_short,
+        };
+        shrunk.describe()?;
+        Ok(shrunk)
     }
 
     /// Makes a change, and keeps it if the failure remains.

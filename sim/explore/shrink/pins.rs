@@ -8,7 +8,9 @@ use super::Shrinker;
 use crate::scenario::{Action, Latency, Scenario, Step, Time, Wait};
 
 /// The seeds that must all fail before a file goes without a pin.
-const THOROUGH: u64 = 1000;
+pub(super) const THOROUGH: u64 = 1000;
+/// The same, where dozens of files are made at once.
+pub(super) const BRIEF: u64 = 50;
 /// The seeds that a single pin is first tried on.
 const QUICK: u64 = 12;
 /// How often a seed that passes after all is added to those, before every pin is left in.
@@ -39,7 +41,7 @@ fn is_certain(step: &Step) -> bool {
 }
 
 impl Shrinker {
-    pub(super) fn pull_pins(&mut self) {
+    pub(super) fn pull_pins(&mut self, enough: u64) {
         self.attempt(|it| {
             let certain = it.steps.iter_mut().filter(|step| is_certain(step));
             certain.for_each(|step| step.timing = None);
@@ -49,13 +51,13 @@ impl Shrinker {
         let mut fixed = free.clone();
         fixed.network.latency = Latency::Uniform(Time::from_nanos(MILLISECOND).into());
         for candidate in [free, fixed] {
-            if self.passing_seed(&candidate, 1..=THOROUGH).is_none() {
+            if self.passing_seed(&candidate, 1..=enough).is_none() {
                 self.scenario = candidate;
                 return;
             }
         }
         self.renumber_pins();
-        self.pull_some_pins();
+        self.pull_some_pins(enough);
     }
 
     /// The first of `seeds` that does not fail, or that the budget leaves untried.
@@ -79,7 +81,7 @@ impl Shrinker {
         }
     }
 
-    fn pull_some_pins(&mut self) {
+    fn pull_some_pins(&mut self, enough: u64) {
         let mut seeds: Vec<_> = (1..=QUICK).collect();
         for _ in 0..ROUNDS {
             let mut best = self.scenario.clone();
@@ -92,7 +94,7 @@ impl Shrinker {
             if best == self.scenario {
                 return;
             }
-            match self.passing_seed(&best, QUICK + 1..=THOROUGH) {
+            match self.passing_seed(&best, QUICK + 1..=enough) {
                 Some(seed) => seeds.insert(0, seed),
                 None => return self.scenario = best,
             }

@@ -1,0 +1,157 @@
+//! A verification, for a terminal: a table for each profile, and what its numbers stand for.
+
+use itertools::Itertools;
+use ringsim_store::Map;
+
+use super::paint::{Paint, hanging, widest};
+use crate::check::Verdict;
+use crate::verify::{Cell, Verification};
+use crate::words::{counted, listed};
+
+/// Each table, with its counterexamples and its bounds.
+pub fn terminal(verification: &Verification) -> String {
+    let cells = &verification.cells;
+    let names_buckets = !cells.iter().map(|it| &it.bucket).all_equal();
+    let tables = cells.chunk_by(|a, b| (&a.profile, &a.bucket) == (&b.profile, &b.bucket));
+    let mut parts = Vec::from_iter(tables.map(|it| section(it, names_buckets)));
+    let mut footer = format!(
+        "Searched {} and ran {}. `holds` means that neither found a violation; a longer run may have one.",
+        counted(verification.states, "state"),
+        counted(verification.seeds, "random script"),
+    );
+    let examples = Vec::from_iter(
+        cells
+            .iter()
+            .filter_map(|it| it.finding.counterexample.as_ref())
+            .dedup(),
+    );
+    match (
+        cells.iter().find_map(|it| it.file.as_ref()),
+        examples.as_slice(),
+    ) {
+        (Some(file), _) => {
+            footer += &format!(
+                " For a cause: ringsim explain {}",
+                crate::scenario::shell_quote(file)
+            )
+        }
+        (None, []) => {}
+        (None, [only]) => parts.push(
+            only.lines()
+                .map(|it| format!("    {}", Paint::Plain.on(it)).trim_end().to_owned() + "\n")
+                .collect(),
+        ),
+        (None, _) => {
+            footer +=
+                " With --out DIR, each counterexample is saved as a scenario to run or explain."
+        }
+    }
+    parts.push(hanging("", &footer, false));
+    parts.join("\n")
+}
+
+fn section(cells: &[Cell], names_bucket: bool) -> String {
+    let mut examples: Map<&String, &Cell> = Map::default();
+    let by_check = cells.iter().sorted_by_key(|it| &it.finding.check);
+    for cell in by_check {
+        if let Some(text) = &cell.finding.counterexample {
+            examples.entry(text).or_insert(cell);
+        }
+    }
+    let mut text = match names_bucket {
+        true => Paint::Bold.on(format!("{}, bucket {}", cells[0].profile, cells[0].bucket)),
+        false => Paint::Bold.on(&cells[0].profile),
+    } + "\n";
+    text += &table(cells, &examples);
+    if !examples.is_empty() {
+        text.push('\n');
+    }
+    for (number, Cell { finding, file, .. }) in (1..).zip(examples.values()) {
+        let steps = counted(finding.steps.unwrap_or_default() as u64, "step");
+        let place = file
+            .as_ref()
+            .map(|it| format!(": {it}"))
+            .unwrap_or_default();
+        let line = format!(
+            "{} needs {} ({steps}{place}).",
+            finding.check,
+            finding.needs_in_words()
+        );
+        text += &hanging(&format!("✗{number:<3}"), &line, false);
+    }
+    let limits = limits(cells);
+    if !limits.is_empty() {
+        text += &format!("\n{}", hanging("", &limits.join(" "), false));
+    }
+    text
+}
+
+fn table(cells: &[Cell], examples: &Map<&String, &Cell>) -> String {
+    let columns = Vec::from_iter(cells.chunk_by(|a, b| a.finding.faults == b.finding.faults));
+    let width = widest(cells.iter().map(|it| it.finding.check.to_string()));
+    let heads = Vec::from_iter(
+        columns
+            .iter()
+            .map(|it| format!("{:<7}", it[0].finding.faults)),
+    );
+    let mut text = format!("{:width$}  {}", "", heads.join("  "))
+        .trim_end()
+        .to_owned()
+        + "\n";
+    for (row, first) in columns[0].iter().enumerate() {
+        text += &format!("{:width$}", first.finding.check.to_string());
+        let mut gap = 2;
+        for (column, head) in columns.iter().zip(&heads) {
+            let finding = &column[row].finding;
+            let number = (finding.counterexample.as_ref()).and_then(|it| examples.get_index_of(it));
+            let (paint, word) = match (number, finding.verdict) {
+                (Some(at), _) => (Paint::Red, format!("✗{}", at + 1)),
+                (None, Verdict::Holds) => (Paint::Green, "holds".to_owned()),
+                (None, _) => (Paint::Yellow, "unknown".to_owned()),
+            };
+            text += &format!("{:gap$}{}", "", paint.on(&word));
+            gap = 2 + head.len() - word.chars().count();
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// Sentences on how far the cells without a counterexample were searched.
+fn limits(cells: &[Cell]) -> Vec<String> {
+    let mut columns: Map<(Verdict, String), Vec<String>> = Map::default();
+    for Cell { finding, .. } in cells.iter().filter(|it| it.is_covered) {
+        let others = finding
+            .other_bounds
+            .iter()
+            .filter(|_| finding.verdict == Verdict::Holds);
+        let bounds = [&finding.bound].into_iter().chain(others).join(", or ");
+        columns
+            .entry((finding.verdict, bounds))
+            .or_default()
+            .push(finding.faults.to_string());
+    }
+    let sentence = |((verdict, bounds), columns): ((Verdict, String), Vec<String>)| {
+        let columns = listed(columns.iter().dedup());
+        match verdict {
+            Verdict::Holds => Some(format!(
+                "Under {columns}, every run of up to {bounds} was tried."
+            )),
+            Verdict::Unknown => Some(format!(
+                "Under {columns}, the search of {bounds} left some checks open; lower that, or raise --budget and --memory."
+            )),
+            Verdict::Violated => None,
+        }
+    };
+    let mut sentences = Vec::from_iter(columns.into_iter().filter_map(sentence));
+    let left_out = cells
+        .iter()
+        .filter(|it| !it.is_covered && it.finding.verdict == Verdict::Unknown);
+    let left_out = listed(left_out.map(|it| &it.finding.check).sorted().dedup());
+    if !left_out.is_empty() {
+        sentences.push(format!(
+            "The search makes no request that could show {left_out} to hold."
+        ));
+    }
+    sentences
+}

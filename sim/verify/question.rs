@@ -1,0 +1,172 @@
+//! One bucket under some kinds of fault and request, and what the inquiries about it add up to.
+
+use std::hash::{Hash, Hasher};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::bound::{Asked, Bound, Effort, Limits, ladder};
+use super::faults::Faults;
+use super::finding::{Example, Finding, Lead, Need};
+use super::inquiry::{Outcome, inquire};
+use super::stage::Stage;
+use crate::check::Verdict;
+use crate::run::run;
+use crate::scenario::{Check, Error, Scenario};
+
+/// Whether a bucket's checks can be broken. Equal questions have equal answers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    pub(super) stage: Stage,
+    pub(super) faults: Faults,
+}
+
+impl PartialEq for Question {
+    fn eq(&self, other: &Question) -> bool {
+        let (ours, theirs) = (&self.stage, &other.stage);
+        (self.faults, ours.scenario(), &ours.calls, ours.scans)
+            == (other.faults, theirs.scenario(), &theirs.calls, theirs.scans)
+    }
+}
+
+impl Eq for Question {}
+
+impl Hash for Question {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.faults, self.stage.scenario().to_toml()).hash(state);
+    }
+}
+
+impl Question {
+    /// One for each bucket that `scenario` uses, under its own kinds of fault and request.
+    pub fn all(scenario: &Scenario) -> Result<Vec<Question>, Error> {
+        Question::under(scenario, Faults::of(scenario), None)
+    }
+
+    /// The same under `faults`, with `deletes` or without them if that is given.
+    pub(super) fn under(
+        scenario: &Scenario,
+        faults: Faults,
+        deletes: Option<bool>,
+    ) -> Result<Vec<Question>, Error> {
+        let mut buckets = Vec::new();
+        for target in scenario.buckets_in_use() {
+            buckets.extend((!buckets.contains(&target)).then_some(target));
+        }
+        if buckets.is_empty() {
+            buckets.push((scenario.type_or_default(&None), &scenario.bucket));
+        }
+        let question = |target| {
+            let stage = Stage::new(scenario, target, deletes);
+            stage.scenario().validate()?;
+            Ok(Question { stage, faults })
+        };
+        buckets.into_iter().map(question).collect()
+    }
+
+    /// The bucket's name.
+    pub fn bucket(&self) -> String {
+        self.stage.scenario().bucket.to_string()
+    }
+
+    /// Whether the systematic search puts `check` to the test. If not, it is never said to hold.
+    pub fn covers(&self, check: Check) -> bool {
+        self.stage.covers(&check)
+    }
+
+    /// A finding for each of `checks`.
+    pub fn answer(&self, checks: &[Check], effort: Effort) -> Result<Vec<Finding>, Error> {
+        let limits = Limits::of(effort, Asked::default());
+        let rungs = ladder(self.faults, limits.bound);
+        let outcome = inquire(&self.stage, self.faults, checks, &rungs, &limits, &|_| {});
+        let finding = |check| {
+            let example =
+                best_lead(&[&outcome], check).and_then(|it| it.example(effort != Effort::Glance));
+            self.conclude(check, &[&outcome], example, limits.bound)
+        };
+        Ok(checks.iter().map(finding).collect())
+    }
+
+    /// Whether the counterexample of another question breaks its check here too.
+    pub fn is_refuted_by(&self, other: &Finding) -> bool {
+        let theirs = other.counterexample.as_deref().map(str::parse::<Scenario>);
+        let Some(Ok(theirs)) = theirs else {
+            return false;
+        };
+        let script = Scenario {
+            timing: theirs.timing,
+            ..self.stage.playing(theirs.steps)
+        };
+        let is_asked = !other.needs_delete || self.stage.has(super::stage::Verb::Delete);
+        let run = script.validate().and_then(|()| run(&script, theirs.seed));
+        is_asked && run.is_ok_and(|run| Lead::is_fair(&run, &other.check, self.faults))
+    }
+
+    /// What the `outcomes` and the best `example` among them say of `check`.
+    pub(super) fn conclude(
+        &self,
+        check: &Check,
+        outcomes: &[&Outcome],
+        example: Option<Example>,
+        asked: Asked,
+    ) -> Finding {
+        let rungs = ladder(self.faults, asked);
+        let searched = Vec::from_iter(outcomes.iter().flat_map(|it| &it.searched));
+        let own = || {
+            rungs
+                .iter()
+                .filter(|it| it.faults == self.faults && !it.is_primed)
+        };
+        let widest = |it: &Bound| (it.faults, it.stalls, it.requests);
+        let aim = own()
+            .map(|it| it.bound)
+            .max_by_key(widest)
+            .unwrap_or_default();
+        let reached = own()
+            .filter(|it| searched.contains(it))
+            .map(|it| it.bound)
+            .max_by_key(widest);
+        let is_complete = match asked == Asked::default() {
+            true => reached.is_some(),
+            false => rungs.iter().all(|it| searched.contains(&it)),
+        };
+        let is_doubted = best_lead(outcomes, check).is_some()
+            || outcomes.iter().any(|it| it.doubts.contains(check));
+        let verdict = match example {
+            Some(_) => Verdict::Violated,
+            None if is_complete && self.stage.covers(check) && !is_doubted => Verdict::Holds,
+            None => Verdict::Unknown,
+        };
+        let bound = reached.filter(|_| is_complete).unwrap_or(aim);
+        let others = Vec::from_iter(own().filter(|it| searched.contains(it)).map(|it| it.bound));
+        let is_widest = |it: &Bound| others.iter().all(|other| other == it || !other.covers(*it));
+        let needs = example
+            .as_ref()
+            .map(|it| it.needs.clone())
+            .unwrap_or_default();
+        Finding {
+            faults: self.faults,
+            check: check.clone(),
+            verdict,
+            needs_delete: needs.contains(&Need::Delete),
+            needs,
+            witness: example.as_ref().map(|it| it.witness.clone()),
+            steps: example.as_ref().map(|it| it.steps),
+            counterexample: example.map(|it| it.text),
+            bound,
+            other_bounds: (others.iter().copied())
+                .filter(|it| *it != bound && is_widest(it))
+                .sorted()
+                .collect(),
+            states: outcomes.iter().map(|it| it.states).sum(),
+            seeds: outcomes.iter().map(|it| it.seeds).sum(),
+        }
+    }
+}
+
+/// Of the lowest rank, and then the smallest. The earlier outcomes need less, and so win ties.
+pub(super) fn best_lead<'a>(outcomes: &[&'a Outcome], check: &Check) -> Option<&'a Lead> {
+    let leads = outcomes.iter().flat_map(|it| &it.leads);
+    let size = |it: &Lead| it.size.map_or(u8::MAX, |it| it.requests);
+    (leads.filter(|it| it.check == *check)).min_by_key(|it| (it.rank, size(it)))
+}

@@ -1,0 +1,312 @@
+//! Goes through the states of one bound, by requests, then faults, then stalls.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::flow::Flow;
+use super::moves::Move;
+use super::pool::Ix;
+use super::state::{State, Troubles};
+use super::story::Stories;
+use super::{Checks, Cluster};
+use crate::history::Interner;
+use crate::scenario::Check;
+use crate::verify::bound::{Bound, Rung};
+use crate::verify::finding::Rank;
+use crate::verify::stage::Verb;
+
+/// The most times that one run waits for timers, and for elections. Behind a stall, reaps, repairs
+/// and new epochs can set each other off for ever.
+const WAITS: u8 = 3;
+const ELECTIONS: u8 = 2;
+const NONE: Ix = Ix::MAX;
+
+/// For each [`Rank`], the checks of which a counterexample of that rank would be news.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wanted([Checks; 3]);
+
+impl Wanted {
+    pub fn new(checks: &[Check]) -> Wanted {
+        let (all, of_deletes) = (
+            Checks::from_iter(checks),
+            Checks::of(&Check::NoResurrection),
+        );
+        Wanted([all.but(of_deletes), all.but(of_deletes), all])
+    }
+
+    /// Wants `check` no more, unless at a lower rank than this.
+    pub fn settle(&mut self, check: &Check, rank: Rank) {
+        (self.0[rank as usize..].iter_mut()).for_each(|it| *it = it.but(Checks::of(check)));
+    }
+
+    pub fn has(&self, check: &Check, rank: Rank) -> bool {
+        !self.0[rank as usize].and(Checks::of(check)).is_empty()
+    }
+
+    /// Leaves out what only a run with a delete could give.
+    pub fn without_deletes(mut self) -> Wanted {
+        self.0[Rank::Delete as usize] = Checks::default();
+        self
+    }
+
+    /// What a run of this rank could yet lead to.
+    fn from(&self, rank: Rank) -> Checks {
+        (self.0[rank as usize..].iter().copied()).fold(Checks::default(), Checks::or)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.from(Rank::Plain).is_empty()
+    }
+}
+
+/// What a run has used. None of it is part of the state, so that a cheaper way there is as good.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Cost {
+    used: Bound,
+    has_retried: bool,
+    waits: u8,
+}
+
+impl Cost {
+    fn is_within(self, other: Cost) -> bool {
+        other.used.covers(self.used)
+            && self.has_retried <= other.has_retried
+            && self.waits <= other.waits
+    }
+}
+
+/// One way to a state.
+struct Visit {
+    state: Ix,
+    /// The way before it that was found to the same state.
+    rival: Ix,
+    parent: Ix,
+    /// The move from there, and which of its ends this is.
+    by: (Move, u32),
+    cost: Cost,
+}
+
+/// A run that breaks a check.
+pub struct Find {
+    pub check: Check,
+    pub rank: Rank,
+    pub size: Bound,
+    visit: Ix,
+}
+
+pub struct Search<'a> {
+    pub(super) cluster: &'a mut Cluster,
+    pub(super) rung: Rung,
+    states: Interner,
+    /// By state.
+    latest: Vec<Ix>,
+    visits: Vec<Visit>,
+    queues: BTreeMap<Cost, VecDeque<Ix>>,
+    finds: Vec<Find>,
+    /// How many moves have led to a state, new or not.
+    arrivals: u64,
+    scratch: (Vec<u8>, Vec<Move>, Vec<Flow>),
+}
+
+impl<'a> Search<'a> {
+    pub fn new(cluster: &'a mut Cluster, rung: Rung, wanted: &Wanted) -> Search<'a> {
+        let of_the_end = wanted.from(Rank::Plain).and(Checks::of_the_end());
+        cluster.stories.keeps_fates = !of_the_end.is_empty();
+        let mut search = Search {
+            cluster,
+            rung,
+            states: Interner::default(),
+            latest: Vec::new(),
+            visits: Vec::new(),
+            queues: BTreeMap::new(),
+            finds: Vec::new(),
+            arrivals: 0,
+            scratch: Default::default(),
+        };
+        let mut state = search.cluster.first.clone();
+        state.story = Stories::EMPTY;
+        for what in search.primer() {
+            let mut ends = Vec::new();
+            (search.cluster).make(Flow::new(state, 0), what, rung.faults, &mut ends);
+            state = ends.swap_remove(0).state;
+        }
+        search.arrive(&state, NONE, (Move::Wait, 0), Cost::default());
+        search
+    }
+
+    pub(super) fn primer(&self) -> Vec<Move> {
+        match self.rung.is_primed {
+            true => self.cluster.primer(),
+            false => Vec::new(),
+        }
+    }
+
+    pub fn states(&self) -> u64 {
+        self.states.len() as u64
+    }
+
+    /// The cluster's work, and its own.
+    pub fn work(&self) -> u64 {
+        self.cluster.work() + self.own_work()
+    }
+
+    pub fn own_work(&self) -> u64 {
+        self.arrivals * (4 + self.cluster.first.nodes.len() as u64 / 8)
+    }
+
+    /// About how much memory it holds, with its cluster. Vectors are taken to be half as large again.
+    pub fn bytes(&self) -> u64 {
+        let own = self.states.arena().0.len() + 32 * self.states.len() + 32 * self.visits.len();
+        self.cluster.bytes() + own as u64 * 3 / 2
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.queues.is_empty() && self.finds.is_empty()
+    }
+
+    /// Goes on for a short while, and gives a run that is `wanted` if it meets one.
+    pub fn advance(&mut self, wanted: &Wanted) -> Option<Find> {
+        for _ in 0..16 {
+            while let Some(find) = self.finds.pop() {
+                if wanted.has(&find.check, find.rank) {
+                    return Some(find);
+                }
+            }
+            let mut queue = self.queues.first_entry()?;
+            match queue.get_mut().pop_front() {
+                Some(visit) => self.expand(visit, wanted),
+                None => _ = queue.remove(),
+            }
+        }
+        None
+    }
+
+    /// Whether the state is known to be reached at no more than `cost`, by another way than `but`.
+    fn has_better(&self, state: Ix, cost: Cost, but: Ix) -> bool {
+        let mut visit = self.latest[state as usize];
+        while visit != NONE {
+            let other = &self.visits[visit as usize];
+            if visit != but && other.cost.is_within(cost) {
+                return self.cluster.reduces;
+            }
+            visit = other.rival;
+        }
+        false
+    }
+
+    fn arrive(&mut self, state: &State, parent: Ix, by: (Move, u32), cost: Cost) {
+        self.arrivals += 1;
+        state.pack(&mut self.scratch.0);
+        let state = self.states.intern(&self.scratch.0);
+        self.latest.resize(self.states.len(), NONE);
+        if !self.has_better(state, cost, NONE) {
+            let visit = self.visits.len() as Ix;
+            self.visits.push(Visit {
+                state,
+                rival: std::mem::replace(&mut self.latest[state as usize], visit),
+                parent,
+                by,
+                cost,
+            });
+            let order = Cost { waits: 0, ..cost };
+            self.queues.entry(order).or_default().push_back(visit);
+        }
+    }
+
+    fn expand(&mut self, visit: Ix, wanted: &Wanted) {
+        let Visit { state, cost, .. } = self.visits[visit as usize];
+        if self.has_better(state, cost, visit) {
+            return;
+        }
+        let state = State::unpack(self.states.get(state), self.cluster.first.nodes.len());
+        let gist = self.cluster.stories.gist(state.story);
+        let rank = match gist.verbs.contains(&Verb::Delete) {
+            true => Rank::Delete,
+            false if cost.has_retried => Rank::Retry,
+            false => Rank::Plain,
+        };
+        let (mut violated, has_open_read) = (gist.violated, gist.has_open_read);
+        let (bound, used) = (self.rung.bound, cost.used);
+        let left = Bound {
+            requests: bound.requests - used.requests,
+            faults: bound.faults - used.faults,
+            stalls: bound.stalls - used.stalls,
+        };
+        let (now, later) = (wanted.0[rank as usize], wanted.from(rank));
+        let is_clear = state.troubles == Troubles::NONE && state.stalled.is_empty();
+        if is_clear && !now.and(Checks::of_the_end()).is_empty() {
+            violated = violated.or(self.cluster.settle(&state));
+        }
+        self.finds
+            .extend(violated.and(now).iter().map(|check| Find {
+                check,
+                rank,
+                size: used,
+                visit,
+            }));
+        // The other checks are broken only by what a read returns.
+        let of_any = Checks::of_the_end().or(Checks::of(&Check::Available));
+        let needs_read = |checks: Checks| self.cluster.reduces && checks.and(of_any).is_empty();
+        if later.is_empty() || needs_read(later) && left.requests == 0 && !has_open_read {
+            return;
+        }
+        let (mut moves, mut ends) = (
+            std::mem::take(&mut self.scratch.1),
+            std::mem::take(&mut self.scratch.2),
+        );
+        self.cluster
+            .moves(&state, self.rung.faults, left, &mut moves);
+        let most_waits = if self.cluster.has_ensembles {
+            ELECTIONS
+        } else {
+            WAITS
+        };
+        moves.retain(|what| match *what {
+            Move::Wait => cost.waits < most_waits,
+            Move::Ask { call, .. } => {
+                let verb = self.cluster.stage.calls[usize::from(call)].verb;
+                let checks = if verb == Verb::Delete {
+                    wanted.from(Rank::Delete)
+                } else {
+                    later
+                };
+                let may_be_read = verb == Verb::Get || left.requests > 1 || has_open_read;
+                !checks.is_empty() && (may_be_read || !needs_read(checks))
+            }
+            _ => true,
+        });
+        for what in moves.drain(..) {
+            let flow = Flow::new(state.clone(), left.stalls);
+            self.cluster.make(flow, what, self.rung.faults, &mut ends);
+            for (nth, end) in (0..).zip(&ends) {
+                let cost = Cost {
+                    used: Bound {
+                        requests: used.requests + u8::from(matches!(what, Move::Ask { .. })),
+                        faults: used.faults + u8::from(what.is_fault()),
+                        stalls: bound.stalls - end.stalls_left,
+                    },
+                    has_retried: cost.has_retried || end.has_retried,
+                    waits: cost.waits + u8::from(what == Move::Wait),
+                };
+                self.arrive(&end.state, visit, (what, nth), cost);
+            }
+            ends.clear();
+        }
+        (self.scratch.1, self.scratch.2) = (moves, ends);
+    }
+
+    /// The moves that lead to `find`, each with the end that it came to and the stalls that it had left.
+    pub(super) fn path(&self, find: &Find) -> Vec<(Move, u32, u8)> {
+        let (mut path, mut visit) = (Vec::new(), &self.visits[find.visit as usize]);
+        while let Some(parent) = self.visits.get(visit.parent as usize) {
+            path.push((
+                visit.by.0,
+                visit.by.1,
+                self.rung.bound.stalls - parent.cost.used.stalls,
+            ));
+            visit = parent;
+        }
+        path.extend(self.primer().into_iter().rev().map(|it| (it, 0, 0)));
+        path.reverse();
+        path
+    }
+}
