@@ -38,6 +38,9 @@ pub(super) struct Args {
     /// A count, or A..B
     #[arg(long, value_name = "N", default_value = "20")]
     seeds: Seeds,
+    /// Do not search for runs that break the checks which the seeds did not
+    #[arg(long)]
+    no_verify: bool,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -79,7 +82,8 @@ pub(super) fn run(args: Args) -> Outcome {
     let scenarios = expand_all(&args.scenarios)?;
     let mut options = args.overrides.options()?;
     let tunings = args.tunings(&mut options)?;
-    let plan = Plan::new(&scenarios, &options, &tunings, args.seeds)?;
+    let mut plan = Plan::new(&scenarios, &options, &tunings, args.seeds)?;
+    plan.no_verify = args.no_verify;
     let sweep = args.sweeping.start("compare", &plan)?;
     let out = args.sweeping.out.as_deref();
     args.sweeping

@@ -31,7 +31,7 @@ pub(super) struct Args {
     /// A check that must hold, or a bound such as 'write_availability>=0.999'
     #[arg(long = "require", value_name = "EXPR", num_args = 1.., value_delimiter = ',')]
     requirements: Vec<Requirement>,
-    /// A metric, or a sum of some [default: read_p99_ms+write_p99_ms]
+    /// A metric, or a sum of some [default: the most available wins, then the fastest]
     #[arg(long, value_name = "METRIC")]
     minimize: Option<Objective>,
     /// As --minimize, where more is better
@@ -49,6 +49,9 @@ pub(super) struct Args {
     /// Run every tuning on every seed
     #[arg(long, conflicts_with = "screen")]
     exhaustive: bool,
+    /// Judge required checks by the seeds alone
+    #[arg(long)]
+    no_verify: bool,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -58,19 +61,21 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let maximize = args.maximize.is_some();
+    let maximize = args.minimize.is_none();
     let mut objective = args.minimize.or(args.maximize).unwrap_or_default();
     objective.maximize = maximize;
     let goal = Goal {
         requirements: args.requirements,
         objective,
     };
-    let profile = args.overrides.options()?.profile;
-    let (fixed, buckets) = profile.map(|it| (it.props, it.buckets)).unwrap_or_default();
+    let profile = args.overrides.options()?.profile.unwrap_or_default();
     let scope = Scope {
         axes: args.axes,
-        fixed,
-        buckets,
+        fixed: profile.props,
+        buckets: profile.buckets,
+        cluster: profile.cluster,
+        apart: Vec::new(),
+        no_verify: args.no_verify,
         screen: args.screen,
         exhaustive: args.exhaustive,
     };
@@ -95,6 +100,10 @@ pub(super) fn finish(plan: &Plan, mut sweep: Sweep, out: Option<&Path>, format: 
         if advice.profile.is_some() || folder.join("best.toml").exists() {
             let best = advice.profile.as_deref().unwrap_or(none);
             files.push(("best.toml".into(), best.into()));
+        }
+        for (number, obstacle) in (1..).zip(&tuning.obstacles) {
+            let name = format!("obstacle-{number}.toml");
+            files.push((name, obstacle.counterexample.clone()));
         }
         Files::sparing_scenarios(plan.scenarios()).write_all(folder, &files)?;
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringsim_store::{Map, props::PropsPatch};
+use ringsim_store::Map;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
@@ -17,7 +17,8 @@ use crate::{
     history::FaultPeriod,
     registry::Metric,
     run::Run,
-    scenario::Time,
+    scenario::{Profile, Time},
+    verify::{Bound, Finding},
     words::milliseconds,
 };
 
@@ -89,6 +90,16 @@ pub struct CheckTally {
     /// below this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub violation_rate_below: Option<f64>,
+    /// Whether a seed or the systematic search breaks it, or the search shows that no short run does.
+    pub verified: Verdict,
+    /// The scenario by which the search breaks it, as TOML.
+    pub counterexample: Option<String>,
+    /// What the search covered, if it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound: Option<Bound>,
+    /// All that the search found, if there was one.
+    #[serde(skip)]
+    pub finding: Option<Finding>,
     /// What happened on `first_seed`, if that is one of the first few.
     #[serde(skip)]
     pub witness: Option<String>,
@@ -109,8 +120,11 @@ pub struct Cell {
     pub about: String,
     /// The profile's name, or a sweep's values.
     pub profile: String,
-    /// The bucket properties that the profile sets.
-    pub properties: PropsPatch,
+    /// What the profile sets.
+    pub properties: Profile,
+    /// The command that searches it systematically.
+    #[serde(skip)]
+    pub verify: String,
     /// The number of seeds.
     pub seeds: u64,
     /// Each check that applies.
@@ -211,6 +225,7 @@ impl Totals {
         for (check, verdict) in sample.checks {
             let tally = self.checks.entry(check).or_default();
             tally.seeds += 1;
+            tally.verified = tally.verified.max(verdict).max(Verdict::Unknown);
             tally.unknown_seeds += u64::from(verdict == Verdict::Unknown);
             if verdict == Verdict::Violated {
                 tally.violated_seeds += 1;
@@ -255,7 +270,8 @@ impl Totals {
             title: scenario.title.clone(),
             about: scenario.about.clone(),
             profile: entry.profile.clone(),
-            properties: entry.props.clone(),
+            properties: entry.properties(),
+            verify: scenario.invocation("verify"),
             seeds: self.seeds,
             checks: self.checks,
             metrics: estimates.collect(),

@@ -10,6 +10,7 @@ mod plots;
 mod statistics;
 mod summary;
 pub mod tune;
+mod verification;
 
 use ringsim_store::Map;
 use serde::Serialize;
@@ -21,6 +22,7 @@ pub use plan::{Plan, Tunings};
 pub use plots::Curves;
 pub use statistics::{Estimate, unseen_bound};
 pub use summary::Summary;
+pub use verification::needs;
 
 /// What each profile did in each scenario.
 #[derive(Clone, Debug, Serialize)]

@@ -1,5 +1,6 @@
 //! Which scenarios to run under which profiles, and running them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -11,10 +12,11 @@ use super::{
     Axis, Cell, Comparison, Summary,
     axis::Combination,
     cell::{Sample, Totals},
+    verification::verify,
 };
 use crate::{
     run::Remark,
-    scenario::{Action, Error, LoadOptions, Profile, Scenario, Seeds, Step},
+    scenario::{Action, ClusterPatch, Error, LoadOptions, Profile, Scenario, Seeds, Step},
     sweep::{Jobs, Packed, Sweep},
     words::{counted, listed},
 };
@@ -40,6 +42,17 @@ pub(super) struct Entry {
     pub profile: String,
     pub profile_title: String,
     pub props: PropsPatch,
+    #[serde(default, skip_serializing_if = "ClusterPatch::is_empty")]
+    cluster: ClusterPatch,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    buckets: BTreeMap<String, PropsPatch>,
+}
+
+impl Entry {
+    /// All that the profile sets.
+    pub fn properties(&self) -> Profile {
+        Profile::of(self.props.clone(), self.cluster, self.buckets.clone())
+    }
 }
 
 /// All that decides a comparison.
@@ -50,6 +63,9 @@ pub struct Plan {
     #[serde(rename = "scenarios or profiles")]
     entries: Vec<Entry>,
     notes: Vec<String>,
+    /// Whether to leave out the systematic search.
+    #[serde(default, rename = "--no-verify options")]
+    pub no_verify: bool,
 }
 
 /// A column of the comparison, before it meets a scenario.
@@ -119,6 +135,7 @@ impl Plan {
             seeds: (seeds.first, seeds.count()),
             entries: Vec::new(),
             notes: Vec::new(),
+            no_verify: false,
         };
         for scenario in scenarios.iter().collect::<Set<_>>() {
             plan.add(scenario, &columns)?;
@@ -136,12 +153,14 @@ impl Plan {
             match Scenario::load_with(name, &column.options) {
                 Ok(scenario) => {
                     possible.extend(&column.swept.assignments);
-                    let profile = column.options.profile.as_ref();
+                    let profile = column.options.profile.clone().unwrap_or_default();
                     self.entries.push(Entry {
                         scenario: Packed(scenario),
                         profile: label.clone(),
                         profile_title: column.title.to_owned(),
-                        props: profile.map(|own| own.props.clone()).unwrap_or_default(),
+                        props: profile.props,
+                        cluster: profile.cluster,
+                        buckets: profile.buckets,
                     });
                 }
                 Err(error) => refused.push((column.swept, error)),
@@ -187,6 +206,9 @@ impl Plan {
                 cells.push(std::mem::take(&mut totals).finish(entry));
             }
         })?;
+        if !self.no_verify {
+            verify(&mut cells, self.scenarios(), sweep)?;
+        }
         Ok(Comparison {
             format: sweep.format(),
             version: env!("CARGO_PKG_VERSION"),

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use ringsim_store::{Map, Set, props::PropsPatch};
+use itertools::Itertools;
+use ringsim_store::{Map, Set};
 use serde::Serialize;
 
 use super::{
     Cell, CheckTally,
     cell::{Figures, failed_share},
+    needs,
     plan::Entry,
 };
+use crate::check::Verdict;
 use crate::registry::{Check, Metric, Traffic};
+use crate::scenario::Profile;
 use crate::words::{Unit, counted, listed};
 
 /// What one profile keeps and gives up, over all the scenarios.
@@ -20,12 +24,18 @@ pub struct Summary {
     pub name: String,
     /// What its file says that it is.
     pub title: String,
-    /// The bucket properties that it sets.
-    pub properties: PropsPatch,
+    /// What it sets.
+    pub properties: Profile,
     /// Sentences on what goes wrong, how badly, and under which fault.
     pub gives_up: Vec<String>,
-    /// Sentences on what no seed violated.
+    /// Sentences on what no seed violated, but a short run does.
+    pub can_break: Vec<String>,
+    /// Sentences on what no seed violated, and no run within the search's bound does.
     pub keeps: Vec<String>,
+    /// Sentences on what no seed violated, and the search did not decide.
+    pub not_seen: Vec<String>,
+    /// Sentences on how long requests take.
+    pub latency: Vec<String>,
 }
 
 impl Summary {
@@ -38,11 +48,27 @@ impl Summary {
         let summary = |(entry, cells): (&Entry, Vec<&Cell>)| Self {
             name: entry.profile.clone(),
             title: entry.profile_title.clone(),
-            properties: entry.props.clone(),
+            properties: entry.properties(),
             gives_up: gives_up(&cells),
+            can_break: can_break(&cells),
             keeps: keeps(&cells),
+            not_seen: not_seen(&cells),
+            latency: latency(&cells),
         };
         by_profile.into_values().map(summary).collect()
+    }
+
+    /// Each kind of sentence that it has, under its label.
+    pub fn paragraphs(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let all = [
+            ("Gives up", &self.gives_up),
+            ("Can break", &self.can_break),
+            ("Keeps", &self.keeps),
+            ("Not seen", &self.not_seen),
+            ("Latency", &self.latency),
+        ];
+        let said = all.into_iter().filter(|it| !it.1.is_empty());
+        said.map(|(label, sentences)| (label, sentences.join(" ")))
     }
 }
 
@@ -193,37 +219,90 @@ fn gives_up(cells: &[&Cell]) -> Vec<String> {
     sentences
 }
 
-fn keeps(cells: &[&Cell]) -> Vec<String> {
-    // A check that only some scenarios put to the test has fewer runs behind it.
-    let mut held: Map<u64, Vec<Check>> = Map::default();
-    for (check, tallies) in tested(cells) {
-        if always_held(&tallies) {
-            let runs = tallies.iter().map(|tally| tally.seeds).sum();
-            held.entry(runs).or_default().push(check);
+fn can_break(cells: &[&Cell]) -> Vec<String> {
+    let mut by_needs: Map<String, Vec<Check>> = Map::default();
+    for (check, tallies) in tested(cells).iter().filter(|it| !is_violated(it.1)) {
+        let found = tallies.iter().filter_map(|it| it.finding.as_ref());
+        let broken = found.filter(|it| it.verdict == Verdict::Violated);
+        if let Some(easiest) = broken.min_by_key(|it| it.needs.len()) {
+            by_needs.entry(needs(easiest)).or_default().push(*check);
         }
     }
-    let mut sentences: Vec<_> = (held.iter())
-        .map(|(runs, checks)| format!("Held in {}: {}.", counted(*runs, "run"), listed(checks)))
-        .collect();
-    let mut calm = cells.to_vec();
-    calm.retain(|cell| cell.faults().is_empty() && !cell.has_chaos);
-    let when_calm = names(&calm, |check, tallies| {
-        always_held(tallies) && !held.values().any(|checks| checks.contains(&check))
-    });
-    if !when_calm.is_empty() {
-        sentences.push(format!("With no fault, these held too: {when_calm}."));
-    }
-    let undecided = names(cells, |_, tallies| {
-        tallies.iter().any(|tally| tally.unknown_seeds > 0) && !is_violated(tallies)
-    });
-    if !undecided.is_empty() {
-        sentences.push(format!("Undecided: {undecided}."));
-    }
-    sentences
+    let clause = |(needs, checks)| format!("{}, given {needs}", listed(checks));
+    let clauses = by_needs.iter().map(clause).join("; and ");
+    let sentence = format!("Not seen in these runs, but a short run violates {clauses}.");
+    Vec::from_iter((!clauses.is_empty()).then_some(sentence))
 }
 
-fn always_held(tallies: &[&CheckTally]) -> bool {
-    tallies.iter().all(|it| it.violation_rate_below.is_some())
+fn keeps(cells: &[&Cell]) -> Vec<String> {
+    // A check that only some scenarios put to the test has fewer runs behind it.
+    let mut held: Map<(u64, String), Vec<Check>> = Map::default();
+    for (check, tallies) in tested(cells).iter().filter(|it| is_kept(it.1)) {
+        let bounds = tallies.iter().filter_map(|it| it.bound);
+        let bound = match bounds.map(|it| it.to_string()).dedup().exactly_one() {
+            Ok(bound) => format!("of up to {bound}"),
+            Err(_) => "within each search's bound".to_owned(),
+        };
+        held.entry((runs(tallies), bound)).or_default().push(*check);
+    }
+    let sentence = |((runs, bound), checks): (&(u64, String), _)| {
+        let (runs, checks) = (counted(*runs, "run"), listed(checks));
+        format!("Held in {runs}, and in every run {bound}: {checks}.")
+    };
+    held.iter().map(sentence).collect()
+}
+
+fn not_seen(cells: &[&Cell]) -> Vec<String> {
+    let (mut held, mut undecided) = (Map::<u64, Vec<Check>>::default(), Vec::new());
+    for (check, tallies) in tested(cells) {
+        if is_kept(&tallies) || tallies.iter().any(|it| it.verified == Verdict::Violated) {
+            continue;
+        }
+        match tallies.iter().any(|it| it.unknown_seeds > 0) {
+            true => undecided.push(check),
+            false => held.entry(runs(&tallies)).or_default().push(check),
+        }
+    }
+    let sentence = |(runs, checks)| {
+        let (runs, checks) = (counted(runs, "run"), listed(checks));
+        format!("Held in {runs}, and not verified: {checks}.")
+    };
+    let undecided = (!undecided.is_empty()).then(|| format!("Undecided: {}.", listed(undecided)));
+    held.into_iter().map(sentence).chain(undecided).collect()
+}
+
+/// For reads and for writes, the median and the tail in the scenario where that is longest.
+fn latency(cells: &[&Cell]) -> Vec<String> {
+    let sentence = |(kind, median, tail): (&str, Metric, Metric)| {
+        let of = |cell: &Cell| cell.mean(tail.clone());
+        let measured = cells
+            .iter()
+            .rev()
+            .filter(|it| it.metrics.contains_key(&tail));
+        let worst = measured.max_by(|a, b| of(a).total_cmp(&of(b)))?;
+        let [half, most] = [worst.mean(median), of(worst)].map(|it| Unit::Milliseconds.show(it));
+        let mut text = format!("{kind} take {half} at the median and {most} at p99");
+        if cells.len() > 1 {
+            text += &format!(" in {}", worst.scenario);
+        }
+        if let Some(calm) = worst.control.get(&tail) {
+            text += &format!(" ({} with no fault)", Unit::Milliseconds.show(*calm));
+        }
+        Some(text + ".")
+    };
+    let kinds = [
+        ("Reads", Metric::ReadP50, Metric::ReadP99),
+        ("Writes", Metric::WriteP50, Metric::WriteP99),
+    ];
+    kinds.into_iter().filter_map(sentence).collect()
+}
+
+fn runs(tallies: &[&CheckTally]) -> u64 {
+    tallies.iter().map(|tally| tally.seeds).sum()
+}
+
+fn is_kept(tallies: &[&CheckTally]) -> bool {
+    (tallies.iter()).all(|it| it.verified == Verdict::Holds && it.unknown_seeds == 0)
 }
 
 fn is_violated(tallies: &[&CheckTally]) -> bool {

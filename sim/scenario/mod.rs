@@ -59,7 +59,7 @@ pub use origin::{Origin, Place};
 pub use overrides::Setting;
 pub(crate) use problem::suggest;
 pub use profile::Profile;
-pub(crate) use profile::without_conflict_rules;
+pub(crate) use profile::{ClusterPatch, without_conflict_rules};
 pub use request::{During, Fill, IndexQuery, Put, Search, StepParams, WalkPhase};
 pub(crate) use seeds::shell_quote;
 pub use seeds::{Seeds, Shard};
@@ -234,13 +234,26 @@ impl Scenario {
         (self.workloads.iter()).any(|it| it.kind == WorkloadKind::Counter)
     }
 
-    /// Whether all that it stores is plain values, which a consistent bucket can hold.
-    pub(crate) fn could_be_consistent(&self) -> bool {
+    /// Whether all that it stores, or stores in one `bucket`, is plain values, which a consistent
+    /// bucket can hold.
+    pub(crate) fn could_be_consistent(&self, bucket: Option<&str>) -> bool {
+        let counters = (self
+            .workloads
+            .iter()
+            .filter(|it| it.kind == WorkloadKind::Counter))
+        .map(|it| self.workload_target(it).1);
+        let updates = (self.all_steps())
+            .filter(|it| matches!(it.action, Action::Update { .. }))
+            .map(|it| self.target(it).1);
         let is_special = |it: &PropsPatch| it.datatype.is_some() || it.write_once == Some(true);
-        let updates = self
-            .all_steps()
-            .any(|it| matches!(it.action, Action::Update { .. }));
-        !(self.has_counter_workload() || updates || self.types.values().any(is_special))
+        let of_types = (self.buckets_in_use())
+            .filter(|it| {
+                it.0.and_then(|name| self.types.get(name))
+                    .is_some_and(is_special)
+            })
+            .map(|it| it.1);
+        let mut special = counters.chain(updates).chain(of_types);
+        !special.any(|it| bucket.is_none_or(|name| it[..] == *name.as_bytes()))
     }
 
     /// The bucket type, if any, of something whose `own` may be left out.

@@ -1,34 +1,87 @@
 //! Profiles: named bucket properties that override a scenario's.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::collections::{BTreeMap, BTreeSet};
+use std::{path::Path, sync::Arc};
 
-use ringsim_store::{Coordinator, props::PropsPatch};
-use serde_json::Value;
+use itertools::Itertools;
+use ringsim_store::{Coordinator, Map, props::PropsPatch};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::problem::{Problem, Within};
 use super::riak::printed::Printed;
 use super::source::join;
 use super::{
-    Action, Blob, Error, Location, Scenario, Setting, Step, bucket_named, builtin, read::read,
-    source::Source,
+    Action, Blob, Cluster, DeleteMode, Error, Location, Scenario, Setting, Step, bucket_named,
+    builtin, read::read, source::Source,
 };
 use crate::registry::split_bucket;
 
-/// A tuning: a flat file of bucket properties, or those that Riak printed.
-#[derive(Clone, Debug)]
+/// A tuning: a file of bucket properties, or those that Riak printed. It serialises as such a file.
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Profile {
     /// The path or built-in name that it was loaded by.
+    #[serde(skip)]
     pub name: String,
     /// Its properties.
+    #[serde(flatten)]
     pub props: PropsPatch,
-    /// The properties of single buckets, which win over those.
+    /// What it sets on every node.
+    #[serde(flatten)]
+    pub(crate) cluster: ClusterPatch,
+    /// The properties of single buckets, which win over the others.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub buckets: BTreeMap<String, PropsPatch>,
-    /// Replaces `cluster.coordinator`.
-    pub coordinator: Option<Coordinator>,
+    /// Those of them that a scenario need not use, since one file may serve several.
+    #[serde(skip)]
+    pub(crate) optional: BTreeSet<String>,
     /// What Riak printed that it does not have.
+    #[serde(skip)]
     pub(super) warnings: Vec<(Location, String)>,
     /// Its file, and the table there that has the properties.
+    #[serde(skip)]
     source: Option<(Arc<Source>, &'static str)>,
+}
+
+/// The keys of `[cluster]` that a profile may replace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ClusterPatch {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coordinator: Option<Coordinator>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_put_coordinator_failure: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_mode: Option<DeleteMode>,
+}
+
+impl ClusterPatch {
+    const KEYS: [&str; 3] = [
+        "coordinator",
+        "retry_put_coordinator_failure",
+        "delete_mode",
+    ];
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// These keys, and those that only `below` sets.
+    pub fn over(self, below: Self) -> Self {
+        Self {
+            coordinator: self.coordinator.or(below.coordinator),
+            retry_put_coordinator_failure: (self.retry_put_coordinator_failure)
+                .or(below.retry_put_coordinator_failure),
+            delete_mode: self.delete_mode.or(below.delete_mode),
+        }
+    }
+
+    fn apply(self, cluster: &mut Cluster) {
+        cluster.coordinator = self.coordinator.unwrap_or(cluster.coordinator);
+        cluster.retry_put_coordinator_failure =
+            (self.retry_put_coordinator_failure).unwrap_or(cluster.retry_put_coordinator_failure);
+        cluster.delete_mode = self.delete_mode.unwrap_or(cluster.delete_mode);
+    }
 }
 
 impl Profile {
@@ -37,11 +90,40 @@ impl Profile {
         Self {
             name: name.into(),
             props,
-            buckets: BTreeMap::new(),
-            coordinator: None,
-            warnings: Vec::new(),
-            source: None,
+            ..Self::default()
         }
+    }
+
+    /// A profile that has no file, under a name that loads as the same.
+    pub(crate) fn of(
+        props: PropsPatch,
+        cluster: ClusterPatch,
+        buckets: BTreeMap<String, PropsPatch>,
+    ) -> Self {
+        let mut profile = Self {
+            props,
+            cluster,
+            optional: buckets.keys().cloned().collect(),
+            buckets,
+            ..Self::default()
+        };
+        let assignment = |(key, value)| format!("{key}={value}");
+        profile.name = profile.values().into_iter().map(assignment).join(",");
+        profile
+    }
+
+    /// All that it sets, as text, under keys such as `r` and `carts:r`.
+    pub(crate) fn values(&self) -> Map<String, String> {
+        let of_buckets = (self.buckets.iter()).map(|(name, it)| (format!("{name}:"), json!(it)));
+        let of_all = [json!(self.props), json!(self.cluster)].map(|it| (String::new(), it));
+        let mut values = Map::default();
+        for (prefix, table) in of_all.into_iter().chain(of_buckets) {
+            for (key, value) in table.as_object().into_iter().flatten() {
+                let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+                values.insert(format!("{prefix}{key}"), text);
+            }
+        }
+        values
     }
 
     /// Loads a file or, if there is no such file, the built-in profile of that name.
@@ -79,8 +161,13 @@ impl Profile {
             return Ok(self);
         };
         let name = format!("{bucket}:{}", self.name);
-        if self.coordinator.is_some() {
-            let message = format!("`{name}` sets `coordinator`, which is the cluster's");
+        if !self.buckets.is_empty() {
+            let message = format!("`{}` already names its buckets", self.name);
+            return Err(Error::new(message).with_help(format!("leave out `{bucket}:`")));
+        }
+        let cluster = json!(self.cluster);
+        if let Some(key) = ClusterPatch::KEYS.iter().find(|it| !cluster[it].is_null()) {
+            let message = format!("`{name}` sets `{key}`, which is the cluster's");
             let advice = format!("give it to every bucket, or leave it out for `{bucket}`");
             return Err(Error::new(message).with_help(advice));
         }
@@ -102,7 +189,8 @@ impl Profile {
             own.merge(props);
         }
         joined.warnings = [&below.warnings[..], &self.warnings].concat();
-        joined.coordinator = self.coordinator.or(below.coordinator);
+        joined.cluster = self.cluster.over(below.cluster);
+        joined.optional = &self.optional | &below.optional;
         joined
     }
 
@@ -136,12 +224,18 @@ impl Profile {
     }
 
     fn from_document(name: &str, mut document: Value) -> Result<Self, Problem> {
-        const KEY: &str = "coordinator";
-        let coordinator = (document.as_object_mut()).and_then(|table| table.shift_remove(KEY));
-        let props = read(&document).map_err(|problem| problem.also_known(&[KEY]))?;
+        const BUCKETS: &str = "buckets";
+        let cluster = read(&document)?;
+        let mut take = |key| (document.as_object_mut()).and_then(|table| table.shift_remove(key));
+        let buckets = take(BUCKETS).unwrap_or(json!({}));
+        let buckets: BTreeMap<String, PropsPatch> = read(&buckets).within(BUCKETS)?;
+        for key in ClusterPatch::KEYS {
+            take(key);
+        }
+        let known = |it: Problem| it.also_known(&ClusterPatch::KEYS).also_known(&[BUCKETS]);
         Ok(Self {
-            coordinator: read(&coordinator.unwrap_or_default()).within(KEY)?,
-            ..Self::new(name, props)
+            name: name.into(),
+            ..Self::of(read(&document).map_err(known)?, cluster, buckets)
         })
     }
 
@@ -175,9 +269,16 @@ impl Scenario {
         Ok(scenario)
     }
 
-    /// The warning that some bucket in use is consistent against the profile's intent, or is not.
+    /// The warning that a bucket of the profile is not in use, or that one in use is consistent
+    /// against the profile's intent, or is not.
     pub(super) fn idle_profile(&self) -> Option<String> {
-        let Profile { name, props, .. } = self.origin.profile.as_ref()?;
+        let profile @ Profile { name, props, .. } = self.origin.profile.as_ref()?;
+        let is_idle = |name: &&String| self.buckets_in_use().next().is_some() && !self.uses(name);
+        if let Some(bucket) = profile.optional.iter().find(is_idle) {
+            return Some(format!(
+                "no request is for the bucket `{bucket}` of `{name}`"
+            ));
+        }
         let catalog = self.catalog();
         let buckets = (self.buckets_in_use()).map(|(it, name)| bucket_named(it, name.to_vec()));
         let mut used = buckets.filter_map(|it| catalog.props(&it).map(|it| it.consistent));
@@ -193,12 +294,25 @@ impl Scenario {
         }
     }
 
+    /// Whether a step or a workload makes requests of a bucket of this name.
+    pub(crate) fn uses(&self, bucket: &str) -> bool {
+        (self.buckets_in_use()).any(|(_, name)| name[..] == *bucket.as_bytes())
+    }
+
+    /// Whether a bucket of this name is of a type that holds a data type.
+    pub(crate) fn holds_data_type(&self, name: &str) -> bool {
+        self.buckets_in_use().any(|(bucket_type, bucket)| {
+            bucket[..] == *name.as_bytes()
+                && (self.type_props(bucket_type)).is_some_and(|it| it.datatype.is_some())
+        })
+    }
+
     pub(super) fn apply_profile(&mut self, profile: &Profile) {
         let suited = |props: &PropsPatch, holds_data_type| match holds_data_type {
             true => without_conflict_rules(props),
             false => props.clone(),
         };
-        self.cluster.coordinator = profile.coordinator.unwrap_or(self.cluster.coordinator);
+        profile.cluster.apply(&mut self.cluster);
         self.defaults.merge(&profile.props);
         for props in self.types.values_mut() {
             let is_write_once = props.write_once == Some(true);
@@ -211,10 +325,7 @@ impl Scenario {
             .values_mut()
             .for_each(|props| props.unset(&profile.props));
         for (name, props) in &profile.buckets {
-            let holds_data_type = self.buckets_in_use().any(|(bucket_type, bucket)| {
-                let props = bucket_type.and_then(|name| self.types.get(name));
-                bucket[..] == *name.as_bytes() && props.is_some_and(|it| it.datatype.is_some())
-            });
+            let holds_data_type = self.holds_data_type(name);
             let own = self.buckets.entry(name.clone()).or_default();
             own.merge(&suited(props, holds_data_type));
         }

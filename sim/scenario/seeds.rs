@@ -104,6 +104,11 @@ impl Scenario {
     /// The shell command that gives this scenario, with its overrides, and `seed` to a `verb`
     /// such as `run` or `explain`.
     pub(crate) fn command(&self, verb: &str, seed: u64) -> String {
+        format!("{} --seed {seed}", self.invocation(verb))
+    }
+
+    /// The same, with no seed.
+    pub(crate) fn invocation(&self, verb: &str) -> String {
         let path = |name: &str| match name.starts_with('-') {
             true => shell_quote(&format!("./{name}")),
             false => shell_quote(name),
@@ -119,7 +124,7 @@ impl Scenario {
         if let Some(profile) = &self.origin.profile {
             command += &format!(" --profile {}", path(&profile.name));
         }
-        command + &format!(" --seed {seed}")
+        command
     }
 
     /// The `run` command that replays `seed`. It names this version and the run's fingerprint,

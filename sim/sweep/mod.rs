@@ -138,6 +138,14 @@ impl Sweep {
         })
     }
 
+    /// The result of every job, for work that follows from the sweep's own and is not recorded.
+    pub(crate) fn run_aside<J: Jobs>(&mut self, jobs: &J) -> Result<Vec<J::Output>, Error> {
+        let (journal, mut outputs) = (self.journal.take(), Vec::new());
+        let done = self.run_these(jobs, 0..jobs.count(), |_, output| outputs.push(output));
+        self.journal = journal;
+        done.map(|()| outputs)
+    }
+
     /// The results that the journal or the shards hold.
     pub(crate) fn recorded<T: DeserializeOwned>(
         &self,

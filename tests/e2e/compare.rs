@@ -49,7 +49,7 @@ fn mean(cell: &Value, metric: &str) -> f64 {
 #[test]
 fn a_cell_adds_up_the_runs_that_its_commands_replay() {
     let sandbox = with_split();
-    let line = "compare split.toml --profiles ap --sweep r=1,3 --seeds 4..6 --json";
+    let line = "compare --no-verify split.toml --profiles ap --sweep r=1,3 --seeds 4..6 --json";
     let cell = &sandbox.run(line).exits(0).json()["cells"][1];
     assert_eq!(
         (&cell["profile"], &cell["seeds"]),
@@ -86,7 +86,7 @@ fn a_cell_adds_up_the_runs_that_its_commands_replay() {
 #[test]
 fn the_text_fits_a_terminal_and_says_what_each_profile_costs() {
     let text = with_split()
-        .run("compare split.toml --profiles all --seeds 2")
+        .run("compare --no-verify split.toml --profiles all --seeds 2")
         .exits(0)
         .stdout;
     assert!(
@@ -112,8 +112,87 @@ fn the_text_fits_a_terminal_and_says_what_each_profile_costs() {
 
 /// The first profile's sentences of one `kind`.
 fn sentences(sandbox: &Sandbox, arguments: &str, kind: &str) -> String {
-    let report = sandbox.run(&format!("compare {arguments} --seeds 2 --json"));
+    let report = sandbox.run(&format!("compare --no-verify {arguments} --seeds 2 --json"));
     report.exits(0).json()["profiles"][0][kind].to_string()
+}
+
+/// Requests that never overlap, on links that are only slow.
+const QUIET: &str =
+    "workloads = [{ kind = 'update', keys = 3, clients = 2, rate = 1, operations = 8 }]";
+
+#[test]
+fn what_no_seed_violates_is_possible_or_holds_and_shards_say_the_same() {
+    let sandbox = Sandbox::new();
+    let line = "compare quiet.toml --profiles pr=2+pw=2 --seeds 2";
+    let whole = sandbox
+        .write("quiet.toml", QUIET)
+        .run(&format!("{line} --out whole"));
+    let report: Value = sandbox.read("whole/report.json").parse().unwrap();
+    let [linearizable, fresh] =
+        ["linearizable", "no-stale-reads"].map(|name| &report["cells"][0]["checks"][name]);
+    assert_eq!(linearizable["violated_seeds"], 0);
+    assert_eq!(linearizable["verified"], "violated");
+    assert_eq!(fresh["verified"], "holds");
+    assert!(fresh["counterexample"].is_null() && fresh["bound"]["requests"].as_u64() >= Some(3));
+
+    let said = |kind: &str| report["profiles"][0][kind].to_string();
+    assert!(said("can_break").contains("linearizable") && !said("keeps").contains("linearizable"));
+    assert!(said("keeps").contains("no-stale-reads") && said("latency").contains("at p99"));
+
+    let file = "whole/counterexamples/quiet-pr-2-pw-2-linearizable.toml";
+    assert_eq!(linearizable["counterexample"], sandbox.read(file));
+    let replayed = sandbox.run(&format!("run {file} --json")).exits(0).json();
+    assert_eq!(replayed["checks"]["linearizable"]["verdict"], "violated");
+    let text = whole.exits(0).stdout;
+    let hint = text.split_once("Get a possible one: ringsim ").unwrap().1;
+    sandbox
+        .run(&hint.lines().next().unwrap().replace('\'', ""))
+        .exits(1);
+
+    for shard in 1..=2 {
+        sandbox
+            .run(&format!("{line} --shard {shard}/2 --out shards"))
+            .exits(0);
+    }
+    assert_eq!(
+        sandbox.run("merge shards --out merged").exits(0).stdout,
+        text
+    );
+    assert!(contents(&sandbox.path().join("whole")) == contents(&sandbox.path().join("merged")));
+}
+
+#[test]
+fn nothing_is_said_to_be_kept_that_was_not_verified() {
+    let sandbox = Sandbox::new();
+    sandbox.write("quiet.toml", QUIET);
+    assert_eq!(
+        sentences(&sandbox, "quiet.toml --profile riak", "keeps"),
+        "[]"
+    );
+    assert!(sentences(&sandbox, "quiet.toml --profile riak", "not_seen").contains("linearizable"));
+}
+
+#[test]
+fn each_bucket_is_verified_under_its_own_properties() {
+    let sandbox = Sandbox::new();
+    let load = |bucket| format!("{{ bucket = '{bucket}', clients = 1, rate = 1, operations = 6 }}");
+    sandbox.write(
+        "two.toml",
+        format!("workloads = [{}, {}]", load("a"), load("b")),
+    );
+    sandbox.write(
+        "mine.toml",
+        "[buckets.a]\nr = 1\nw = 1\ndw = 1\n[buckets.elsewhere]\nr = 1",
+    );
+    let report = sandbox
+        .run("compare two.toml --profile mine.toml --seeds 1 --json")
+        .exits(0)
+        .json();
+    let cell = &report["cells"][0];
+    let parts = [&cell["buckets"]["a"], &cell["buckets"]["b"], cell];
+    let verdicts = parts.map(|it| it["checks"]["no-stale-reads"]["verified"].as_str().unwrap());
+    assert_eq!(verdicts, ["violated", "holds", "violated"]);
+    assert!(report["notes"].to_string().contains("`elsewhere`"));
 }
 
 #[test]
@@ -139,7 +218,8 @@ fn chaos_is_not_named_after_its_first_seed() {
 
 #[test]
 fn stale_counters_are_in_the_sentences_and_the_main_figures() {
-    let line = "compare split.toml --profile ap --set workloads.1.kind=counter --seeds 1";
+    let line =
+        "compare --no-verify split.toml --profile ap --set workloads.1.kind=counter --seeds 1";
     let text = with_split().run(line).exits(0).stdout;
     let (before, _) = text.split_once(" of reads are stale").expect(&text);
     let share = before.rsplit(' ').next().unwrap();
@@ -154,7 +234,7 @@ fn a_check_held_only_in_the_runs_that_tested_it() {
         "count.toml",
         "workloads = [{ kind = 'counter', operations = 20 }]",
     );
-    let text = sentences(&sandbox, "split.toml count.toml --profile riak", "keeps");
+    let text = sentences(&sandbox, "split.toml count.toml --profile riak", "not_seen");
     let runs = |check: &str| {
         let (before, _) = text.split_once(check).expect(&text);
         before.rsplit("Held in ").next().unwrap()[..6].to_owned()
@@ -168,7 +248,8 @@ fn a_check_held_only_in_the_runs_that_tested_it() {
 #[test]
 fn threads_and_shards_change_no_byte() {
     let sandbox = with_split();
-    let line = "compare split.toml --profiles ap,strict --seeds 22 --set workloads.1.rate=10";
+    let line =
+        "compare --no-verify split.toml --profiles ap,strict --seeds 22 --set workloads.1.rate=10";
     let whole = sandbox
         .run(&format!("{line} --jobs 1 --out whole"))
         .exits(0);
@@ -202,7 +283,8 @@ fn titles_and_names_stay_text() {
     sandbox
         .write("<script>.toml", format!("{title}\n{SPLIT}"))
         .write("@<script>", "r = 1");
-    let printed = sandbox.run("compare <script>.toml --profiles @<script> --seeds 1 --out out");
+    let printed =
+        sandbox.run("compare --no-verify <script>.toml --profiles @<script> --seeds 1 --out out");
     assert!(!printed.exits(0).stdout.contains('\u{1b}'));
     for (name, text) in contents(&sandbox.path().join("out")) {
         let is_code = |line: &&str| name == "report.md" && line.starts_with("    ringsim run");
@@ -230,7 +312,7 @@ fn titles_and_names_stay_text() {
 fn a_sweep_leaves_out_impossible_combinations_but_refuses_an_impossible_value() {
     let sandbox = with_split();
     let report = sandbox
-        .run("compare split.toml --sweep n=1,2 --sweep r=1..2 --seeds 1 --json")
+        .run("compare --no-verify split.toml --sweep n=1,2 --sweep r=1..2 --seeds 1 --json")
         .json();
     let cells = report["cells"].as_array().unwrap().iter();
     let names: Vec<_> = cells
@@ -251,7 +333,7 @@ fn a_sweep_leaves_out_impossible_combinations_but_refuses_an_impossible_value() 
         ("--shard 1/2", "--out"),
     ] {
         let error = sandbox
-            .run(&format!("compare split.toml {options}"))
+            .run(&format!("compare --no-verify split.toml {options}"))
             .exits(2)
             .stderr;
         assert!(error.contains(refusal), "{error}");
@@ -261,7 +343,7 @@ fn a_sweep_leaves_out_impossible_combinations_but_refuses_an_impossible_value() 
 #[test]
 fn the_plots_of_a_large_sweep_keep_its_stalest_profile() {
     let sandbox = Sandbox::new();
-    let line = "compare pbs/lnkd-disk --set workloads.1.operations=100 \
+    let line = "compare --no-verify pbs/lnkd-disk --set workloads.1.operations=100 \
                 --set workloads.1.after=[0ms] --sweep r=3,2,1 --sweep w=3,2,1 --seeds 1 --out out";
     sandbox.run(line).exits(0);
     let plot = sandbox.read("out/plots/pbs-lnkd-disk-freshness.svg");
@@ -273,7 +355,7 @@ fn a_scenario_with_no_requests_still_gets_a_report() {
     let sandbox = Sandbox::new();
     sandbox
         .write("rest.toml", "")
-        .run("compare rest.toml --seeds 1 --out out")
+        .run("compare --no-verify rest.toml --seeds 1 --out out")
         .exits(0);
     let page = sandbox.read("out/report.html");
     assert!(!page.contains("NaN") && page.contains("makes no requests"));
@@ -282,7 +364,7 @@ fn a_scenario_with_no_requests_still_gets_a_report() {
 /// Expected figures are from five million trials of the paper's model.
 #[test]
 fn the_store_reproduces_the_pbs_model() {
-    let line = "compare pbs/lnkd-disk pbs/wan --profile r=1,w=1 --seeds 2 --json \
+    let line = "compare --no-verify pbs/lnkd-disk pbs/wan --profile r=1,w=1 --seeds 2 --json \
                 --set workloads.1.operations=8000 --set workloads.1.after=[0ms,10ms]";
     let report = Sandbox::new().run(line).exits(0).json();
     for (cell, expected) in [
@@ -339,7 +421,7 @@ pub fn merge_old(shard: &str) -> Option<Value> {
 #[test]
 fn format_2_has_the_fields_of_format_1_whose_shards_still_merge() {
     let report = with_split()
-        .run("compare split.toml --profiles ap --seeds 2 --json")
+        .run("compare --no-verify split.toml --profiles ap --seeds 2 --json")
         .json();
     let fixture: Value = serde_json::from_str(include_str!("fixtures/report-1.json")).unwrap();
     assert_eq!(report["format"], 2);
@@ -358,7 +440,13 @@ fn format_2_has_the_fields_of_format_1_whose_shards_still_merge() {
         assert_eq!(merged["format"], 1);
         // A merge works the intervals out anew, and they have only grown.
         let (new, old) = (&merged["cells"][0], &fixture["cells"][0]);
-        assert_eq!(new["checks"], old["checks"]);
+        for (name, was) in old["checks"].as_object().unwrap() {
+            let mut fields = was.as_object().unwrap().iter();
+            assert!(
+                fields.all(|(key, it)| new["checks"][name][key] == *it),
+                "{name}"
+            );
+        }
         for (name, was) in old["metrics"].as_object().unwrap() {
             let ends = |it: &Value| ["low", "mean", "high"].map(|key| it[key].as_f64().unwrap());
             let (is, was) = (ends(&new["metrics"][name]), ends(was));
@@ -398,8 +486,8 @@ fn percentiles_are_of_the_requests_of_all_the_seeds() {
     }
     reads.sort_by(f64::total_cmp);
     let sandbox = Sandbox::new();
-    let report =
-        (sandbox.write("a.toml", text)).run("compare a.toml --profile n_val=3 --seeds 25 --json");
+    let report = (sandbox.write("a.toml", text))
+        .run("compare --no-verify a.toml --profile n_val=3 --seeds 25 --json");
     let cell = &report.exits(0).json()["cells"][0];
     for (metric, percent) in [("read_p50_ms", 50), ("read_p99_ms", 99)] {
         let exact = reads[(reads.len() * percent).div_ceil(100) - 1];
@@ -413,7 +501,8 @@ fn replicas_that_never_agree_have_no_time_to_converge() {
     let steps =
         "steps = [{ do = 'fill', count = 20, params = { w = 3 } }, { do = 'wipe', node = 1 }]";
     sandbox.write("wipe.toml", steps);
-    let line = "compare wipe.toml --sweep cluster.anti_entropy=true,false --seeds 1 --json";
+    let line =
+        "compare --no-verify wipe.toml --sweep cluster.anti_entropy=true,false --seeds 1 --json";
     let cells = &sandbox.run(line).exits(0).json()["cells"];
     assert!(mean(&cells[0], "converge_ms") > 0.0);
     assert_eq!(cells[1]["checks"]["converges"]["violated_seeds"], 1);
@@ -423,7 +512,7 @@ fn replicas_that_never_agree_have_no_time_to_converge() {
 #[test]
 fn the_time_to_converge_does_not_depend_on_how_long_the_workload_goes_on() {
     let converge = |duration: &str| {
-        let line = "compare split.toml --profiles riak --seeds 1 --json --set workloads.1.rate=5 \
+        let line = "compare --no-verify split.toml --profiles riak --seeds 1 --json --set workloads.1.rate=5 \
                     --set cluster.anti_entropy=false --set workloads.1.duration=";
         mean(
             &with_split().run(&format!("{line}{duration}")).json()["cells"][0],

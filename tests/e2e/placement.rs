@@ -64,7 +64,7 @@ fn run_and_compare_warn_of_each_n_val_in_use() {
     assert!(found[0].starts_with("32 of the 64") && found[1].starts_with("64 of the 64"));
     for line in [
         "run s.toml --seeds 2",
-        "compare s.toml --profiles riak --seeds 1",
+        "compare s.toml --profiles riak --seeds 1 --no-verify",
     ] {
         let said = sandbox.run(line).exits(0).stdout;
         assert!(said.contains("32 of the 64 preflists"), "{said}");

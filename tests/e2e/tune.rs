@@ -13,7 +13,10 @@ const SMALL: &str = "pbs/lnkd-disk --set workloads.1.operations=150 --set worklo
 #[test]
 fn the_search_agrees_with_a_full_sweep_in_a_third_of_the_runs() {
     let sandbox = Sandbox::new();
-    let report = sandbox.run(&format!("compare {SMALL}")).exits(0).json();
+    let report = sandbox
+        .run(&format!("compare {SMALL} --no-verify"))
+        .exits(0)
+        .json();
     let cells = report["cells"].as_array().unwrap();
     let mean = |cell: &Value, metric: &str| cell["metrics"][metric]["mean"].as_f64().unwrap();
     let cost = |cell: &Value| mean(cell, "read_p50_ms") + mean(cell, "write_p50_ms");
@@ -35,7 +38,7 @@ fn the_search_agrees_with_a_full_sweep_in_a_third_of_the_runs() {
 
 #[test]
 fn it_cannot_beat_the_cap_theorem_and_says_so() {
-    let line = "tune split.toml --profile n_val=5 --seeds 4 --json \
+    let line = "tune split.toml --profile n_val=5 --seeds 4 --json --no-verify \
                 --require converges linearizable available";
     let tuning = with_split().run(line).exits(1).json();
     assert_eq!(
@@ -60,8 +63,7 @@ fn it_cannot_beat_the_cap_theorem_and_says_so() {
 #[test]
 fn the_winner_is_a_profile_that_works_and_shards_find_the_same() {
     let sandbox = with_split();
-    let line =
-        "tune split.toml --profile n_val=3 --seeds 3 --require available --require no-lost-updates";
+    let line = "tune split.toml --profile n_val=3 --seeds 3 --require write_availability>0.99 no-lost-updates";
     let whole = sandbox.run(&format!("{line} --out whole")).exits(0).stdout;
     assert!(
         whole.contains("curl -X PUT http://127.0.0.1:8098/buckets/test/props"),
@@ -133,7 +135,7 @@ fn the_profile_file_keeps_the_coordinator_that_it_was_tuned_with() {
 
 #[test]
 fn format_2_has_the_fields_of_format_1() {
-    let line = "tune split.toml --sweep r=1,2 --require converges --seeds 2 --json";
+    let line = "tune split.toml --sweep r=1,2 --require converges --seeds 2 --json --no-verify";
     let tuning = with_split().run(line).exits(0).json();
     let fixture = serde_json::from_str(include_str!("fixtures/tune-1.json")).unwrap();
     assert_eq!(tuning["format"], 2);
@@ -163,14 +165,104 @@ fn shards_of_format_1_still_give_the_means_of_their_percentiles() {
 #[test]
 fn a_winners_percentiles_are_those_that_compare_gives() {
     let sandbox = with_split();
-    let line = "tune split.toml --sweep r=1,2 --seeds 3 --json";
+    let line = "tune split.toml --sweep r=1,2 --seeds 3 --minimize read_p99_ms+write_p99_ms --json";
     let winner = &sandbox.run(line).exits(0).json()["confirmation"];
     let r = &winner["properties"]["r"];
-    let line = format!("compare split.toml --profile r={r} --seeds 4..6 --json");
+    let line = format!("compare split.toml --profile r={r} --seeds 4..6 --json --no-verify");
     let cell = &sandbox.run(&line).exits(0).json()["cells"][0];
     let p99s = ["read_p99_ms", "write_p99_ms"].map(|metric| {
         assert_eq!(winner["metrics"][metric], cell["metrics"][metric]);
         cell["metrics"][metric]["mean"].as_f64().unwrap()
     });
     assert_eq!(winner["objective"], p99s[0] + p99s[1]);
+}
+
+/// A sandbox whose `quiet.toml` has requests that never overlap, and `more`.
+fn quiet(more: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let load = "[[workloads]]\nkind = 'update'\nkeys = 2\nclients = 2\nrate = 1\noperations = 12";
+    sandbox.write("quiet.toml", format!("{more}\n{load}"));
+    sandbox
+}
+
+#[test]
+fn a_tuning_that_is_fresh_only_by_luck_does_not_win() {
+    let line = "tune quiet.toml --sweep r=1,2 --sweep w+dw=1,2 --require no-stale-reads --seeds 2";
+    let sandbox = quiet("");
+    let lucky = sandbox.run(&format!("{line} --no-verify")).exits(0).stdout;
+    assert!(
+        lucky.contains("r=1 w=1") && lucky.contains("Not verified: no-stale-reads"),
+        "{lucky}"
+    );
+    let tuning = sandbox.run(&format!("{line} --json")).exits(0).json();
+    assert_eq!(tuning["best"], json!({ "r": 2, "w": 2, "dw": 2 }));
+    assert_eq!(tuning["verified"][0]["verdict"], "holds");
+    assert_eq!(tuning["frontier"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn settings_of_nodes_change_only_where_a_check_needs_it() {
+    let line = "tune quiet.toml --profile n_val=3,r=2,w=2,dw=2,allow_mult=false,notfound_ok=true \
+                --require no-stale-reads --seeds 2 --json";
+    let calm = quiet("").run(line).exits(0).json();
+    assert!(calm["best"]["retry_put_coordinator_failure"].is_null());
+    assert_eq!(
+        (&calm["riak_conf"], &calm["best"]["sloppy_quorum"]),
+        (&json!([]), &json!(true))
+    );
+
+    let sandbox = quiet("steps = [{ do = 'pause', node = 1 }, { do = 'resume', node = 1 }]");
+    let line = format!("{line} --set workloads.1.deletes=0.2 --require no-resurrection --out out");
+    let tuning = sandbox.run(&line).exits(0).json();
+    assert_eq!(
+        tuning["riak_conf"],
+        json!(["retry_put_coordinator_failure = off"])
+    );
+    assert_eq!(
+        tuning["advanced_config"],
+        "[{riak_kv, [{delete_mode, keep}]}]."
+    );
+    let curl = tuning["curl"].as_str().unwrap();
+    assert!(
+        !["sloppy", "retry", "delete_mode"]
+            .iter()
+            .any(|it| curl.contains(it)),
+        "{curl}"
+    );
+    let line = "verify quiet.toml --set workloads.1.deletes=0.2 --check no-resurrection";
+    sandbox
+        .run(&format!("{line} --profile out/best.toml"))
+        .exits(0);
+    sandbox
+        .run(&format!("{line} --profile out/best.toml,delete_mode=3s"))
+        .exits(1);
+}
+
+#[test]
+fn the_condition_that_breaks_every_quorum_is_named() {
+    let sandbox = quiet("steps = [{ do = 'skew', node = 1, by = '-1ms' }]");
+    let line = "tune quiet.toml --sweep r+w+dw=1..3 --require no-lost-writes --seeds 1 --out out";
+    let tuning = sandbox.run(&format!("{line} --json")).exits(1).json();
+    let obstacle = &tuning["obstacles"][0];
+    assert_eq!(obstacle["properties"]["w"], 3);
+    assert!(
+        obstacle["explanation"].as_str().unwrap().contains("clock"),
+        "{obstacle}"
+    );
+    let replayed = sandbox
+        .run("run out/obstacle-1.toml --json")
+        .exits(0)
+        .json();
+    assert_eq!(replayed["checks"]["no-lost-writes"]["verdict"], "violated");
+}
+
+#[test]
+fn by_default_the_most_available_wins_and_then_the_fastest() {
+    let line = "tune split.toml --sweep pr=2,0 --sweep r=3,2 --seeds 2 --json";
+    assert_eq!(
+        with_split().run(line).exits(0).json()["best"],
+        json!({ "r": 2, "pr": 0 })
+    );
+    let line = "tune quiet.toml --profile r=1,w=1,dw=1,pr=0,pw=0 --seeds 1 --json";
+    assert!(quiet("").run(line).exits(0).json()["best"]["n_val"].as_u64() >= Some(3));
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Goal, Objective, Quantity, Requirement};
 use crate::compare::latencies::{Encoded, Pool};
 use crate::compare::statistics::{Estimate, Moments};
+use crate::registry::Metric;
 
 /// What one seed gave in each scenario.
 pub(super) type Reading = Vec<Row>;
@@ -60,18 +61,20 @@ pub(super) struct Standing {
     pub costs: Vec<f64>,
     /// The same, of all the seeds together.
     pub cost: f64,
-    /// For each seed, the default objective, which settles exact ties.
+    /// For each seed, the sum of the p99 latencies, which settles ties.
     pub latencies: Vec<f64>,
+    /// The same, of all the seeds together.
+    pub latency: f64,
 }
 
 /// Judges readings.
-pub(super) struct Judge<'a> {
+pub(super) struct Judge {
     /// What is kept of each run.
     pub watched: ringsim_store::Set<Quantity>,
-    pub goal: &'a Goal,
+    pub goal: Goal,
 }
 
-impl Judge<'_> {
+impl Judge {
     fn figures(&self, readings: &[Reading]) -> Figures {
         let (mut figures, seeds) = (vec![Vec::new(); self.watched.len()], readings.len() as u64);
         for scenario in 0..readings.first().map_or(0, Vec::len) {
@@ -118,17 +121,20 @@ impl Judge<'_> {
             let mean = scenarios.map(|it| it.mean).reduce(worst);
             (prospects.max().unwrap_or(Prospect::Hopeless), mean)
         };
-        let (objective, by_latency) = (&self.goal.objective, Objective::default());
+        let (objective, by_latency) = (&self.goal.objective, Objective::latency());
         let each_seed = readings.chunks(1).map(|seed| self.figures(seed));
         let (costs, latencies): (Vec<_>, _) = each_seed
             .map(|it| (self.cost(&it, objective), self.cost(&it, &by_latency)))
             .unzip();
+        let is_pooled =
+            objective.is_default() || objective.terms.iter().any(Quantity::is_percentile);
         Standing {
             requirements: self.goal.requirements.iter().map(requirement).collect(),
-            cost: match objective.terms.iter().any(Quantity::is_percentile) {
+            cost: match is_pooled {
                 true => self.cost(&figures, objective),
                 false => Moments::from_iter(costs.iter().copied()).mean,
             },
+            latency: self.cost(&figures, &by_latency),
             figures,
             costs,
             latencies,
@@ -138,8 +144,15 @@ impl Judge<'_> {
     fn cost(&self, figures: &Figures, objective: &Objective) -> f64 {
         /// For a run that has no value, such as a share of no successful reads.
         const WORST: f64 = 1e100;
+        if objective.is_default() {
+            let shares = [Metric::ReadAvailability, Metric::WriteAvailability];
+            let shares = shares.map(|it| &figures[self.column(&Quantity::Metric(it))]);
+            return -(shares.into_iter().flatten()).fold(1.0, |least, it| it.mean.min(least));
+        }
         let sign = if objective.maximize { -1.0 } else { 1.0 };
         let term = |quantity| match &figures[self.column(quantity)][..] {
+            // With no reads there is no time of reads, whatever the tuning.
+            [] if quantity.is_percentile() && self.goal.objective.is_default() => 0.0,
             [] => WORST,
             scenarios => sign * Moments::from_iter(scenarios.iter().map(|it| it.mean)).mean,
         };
@@ -197,18 +210,24 @@ impl Standing {
 
     /// Whether more seeds could show this tuning to be better than `leader`, which has had them all.
     pub fn may_beat(&self, leader: &Standing, comes_first: bool) -> bool {
-        let gaps = gaps(&self.costs, &leader.costs);
-        let spread = Moments::from_iter(leader.costs.iter().copied()).deviation();
-        let is_same = gaps.mean == 0.0 && gaps.deviation() == 0.0;
-        // Equal counts can be chance, but equal fractions are the same behaviour.
-        if is_same && (spread == 0.0 || self.cost.fract() != 0.0) {
-            let slower = self.behind(leader).1;
-            return slower < 0.0 || slower == 0.0 && comes_first;
-        }
-        let doubt = match gaps.count {
-            ..4 => 3.0 * spread / (gaps.count as f64).sqrt(),
-            _ => gaps.margin(),
-        };
-        gaps.mean - doubt <= 0.0
+        (may_be_less(&self.costs, &leader.costs))
+            .or_else(|| may_be_less(&self.latencies, &leader.latencies))
+            .unwrap_or(comes_first)
     }
+}
+
+/// Whether `ours` could come out below `theirs`, given as many seeds. `None` if they are the same.
+fn may_be_less(ours: &[f64], theirs: &[f64]) -> Option<bool> {
+    let gaps = gaps(ours, theirs);
+    let spread = Moments::from_iter(theirs.iter().copied()).deviation();
+    let is_same = gaps.mean == 0.0 && gaps.deviation() == 0.0;
+    // Equal counts can be chance, but equal fractions are the same behaviour.
+    if is_same && (spread == 0.0 || ours.iter().any(|it| it.fract() != 0.0)) {
+        return None;
+    }
+    let doubt = match gaps.count {
+        ..4 => 3.0 * spread / (gaps.count as f64).sqrt(),
+        _ => gaps.margin(),
+    };
+    Some(gaps.mean - doubt <= 0.0)
 }

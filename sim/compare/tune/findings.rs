@@ -2,7 +2,7 @@
 
 use std::{iter::zip, ops::Range};
 
-use ringsim_store::{Map, props::PropsPatch};
+use ringsim_store::Map;
 use serde::Serialize;
 
 use super::{
@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     compare::Estimate,
-    registry::{Check, Gravity, Metric},
-    scenario::{Action, Error, FaultKind, Scenario},
+    registry::{Check, Gravity, Metric, split_bucket},
+    scenario::{Action, Error, FaultKind, Profile, Scenario},
+    verify::Effort,
     words::listed,
 };
 
@@ -32,13 +33,13 @@ const FRONTIER: usize = 6;
 /// A tuning, and what it did.
 #[derive(Clone, Debug, Serialize)]
 pub struct Measured {
-    /// Its bucket properties.
-    pub properties: PropsPatch,
+    /// What it sets.
+    pub properties: Profile,
     /// The number of seeds that the figures are from.
     pub seeds: u64,
     /// The lowest of them.
     pub first_seed: u64,
-    /// The objective's mean over the scenarios.
+    /// The objective's value.
     pub objective: Option<f64>,
     /// The metrics of the goal and of the trade-offs, each in the scenario where it is worst.
     #[serde(serialize_with = "super::goal::by_name")]
@@ -56,6 +57,9 @@ pub struct Conflict {
     pub explanation: String,
     /// For each of those requirements, a tuning that meets the others.
     pub without: Vec<Measured>,
+    /// Whether one of them bounds the whole run, which buckets may meet together and not each.
+    #[serde(skip)]
+    pub(super) has_bound: bool,
 }
 
 impl Search<'_> {
@@ -63,7 +67,10 @@ impl Search<'_> {
     pub(super) fn measure(&self, candidate: usize, seeds: Range<usize>) -> Measured {
         let readings = &self.tried[&candidate].readings;
         let readings: &[Reading] = &readings[seeds.start..readings.len().min(seeds.end)];
-        let standing = self.judge.standing(readings, readings.len());
+        let mut standing = self.judge.standing(readings, readings.len());
+        for &at in &self.tried[&candidate].refuted {
+            standing.requirements[at].0 = Prospect::Hopeless;
+        }
         let worst = |(quantity, scenarios): (&Quantity, &Vec<Estimate>)| {
             let metric = quantity.metric()?;
             let shortfall = |it: &Estimate| metric.entry().shortfall(it.mean);
@@ -71,9 +78,9 @@ impl Search<'_> {
             Some((quantity.clone(), *worst?))
         };
         let figures = self.judge.watched.iter().zip(&standing.figures);
-        let misses = standing.misses(self.judge.goal);
+        let misses = standing.misses(&self.judge.goal);
         Measured {
-            properties: self.trials.space[candidate].props.clone(),
+            properties: self.trials.profile(candidate),
             seeds: readings.len() as u64,
             first_seed: self.trials.seed(seeds.start),
             objective: Some(standing.cost.abs()).filter(|cost| *cost < 1e50),
@@ -91,11 +98,36 @@ impl Search<'_> {
         // All are shown on the same seeds. In a small search, all of those would cost too much.
         let enough = (self.tried.len() / 8).clamp(self.seeds.div_ceil(4), self.seeds);
         for _ in 0..2 {
-            let rivals = self.rivals(best, wanted, 1);
+            let rivals = self.vetted_rivals(best, wanted, 1, Effort::Glance)?;
             self.extend(&rivals.iter().map(|at| (*at, enough)).collect::<Vec<_>>())?;
         }
-        let rivals = self.rivals(best, wanted, enough).into_iter();
-        Ok(rivals.map(|at| self.measure(at, 0..enough)).collect())
+        let rivals = self.vetted_rivals(best, wanted, enough, Effort::Brief)?;
+        Ok((rivals.iter().map(|at| self.measure(*at, 0..enough))).collect())
+    }
+
+    fn vetted_rivals(
+        &mut self,
+        best: usize,
+        wanted: &[usize],
+        least_seeds: usize,
+        effort: Effort,
+    ) -> Result<Vec<usize>, Error> {
+        loop {
+            let rivals = self.rivals(best, wanted, least_seeds);
+            if self.vet(&rivals[1..], wanted, effort)?.len() + 1 == rivals.len() {
+                return Ok(rivals);
+            }
+        }
+    }
+
+    /// A tuning that meets the `wanted` requirements, on the seeds and in a brief search.
+    fn witness(&mut self, wanted: &[usize]) -> Result<Option<usize>, Error> {
+        while let Some(found) = self.any(wanted)? {
+            if self.passes(found, wanted, Effort::Brief)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     fn rivals(&self, best: usize, wanted: &[usize], least_seeds: usize) -> Vec<usize> {
@@ -131,7 +163,7 @@ impl Search<'_> {
         };
         let mut core = wanted.to_vec();
         for &dropped in wanted.iter().rev() {
-            if self.any(&without(&core, dropped))?.is_none() {
+            if self.witness(&without(&core, dropped))?.is_none() {
                 core = without(&core, dropped);
             }
         }
@@ -139,7 +171,7 @@ impl Search<'_> {
         for &dropped in &core {
             let witness = match core.len() {
                 1 => self.closest(dropped)?,
-                _ => self.any(&without(&core, dropped))?,
+                _ => self.witness(&without(&core, dropped))?,
             };
             witnesses.extend(witness.map(|at| self.measure(at, 0..self.seeds)));
         }
@@ -148,12 +180,20 @@ impl Search<'_> {
             requirements: core.iter().map(|it| it.text.clone()).collect(),
             explanation: self.explain(&core),
             without: witnesses,
+            has_bound: core
+                .iter()
+                .any(|it| it.quantity.metric().is_some() && split_bucket(&it.text).0.is_none()),
         })
     }
 
-    /// The tuning that comes closest to one requirement, run on all the seeds.
+    /// The tuning that comes closest to one bound, run on all the seeds.
     fn closest(&mut self, requirement: usize) -> Result<Option<usize>, Error> {
-        let bound = self.judge.goal.requirements[requirement].bound;
+        let Requirement {
+            bound, quantity, ..
+        } = &self.judge.goal.requirements[requirement];
+        if quantity.check().is_some() {
+            return Ok(None);
+        }
         let gaps = self.tried.iter().filter_map(|(at, trial)| {
             let (_, figure) = trial.standing.requirements[requirement];
             Some((*at, (figure? - bound).abs()))
@@ -171,6 +211,9 @@ impl Search<'_> {
                 "{names} conflict: no tuning tried meets them together, and one does if any is dropped."
             ),
         };
+        if let Some(bucket) = self.trials.bucket {
+            text.insert_str(0, &format!("In the bucket {bucket}: "));
+        }
         let asks = |about: fn(&Quantity) -> bool| core.iter().any(|it| about(&it.quantity));
         let is_split = self.trials.plan.scenarios().any(splits);
         if asks(is_freshness) && asks(is_availability) && is_split {

@@ -1,6 +1,6 @@
 //! What a tuning must meet, and what makes one better than another.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use derive_more::Display;
 use itertools::Itertools;
@@ -13,6 +13,45 @@ use crate::{
     scenario::{Error, Time, suggest},
     words::{Unit, milliseconds},
 };
+
+/// What is wanted of a tuning.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Goal {
+    /// Each must be met in every scenario that it applies to.
+    pub requirements: Vec<Requirement>,
+    /// What decides among the tunings that meet them.
+    pub objective: Objective,
+}
+
+impl Goal {
+    /// All that the requirements bound.
+    pub(super) fn required(&self) -> impl Iterator<Item = &Quantity> {
+        self.requirements.iter().map(|it| &it.quantity)
+    }
+
+    /// Those, and then the objective's terms.
+    pub fn quantities(&self) -> impl Iterator<Item = &Quantity> {
+        self.required().chain(&self.objective.terms)
+    }
+
+    /// What it asks of one `bucket`, of the quantities that `is_measured` there.
+    pub(super) fn of_bucket(&self, bucket: &str, is_measured: impl Fn(&Quantity) -> bool) -> Self {
+        let own = |it: &Quantity| it.seen_from(bucket).filter(&is_measured);
+        let requirement = |it: &Requirement| {
+            let quantity = own(&it.quantity)?;
+            Some(Requirement {
+                quantity,
+                ..it.clone()
+            })
+        };
+        let terms = Vec::from_iter(self.objective.terms.iter().filter_map(own));
+        let maximize = terms.is_empty() || self.objective.maximize;
+        Self {
+            requirements: self.requirements.iter().filter_map(requirement).collect(),
+            objective: Objective { terms, maximize },
+        }
+    }
+}
 
 /// Something that each run gives a number for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
@@ -51,7 +90,7 @@ impl Quantity {
         }
     }
 
-    pub(super) fn check(&self) -> Option<Check> {
+    pub fn check(&self) -> Option<Check> {
         match self {
             Self::Check(check) => Some(*check),
             Self::Metric(_) => None,
@@ -68,9 +107,17 @@ impl Quantity {
         }
     }
 
-    /// `None` if the run has nothing to say about it.
-    pub(super) fn of(&self, run: &Run) -> Option<f64> {
-        let (checks, metrics) = run.part(self.bucket())?;
+    /// The same as a search of one `bucket` sees it, unless it is about another.
+    fn seen_from(&self, bucket: &str) -> Option<Self> {
+        match self {
+            Self::InBucket(name, quantity) => (name == bucket).then(|| (**quantity).clone()),
+            whole => Some(whole.clone()),
+        }
+    }
+
+    /// Its value in the whole run, or in one `bucket`. `None` if that has nothing to say about it.
+    pub(super) fn of(&self, run: &Run, bucket: Option<&str>) -> Option<f64> {
+        let (checks, metrics) = run.part(self.bucket().or(bucket))?;
         let Some(metric) = self.metric() else {
             let verdict = checks.get(&self.check()?)?.verdict;
             return Some(f64::from(verdict != Verdict::Holds));
@@ -203,19 +250,44 @@ impl Requirement {
 }
 
 /// A metric, or a sum such as `read_p99_ms+write_p99_ms`, to make as small or as large as can be.
-#[derive(Clone, Debug, Serialize, Deserialize, Display)]
-#[display("{}", terms.iter().format("+"))]
+/// By default it is the worse of the two availabilities, in the worst scenario.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Objective {
+    /// None, by default.
     pub(super) terms: Vec<Quantity>,
     /// Whether more is better.
     pub maximize: bool,
 }
 
-impl Default for Objective {
-    fn default() -> Self {
+impl Objective {
+    /// What settles ties.
+    pub(super) fn latency() -> Self {
         Self {
             terms: Vec::from([Metric::ReadP99, Metric::WriteP99].map(Quantity::Metric)),
             maximize: false,
+        }
+    }
+
+    /// Whether the user named none.
+    pub fn is_default(&self) -> bool {
+        self.terms.is_empty()
+    }
+}
+
+impl Default for Objective {
+    fn default() -> Self {
+        Self {
+            terms: Vec::new(),
+            maximize: true,
+        }
+    }
+}
+
+impl fmt::Display for Objective {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.is_default() {
+            true => f.write_str("min(read_availability,write_availability)"),
+            false => self.terms.iter().format("+").fmt(f),
         }
     }
 }

@@ -3,15 +3,16 @@
 //! Every choice depends only on the readings, so a search that finds them in a journal, or in
 //! shards, takes the same path as one that runs them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ringsim_store::Map;
 
 use super::{
-    Trials,
     evidence::{Judge, Prospect, Reading, Standing},
+    trials::Trials,
+    vetting::Verifier,
 };
-use crate::{scenario::Error, sweep::Sweep};
+use crate::{scenario::Error, sweep::Sweep, verify::Effort};
 
 /// How many times the neighbours of the leaders are tried.
 const REFINEMENTS: usize = 6;
@@ -23,18 +24,24 @@ const FINALISTS: usize = 3;
 pub(super) struct Trial {
     pub readings: Vec<Reading>,
     pub standing: Standing,
+    /// The positions of the requirements that it misses whatever its seeds say.
+    pub refuted: BTreeSet<usize>,
 }
 
 impl Trial {
     fn judge_again(&mut self, judge: &Judge, seeds: usize) {
         self.standing = judge.standing(&self.readings[..self.readings.len().min(seeds)], seeds);
+        for &at in &self.refuted {
+            self.standing.requirements[at].0 = Prospect::Hopeless;
+        }
     }
 }
 
 pub(super) struct Search<'a> {
     pub trials: &'a Trials<'a>,
-    pub judge: &'a Judge<'a>,
-    sweep: &'a mut Sweep,
+    pub judge: &'a Judge,
+    pub sweep: &'a mut Sweep,
+    pub verifier: &'a mut Verifier,
     recorded: Map<u64, Reading>,
     /// By position in the space.
     pub tried: BTreeMap<usize, Trial>,
@@ -43,12 +50,17 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(trials: &'a Trials, sweep: &'a mut Sweep) -> Result<Self, Error> {
+    pub fn new(
+        trials: &'a Trials,
+        sweep: &'a mut Sweep,
+        verifier: &'a mut Verifier,
+    ) -> Result<Self, Error> {
         Ok(Self {
             trials,
             judge: &trials.judge,
             recorded: sweep.recorded()?.collect::<Result<_, _>>()?,
             sweep,
+            verifier,
             tried: BTreeMap::new(),
             seeds: trials.plan.seeds.1 as usize,
         })
@@ -58,9 +70,9 @@ impl<'a> Search<'a> {
     pub fn extend(&mut self, wanted: &[(usize, usize)]) -> Result<(), Error> {
         let mut jobs = Vec::new();
         for &(candidate, seeds) in wanted {
-            if self.tried.contains_key(&candidate) || self.trials.scenarios(candidate).is_ok() {
+            if self.tried.contains_key(&candidate) || self.trials.tuned(candidate).is_ok() {
                 let had = self.tried.entry(candidate).or_default().readings.len();
-                jobs.extend((had..seeds).map(|seed| (candidate, Trials::job(candidate, seed))));
+                jobs.extend((had..seeds).map(|seed| (candidate, self.trials.job(candidate, seed))));
             }
         }
         let mut missing = Vec::from_iter(jobs.iter().map(|job| job.1));
@@ -81,6 +93,22 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    /// Notes that a tuning misses the `requirements` at these positions.
+    pub fn refute(&mut self, candidate: usize, requirements: impl Iterator<Item = usize>) {
+        if let Some(trial) = self.tried.get_mut(&candidate) {
+            trial.refuted.extend(requirements);
+            trial.judge_again(self.judge, self.seeds);
+        }
+    }
+
+    /// As [`Search::extend`], for those that a glance does not refute.
+    fn promote(&mut self, mut more: Vec<(usize, usize)>, wanted: &[usize]) -> Result<(), Error> {
+        let candidates = Vec::from_iter(more.iter().map(|it| it.0));
+        let passed = self.vet(&candidates, wanted, Effort::Glance)?;
+        more.retain(|it| passed.contains(&it.0));
+        self.extend(&more)
+    }
+
     /// Makes `more` seeds part of the search.
     pub fn lengthen(&mut self, more: usize) {
         self.seeds += more;
@@ -95,17 +123,29 @@ impl<'a> Search<'a> {
         let mut hopefuls: Vec<_> = standings
             .filter(|it| it.1.prospect(wanted) < Prospect::Hopeless)
             .collect();
-        let latency = |it: &Standing| it.latencies.iter().sum::<f64>() / it.costs.len() as f64;
-        sort_by_floats(&mut hopefuls, |it| (it.cost, latency(it)));
+        sort_by_floats(&mut hopefuls, |it| (it.cost, it.latency));
         hopefuls
     }
 
     /// Any tuning tried so far that meets the `wanted` requirements on all the seeds.
     pub fn any(&mut self, wanted: &[usize]) -> Result<Option<usize>, Error> {
+        self.any_of(wanted, &|_| true)
+    }
+
+    /// The same, of those that `may_be` it.
+    pub fn any_of(
+        &mut self,
+        wanted: &[usize],
+        may_be: &dyn Fn(usize) -> bool,
+    ) -> Result<Option<usize>, Error> {
         loop {
             let mut hopefuls = self.hopefuls(wanted);
-            if let Some((leader, _)) = hopefuls.iter().find(|it| it.1.costs.len() == self.seeds) {
-                return Ok(Some(*leader));
+            hopefuls.retain(|it| may_be(it.0));
+            if let Some(&(leader, _)) = hopefuls.iter().find(|it| it.1.costs.len() == self.seeds) {
+                match self.passes(leader, wanted, Effort::Glance)? {
+                    true => return Ok(Some(leader)),
+                    false => continue,
+                }
             }
             if hopefuls.is_empty() {
                 return Ok(None);
@@ -113,21 +153,14 @@ impl<'a> Search<'a> {
             hopefuls.sort_by_key(|it| it.1.prospect(wanted));
             hopefuls.truncate(1 + self.tried.len() / 256);
             let more = |(at, it): &(usize, &Standing)| (*at, self.seeds.min(4 * it.costs.len()));
-            self.extend(&hopefuls.iter().map(more).collect::<Vec<_>>())?;
+            self.promote(hopefuls.iter().map(more).collect(), wanted)?;
         }
     }
 
     /// The best of the tunings tried so far that meet the `wanted` requirements on all the seeds.
     pub fn race(&mut self, wanted: &[usize]) -> Result<Option<usize>, Error> {
-        if self.any(wanted)?.is_none() {
-            return Ok(None);
-        }
-        loop {
-            let mut hopefuls = self.hopefuls(wanted);
-            let finished = hopefuls.iter().find(|it| it.1.costs.len() == self.seeds);
-            let Some(&(leader, leading)) = finished else {
-                return Ok(None);
-            };
+        while let Some(leader) = self.any(wanted)? {
+            let (mut hopefuls, leading) = (self.hopefuls(wanted), &self.tried[&leader].standing);
             sort_by_floats(&mut hopefuls, |it| it.behind(leading));
             // Successive halving: each doubling of the seeds is for half as many.
             let contenders = hopefuls.iter().enumerate().filter(|(rank, (at, it))| {
@@ -140,8 +173,9 @@ impl<'a> Search<'a> {
             if more.is_empty() {
                 return Ok(Some(leader));
             }
-            self.extend(&more)?;
+            self.promote(more, wanted)?;
         }
+        Ok(None)
     }
 
     /// As [`Search::race`], and then again with the untried neighbours of the leaders.
@@ -152,7 +186,7 @@ impl<'a> Search<'a> {
             let leaders: Vec<usize> = best.into_iter().chain(self.nearest_miss(best)).collect();
             let is_new = |at: &usize| {
                 !self.tried.contains_key(at)
-                    && leaders.iter().any(|it| space[*it].is_next_to(&space[*at]))
+                    && leaders.iter().any(|it| space.are_neighbours(*it, *at))
             };
             let neighbours: Vec<_> = (0..space.len()).filter(is_new).map(|at| (at, 1)).collect();
             let before = self.tried.len();
@@ -165,11 +199,28 @@ impl<'a> Search<'a> {
         Ok(best)
     }
 
+    /// The plainest tuning like `best` that meets the `wanted` requirements and is no worse than
+    /// luck explains.
+    pub fn plainest(&mut self, best: usize, wanted: &[usize]) -> Result<usize, Error> {
+        for plainer in self.trials.space.plainer(best) {
+            self.extend(&[(plainer, 1)])?;
+            let is_hopeful = |it: &Self| it.hopefuls(wanted).iter().any(|it| it.0 == plainer);
+            if is_hopeful(self) {
+                self.promote(vec![(plainer, self.seeds)], wanted)?;
+            }
+            let standing = |at| &self.tried[&at].standing;
+            if is_hopeful(self) && standing(plainer).may_beat(standing(best), true) {
+                return Ok(plainer);
+            }
+        }
+        Ok(best)
+    }
+
     /// Of the tunings that would beat `best` if they met the requirements, the one that is closest.
     fn nearest_miss(&self, best: Option<usize>) -> Option<usize> {
         let to_beat = best.map_or(f64::INFINITY, |best| self.tried[&best].standing.cost);
         let distance = |standing: &Standing| -> f64 {
-            let misses = standing.misses(self.judge.goal);
+            let misses = standing.misses(&self.judge.goal);
             let by_how_much = |mean: f64, bound: f64| (mean - bound).abs() / (mean + bound + 1e-9);
             misses
                 .map(|(it, mean)| 1.0 + mean.map_or(1.0, |mean| by_how_much(mean, it.bound)))

@@ -1,41 +1,96 @@
 //! The tunings that a search may choose from, in order of preference among equals.
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 use ringsim_store::{
     Map,
     props::{NVal, PropsPatch, Quorum},
 };
-use serde_json::{Value, json};
 
 use crate::{
     compare::{Axis, axis::Combination},
     registry::split_bucket,
-    scenario::Error,
+    scenario::{ClusterPatch, Error, Profile},
 };
 
 /// The size of the first look at a swept space that is too large to try whole.
 const SPREAD: usize = 128;
 
+/// Each of some candidates, under each of some settings of the nodes. A position counts through
+/// the candidates first, and shards store positions.
+pub(super) struct Space {
+    pub candidates: Vec<Candidate>,
+    /// The first changes nothing, and the last the most.
+    pub settings: Vec<ClusterPatch>,
+}
+
+impl Space {
+    pub fn len(&self) -> usize {
+        self.candidates.len() * self.settings.len()
+    }
+
+    pub fn candidate(&self, at: usize) -> &Candidate {
+        &self.candidates[at % self.candidates.len()]
+    }
+
+    fn setting(&self, at: usize) -> usize {
+        at / self.candidates.len()
+    }
+
+    /// What the tuning at this position sets on every node.
+    pub fn cluster(&self, at: usize) -> ClusterPatch {
+        self.settings[self.setting(at)].over(self.candidate(at).cluster)
+    }
+
+    /// Whether it is in the first look at a large space. That has the safest settings, and others
+    /// come in as neighbours.
+    pub fn is_landmark(&self, at: usize) -> bool {
+        self.candidate(at).is_landmark && self.setting(at) + 1 == self.settings.len()
+    }
+
+    /// Whether the two differ only in their settings, or only a little in their properties.
+    pub fn are_neighbours(&self, a: usize, b: usize) -> bool {
+        match self.setting(a) == self.setting(b) {
+            true => self.candidate(a).is_next_to(self.candidate(b)),
+            false => a.abs_diff(b).is_multiple_of(self.candidates.len()),
+        }
+    }
+
+    /// Tunings like this one that ask less of operators and clients, the plainest first: fewer
+    /// settings of nodes, and no `sloppy_quorum = false` on each request.
+    pub fn plainer(&self, at: usize) -> Vec<usize> {
+        let (count, mut sloppy) = (self.candidates.len(), self.candidate(at).props.clone());
+        sloppy.sloppy_quorum = Some(true);
+        let sloppy = self.candidates.iter().position(|it| it.props == sloppy);
+        let all = iproduct!(sloppy.into_iter().chain([at % count]), 0..=self.setting(at));
+        let all = all.map(|(candidate, setting)| setting * count + candidate);
+        all.take_while(|it| *it != at).collect()
+    }
+}
+
 pub(super) struct Candidate {
     pub props: PropsPatch,
+    /// The settings of nodes that a sweep gives it.
+    pub cluster: ClusterPatch,
     /// Whether it is in the first look at a large space.
     pub is_landmark: bool,
-    /// The same properties, by name.
-    pub table: serde_json::Map<String, Value>,
+    /// The same properties and settings, by name.
+    table: Map<String, String>,
 }
 
 impl Candidate {
-    fn new(props: PropsPatch, is_landmark: bool) -> Self {
-        let table = json!(props).as_object().cloned().unwrap_or_default();
+    pub fn new(props: PropsPatch, cluster: ClusterPatch, is_landmark: bool) -> Self {
+        let mut profile = Profile::new("", props);
+        profile.cluster = cluster;
         Self {
-            props,
+            table: profile.values(),
+            props: profile.props,
+            cluster,
             is_landmark,
-            table,
         }
     }
 
     /// Whether the two differ in one property, or in two that must often move together.
-    pub fn is_next_to(&self, other: &Self) -> bool {
+    fn is_next_to(&self, other: &Self) -> bool {
         const LINKED: [&[&str]; 3] = [
             &["r", "pr", "notfound_ok"],
             &["w", "dw", "pw"],
@@ -44,7 +99,7 @@ impl Candidate {
         if self.props.consistent.unwrap_or(false) != other.props.consistent.unwrap_or(false) {
             return false;
         }
-        let differs = |(name, value): &(&String, &Value)| other.table.get(*name) != Some(value);
+        let differs = |(name, value): &(&String, &String)| other.table.get(*name) != Some(value);
         let differences = self.table.iter().filter(differs);
         let names: Vec<&str> = differences.map(|(name, _)| name.as_str()).take(3).collect();
         let are_linked = |linked: &[&str]| names.iter().all(|name| linked.contains(name));
@@ -60,23 +115,30 @@ pub(super) fn swept(axes: &[Axis], fixed: &PropsPatch) -> Result<Vec<Candidate>,
     let candidate = |(at, swept): (usize, &Combination)| {
         if let Some(text) = (swept.assignments.iter()).find(|it| split_bucket(it).0.is_some()) {
             return Err(Error::new(format!(
-                "`{text}` is for one bucket, and a search varies all alike"
+                "`{text}` is for one bucket, and each is tuned over the same sweep"
             ))
-            .with_help("fix the other buckets instead, as in --profile sessions:ap"));
+            .with_help("leave out the bucket, and fix others with --profile sessions:ap"));
         }
         let coordinator = (swept.assignments.iter()).find(|it| it.starts_with("coordinator="));
         if let Some(setting) = swept.settings().next().or(coordinator) {
-            return Err(Error::new(format!("`{setting}` is not a bucket property"))
-                .with_help("tune searches only those; fix any other key with --set"));
+            return Err(
+                Error::new(format!("`{setting}` is not a bucket property")).with_help(
+                    "tune searches those, retry_put_coordinator_failure and delete_mode; \
+ fix any other key with --set",
+                ),
+            );
         }
         let mut props = fixed.clone();
-        if let Some(profile) = swept.profile(None)? {
-            props.merge(&profile.props);
-        }
+        let profile = swept.profile(None)?.unwrap_or_default();
+        props.merge(&profile.props);
         if props.allow_mult == Some(true) && props.last_write_wins != Some(true) {
             props.dvv_enabled.get_or_insert(true);
         }
-        Ok(Candidate::new(props, at % stride.unwrap_or(1) == 0))
+        Ok(Candidate::new(
+            props,
+            profile.cluster,
+            at % stride.unwrap_or(1) == 0,
+        ))
     };
     combinations.iter().enumerate().map(candidate).collect()
 }
@@ -120,8 +182,8 @@ pub(super) fn whole(sizes: &[u16], fixed: &PropsPatch, last_write_wins: bool) ->
                 && sloppy
                 && ((pr, pw) == (0, 0) || (pr, pw) == (r, w) && r + w > n)
                 && (notfound_ok || r == 1 && pr == 0);
-            let candidate = Candidate::new(props, false);
-            let name = json!(candidate.table).to_string();
+            let candidate = Candidate::new(props, ClusterPatch::default(), false);
+            let name = candidate.table.values().join(",");
             distinct.entry(name).or_insert(candidate).is_landmark |= is_landmark;
         }
     }
@@ -136,7 +198,7 @@ pub(super) fn consistent(sizes: &[u16]) -> impl Iterator<Item = Candidate> {
             consistent: Some(true),
             ..PropsPatch::default()
         };
-        Candidate::new(props, true)
+        Candidate::new(props, ClusterPatch::default(), true)
     })
 }
 
@@ -158,7 +220,7 @@ mod tests {
         assert!(
             space
                 .iter()
-                .all(|it| it.table["r"] == 2 && it.table["dvv_enabled"] == true)
+                .all(|it| it.table["r"] == "2" && it.table["dvv_enabled"] == "true")
         );
     }
 }

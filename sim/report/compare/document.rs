@@ -13,7 +13,7 @@ use super::{
     tables::{self, Table},
 };
 use crate::{
-    compare::{Cell, Comparison, Summary},
+    compare::{Cell, Comparison, Summary, needs},
     report::json_file,
     scenario::Error,
 };
@@ -33,6 +33,57 @@ struct Section {
     details: Vec<Table>,
     charts: Vec<Chart>,
     replays: Vec<Replay>,
+    possible: Vec<Possible>,
+}
+
+/// A check that no seed violated, and a short run does.
+#[derive(Serialize)]
+struct Possible {
+    profile: String,
+    check: &'static str,
+    needs: String,
+    path: String,
+}
+
+/// What the sections so far have claimed.
+#[derive(Default)]
+struct Names<'a> {
+    slugs: Set<String>,
+    /// The path of each counterexample, by its text.
+    counterexamples: Map<&'a str, String>,
+}
+
+impl<'a> Names<'a> {
+    /// A new name like `name` that is safe in a file's name and a link.
+    fn slug(&mut self, name: &str) -> String {
+        let words = name.split(|c: char| !c.is_ascii_alphanumeric());
+        let words = words.filter(|it| !it.is_empty()).join("-").to_lowercase();
+        let mut slug = words[words.len().saturating_sub(60)..]
+            .trim_start_matches('-')
+            .to_owned();
+        while slug.is_empty() || !self.slugs.insert(slug.clone()) {
+            slug += &self.slugs.len().to_string();
+        }
+        slug
+    }
+
+    fn possible(&mut self, section: &str, cell: &'a Cell) -> Vec<Possible> {
+        let findings = cell.checks.values().filter_map(|it| it.finding.as_ref());
+        let possible = findings.filter_map(|finding| {
+            let (text, check) = (finding.counterexample.as_deref()?, finding.check.name());
+            if !self.counterexamples.contains_key(text) {
+                let slug = self.slug(&format!("{section} {} {check}", cell.profile));
+                (self.counterexamples).insert(text, format!("counterexamples/{slug}.toml"));
+            }
+            Some(Possible {
+                profile: plain(&cell.profile),
+                check,
+                needs: needs(finding),
+                path: self.counterexamples[text].clone(),
+            })
+        });
+        possible.collect()
+    }
 }
 
 /// One run's command, and the checks whose first violation it shows, each with its witness.
@@ -43,24 +94,19 @@ fn profile(summary: &Summary) -> Value {
         name => plain(&summary.name),
         title => plain(&summary.title),
         properties => tables::properties(&summary.properties),
-        gives_up => plain(&summary.gives_up.join(" ")),
-        keeps => plain(&summary.keeps.join(" ")),
+        paragraphs => Serde(summary.paragraphs().map(|it| (it.0, plain(&it.1))).collect_vec()),
     }
 }
 
 impl Section {
-    fn of(cells: &[Cell], slugs: &mut Set<String>) -> Self {
+    fn of<'a>(cells: &'a [Cell], names: &mut Names<'a>) -> Self {
         let first = &cells[0];
-        let name = first.scenario.trim_end_matches(".toml");
-        let words = name.split(|c: char| !c.is_ascii_alphanumeric());
-        let words = words.filter(|it| !it.is_empty()).join("-").to_lowercase();
-        let mut slug = words[words.len().saturating_sub(60)..]
-            .trim_start_matches('-')
-            .to_owned();
-        while slug.is_empty() || !slugs.insert(slug.clone()) {
-            slug += &slugs.len().to_string();
-        }
+        let slug = names.slug(first.scenario.trim_end_matches(".toml"));
         Self {
+            possible: cells
+                .iter()
+                .flat_map(|it| names.possible(&slug, it))
+                .collect(),
             slug,
             name: plain(&first.scenario),
             title: plain(&first.title),
@@ -129,9 +175,10 @@ fn render(comparison: &Comparison) -> Result<Vec<(String, String)>, minijinja::E
         let text = templates.get_template(name)?.render(values);
         text.map(|text| text.trim_end().to_owned() + "\n")
     };
-    let (mut files, mut slugs) = (Vec::new(), Set::default());
-    let sections = comparison.scenarios().map(|it| Section::of(it, &mut slugs));
+    let (mut files, mut names) = (Vec::new(), Names::default());
+    let sections = comparison.scenarios().map(|it| Section::of(it, &mut names));
     let sections = sections.collect_vec();
+    files.extend((names.counterexamples.into_iter()).map(|(text, path)| (path, text.to_owned())));
     for section in &sections {
         for chart in &section.charts {
             let values = context! { chart => Serde(chart), alone => true };

@@ -4,6 +4,7 @@ mod chart;
 mod charts;
 mod document;
 mod escape;
+mod riak;
 mod spreadsheet;
 mod tables;
 mod terminal;

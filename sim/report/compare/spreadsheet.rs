@@ -17,7 +17,7 @@ pub fn csv(comparison: &Comparison) -> String {
         header.extend(["", "_low", "_high"].map(|end| format!("{metric}{end}")));
     }
     for check in &checks {
-        let fields = ["violated_seeds", "unknown_seeds", "first_seed"];
+        let fields = ["violated_seeds", "unknown_seeds", "first_seed", "verified"];
         header.extend(fields.map(|field| format!("{check}_{field}")));
     }
     let row = |cell: &Cell| {
@@ -36,6 +36,7 @@ pub fn csv(comparison: &Comparison) -> String {
             row.extend(counts.unwrap_or_default());
             let first = tally.and_then(|it| it.first_seed);
             row.push(first.map(|seed| seed.to_string()).unwrap_or_default());
+            row.push(tally.map(|it| it.verified.to_string()).unwrap_or_default());
         }
         row
     };

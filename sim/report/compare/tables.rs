@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 
 use itertools::{Itertools, chain};
-use ringsim_store::{Map, Set, props::PropsPatch};
+use ringsim_store::Set;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::escape::plain;
 use crate::{
+    check::Verdict,
     compare::{Cell, CheckTally, Comparison, unseen_bound},
     registry::{
         Check, Metric,
         Row::{Detail, Hidden, IfAny, Main, Named},
     },
+    scenario::Profile,
     words::{Unit, counted, milliseconds},
 };
 
@@ -97,12 +98,17 @@ impl Figure {
                 aside: format!("seed {seed}"),
                 is_bad: true,
             },
+            None if tally.verified == Verdict::Violated => Self {
+                is_bad: true,
+                ..Self::text("possible")
+            },
             None if tally.unknown_seeds > 0 => Self {
                 value: format!("? {}/{}", tally.unknown_seeds, tally.seeds),
                 aside: "unknown".into(),
                 is_bad: false,
             },
-            None => Self::text("held"),
+            None if tally.verified == Verdict::Holds => Self::text("holds"),
+            None => Self::text("not seen"),
         }
     }
 }
@@ -175,17 +181,9 @@ pub(super) fn glance(cells: &[Cell]) -> Table {
 }
 
 /// Such as `n_val=5 r=quorum`.
-pub(super) fn properties(props: &PropsPatch) -> String {
+pub(super) fn properties(profile: &Profile) -> String {
     let pair = |(name, value)| format!("{name}={value}");
-    shown_properties(props).into_iter().map(pair).join(" ")
-}
-
-/// Each property that is set, with its value as text.
-pub(super) fn shown_properties(props: &PropsPatch) -> Map<String, String> {
-    let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), plain);
-    let props = json!(props);
-    let all = props.as_object().into_iter().flatten();
-    all.map(|(name, it)| (name.clone(), shown(it))).collect()
+    plain(&profile.values().into_iter().map(pair).join(" "))
 }
 
 /// The faults of a scenario's first cell, as a sentence.
@@ -212,15 +210,9 @@ pub(super) fn faults(cell: &Cell) -> String {
     }
 }
 
-/// How to read the figures.
+/// How to read the figures and the checks.
 pub(super) fn method(comparison: &Comparison) -> String {
     let (count, first) = (comparison.seeds, comparison.first_seed);
-    if count == 1 {
-        return format!(
-            "Every profile met seed {first}. One seed gives no interval, and a check that held \
-             on it may well fail on another."
-        );
-    }
     let percentiles = match comparison.is_pooled() {
         true => ", and percentiles are of all the runs' requests",
         false => "",
@@ -229,12 +221,27 @@ pub(super) fn method(comparison: &Comparison) -> String {
         ..20 => ", and too narrow with so few if some seeds are far worse than the rest",
         _ => "",
     };
-    format!(
-        "Every profile met the same {} ({first} to {}). Figures are means per run{percentiles}; \
-         ± or a range is a 95% interval across seeds{few}. \"Held\" is a bound, not a guarantee: with 95% \
-         confidence, under {} of a scenario's seeds violate the check.",
-        counted(count, "seed"),
-        first + (count - 1),
-        Unit::Share.show(unseen_bound(count)),
-    )
+    let mut text = match count {
+        1 => format!("Every profile met seed {first}. One seed gives no interval."),
+        _ => format!(
+            "Every profile met the same {} ({first} to {}). Figures are means per run{percentiles}; \
+             ± or a range is a 95% interval across seeds{few}.",
+            counted(count, "seed"),
+            first + (count - 1),
+        ),
+    };
+    let tallies = || comparison.cells.iter().flat_map(|it| it.checks.values());
+    if tallies().any(|it| it.finding.is_some()) {
+        text += " Where no seed violated a check, short runs were searched, with the scenario's \
+                 kinds of fault and request: it is \"possible\" if one violates it, and \"holds\" if \
+                 none within the bound does.";
+    }
+    if tallies().any(|it| it.verified == Verdict::Unknown) {
+        text += &format!(
+            " \"Not seen\" is not a guarantee: with 95% confidence, under {} of a scenario's seeds \
+             violate the check.",
+            Unit::Share.show(unseen_bound(count)),
+        );
+    }
+    text
 }

@@ -50,6 +50,19 @@ pub fn terminal(comparison: &Comparison, full: bool) -> String {
     if let Some(replay) = tallies.find_map(|tally| tally.replay.as_ref()) {
         footer += &format!("Replay a violation by its seed: {}\n", plain(replay));
     }
+    let command = |cell: &Cell| {
+        let (check, _) = cell
+            .checks
+            .iter()
+            .find(|it| it.1.counterexample.is_some())?;
+        Some(plain(&format!(
+            "{} --check {check} --out found",
+            cell.verify
+        )))
+    };
+    if let Some(command) = comparison.cells.iter().find_map(command) {
+        footer += &format!("Get a possible one: {command}\n");
+    }
     footer.extend(comparison.notes.iter().map(|it| paragraph("Note: ", it)));
     parts.push(footer);
     parts.join("\n")
@@ -62,13 +75,8 @@ fn summary(profile: &Summary) -> String {
     let mut lines = properties.lines().map(|it| Paint::Dim.on(it.trim_start()));
     let lines = lines.join(&format!("\n{lead}"));
     let mut text = format!("{}  {lines}\n", Paint::Bold.on(name));
-    for (lead, sentences) in [
-        ("  Gives up  ", &profile.gives_up),
-        ("  Keeps     ", &profile.keeps),
-    ] {
-        if !sentences.is_empty() {
-            text += &paragraph(lead, &sentences.join(" "));
-        }
+    for (label, sentences) in profile.paragraphs() {
+        text += &paragraph(&format!("  {label:<11}"), &sentences);
     }
     text
 }

@@ -1,24 +1,24 @@
-//! A search's result: the frontier, a profile file, and the command that applies it to a real Riak.
+//! A search's result: the winner and its evidence, the frontier, and a profile file.
 
 use itertools::{Itertools, chain};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use ringsim_store::props::{NVal, PropsPatch};
-use ringsim_store::{Coordinator, Set};
+use ringsim_store::{Coordinator, Map, Set};
 use serde::Serialize;
-use serde_json::json;
 
 use super::{
     escape::plain,
-    tables::{self, Figure, Group, Row, Table, shown_properties},
+    riak::Instructions,
+    tables::{self, Figure, Group, Row, Table},
     terminal::{bold, paragraph, table},
 };
 use crate::{
+    check::Verdict,
     compare::{
         Estimate,
-        tune::{Goal, Measured, Plan, Quantity, TRADE_OFFS, Tuning},
+        tune::{Goal, Measured, Plan, Quantity, TRADE_OFFS, Tuning, Verified},
         unseen_bound,
     },
-    scenario::{shell_quote, without_conflict_rules},
+    registry::Metric::{ReadAvailability, ReadP99, WriteAvailability, WriteP99},
+    scenario::Profile,
     words::{Unit, counted, listed},
 };
 
@@ -31,8 +31,8 @@ pub struct Advice<'a> {
     goal: &'a Goal,
     /// The winner as a profile file.
     pub profile: Option<String>,
-    /// The commands that give the winner's properties to the scenarios' buckets on a real Riak.
-    pub curl: Option<String>,
+    #[serde(flatten)]
+    riak: Instructions,
 }
 
 impl<'a> Advice<'a> {
@@ -42,8 +42,10 @@ impl<'a> Advice<'a> {
         Self {
             tuning,
             goal: &plan.goal,
-            profile: best.map(|props| profile_file(plan, tuning, props)),
-            curl: best.map(|props| curl(plan, props)),
+            profile: best.map(|best| profile_file(plan, tuning, best)),
+            riak: best
+                .map(|best| Instructions::new(plan, best))
+                .unwrap_or_default(),
         }
     }
 
@@ -57,28 +59,37 @@ impl<'a> Advice<'a> {
             "",
             &format!("Tried {tried} of {space}, in {runs}."),
         )];
-        if let (Some(winner), Some(profile), Some(curl)) =
-            (&tuning.confirmation, &self.profile, &self.curl)
-        {
-            parts.push(
-                bold("Best")
-                    + &paragraph("", &tables::properties(&winner.properties))
-                    + &paragraph("", &confirmation(tuning, self.goal, winner)),
+        if let (Some(winner), Some(profile)) = (&tuning.confirmation, &self.profile) {
+            let evidence = chain!(
+                [
+                    tables::properties(&winner.properties),
+                    confirmation(tuning, self.goal, winner)
+                ],
+                verification(tuning, self.goal, winner),
+                tuning.obstacles.iter().map(|it| plain(&it.explanation)),
             );
+            parts.push(bold("Best") + &evidence.map(|it| paragraph("", &it)).join(""));
             let about =
                 "The best, then others that meet the requirements and beat it in another way.";
-            parts.push(
-                bold("Frontier")
-                    + &paragraph("", about)
-                    + &side_by_side(&tuning.frontier, &["best".into()]),
-            );
+            let frontier = |heading: &str, tunings| {
+                bold(heading) + &paragraph("", about) + &side_by_side(tunings, &["best".into()])
+            };
+            for (name, tunings) in &tuning.frontiers {
+                parts.push(frontier(&format!("Frontier of {}", plain(name)), tunings));
+            }
+            if tuning.frontiers.is_empty() {
+                parts.push(frontier("Frontier", &tuning.frontier));
+            }
             parts.push(bold("As a profile file") + profile);
-            parts.push(bold("On a real Riak") + curl);
+            parts.push(bold("On a real Riak") + &self.riak.text());
         } else {
             parts.push(bold("No tuning meets the requirements"));
         }
         if let (Some(conflict), Some(part)) = (&tuning.conflict, parts.last_mut()) {
-            *part += &paragraph("", &conflict.explanation);
+            let reasons = tuning.obstacles.iter().map(|it| &it.explanation);
+            part.extend(
+                chain!([&conflict.explanation], reasons).map(|it| paragraph("", &plain(it))),
+            );
             let without = |text: &String| format!("without {}", plain(text));
             let names = match conflict.requirements.as_slice() {
                 [_] => vec!["closest".into()],
@@ -93,17 +104,30 @@ impl<'a> Advice<'a> {
     }
 }
 
-fn aim(tuning: &Tuning) -> String {
-    let end = if tuning.maximize { "highest" } else { "lowest" };
+fn aim(tuning: &Tuning, goal: &Goal) -> String {
+    let best = match (goal.objective.is_default(), tuning.maximize) {
+        (true, _) => "the highest availability, then the lowest latency,".to_owned(),
+        (false, true) => format!("the highest {}", tuning.objective),
+        (false, false) => format!("the lowest {}", tuning.objective),
+    };
     match tuning.requirements.as_slice() {
-        [] => format!("the {end} {}", tuning.objective),
-        all => format!("the {end} {} found with {}", tuning.objective, listed(all)),
+        [] => format!("{best} that was found"),
+        all => format!("{best} found with {}", listed(all)),
     }
 }
 
 fn confirmation(tuning: &Tuning, goal: &Goal, winner: &Measured) -> String {
     let (first, count) = (winner.first_seed, winner.seeds);
-    let is_in_goal = |quantity| goal.quantities().any(|it| it == quantity);
+    let is_in_goal = |quantity: &Quantity| {
+        let decides = |it| {
+            matches!(
+                it,
+                ReadAvailability | WriteAvailability | ReadP99 | WriteP99
+            )
+        };
+        goal.quantities().any(|it| it == quantity)
+            || goal.objective.is_default() && quantity.metric().cloned().is_some_and(decides)
+    };
     let measured = winner.metrics.iter().filter(|it| is_in_goal(it.0));
     let mut figures = measured.map(|(quantity, it)| {
         let (mean, interval) = quantity.unit().show_with_interval(it.mean, it.low, it.high);
@@ -111,18 +135,45 @@ fn confirmation(tuning: &Tuning, goal: &Goal, winner: &Measured) -> String {
             .trim_end()
             .to_owned()
     });
-    let mut text = format!(
-        "It has {}. Confirmed on {} that the search did not use ({first} to {}): {}.",
-        aim(tuning),
+    format!(
+        "It has {}. On {} that the search did not use ({first} to {}), it met every \
+         requirement, with {}.",
+        aim(tuning, goal),
         counted(count, "seed"),
         first.wrapping_add(count - 1),
         figures.join(", "),
-    );
-    if goal.quantities().any(|it| it.metric().is_none()) {
-        let bound = Unit::Share.show(unseen_bound(count));
-        text += &format!(" With 95% confidence, under {bound} of seeds violate a required check.");
+    )
+}
+
+/// What the required checks rest on, besides the seeds.
+fn verification(tuning: &Tuning, goal: &Goal, winner: &Measured) -> Vec<String> {
+    let is_open = |it: &&Verified| it.verdict != Verdict::Holds;
+    let mut searches: Map<_, Set<_>> = Map::default();
+    let mut open = Set::from_iter(goal.quantities().filter_map(Quantity::check));
+    for it in tuning.verified.iter().filter(|it| !is_open(it)) {
+        let name = match tuning.frontiers.is_empty() {
+            true => it.check.to_string(),
+            false => plain(&format!("{}:{}", it.bucket, it.check)),
+        };
+        let search = (&it.faults, it.bound.to_string());
+        searches.entry(search).or_default().insert(name);
+        open.shift_remove(&it.check);
     }
-    text
+    open.extend(tuning.verified.iter().filter(is_open).map(|it| it.check));
+    let held = searches.iter().map(|((faults, bound), checks)| {
+        format!(
+            "Under {faults}, no run of up to {bound} violates {}.",
+            checks.iter().join(" or ")
+        )
+    });
+    let unverified = (!open.is_empty()).then(|| {
+        format!(
+            "Not verified: {}. With 95% confidence, under {} of seeds violate a required check.",
+            listed(&open),
+            Unit::Share.show(unseen_bound(winner.seeds))
+        )
+    });
+    held.chain(unverified).collect()
 }
 
 /// A column for each tuning. Those past the `names` are numbered.
@@ -131,9 +182,9 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
         let figure = |it: &Measured| Figure::text(text(it).unwrap_or("-".into()));
         Row::of(label, tunings, figure)
     };
-    let shown = |it: &Measured| shown_properties(&it.properties);
+    let shown = |it: &Measured| it.properties.values();
     let names_shown = Set::from_iter(tunings.iter().flat_map(|it| shown(it).into_keys()));
-    let property = |name: String| row(&name, &|it| shown(it).swap_remove(&name));
+    let property = |name: String| row(&name, &|it| shown(it).get(&name).map(|it| plain(it)));
     let metric = |metric: Quantity| {
         let show = |figure: &Estimate| metric.unit().show(figure.mean);
         row(&metric.to_string(), &|it| it.metrics.get(&metric).map(show))
@@ -152,59 +203,11 @@ fn side_by_side(tunings: &[Measured], names: &[String]) -> String {
     })
 }
 
-fn profile_file(plan: &Plan, tuning: &Tuning, props: &PropsPatch) -> String {
-    let mut table = toml::to_string(props).expect("bucket properties are a TOML table");
-    // It may have come from `--profile`, which this file replaces.
+fn profile_file(plan: &Plan, tuning: &Tuning, best: &Profile) -> String {
+    let mut best = best.clone();
     if (plan.scenarios()).all(|it| it.cluster.coordinator == Coordinator::Dynamo) {
-        table.insert_str(0, "coordinator = \"dynamo\"\n");
+        best.cluster.coordinator = Some(Coordinator::Dynamo);
     }
-    format!("# Tuned for {}\n{table}", plain(&aim(tuning)))
-}
-
-fn curl(plan: &Plan, props: &PropsPatch) -> String {
-    const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-    let encoded = |name: &[u8]| percent_encode(name, IN_PATH).to_string();
-    let mut commands = Set::default();
-    for scenario in plan.scenarios() {
-        for (bucket_type, bucket) in scenario.buckets_in_use() {
-            let prefix = bucket_type.map(|name| format!("/types/{}", encoded(name.as_bytes())));
-            let (prefix, name) = (prefix.unwrap_or_default(), encoded(bucket));
-            let url = format!("http://127.0.0.1:8098{prefix}/buckets/{name}/props");
-            let mut props = props.clone();
-            let own = plan.scope.buckets.get(&*String::from_utf8_lossy(bucket));
-            own.iter().for_each(|own| props.merge(own));
-            // Riak has no word for "every node".
-            props.n_val = (props.n_val).map(|n| NVal::Count(n.resolve(scenario.cluster.nodes)));
-            let of_type = scenario.type_props(bucket_type);
-            if of_type.is_some_and(|it| it.datatype.is_some()) {
-                props = without_conflict_rules(&props);
-            }
-            let body = shell_quote(&json!({ "props": props }).to_string());
-            if props.consistent == Some(true) {
-                commands.insert(consistent_type(&body));
-                continue;
-            }
-            if props.consistent.is_some() {
-                commands.insert(
-                    "# A consistent type stays so: give these to a bucket of another type.\n"
-                        .into(),
-                );
-            }
-            commands.insert(format!(
-                "curl -X PUT {} -H 'Content-Type: application/json' -d {body}\n",
-                shell_quote(&url)
-            ));
-        }
-    }
-    String::from_iter(commands)
-}
-
-/// Riak makes a type consistent only as it creates it.
-fn consistent_type(props: &str) -> String {
-    format!(
-        "# With strong_consistency = on in riak.conf. The data must move to buckets of this type,\n\
-         # and clients must read before they write, and retry after `failed`.\n\
-         riak admin bucket-type create consistent {props}\n\
-         riak admin bucket-type activate consistent\n"
-    )
+    let table = toml::to_string(&best).expect("a profile is a TOML table");
+    format!("# Tuned for {}\n{table}", plain(&aim(tuning, &plan.goal)))
 }

@@ -30,7 +30,11 @@ pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error>
     for (bucket_type, bucket) in of_steps.chain(of_workloads) {
         types_of.entry(&bucket[..]).or_default().insert(bucket_type);
     }
-    let of_profile = (scenario.origin.profile.iter()).flat_map(|it| it.buckets.keys());
+    let of_profile = (scenario.origin.profile.iter()).flat_map(|it| {
+        it.buckets
+            .keys()
+            .filter(|name| !it.optional.contains(*name))
+    });
     // A scenario that makes no requests is served, or used as a library, with any bucket.
     for name in of_profile.filter(|_| scenario.buckets_in_use().next().is_some()) {
         if !types_of.contains_key(name.as_bytes()) {

@@ -62,8 +62,9 @@ fn an_expectation_or_a_search_may_be_of_one_bucket() {
 fn a_profile_or_a_requirement_may_be_of_one_bucket() {
     let shop = shop();
     let siblings = "carts:allow_mult=true+carts:dvv_enabled=true";
-    let line =
-        format!("compare shop.toml --profiles riak,{siblings}+riak,names:ca --seeds 3 --json");
+    let line = format!(
+        "compare shop.toml --profiles riak,{siblings}+riak,names:ca --seeds 3 --json --no-verify"
+    );
     let json = shop.run(&line).exits(0).json();
     let figure = |cell: usize, bucket: &str, metric: &str| {
         json["cells"][cell]["buckets"][bucket]["metrics"][metric]["mean"]
@@ -83,18 +84,26 @@ fn a_profile_or_a_requirement_may_be_of_one_bucket() {
     assert!(run["buckets"]["carts"]["metrics"]["max_siblings"].as_u64() > Some(1));
 
     let tune = |more: &str| {
-        let line = format!("tune shop.toml --sweep allow_mult=false,true --seeds 2 --json {more}");
-        shop.run(&line).exits(0).json()
+        let line = "tune shop.toml --sweep allow_mult=false,true --seeds 2 --json --no-verify";
+        shop.run(&format!("{line} {more}")).exits(0).json()
+    };
+    let siblings_of = |tuning: &Value| {
+        ["carts", "names"].map(|name| tuning["best"]["buckets"][name]["allow_mult"] == true)
     };
     assert_eq!(
-        tune("--require carts:no-lost-updates")["best"]["allow_mult"],
-        true
+        siblings_of(&tune("--require carts:no-lost-updates --out out")),
+        [true, false]
     );
+    let run = shop
+        .run("run shop.toml --profile out/best.toml --json")
+        .exits(0)
+        .json();
+    assert_eq!(run["checks"]["no-lost-updates"]["verdict"], "holds");
     let apart = tune("--require names:no-lost-updates names:write_p99_ms<1s max_siblings<=1");
-    assert_eq!(apart["best"]["allow_mult"], false);
+    assert_eq!(siblings_of(&apart), [false, false]);
     assert!(apart["confirmation"]["metrics"]["names:write_p99_ms"]["mean"].is_f64());
     let fixed = tune(&format!("--require no-lost-updates --profile {siblings}"));
-    assert_eq!(fixed["best"]["allow_mult"], false);
+    assert_eq!(siblings_of(&fixed), [true, false]);
     shop.run("tune shop.toml --require nowhere:available")
         .exits(2);
     shop.run("run shop.toml --profile nowhere:strict").exits(2);

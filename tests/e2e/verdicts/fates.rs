@@ -172,7 +172,8 @@ fn a_dot_that_is_issued_twice_loses_both_members() {
 #[test]
 fn one_copy_does_not_outlast_two_disks() {
     let sandbox = Sandbox::new();
-    let compared = sandbox.run("compare cap/node-loss --profiles n_val=1 --seeds 2 --json");
+    let compared =
+        sandbox.run("compare cap/node-loss --profiles n_val=1 --seeds 2 --json --no-verify");
     let cell = &compared.exits(0).json()["cells"][0];
     assert!(cell["metrics"]["lost_writes"]["mean"].as_f64().unwrap() >= 2.0);
     assert_eq!(cell["checks"]["no-lost-writes"]["violated_seeds"], 2);
