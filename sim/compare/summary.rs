@@ -11,6 +11,7 @@ use super::{
     cell::{Figures, failed_share},
     needs,
     plan::Entry,
+    verification::rarity,
 };
 use crate::check::Verdict;
 use crate::registry::{Check, Metric, Traffic};
@@ -224,7 +225,7 @@ fn can_break(cells: &[&Cell]) -> Vec<String> {
     for (check, tallies) in tested(cells).iter().filter(|it| !is_violated(it.1)) {
         let found = tallies.iter().filter_map(|it| it.finding.as_ref());
         let broken = found.filter(|it| it.verdict == Verdict::Violated);
-        if let Some(easiest) = broken.min_by_key(|it| it.needs.len()) {
+        if let Some(easiest) = broken.min_by_key(|it| rarity(it)) {
             by_needs.entry(needs(easiest)).or_default().push(*check);
         }
     }

@@ -10,7 +10,7 @@ use crate::{
     check::{Check, Verdict},
     scenario::{Error, Scenario},
     sweep::{Jobs, Sweep},
-    verify::{Effort, Finding, Question},
+    verify::{Effort, Finding, Need, Question},
 };
 
 /// A comparison with more questions than this has only a glance at each.
@@ -97,7 +97,12 @@ fn learn(checks: &mut BTreeMap<Check, CheckTally>, finding: &Finding) -> bool {
 /// What a counterexample needs, such as `a delete and a partition`.
 pub fn needs(finding: &Finding) -> String {
     match finding.needs.as_slice() {
-        [] => "slow links alone".to_owned(),
+        [] => "no fault at all".to_owned(),
         needs => crate::words::listed(needs),
     }
+}
+
+/// The more a counterexample needs beyond slow links, the fewer users will meet it.
+pub(super) fn rarity(finding: &Finding) -> usize {
+    (finding.needs.iter().filter(|it| **it != Need::SlowLink)).count()
 }

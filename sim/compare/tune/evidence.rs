@@ -208,6 +208,11 @@ impl Standing {
         (dearer, gaps(&self.latencies, &other.latencies).mean)
     }
 
+    /// Whether its objective is as good as that of `leader`, or worse by no more than luck explains.
+    pub fn may_equal(&self, leader: &Standing) -> bool {
+        may_be_less(&self.costs, &leader.costs).unwrap_or(true)
+    }
+
     /// Whether more seeds could show this tuning to be better than `leader`, which has had them all.
     pub fn may_beat(&self, leader: &Standing, comes_first: bool) -> bool {
         (may_be_less(&self.costs, &leader.costs))

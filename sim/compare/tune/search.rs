@@ -199,8 +199,8 @@ impl<'a> Search<'a> {
         Ok(best)
     }
 
-    /// The plainest tuning like `best` that meets the `wanted` requirements and is no worse than
-    /// luck explains.
+    /// The plainest tuning like `best` that meets the `wanted` requirements and whose
+    /// objective is no worse than luck explains.
     pub fn plainest(&mut self, best: usize, wanted: &[usize]) -> Result<usize, Error> {
         for plainer in self.trials.space.plainer(best) {
             self.extend(&[(plainer, 1)])?;
@@ -209,7 +209,7 @@ impl<'a> Search<'a> {
                 self.promote(vec![(plainer, self.seeds)], wanted)?;
             }
             let standing = |at| &self.tried[&at].standing;
-            if is_hopeful(self) && standing(plainer).may_beat(standing(best), true) {
+            if is_hopeful(self) && standing(plainer).may_equal(standing(best)) {
                 return Ok(plainer);
             }
         }

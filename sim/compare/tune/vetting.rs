@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::search::Search;
 use crate::{
     check::{Check, Verdict},
-    compare::{needs, verification::Inquiry},
+    compare::{needs, verification::{Inquiry, rarity}},
     scenario::{DeleteMode, Error, Profile},
     sweep::Sweep,
     verify::{Bound, Effort, Finding, Question},
@@ -95,7 +95,7 @@ impl Verifier {
         claims: Vec<Claim>,
         effort: Effort,
         sweep: &mut Sweep,
-    ) -> Result<Vec<Finding>, Error> {
+    ) -> Result<(), Error> {
         let mut asked: Map<Question, BTreeSet<Check>> = Map::default();
         for (question, check) in claims {
             asked.entry(question).or_default().insert(check);
@@ -105,13 +105,15 @@ impl Verifier {
         for (question, findings) in zip(inquiry.asked.keys(), &answers) {
             for finding in findings {
                 let claim = (question.clone(), finding.check);
-                self.answers.insert(claim, (effort, finding.clone()));
+                if finding.verdict == Verdict::Violated || !self.is_settled(&claim, effort) {
+                    self.answers.insert(claim, (effort, finding.clone()));
+                }
                 if finding.counterexample.is_some() {
                     self.counterexamples.push(finding.clone());
                 }
             }
         }
-        Ok(answers.concat())
+        Ok(())
     }
 }
 
@@ -210,14 +212,13 @@ impl Search<'_> {
         for candidate in self.strictest() {
             let claims = self.claims(candidate, &[at])?.into_iter().map(|it| it.1);
             let claims = claims.unique().collect_vec();
-            let findings = self
-                .verifier
-                .ask(claims.clone(), Effort::Brief, self.sweep)?;
-            let broken = zip(claims, findings).filter(|it| it.1.counterexample.is_some());
-            let Some((claim, easiest)) = broken.min_by_key(|it| it.1.needs.len()) else {
+            (self.verifier).ask(claims.clone(), Effort::Brief, self.sweep)?;
+            let findings = claims.iter().map(|it| self.verifier.answers[it].1.clone());
+            let broken = zip(&claims, findings).filter(|it| it.1.counterexample.is_some());
+            let Some((claim, easiest)) = broken.min_by_key(|it| rarity(&it.1)) else {
                 return Ok(None);
             };
-            if (hardest.as_ref()).is_none_or(|it| it.2.needs.len() < easiest.needs.len()) {
+            if (hardest.as_ref()).is_none_or(|it| rarity(&it.2) < rarity(&easiest)) {
                 hardest = Some((candidate, claim.0.bucket(), easiest));
             }
         }
