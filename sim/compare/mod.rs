@@ -22,7 +22,6 @@ pub use plan::{Plan, Tunings};
 pub use plots::Curves;
 pub use statistics::{Estimate, unseen_bound};
 pub use summary::Summary;
-pub use verification::needs;
 
 /// What each profile did in each scenario.
 #[derive(Clone, Debug, Serialize)]

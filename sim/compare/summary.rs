@@ -9,7 +9,6 @@ use serde::Serialize;
 use super::{
     Cell, CheckTally,
     cell::{Figures, failed_share},
-    needs,
     plan::Entry,
     verification::rarity,
 };
@@ -226,7 +225,10 @@ fn can_break(cells: &[&Cell]) -> Vec<String> {
         let found = tallies.iter().filter_map(|it| it.finding.as_ref());
         let broken = found.filter(|it| it.verdict == Verdict::Violated);
         if let Some(easiest) = broken.min_by_key(|it| rarity(it)) {
-            by_needs.entry(needs(easiest)).or_default().push(*check);
+            by_needs
+                .entry(easiest.needs_in_words())
+                .or_default()
+                .push(*check);
         }
     }
     let clause = |(needs, checks)| format!("{}, given {needs}", listed(checks));

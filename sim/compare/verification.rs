@@ -94,14 +94,6 @@ fn learn(checks: &mut BTreeMap<Check, CheckTally>, finding: &Finding) -> bool {
     true
 }
 
-/// What a counterexample needs, such as `a delete and a partition`.
-pub fn needs(finding: &Finding) -> String {
-    match finding.needs.as_slice() {
-        [] => "no fault at all".to_owned(),
-        needs => crate::words::listed(needs),
-    }
-}
-
 /// The more a counterexample needs beyond slow links, the fewer users will meet it.
 pub(super) fn rarity(finding: &Finding) -> usize {
     (finding.needs.iter().filter(|it| **it != Need::SlowLink)).count()

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::search::Search;
 use crate::{
     check::{Check, Verdict},
-    compare::{needs, verification::{Inquiry, rarity}},
+    compare::verification::{Inquiry, rarity},
     scenario::{DeleteMode, Error, Profile},
     sweep::Sweep,
     verify::{Bound, Effort, Finding, Question},
@@ -90,12 +90,7 @@ impl Verifier {
     }
 
     /// A search of its own for each of `claims`.
-    fn ask(
-        &mut self,
-        claims: Vec<Claim>,
-        effort: Effort,
-        sweep: &mut Sweep,
-    ) -> Result<(), Error> {
+    fn ask(&mut self, claims: Vec<Claim>, effort: Effort, sweep: &mut Sweep) -> Result<(), Error> {
         let mut asked: Map<Question, BTreeSet<Check>> = Map::default();
         for (question, check) in claims {
             asked.entry(question).or_default().insert(check);
@@ -230,7 +225,7 @@ impl Search<'_> {
         if self.any_of(&[at], &is_quorum)?.is_some() {
             return Ok(None);
         }
-        let (properties, needs) = (self.trials.profile(candidate), needs(&finding));
+        let (properties, needs) = (self.trials.profile(candidate), finding.needs_in_words());
         let requirement = self.judge.goal.requirements[at].text.clone();
         let place = (self.trials.bucket).map_or(String::new(), |it| format!(" in {it}"));
         let strictest = properties.name.replace(',', " ");

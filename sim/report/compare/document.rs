@@ -13,7 +13,7 @@ use super::{
     tables::{self, Table},
 };
 use crate::{
-    compare::{Cell, Comparison, Summary, needs},
+    compare::{Cell, Comparison, Summary},
     report::json_file,
     scenario::Error,
 };
@@ -78,7 +78,7 @@ impl<'a> Names<'a> {
             Some(Possible {
                 profile: plain(&cell.profile),
                 check,
-                needs: needs(finding),
+                needs: finding.needs_in_words(),
                 path: self.counterexamples[text].clone(),
             })
         });
