@@ -56,13 +56,13 @@ impl Index<Check> for Evidence {
     type Output = Tally;
 
     fn index(&self, check: Check) -> &Tally {
-        &self.tallies[check as usize]
+        &self.tallies[check.index()]
     }
 }
 
 impl IndexMut<Check> for Evidence {
     fn index_mut(&mut self, check: Check) -> &mut Tally {
-        &mut self.tallies[check as usize]
+        &mut self.tallies[check.index()]
     }
 }
 

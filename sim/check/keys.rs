@@ -3,7 +3,7 @@
 use super::evidence::{ByBucket, Evidence};
 use super::fates::Fates;
 use super::freshness::{self, Freshness, StaleRead};
-use super::grouping::{Groups, each_key, group_by_key};
+use super::grouping::{each_key, group_by_key};
 use super::key_log::KeyLog;
 use super::linearizable::Linearizable;
 use super::resurrection::Resurrection;
@@ -49,10 +49,14 @@ pub(super) fn stale_reads(history: &History) -> Vec<StaleRead> {
     evidence.stale
 }
 
-pub(super) fn check(history: &History, by_key: &Groups<OpId>, buckets: &mut ByBucket) {
+pub(super) fn check<'a>(
+    history: &History,
+    keys: impl IntoIterator<Item = (KeyId, &'a [OpId])>,
+    buckets: &mut ByBucket,
+) {
     let mut bench = Bench::new(history);
     let (mut linearizable, mut resurrection) = (Linearizable::default(), Resurrection::default());
-    for (key, ops) in each_key(history, by_key) {
+    for (key, ops) in keys {
         let (data, evidence) = (history[key].data, buckets.of(history[key].bucket));
         history.prefetch(&ops[..ops.len().min(PREFETCHED)]);
         let earlier_keys = evidence.stale.len();

@@ -30,11 +30,11 @@ mod verdict;
 
 use std::collections::BTreeMap;
 
-use crate::history::{History, Kind, Op, OpId};
+use crate::history::{History, KeyId, Kind, Op, OpId};
 pub use crate::registry::{Check, Metric};
 use evidence::{ByBucket, Evidence};
 pub use fates::{Fate, Loss, fates};
-use grouping::{Groups, group_by_key};
+use grouping::{Groups, each_key, group_by_key};
 pub(crate) use imported::{Assessment, DEFAULT_STEPS, check_imported};
 use lifetimes::Lifetimes;
 pub use metrics::Metrics;
@@ -59,10 +59,19 @@ pub fn analyse(history: &History) -> (Checks, Metrics) {
     (checks, metrics)
 }
 
+/// What the checks that take one key at a time find of `key`, and which of its requests failed.
+pub(crate) fn analyse_key(history: &History, key: KeyId) -> Checks {
+    let ops = history.iter().filter(|(_, op)| op.key() == Some(key));
+    let placed = ops.clone().map(|(id, _)| (key.index(), id));
+    let (by_key, mut evidence) = (Groups::new(key.index() + 1, placed), ByBucket::new(history));
+    keys::check(history, [(key, by_key.get(key.index()))], &mut evidence);
+    conclude(history, ops, evidence.into_whole()).checks
+}
+
 /// The analysis of the whole history and, if it uses several buckets, of each by its name.
 pub(crate) fn analyse_with_buckets(history: &History) -> (Analysis, BTreeMap<String, Analysis>) {
     let (by_key, mut evidence) = (group_by_key(history), ByBucket::new(history));
-    keys::check(history, &by_key, &mut evidence);
+    keys::check(history, each_key(history, &by_key), &mut evidence);
     if history.has(Kind::Scan) {
         scans::check(history, Lifetimes::new(history, &by_key), &mut evidence);
     }

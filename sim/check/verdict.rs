@@ -88,6 +88,9 @@ pub struct Witness {
     /// For a scan, the class of each of its keys.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scan: Option<Box<ScanReport>>,
+    /// For users' own code: how it failed, in words that are the same for every such failure.
+    #[serde(skip)]
+    pub symptom: Option<String>,
 }
 
 impl Witness {

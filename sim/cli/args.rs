@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Error, output};
-use crate::scenario::{LoadOptions, Profile, Scenario, Setting, builtin};
+use crate::scenario::{LoadOptions, Profile, Scenario, ScopedCheck, Setting, builtin};
 pub use crate::scenario::{Seeds, Shard};
 use crate::sweep::STACK_BYTES;
 
@@ -120,4 +120,9 @@ impl Format {
             false => output::print(text()),
         }
     }
+}
+
+/// Reads a `--check`, which may be an invariant. [`Scenario::vouch_for`] refuses a wrong name.
+pub fn any_check(text: &str) -> Result<ScopedCheck, std::convert::Infallible> {
+    Ok(text.to_owned().into())
 }

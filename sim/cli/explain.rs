@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use super::{
     Outcome,
-    args::{Format, Jobs, Overrides},
+    args::{Format, Jobs, Overrides, any_check},
     files::Files,
     output,
+    program::ProgramArgs,
 };
 use crate::{
     explain::{Question, explain},
@@ -25,7 +26,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
     /// The violation to explain [default: a missed expectation, or else the gravest]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = any_check)]
     check: Option<ScopedCheck>,
     /// Also write the explanation as one offline page
     #[arg(long, value_name = "FILE")]
@@ -39,10 +40,15 @@ pub(super) struct Args {
     jobs: Jobs,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    program: ProgramArgs,
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let scenario = args.overrides.load(&args.scenario)?;
+    let scenario = args.program.add_to(args.overrides.load(&args.scenario)?);
+    args.check
+        .iter()
+        .try_for_each(|it| scenario.vouch_for(it))?;
     let files = Files::sparing_scenarios([&scenario]);
     args.html.iter().try_for_each(|path| files.check(path))?;
     let seed = args.seed.unwrap_or(scenario.seed);

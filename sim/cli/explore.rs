@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering;
 
 use super::{
     Error, Outcome,
-    args::{Format, Overrides, Seeds},
+    args::{Format, Overrides, Seeds, any_check},
     files::Files,
     output,
+    program::ProgramArgs,
     sweeping::{self, Sweeping},
 };
 use crate::{
@@ -24,7 +25,8 @@ const INTERRUPTED: i32 = 130;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ringsim explore cap/chaos --seeds 1000 --check no-lost-writes --out found
-  ringsim explore bugs/no-key-epochs --seeds 500")]
+  ringsim explore bugs/no-key-epochs --seeds 500
+  ringsim explore app.toml --seeds 1000 -- python3 app.py")]
 pub(super) struct Args {
     /// A file, or a built-in name
     scenario: PathBuf,
@@ -32,7 +34,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value = "100")]
     seeds: Seeds,
     /// A check that must hold, beside the scenario's own expectations
-    #[arg(long = "check", value_name = "NAME", value_delimiter = ',')]
+    #[arg(long = "check", value_name = "NAME", value_delimiter = ',', value_parser = any_check)]
     checks: Vec<ScopedCheck>,
     /// Only find and group the failures
     #[arg(long)]
@@ -43,13 +45,26 @@ pub(super) struct Args {
     sweeping: Sweeping,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    program: ProgramArgs,
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let scenario = args.overrides.load(&args.scenario)?;
+    let scenario = args.program.add_to(args.overrides.load(&args.scenario)?);
+    args.checks
+        .iter()
+        .try_for_each(|it| scenario.vouch_for(it))?;
     let mut search = Search::new(scenario, args.seeds, &args.checks);
     search.shrinks = !args.no_shrink;
-    let sweep = args.sweeping.start("explore", &search)?;
+    // A program may have changed since a journal was written, and no shard may name one.
+    let sweep = match (&search.scenario().program, args.sweeping.shard) {
+        (None, _) => args.sweeping.start("explore", &search)?,
+        (Some(_), None) => sweeping::with_bar(Sweep::default()),
+        (Some(_), Some(_)) => {
+            let error = Error::new("a search with a program has no shards");
+            return Err(error.with_help("give each machine its own --seeds A..B"));
+        }
+    };
     let out = args.sweeping.out.as_deref();
     (args.sweeping.jobs).install(|| finish(&search, sweep, out, args.format))?
 }

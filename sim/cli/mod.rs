@@ -14,6 +14,7 @@ mod list;
 mod merge;
 mod new;
 pub mod output;
+mod program;
 mod ring;
 mod run;
 mod schema;
@@ -114,7 +115,10 @@ impl Command {
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     start_logging();
-    ExitCode::from(match command.run() {
+    let outcome = command.run();
+    #[cfg(all(unix, feature = "serve"))]
+    crate::serve::programs::dismiss_keeper();
+    ExitCode::from(match outcome {
         Ok(Status::Passed) => 0,
         Ok(Status::Failed) => 1,
         Ok(Status::Unknown) => 3,

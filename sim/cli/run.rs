@@ -7,6 +7,7 @@ use super::{
     args::{Format, Jobs, Overrides, Seeds},
     files::Files,
     output,
+    program::ProgramArgs,
     sweeping::with_bar,
 };
 use crate::{
@@ -22,7 +23,8 @@ use crate::{
   ringsim run cap/split --profile ap
   ringsim run mine.toml --seed 7 --history history.jsonl
   ringsim run mine.toml --variant siblings --set cluster.nodes=7 --json
-  ringsim run scenarios/ --seeds 100 --junit results.xml")]
+  ringsim run scenarios/ --seeds 100 --junit results.xml
+  ringsim run app.toml --clients 3 -- python3 app.py")]
 pub(super) struct Args {
     /// Files, built-in scenarios (see `ringsim list`), or folders of either
     #[arg(required = true, value_name = "SCENARIO")]
@@ -48,10 +50,13 @@ pub(super) struct Args {
     jobs: Jobs,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    program: ProgramArgs,
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let scenarios = args.overrides.load_all(&args.scenarios)?;
+    let scenarios = args.overrides.load_all(&args.scenarios)?.into_iter();
+    let scenarios = Vec::from_iter(scenarios.map(|it| args.program.add_to(it)));
     let files = Files::sparing_scenarios(&scenarios);
     (args.history.iter().chain(&args.junit)).try_for_each(|path| files.check(path))?;
     if args.history.is_some() && args.history == args.junit {

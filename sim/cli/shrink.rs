@@ -6,14 +6,15 @@ use serde_json::json;
 
 use super::{
     Outcome, Status,
-    args::{Format, Overrides},
+    args::{Format, Overrides, any_check},
     files::Files,
     output,
+    program::ProgramArgs,
 };
 use crate::{
     explore::{Goal, shrink},
+    report::paint::printable,
     scenario::ScopedCheck,
-    words::counted,
 };
 
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
     /// The violation to keep [default: a missed expectation, or else the gravest]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = any_check)]
     check: Option<ScopedCheck>,
     /// Write the shrunk scenario here [default: standard output]
     #[arg(long, value_name = "FILE")]
@@ -37,10 +38,15 @@ pub(super) struct Args {
     overrides: Overrides,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    program: ProgramArgs,
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let scenario = args.overrides.load(&args.scenario)?;
+    let scenario = args.program.add_to(args.overrides.load(&args.scenario)?);
+    args.check
+        .iter()
+        .try_for_each(|it| scenario.vouch_for(it))?;
     let files = Files::sparing_scenarios([&scenario]);
     args.out.iter().try_for_each(|path| files.check(path))?;
     let seed = args.seed.unwrap_or(scenario.seed);
@@ -58,16 +64,23 @@ pub(super) fn run(args: Args) -> Outcome {
     match (args.format.json, name) {
         (true, name) => output::print_json(&json!({
             "scenario": scenario.name(), "seed": seed, "check": check, "faults": shrunk.families(),
+            "replay": name.as_deref().map(|it| shrunk.command(it)),
             "witness": shrunk.summary(), "shrunk": name, "shrunk_steps": steps,
             "shrunk_toml": shrunk.is_readable().then_some(text), "why_not_shorter": why,
         }))?,
         (false, None) if is_delivered => output::print(text)?,
         (false, name) => {
-            let (steps, summary) = (counted(steps, "step"), shrunk.summary());
+            let (steps, summary) = (shrunk.size(), printable(shrunk.summary()));
             let why = why.map_or_else(String::new, |why| {
                 format!("It could not be shrunk further: {why}.\n")
             });
             let fate = match name {
+                Some(name) if scenario.program.is_some() => {
+                    format!(
+                        "Wrote {steps} to {name}.\nReplay: {}",
+                        shrunk.command(&name)
+                    )
+                }
                 Some(name) => format!("Wrote {steps} to {name}."),
                 None => "That is too long to print; --out FILE saves it.".to_owned(),
             };

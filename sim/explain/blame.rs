@@ -158,6 +158,7 @@ impl Trial<'_> {
             .first()
             .filter(|it| matches!(it.role, Role::Read | Role::Failed));
         match subject.failure {
+            Some(Failure::Check(ref it)) if it.check.is_own() => true,
             Some(Failure::Check(_)) => shown.is_none_or(|it| at <= self.run.history[it.op].end),
             // The step may be a later one than the subject's request.
             Some(Failure::Step(_)) => true,
@@ -222,7 +223,7 @@ impl Trial<'_> {
             step => return step.describe(other).is_none().then_some(Gone::Wholly),
         };
         let found = other.finding(check)?;
-        if found.verdict != Verdict::Violated {
+        if found.verdict != Verdict::Violated || check.check.is_own() {
             return (found.verdict == Verdict::Holds).then_some(Gone::Wholly);
         }
         let (&twin, _) = (lookout.twins.iter()).find(|it| Some(*it.1) == lookout.parties[0])?;
@@ -243,6 +244,9 @@ impl Trial<'_> {
 
     fn recurs(self, other: &Run, lookout: &Lookout) -> Option<bool> {
         let check = match &self.case.subject.failure {
+            Some(Failure::Check(check)) if check.check.is_own() => {
+                return Some(other.violates(check.clone()));
+            }
             Some(Failure::Check(check)) => check,
             Some(step) => return Some(step.describe(self.run) == step.describe(other)),
             None => {

@@ -9,6 +9,7 @@ mod case;
 mod diagram;
 mod lookout;
 mod needs;
+mod own;
 mod reason;
 mod record;
 mod reruns;
@@ -66,6 +67,12 @@ pub struct Explanation {
     pub key: Option<String>,
     /// What is explained, in a sentence.
     pub what: String,
+    /// For a failure of users' own code: the requests on its keys, each with its answer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<String>,
+    /// The end of what that code printed, line by line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<String>,
     /// The causes, the nearest first.
     pub why: Vec<Reason>,
     /// Whether the anomaly lasted to the end of the run, if the run shows that.
@@ -125,7 +132,11 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
     // A search or a job names no key, but its cause may.
     let key = subject.key.or(why.iter().find_map(|it| it.key));
     let case = &Case::new(record, history, subject, key);
-    let besides = walk::besides(case, &why, scenario.workloads.is_empty());
+    let besides = walk::besides(
+        case,
+        &why,
+        scenario.workloads.is_empty() && scenario.program.is_none(),
+    );
     let sequel = walk::sequel(case, &why);
     let lasted = sequel.as_ref().and_then(|it| it.lasted);
 
@@ -137,16 +148,21 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
     let offender = subject.offender().unwrap_or(OpId::NONE);
     let ring = record.settings(offender).map(|it| it.ring.clone());
     let primaries = record.end(offender).map(|it| case.primaries(it));
-    let others = (run.checks.keys().copied()).filter(|&it| Some(it) != subject.check());
+    let others = (run.checks.keys().copied()).filter(|&it| Some(it) != subject.violated());
+    let trail = subject.violated().and_then(|it| run.own.trails.get(&it));
     Ok(Explanation {
         scenario: scenario.name().to_owned(),
         seed,
-        command: scenario.command("explain", seed) + &option,
+        command: scenario.command_with("explain", seed, &option),
         status: run.status,
-        check: subject.check(),
+        check: subject.violated(),
         also_violated: others.filter(|&it| run.violates(it)).collect(),
         key: key.map(|key| history.describe_key(key)),
         what: subject.what.clone(),
+        requests: trail
+            .map(|it| own::requests(run, it, subject.offender()))
+            .unwrap_or_default(),
+        output: run.own.shown_output(),
         lasted,
         afterwards: sequel.map(|it| it.sentence()),
         story,
@@ -157,7 +173,8 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         faults: faults.cloned().collect(),
         owners: ring.unwrap_or(scenario.cluster.ring()).owners().to_vec(),
         primaries: primaries.iter().flatten().map(|it| it.0).collect(),
-        reruns: match question.reruns && !why.is_empty() {
+        // Remedies take thousands of runs, which is too many of a program.
+        reruns: match question.reruns && scenario.program.is_none() && !why.is_empty() {
             true => reruns::try_remedies(trial, &why, lasted == Some(true)),
             false => Vec::new(),
         },

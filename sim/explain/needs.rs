@@ -35,7 +35,7 @@ impl Trial<'_> {
             } else {
                 "that"
             };
-            let result = match (gone, self.case.subject.check()) {
+            let result = match (gone, self.case.subject.violated()) {
                 (Gone::Wholly, Some(_)) => "the check holds",
                 (Gone::Wholly, None) => "the step meets its expectation",
                 (Gone::Here, _) => "this violation is gone, and another is left",

@@ -3,6 +3,7 @@
 use ringsim_store::object::Rule;
 use ringsim_store::{Bucket, Key, Map};
 
+use super::own;
 use crate::check::{Fate, Involved, Role, fates, scan_reports};
 use crate::history::{Ending, History, KeyId, Kind, OpId};
 use crate::run::{Failure, Run};
@@ -18,6 +19,8 @@ const KEYS_OF_A_JOB: usize = 100;
 pub(super) struct Subject {
     /// With none, it is the last request.
     pub failure: Option<Failure>,
+    /// For a failure of users' own code: the store's check that the walk explains.
+    pub part: Option<Check>,
     pub what: String,
     /// Whether it may be about how long a request took.
     pub is_timed: bool,
@@ -39,6 +42,7 @@ impl Subject {
     ) -> Result<Subject, Error> {
         let failure = Failure::pick(scenario, run, asked.map(Failure::Check))?;
         let mut subject = match &failure {
+            Some(Failure::Check(check)) if check.check.is_own() => Subject::of_own(run, check),
             Some(Failure::Check(check)) => Subject::of_check(run, check),
             Some(Failure::Step(place)) => Subject::of_step(run, place).unwrap_or_default(),
             None => Subject::of_last(run),
@@ -100,6 +104,32 @@ impl Subject {
         }
     }
 
+    fn of_own(run: &Run, check: &ScopedCheck) -> Subject {
+        let (what, history) = (Subject::of_check(run, check).what, &run.history);
+        let what = what.trim_end_matches('.');
+        let trail = &run
+            .own
+            .trails
+            .get(&check.check)
+            .cloned()
+            .unwrap_or_default();
+        let Some((part, witness)) = own::stores_part(run, trail) else {
+            let what = format!("{what}. The store's part: the keys that it used violate no check.");
+            return Subject::around(history, own::last_request(run, trail), what);
+        };
+        let first_key = || (witness.operations.iter()).find_map(|it| history[it.op].key());
+        Subject {
+            what: format!(
+                "{what}. The store's part: a key that it used violates {part}. {}",
+                witness.text
+            ),
+            part: Some(part),
+            key: witness.key_id.or_else(first_key),
+            ops: witness.operations,
+            ..Subject::default()
+        }
+    }
+
     fn of_step(run: &Run, place: &str) -> Option<Subject> {
         let miss = run.misses.iter().find(|it| it.place.as_ref() == place)?;
         let (number, how) = (miss.place.top_level()?, miss.message.trim_end_matches('.'));
@@ -141,7 +171,13 @@ impl Subject {
         }
     }
 
+    /// The store's check that is explained.
     pub fn check(&self) -> Option<Check> {
+        self.part.or(self.violated().filter(|it| !it.is_own()))
+    }
+
+    /// The check that has failed.
+    pub fn violated(&self) -> Option<Check> {
         match &self.failure {
             Some(Failure::Check(it)) => Some(it.check),
             _ => None,

@@ -60,6 +60,9 @@ pub(super) fn witness<'a>(run: &'a Run, check: &ScopedCheck) -> Option<&'a Witne
 
 /// What went wrong, in a few words that are the same for every failure of its kind.
 pub(super) fn symptom(check: Check, witness: &Witness, history: &History) -> String {
+    if let Some(own) = &witness.symptom {
+        return own.clone();
+    }
     let op = |role| witness.op(role).map(|id| &history[id]);
     if let Some(failed) = op(Role::Failed) {
         let error = history.error(failed).unwrap_or("no answer");
@@ -97,6 +100,9 @@ fn loss(lost: &Op, survivor: Option<&Op>) -> &'static str {
 
 /// The likeliest family among the faults that were in force while the witness's operations ran.
 pub(super) fn suspect(symptom: &str, witness: &Witness, history: &History) -> Option<Family> {
+    if witness.symptom.is_some() {
+        return None;
+    }
     let ops = || witness.operations.iter().map(|it| &history[it.op]);
     let from = ops().map(|op| op.start).min().unwrap_or(0);
     let until = ops().map(|op| op.end).max().unwrap_or(u64::MAX);

@@ -31,6 +31,9 @@ pub struct Group {
     pub first_seed: u64,
     /// What goes wrong in that seed, in full.
     pub witness: String,
+    /// The end of what users' own code printed in that seed, line by line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<String>,
     /// The command that replays it.
     pub replay: String,
     /// The file that holds the shrunk example, once it is written.
@@ -59,6 +62,9 @@ pub struct Example {
     /// Its file's text.
     #[serde(rename = "shrunk_toml")]
     pub text: String,
+    /// Its size, in words.
+    #[serde(skip)]
+    pub size: String,
 }
 
 impl Group {
@@ -84,7 +90,7 @@ impl Group {
             Trouble::Unknown(check) => judged(check, Some(Verdict::Unknown)),
             Trouble::Idle(check) => judged(check, None),
         };
-        let (witness, replay) = replay(scenario, run, &signature.trouble, seed);
+        let (witness, replay, output) = replay(scenario, run, &signature.trouble, seed);
         Group {
             check,
             cause: signature.symptom,
@@ -93,6 +99,7 @@ impl Group {
             rate: 0.0,
             first_seed: seed,
             witness,
+            output,
             replay,
             shrunk: None,
             example: None,
@@ -109,7 +116,9 @@ impl Group {
             return;
         };
         for seed in self.seeds.clone() {
-            if self.example_steps() <= SHORT || stop.load(Ordering::Relaxed) {
+            // The steps that set up users' own code stay, whatever the seed.
+            let is_done = self.example.is_some() && scenario.has_own_clients();
+            if is_done || self.example_steps() <= SHORT || stop.load(Ordering::Relaxed) {
                 return;
             }
             let work = || shrink(scenario, seed, Some(goal.clone()));
@@ -117,8 +126,9 @@ impl Group {
                 Ok(shrunk) if shrunk.is_readable() => {
                     let steps = shrunk.scenario.steps.len();
                     if steps < self.example_steps() {
-                        let text = shrunk.to_text("shrunk.toml");
-                        self.example = Some(Example { steps, text });
+                        let text = shrunk.to_text("");
+                        let size = shrunk.size();
+                        self.example = Some(Example { steps, text, size });
                         (self.faults, self.why_not_shorter) =
                             (shrunk.families(), shrunk.why_not_shorter());
                     }
@@ -143,12 +153,17 @@ impl Group {
     }
 }
 
-/// What one seed does wrong, and the command that shows it.
-fn replay(scenario: &Scenario, run: Runner, trouble: &Trouble, seed: u64) -> (String, String) {
+/// What one seed does wrong, the command that shows it, and what its clients printed.
+fn replay(
+    scenario: &Scenario,
+    run: Runner,
+    trouble: &Trouble,
+    seed: u64,
+) -> (String, String, Vec<String>) {
     let command = scenario.command("run", seed);
     let run = match catch_panic(|| run(scenario, seed), || command.clone()) {
         Ok(run) => run,
-        Err(error) => return (error.message().to_owned(), command),
+        Err(error) => return (error.message().to_owned(), command, Vec::new()),
     };
     let text = match trouble {
         Trouble::Failed(Failure::Check(check)) | Trouble::Unknown(check) => {
@@ -160,7 +175,7 @@ fn replay(scenario: &Scenario, run: Runner, trouble: &Trouble, seed: u64) -> (St
         _ => None,
     };
     let replay = scenario.replay_command(seed, run.history.fingerprint());
-    (text.unwrap_or_default(), replay)
+    (text.unwrap_or_default(), replay, run.own.shown_output())
 }
 
 /// The result of a [`Search`](super::Search).

@@ -9,7 +9,7 @@ use super::cause::{Family, suspect, symptom, without_numbers, witness};
 use super::{Exploration, Group};
 use crate::check::{Finding, Verdict};
 use crate::run::{Failure, Judgement, Run, run};
-use crate::scenario::{Error, Scenario, ScopedCheck, Seeds};
+use crate::scenario::{Check, Error, Scenario, ScopedCheck, Seeds};
 use crate::sweep::{Jobs, Packed, Sweep, catch_panic};
 
 /// The most groups that are told apart, so that memory stays flat whatever messages say.
@@ -66,6 +66,9 @@ pub struct Search {
 impl Search {
     /// A search of `seeds`, in which each of `checks` must hold, whatever the scenario says of it.
     pub fn new(mut scenario: Scenario, seeds: Seeds, checks: &[ScopedCheck]) -> Search {
+        if scenario.recorded {
+            scenario.forget_answers();
+        }
         let expect = &mut scenario.expect;
         let is_left = |check: &ScopedCheck| !checks.contains(check);
         expect.holds.retain(is_left);
@@ -128,8 +131,11 @@ impl Search {
     fn signatures(&self, run: &Run) -> Vec<Signature> {
         let scenario = self.scenario();
         let (expect, history) = (&scenario.expect, &run.history);
-        let wants_all =
-            *expect == Default::default() && scenario.all_steps().all(|step| step.expect.is_none());
+        // Scripts are expected to pass without a word from the scenario. A program judges itself.
+        let is_implied = |it: &ScopedCheck| *it == Check::ClientsPass && scenario.program.is_none();
+        let wants_all = expect.holds.iter().all(is_implied)
+            && (expect.violated.is_empty() && expect.sometimes.is_empty())
+            && scenario.all_steps().all(|step| step.expect.is_none());
         let is_wanted = |it: &ScopedCheck| {
             wants_all || expect.holds.contains(it) || expect.sometimes.contains(it)
         };
@@ -200,6 +206,7 @@ impl Jobs for Search {
         };
         Ok(match catch_panic(work, || "run".to_owned()) {
             Ok(Ok(signatures)) => signatures,
+            Ok(Err(error)) if error.is_fatal() => return Err(error),
             Ok(Err(error)) => vec![plain(Trouble::Error, &without_numbers(error.message()))],
             Err(panic) => vec![plain(Trouble::Panic, &without_numbers(panic.message()))],
         })
@@ -214,7 +221,6 @@ impl Jobs for Search {
 mod tests {
     use super::*;
     use crate::run::Status;
-    use crate::scenario::Check;
 
     fn search(checks: &[Check]) -> Search {
         let scenario = "workloads = [{ operations = 10 }]".parse().unwrap();

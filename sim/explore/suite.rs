@@ -83,6 +83,9 @@ pub struct FailedSeed {
     pub notes: Vec<Note>,
     /// The command that repeats it.
     pub replay: String,
+    /// The end of what users' own code printed, line by line.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<String>,
 }
 
 /// How a seed did not pass. Later variants are worse.
@@ -119,6 +122,7 @@ impl Brief {
                 kind,
                 notes: Note::all(scenario, &run.misses),
                 replay: scenario.replay_command(run.seed, run.history.fingerprint()),
+                output: run.own.shown_output(),
             }),
             warnings: Note::all(scenario, &run.warnings),
         }
@@ -133,6 +137,7 @@ impl Brief {
             kind: FailureKind::Broken,
             notes: vec![Note { at, message }],
             replay: scenario.command("run", seed),
+            output: Vec::new(),
         };
         Brief {
             failure: Some(failure),
@@ -251,6 +256,7 @@ impl Jobs for Suite<'_> {
         let scenario = &self.scenarios[index];
         Ok(match run::run(scenario, seed) {
             Ok(run) => Brief::of(scenario, &run),
+            Err(error) if error.is_fatal() && self.seeds_each() > 1 => return Err(error),
             Err(error) => Brief::broken(scenario, seed, &error),
         })
     }

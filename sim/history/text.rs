@@ -23,6 +23,23 @@ impl History {
         }
     }
 
+    /// An operation and its answer, as a line of a log.
+    pub(crate) fn account(&self, id: OpId) -> String {
+        let (op, what) = (&self[id], self.describe_briefly(id));
+        let answer = match (self.error(op), op.kind, self.number(op)) {
+            (Some(error), ..) => error.to_owned(),
+            (_, Kind::ReadCounter, Some(count)) => count.to_string(),
+            (_, Kind::Read, _) => self.describe_values(self.returned(op)),
+            _ => "ok".to_owned(),
+        };
+        let key = op.key().map(|key| format!(" {}", self.describe_key(key)));
+        let (time, client, node) = (seconds(op.start), self.client_name(op.client), op.node);
+        format!(
+            "{time} {client} via node {node}{}: {what} → {answer}",
+            key.unwrap_or_default()
+        )
+    }
+
     /// An operation, as in `put of "tea"`.
     pub(crate) fn describe_briefly(&self, id: OpId) -> String {
         let op = &self[id];

@@ -1,8 +1,11 @@
 //! The checks, in the order of reports.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::str::FromStr;
+use std::sync::{Mutex, PoisonError};
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Gravity;
 
@@ -10,19 +13,22 @@ use super::Gravity;
 macro_rules! checks {
     ($(#[doc = $meaning:literal] $variant:ident: $name:literal, $gravity:ident;)*) => {
         /// A property of a run. `docs/checks.md` has the exact definitions.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Check {
-            $(#[doc = $meaning] #[serde(rename = $name)] #[strum(to_string = $name)] $variant,)*
+            $(#[doc = $meaning] $variant,)*
+            /// One of a scenario's `invariants`, by its name. See [`Check::invariant`].
+            Invariant(&'static str),
         }
 
         impl Check {
-            /// Every check, in the order of reports.
+            /// Every check but the invariants, in the order of reports.
             pub const ALL: [Check; [$($name),*].len()] = [$(Check::$variant),*];
 
             /// The name that users type.
             pub const fn name(self) -> &'static str {
                 match self {
                     $(Check::$variant => $name,)*
+                    Check::Invariant(name) => name,
                 }
             }
 
@@ -30,6 +36,7 @@ macro_rules! checks {
             pub fn meaning(self) -> &'static str {
                 match self {
                     $(Check::$variant => $meaning.trim_start(),)*
+                    Check::Invariant(_) => "The scenario's function of this name passes at the end.",
                 }
             }
 
@@ -37,6 +44,19 @@ macro_rules! checks {
             pub(crate) fn gravity(self) -> Gravity {
                 match self {
                     $(Check::$variant => Gravity::$gravity,)*
+                    Check::Invariant(_) => Gravity::OwnRule,
+                }
+            }
+
+            /// Its place in [`Check::ALL`]. An invariant's is past the end.
+            #[inline]
+            pub(crate) const fn index(self) -> usize {
+                enum Place {
+                    $($variant,)*
+                }
+                match self {
+                    $(Check::$variant => Place::$variant as usize,)*
+                    Check::Invariant(_) => Check::ALL.len(),
                 }
             }
         }
@@ -72,6 +92,41 @@ checks! {
     CountersExact: "counters-exact", WrongData;
     /// Every request succeeds.
     Available: "available", NoAnswer;
+    /// No turn of a script throws, and every program exits with 0.
+    ClientsPass: "clients-pass", OwnRule;
+}
+
+impl Check {
+    /// The check of the invariant called `name`. Each name is kept for the life of the process.
+    pub fn invariant(name: &str) -> Check {
+        static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = (names.get(name).copied()).unwrap_or_else(|| String::from(name).leak());
+        names.insert(name);
+        Check::Invariant(name)
+    }
+
+    /// The check called `name`, or else an invariant, which the scenario has yet to vouch for.
+    pub(crate) fn or_invariant(name: &str) -> Check {
+        (name.parse()).unwrap_or_else(|_| Check::invariant(name.trim()))
+    }
+
+    /// Whether users' own code judges it, and not the history.
+    pub(crate) fn is_own(self) -> bool {
+        self.gravity() == Gravity::OwnRule
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Serialize for Check {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
 }
 
 /// A name that is not a check's.
@@ -106,8 +161,6 @@ impl FromStr for Check {
 
 impl<'de> Deserialize<'de> for Check {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(serde::de::Error::custom)
+        Ok(Check::or_invariant(&String::deserialize(deserializer)?))
     }
 }

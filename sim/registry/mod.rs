@@ -16,6 +16,8 @@ pub use scoped::{ScopedCheck, split_bucket};
 /// How much harm a failure does. Earlier variants are graver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gravity {
+    /// Users' own code says that it is wrong.
+    OwnRule,
     /// What was acknowledged is gone.
     LostData,
     /// The store holds what it should not.

@@ -20,7 +20,7 @@ pub fn split_bucket(text: &str) -> (Option<&str>, &str) {
 
 /// A check of a whole run, or of one bucket: `no-lost-updates`, or `carts:no-lost-updates`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[serde(into = "String", from = "String")]
 pub struct ScopedCheck {
     /// The check.
     pub check: Check,
@@ -53,11 +53,14 @@ impl FromStr for ScopedCheck {
     }
 }
 
-impl TryFrom<String> for ScopedCheck {
-    type Error = UnknownCheck;
-
-    fn try_from(text: String) -> Result<Self, UnknownCheck> {
-        text.parse()
+impl From<String> for ScopedCheck {
+    /// Takes a name that is no check's for an invariant's, which the scenario has yet to vouch for.
+    fn from(text: String) -> Self {
+        let (bucket, name) = split_bucket(&text);
+        ScopedCheck {
+            check: Check::or_invariant(name),
+            bucket: bucket.map(String::from),
+        }
     }
 }
 
@@ -84,6 +87,10 @@ impl schemars::JsonSchema for ScopedCheck {
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
         let names = Check::ALL.map(Check::name);
         let scoped = format!(":({})$", names.join("|"));
-        schemars::json_schema!({ "type": "string", "anyOf": [{ "enum": names }, { "pattern": scoped }] })
+        let invariant = "^[A-Za-z_$][A-Za-z0-9_$]*$";
+        schemars::json_schema!({
+            "type": "string",
+            "anyOf": [{ "enum": names }, { "pattern": scoped }, { "pattern": invariant }],
+        })
     }
 }

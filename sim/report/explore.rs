@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use itertools::chain;
 
+use super::paint::printable;
 use crate::explore::{Exploration, Group};
 use crate::words::{counted, listed};
 
@@ -52,8 +53,9 @@ fn write_group(text: &mut String, group: &Group, remark: &str, in_full: bool) {
     let (digits, first) = (if percent < 0.1 { 3 } else { 1 }, group.first_seed);
     _ = writeln!(text, "  {seeds} ({percent:.digits$}%), first {first}");
     if !group.witness.is_empty() {
-        _ = writeln!(text, "  {}", group.witness);
+        _ = writeln!(text, "  {}", printable(&group.witness));
     }
+    text.push_str(&super::suite::output(&group.output, 4));
     _ = writeln!(text, "  {}", group.replay);
     if let Some(why) = &group.why_not_shorter {
         let how_far = group.example.as_ref().map_or("", |_| " further");
@@ -62,7 +64,7 @@ fn write_group(text: &mut String, group: &Group, remark: &str, in_full: bool) {
     let Some(example) = &group.example else {
         return;
     };
-    let steps = counted(example.steps as u64, "step");
+    let steps = &example.size;
     match &group.shrunk {
         Some(file) => _ = writeln!(text, "  Shrunk to {steps}: {file}"),
         None if in_full => {

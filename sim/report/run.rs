@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::paint::{Paint, widest};
-use super::suite::notes;
+use super::suite::{notes, output};
 use crate::check::{Analysis, Checks, Finding, Metrics, Verdict};
 use crate::explore::suite::Note;
 use crate::registry::Metric;
-use crate::run::{Answer, Judgement, Run, Status, StepReport};
+use crate::run::{Answer, Judgement, Printed, Run, Status, StepReport};
 use crate::scenario::{Scenario, ScopedCheck, Step};
 use crate::words::{counted, listed, milliseconds, shortened, wrapping};
 
@@ -38,6 +38,8 @@ pub struct RunReport<'a> {
     metrics: serde_json::Map<String, Value>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     buckets: BTreeMap<&'a str, Value>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    output: &'a [Printed],
     unmet: Vec<Note>,
     warnings: Vec<Note>,
     replay: String,
@@ -65,6 +67,7 @@ impl<'a> RunReport<'a> {
             buckets: (run.buckets.iter())
                 .map(|(name, it)| (name.as_str(), bucket(it)))
                 .collect(),
+            output: &run.own.output,
             unmet: Note::all(scenario, &run.misses),
             warnings: [
                 Note::of_scenario(scenario),
@@ -81,13 +84,17 @@ impl<'a> RunReport<'a> {
     pub fn text(&self) -> String {
         let (scenario, run) = self.of;
         let sections = [
-            ("Steps", steps(&scenario.steps, &run.steps)),
+            (
+                "Steps",
+                steps(&scenario.steps, &run.steps, scenario.judges_steps(run.seed)),
+            ),
             ("Checks", checks(scenario, run)),
             ("Buckets", buckets(run)),
             (
                 "Metrics, of the whole run unless a name says otherwise",
                 metrics(&run.metrics),
             ),
+            ("Output", output(&run.own.shown_output(), 2)),
             ("Warnings", notes(&self.warnings, Paint::Yellow, 2)),
             ("Not met", notes(&self.unmet, Paint::Red, 2)),
         ];
@@ -115,7 +122,8 @@ impl<'a> RunReport<'a> {
     fn conclusion(&self) -> String {
         let (scenario, run) = self.of;
         let expects = !(scenario.expect.holds.is_empty() && scenario.expect.violated.is_empty())
-            || scenario.all_steps().any(|step| step.expect.is_some());
+            || scenario.judges_steps(run.seed)
+                && scenario.all_steps().any(|step| step.expect.is_some());
         let verdict = match run.status {
             Status::Passed if expects => Paint::Green.on("Passed: every expectation was met."),
             Status::Passed => "Done: nothing was expected of a single run.".to_owned(),
@@ -151,7 +159,7 @@ fn clip(text: String, most: usize) -> String {
     }
 }
 
-fn steps(steps: &[Step], reports: &[StepReport]) -> String {
+fn steps(steps: &[Step], reports: &[StepReport], are_judged: bool) -> String {
     /// Of a long list, this many are shown at each end, beside those that were not met.
     const ENDS: usize = 40;
     let numbered = (1..).zip(steps.iter().zip(reports));
@@ -168,8 +176,8 @@ fn steps(steps: &[Step], reports: &[StepReport]) -> String {
         last = number;
         let mark = match (report.met, &step.expect) {
             (false, _) => Paint::Red.on('✗'),
-            (true, Some(_)) => Paint::Green.on('✓'),
-            (true, None) => " ".to_owned(),
+            (true, Some(_)) if are_judged => Paint::Green.on('✓'),
+            (true, _) => " ".to_owned(),
         };
         let took = if report.elapsed_ms > 0.0 {
             time(report.elapsed_ms)

@@ -26,6 +26,7 @@ pub fn text(cases: &[Case]) -> String {
         text += &notes(&case.never_violated, paint, 4);
         if let Some(failure) = &case.first_failure {
             text += &notes(&failure.notes, paint, 4);
+            text += &output(&failure.output, 6);
             let _ = writeln!(text, "    Replay: {}", Paint::Plain.on(&failure.replay));
         }
         // With one scenario there is room for what its seeds found.
@@ -50,6 +51,12 @@ pub(super) fn notes(notes: &[Note], paint: Paint, indent: usize) -> String {
         format!("{:indent$}{at}: {message}\n", "")
     };
     notes.iter().map(line).collect()
+}
+
+/// What users' own code printed.
+pub(super) fn output(lines: &[String], indent: usize) -> String {
+    let line = |line: &String| format!("{:indent$}{}\n", "", printable(line));
+    lines.iter().map(line).collect()
 }
 
 fn summary(case: &Case) -> String {
@@ -104,6 +111,12 @@ pub fn junit(cases: &[Case]) -> String {
         let notes = failure.clone().flat_map(|failure| &failure.notes);
         let mut details: Vec<_> = notes.chain(&case.never_violated).map(line).collect();
         let message = details.first().cloned();
+        details.extend(
+            failure
+                .clone()
+                .flat_map(|it| &it.output)
+                .map(|it| printable(it)),
+        );
         details.push(summary(case));
         details.extend(failure.map(|failure| format!("Replay: {}", printable(&failure.replay))));
         context! {

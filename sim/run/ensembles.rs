@@ -35,7 +35,7 @@ impl Sim {
                 .map(|it| it.n_val)
         };
         // Jobs, link walks and restores ask for keys that only their run will show.
-        let mut is_open = clients != Clients::Scripted;
+        let mut is_open = clients != Clients::Scripted || self.scenario().has_script_actors();
         let mut used = Set::default();
         for step in self.scenario().all_steps() {
             let key = self.key_of(step);

@@ -106,10 +106,10 @@ impl Run {
                 if let Some(findings) = findings.filter(|_| judgement == Judgement::Idle) {
                     findings.insert(check.check, Finding::idle());
                 }
-                let advice = self
-                    .misspelling(check)
-                    .map(|it| format!(": {it}"))
-                    .unwrap_or_default();
+                let own = self.finding(check).filter(|_| check.check.is_own());
+                let how = own.and_then(|it| Some(it.witness.as_ref()?.text.clone()));
+                let advice = how.or_else(|| self.misspelling(check));
+                let advice = advice.map(|it| format!(": {it}")).unwrap_or_default();
                 let remark = judgement.complaint().map(|complaint| Remark {
                     place: Place(Some(format!("expect.{list}").into())),
                     check: Some(check.check),

@@ -1,5 +1,6 @@
 //! Drives a scenario's steps, workloads and chaos over a world, and judges what its clients saw.
 
+mod actor;
 mod answer;
 mod backup;
 mod chaos;
@@ -14,6 +15,7 @@ mod mapred;
 mod membership;
 mod nodes;
 mod outcome;
+mod own;
 mod recorder;
 mod repair;
 mod requests;
@@ -32,6 +34,8 @@ pub(crate) use ensembles::Clients;
 pub use failure::Failure;
 pub(crate) use judgement::{Judgement, never_violated};
 pub use outcome::{Remark, Run, Status};
+pub(crate) use own::{OUTPUT_BYTES, Trail};
+pub use own::{Own, Printed};
 pub use recorder::Sent;
 pub(crate) use recorder::{Recorder, nearest_i64, record_copies};
 pub(crate) use requests::{context_in, request_of};
@@ -39,6 +43,8 @@ pub(crate) use sim::{Sim, Simulation};
 pub(crate) use steps::StepCauses;
 pub use steps::StepReport;
 pub(crate) use tasks::Lock;
+
+use std::sync::OnceLock;
 
 use ringsim_store::Cause;
 use ringsim_store::time::Nanos;
@@ -85,15 +91,21 @@ pub fn run_with(scenario: &Scenario, seed: u64, options: Options) -> Result<Run,
     if may_use_scripts(scenario) {
         start_watchdog();
     }
+    if scenario.program.is_some() {
+        let no_host = || Error::new("only the `ringsim` command on Unix runs programs");
+        return PROGRAM_HOST.get().ok_or_else(no_host)?(scenario, seed, options);
+    }
     let sim = Simulation::new(scenario.clone(), seed, options, Clients::Scripted)?;
     sim.start();
-    chaos::end_with_work(&sim);
-    sim.run_tasks()?;
-    let settling = sim.clone();
-    sim.spawn(async move { settling.settle().await });
-    sim.run_tasks()?;
-    Ok(sim.finish())
+    sim.end_chaos_with_work();
+    let run = sim.wind_down()?;
+    Ok(sim.conclude(run))
 }
+
+type Host = fn(&Scenario, u64, Options) -> Result<Run, Error>;
+
+/// What runs a scenario that has a program. That takes ports, so the command line supplies it.
+pub(crate) static PROGRAM_HOST: OnceLock<Host> = OnceLock::new();
 
 fn may_use_scripts(scenario: &Scenario) -> bool {
     scenario.javascript_sources().next().is_some()
@@ -118,5 +130,30 @@ impl Sim {
             workload::start(self, number);
         }
         chaos::start(self);
+    }
+
+    /// Has chaos end with the steps, the workloads and whatever else has been spawned as work.
+    pub(crate) fn end_chaos_with_work(&self) {
+        chaos::end_with_work(self);
+    }
+
+    /// Runs the work to its end, lets the cluster settle, checks the history, and runs the
+    /// invariants. What clients do from the settling on is no part of the run that this gives.
+    pub(crate) fn wind_down(&self) -> Result<Run, Error> {
+        self.run_tasks()?;
+        let sim = self.clone();
+        self.spawn(async move { sim.settle().await });
+        self.run_tasks()?;
+        if self.scenario().invariants.is_empty() && self.scenario().program.is_none() {
+            return Ok(self.assess());
+        }
+        let kept = (self.recorder().clone(), self.world().endings().clone());
+        let run = self.assess();
+        (*self.recorder(), *self.world().endings()) = kept;
+        self.world().unwatch();
+        self.own().has_ended = true;
+        self.spawn_vital(actor::run_invariants(self.clone()));
+        self.run_tasks()?;
+        Ok(run)
     }
 }

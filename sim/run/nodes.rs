@@ -4,6 +4,7 @@ use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::{Bucket, Key};
 
 use super::Sim;
+use crate::history::ClientId;
 use crate::scenario::{Error, NodeRef, Role, Step, bucket_named};
 use crate::world::{Quality, Rule, Selector, State, World};
 
@@ -47,6 +48,23 @@ impl Sim {
     /// The lowest node that is running, or node 1 if none is.
     pub fn lowest_running(&self) -> NodeId {
         self.world().running().iter().next().unwrap_or(NodeId(1))
+    }
+
+    /// The lowest node that is running and a member, or else [`Sim::lowest_running`].
+    pub(crate) fn serving_node(&self) -> NodeId {
+        let running = self.world().running();
+        let serving = running.iter().find(|&node| self.world().is_serving(node));
+        serving.unwrap_or_else(|| self.lowest_running())
+    }
+
+    /// The node for a client that fails over, and whose own is the one at `home`, wrapping.
+    pub(crate) fn failover_node(&self, client: ClientId, home: u32) -> NodeId {
+        let (world, nodes) = (self.world(), u32::from(self.scenario().cluster.nodes));
+        let next = |by| world.address_of(NodeId::from_index(((home + by) % nodes) as usize));
+        let node = self
+            .failover()
+            .choose(client, (0..nodes).map(next), world.now());
+        node.unwrap_or(NodeId(1))
     }
 
     /// An error that points at a step.

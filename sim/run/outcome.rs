@@ -7,7 +7,7 @@ use ringsim_store::time::{Nanos, SECOND};
 
 use super::recorder::Sent;
 use super::sim::STALL;
-use super::{Sim, StepReport};
+use super::{Own, Sim, StepReport};
 use crate::check::{self, Analysis, Checks, Finding, Metrics, Verdict};
 use crate::history::History;
 use crate::scenario::{Check, Place, ScopedCheck, Step};
@@ -74,6 +74,8 @@ pub struct Run {
     pub journal: Vec<Sent>,
     /// The steps that chaos took, each with its `at` and `timing`, if a journal was asked for.
     pub chaos: Vec<Step>,
+    /// What users' own code did.
+    pub own: Own,
 }
 
 impl Run {
@@ -170,6 +172,19 @@ impl Sim {
 
     /// Takes the history, adds the cluster's present state as the final one, and judges it.
     pub fn finish(&self) -> Run {
+        self.conclude(self.assess())
+    }
+
+    /// Adds what users' own code found to `run`, and judges it by the scenario's expectations.
+    pub(crate) fn conclude(&self, mut run: Run) -> Run {
+        run.own = std::mem::take(&mut *self.own());
+        run.checks.append(&mut run.own.findings);
+        run.judge(&self.scenario().expect);
+        run
+    }
+
+    /// Takes the history, adds the cluster's present state as the final one, and checks it.
+    pub(super) fn assess(&self) -> Run {
         let mut world = self.world();
         let mut recorder = std::mem::take(&mut *self.recorder());
         recorder
@@ -197,7 +212,7 @@ impl Sim {
             step.met &= !notebook.spoilt.contains(&number);
         }
         super::scan::add_reports(&history, &mut steps);
-        let mut run = Run {
+        Run {
             seed: self.seed(),
             status: if notebook.misses.is_empty() {
                 Status::Passed
@@ -214,8 +229,7 @@ impl Sim {
             history,
             chaos: recorder.chaos,
             journal: recorder.journal.unwrap_or_default(),
-        };
-        run.judge(&self.scenario().expect);
-        run
+            own: Own::default(),
+        }
     }
 }

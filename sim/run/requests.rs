@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use ringsim_store::object::datatype::{Kind, Op};
+use ringsim_store::object::datatype::{self, Kind, Op};
 use ringsim_store::props::Params;
 use ringsim_store::scan::QueryError;
-use ringsim_store::{Cause, Change, Content, Key, Link, Metadata, Object, Request, Response, Term};
+use ringsim_store::{Cause, Change, Clock, Content, Key, Link, Metadata, Object, Request, Response, Term};
 
 use super::answer::values_of;
 use super::{Answer, Origin, Sim};
@@ -23,6 +23,8 @@ const FILL_WIDTH: u64 = 16;
 pub(super) struct Saved {
     from: Context,
     object: Option<Object>,
+    /// In place of the object: its clock, and a data type's own context.
+    bare: Option<(Clock, Option<datatype::Context>)>,
 }
 
 /// The object whose clock a reply gives its client. As over Protocol Buffers, a tombstone's comes
@@ -39,9 +41,33 @@ impl Saved {
             Some(object) => Saved {
                 from: Context::From(op),
                 object: Some(object.clone()),
+                bare: None,
             },
             None => Saved::default(),
         }
+    }
+
+    /// The context without the values that came with it, unless the reply gave none.
+    pub fn alone(self) -> Option<Saved> {
+        let read = self.object?;
+        let dots = read.crdt().map(|state| state.context());
+        Some(Saved {
+            from: self.from,
+            object: None,
+            bare: Some((read.clock().clone(), dots)),
+        })
+    }
+
+    /// Gives a write the context that has been kept [`Saved::alone`].
+    fn add_bare(&self, mut request: Request) -> Request {
+        if let (Some((clock, dots)), Request::Write(write)) = (&self.bare, &mut request) {
+            let write = Arc::make_mut(write);
+            match &mut write.change {
+                Change::Update(update) => update.1 = update.1.take().or_else(|| dots.clone()),
+                _ => write.context = Some(clock.clone()),
+            }
+        }
+        request
     }
 }
 
@@ -81,16 +107,30 @@ pub(crate) fn request_of(
 
 impl Sim {
     pub(super) async fn request_step(&self, step: &Step, cause: Cause) -> Result<Answer, Error> {
-        let (origin, key) = (self.origin_of(step, cause)?, self.key_of(step));
-        let mut params = step.params.store;
+        let (origin, saved) = (self.origin_of(step, cause)?, self.saved_context(step)?);
+        let (answer, given) = self.keyed_request(step, origin, saved).await?;
+        if let Some((name, given)) = step.action.save().zip(given) {
+            self.notebook().contexts.insert(name.to_owned(), given);
+        }
+        Ok(answer)
+    }
+
+    /// Sends a step's request about one key, with the context `saved`. Gives its answer and, if it
+    /// was sent, the reply's context.
+    pub(super) async fn keyed_request(
+        &self,
+        step: &Step,
+        origin: Origin,
+        saved: Saved,
+    ) -> Result<(Answer, Option<Saved>), Error> {
+        let (key, mut params) = (self.key_of(step), step.params.store);
         if step.action.save().is_some() {
             params.return_body = Some(true);
         }
-        let saved = self.saved_context(step)?;
         let kind = self.world().catalog().props_of(key.bucket()).data_kind();
         let request = match request_of(&step.action, key, params, saved.object.as_ref(), kind) {
-            Ok(request) => request,
-            Err(Unsendable::Index(error)) => return Ok(Answer::refusal(error.name(), error)),
+            Ok(request) => saved.add_bare(request),
+            Err(Unsendable::Index(error)) => return Ok((Answer::refusal(error.name(), error), None)),
             Err(Unsendable::Op(cause)) => {
                 let message = format!("`op` is no {} operation: {cause}", kind.name());
                 return Err(self.error_in(step, message));
@@ -102,11 +142,8 @@ impl Sim {
             }) => self.add_to_set(&origin, request, saved.from, element).await,
             _ => self.request(&origin, request, saved.from).await,
         };
-        if let Some(name) = step.action.save() {
-            let saved = Saved::of(&response, op, &params);
-            self.notebook().contexts.insert(name.to_owned(), saved);
-        }
-        Ok(match (&step.action, response) {
+        let given = Saved::of(&response, op, &params);
+        let answer = match (&step.action, response) {
             (Action::Delete { .. }, response) => Answer::of_delete(response),
             (_, pong @ Response::Pong(partition)) => {
                 let index = self.world().node(origin.via).ring().index_of(partition);
@@ -115,7 +152,8 @@ impl Sim {
                 answer
             }
             (_, response) => response.into(),
-        })
+        };
+        Ok((answer, Some(given)))
     }
 
     /// Sends a step's request, which has one response and no causal context.

@@ -7,11 +7,12 @@ use std::rc::Rc;
 use ringsim_store::Cause;
 use ringsim_store::time::{Nanos, SECOND};
 
+use super::actor::Stage;
 use super::failover::Failover;
 use super::recorder::Recorder;
 use super::steps::Notebook;
 use super::tasks::{Lock, Mailbox, Tasks};
-use super::{Clients, Options, nodes};
+use super::{Clients, Options, Own, nodes};
 use crate::scenario::{Error, Scenario};
 use crate::script::Engines;
 use crate::world::World;
@@ -33,6 +34,9 @@ struct Shared {
     recorder: RefCell<Recorder>,
     notebook: RefCell<Notebook>,
     failover: RefCell<Failover>,
+    own: RefCell<Own>,
+    /// For the scripts that are clients or invariants.
+    stage: Option<Stage>,
     tasks: Rc<Tasks>,
     /// The latest time at which something has happened, or is due to.
     horizon: Cell<Nanos>,
@@ -56,7 +60,10 @@ impl Simulation {
         } else {
             "scripts"
         };
-        (engines.load()).map_err(|error| scenario.error_at(place, error.to_string()))?;
+        let stage = Stage::new(&scenario, Cause(draws), options.script_limits, place)?;
+        if stage.is_none() {
+            (engines.load()).map_err(|error| scenario.error_at(place, error.to_string()))?;
+        }
         let mut world = World::new(&scenario, seed, engines);
         if let Some(observer) = options.observer {
             world.watch(observer);
@@ -68,6 +75,8 @@ impl Simulation {
             recorder: RefCell::new(Recorder::new(options.journal)),
             notebook: RefCell::default(),
             failover: RefCell::default(),
+            own: RefCell::default(),
+            stage,
             tasks: Rc::default(),
             horizon: Cell::new(0),
             failure: RefCell::new(None),
@@ -77,6 +86,11 @@ impl Simulation {
         nodes::add_network_rules(&simulation)?;
         simulation.found_ensembles(clients);
         Ok(simulation)
+    }
+
+    /// Drops every task. They hold handles, so they would keep the run alive.
+    pub fn abandon(&self) {
+        self.tasks().clear();
     }
 }
 
@@ -90,8 +104,7 @@ impl Deref for Simulation {
 
 impl Drop for Simulation {
     fn drop(&mut self) {
-        // Tasks hold handles, so they would keep the run alive.
-        self.tasks().clear();
+        self.abandon();
     }
 }
 
@@ -129,6 +142,15 @@ impl Sim {
         self.0.failover.borrow_mut()
     }
 
+    /// What users' own code has done so far.
+    pub(crate) fn own(&self) -> RefMut<'_, Own> {
+        self.0.own.borrow_mut()
+    }
+
+    pub(super) fn stage(&self) -> &Stage {
+        (self.0.stage.as_ref()).expect("only a scenario with such scripts has actors")
+    }
+
     pub(super) fn notebook(&self) -> RefMut<'_, Notebook> {
         self.0.notebook.borrow_mut()
     }
@@ -156,7 +178,7 @@ impl Sim {
     }
 
     /// As [`Sim::spawn_vital`], for a task that keeps chaos going until it ends, or until `deadline`.
-    pub(super) fn spawn_work(
+    pub(crate) fn spawn_work(
         &self,
         deadline: Nanos,
         task: impl Future<Output = Result<(), Error>> + 'static,

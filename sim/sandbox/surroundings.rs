@@ -54,7 +54,13 @@ impl Surroundings {
                 .wrapping_mul(0x9e37_79b9_7f4a_7c15)
                 .rotate_left(29)
         };
-        self.draw_key.set(words.fold(1, mix));
+        self.begin_with_draws(now_micros, words.fold(1, mix), limits);
+    }
+
+    /// Renews the allowance, with draws that depend on `draw_key` alone.
+    pub fn begin_with_draws(&self, now_micros: u64, draw_key: u64, limits: Limits) {
+        self.now_micros.set(now_micros);
+        self.draw_key.set(draw_key);
         self.generator.replace(None);
         self.limits.set(limits);
         self.steps.set(0);

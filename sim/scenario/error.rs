@@ -16,6 +16,7 @@ struct Details {
     message: String,
     help: Option<String>,
     location: Option<Location>,
+    is_fatal: bool,
 }
 
 /// A stretch of one line of a file.
@@ -58,6 +59,7 @@ impl Error {
             message: abridge(message.into()),
             help: None,
             location: None,
+            is_fatal: false,
         }))
     }
 
@@ -73,6 +75,17 @@ impl Error {
     pub(crate) fn at(mut self, location: Location) -> Self {
         self.0.location = Some(location);
         self
+    }
+
+    /// Makes it end a search of seeds, as one does that every seed may take long to come to.
+    #[must_use]
+    pub(crate) fn fatal(mut self) -> Self {
+        self.0.is_fatal = true;
+        self
+    }
+
+    pub(crate) fn is_fatal(&self) -> bool {
+        self.0.is_fatal
     }
 
     /// What is wrong, without the place or the advice.

@@ -14,6 +14,14 @@ pub const NESTING: usize = 8;
 pub const OPERATIONS: u64 = 50_000_000;
 /// Clients, over all workloads.
 pub const CLIENTS: u64 = 100_000;
+/// Clients that run scripts. Each has an interpreter.
+pub const SCRIPT_CLIENTS: u64 = 1000;
+/// Requests and sleeps of one turn of a script.
+pub const TURN_REQUESTS: u64 = 100_000;
+/// Copies of a program that run side by side.
+pub const PROGRAM_CLIENTS: u32 = 100;
+/// Requests of one process of a program.
+pub const PROGRAM_REQUESTS: u64 = 1_000_000;
 /// Keys of one workload.
 pub const KEYS: u64 = 50_000_000;
 /// Variants of one scenario.

@@ -82,6 +82,7 @@ impl Scenario {
         if let Some(profile) = &options.profile {
             scenario.apply_profile(profile);
         }
+        scenario.expect_clients_to_pass();
         scenario.validate()?;
         Ok(scenario)
     }

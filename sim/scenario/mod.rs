@@ -17,6 +17,7 @@ mod network;
 mod node;
 mod origin;
 mod overrides;
+mod own;
 mod problem;
 mod profile;
 mod read;
@@ -57,6 +58,7 @@ pub use network::{LinkRule, Network, Preset};
 pub use node::{NodeRef, Role};
 pub use origin::{Origin, Place};
 pub use overrides::Setting;
+pub use own::{Program, Turn};
 pub(crate) use problem::suggest;
 pub use profile::Profile;
 pub(crate) use profile::{ClusterPatch, without_conflict_rules};
@@ -102,6 +104,10 @@ table! {
         scripts: Vec<String>,
         /// JavaScript to preload, after `scripts`.
         javascript: Option<String>,
+        /// Functions of the scripts that run once the cluster is quiet. Each is a check.
+        invariants: Vec<String>,
+        /// Whether the steps' `expect`s are what a served session was answered, on its own seed.
+        recorded: bool,
         /// What happens, in order.
         #[serde(deserialize_with = "step::list")]
         steps: Vec<Step>,
@@ -125,6 +131,8 @@ table! {
     unwritten {
         /// The text of each of `scripts`.
         loaded_scripts: Vec<Script>,
+        /// The program that is run as its clients. No file can name one.
+        program: Option<Program>,
         /// Where it came from.
         origin: Origin,
     }
@@ -271,6 +279,22 @@ impl Scenario {
             pending.extend(step.action.nested().rev());
             Some(step)
         })
+    }
+
+    /// Whether the steps' expectations count. On another seed, a recording's answers may differ.
+    pub(crate) fn judges_steps(&self, seed: u64) -> bool {
+        !self.recorded || seed == self.seed
+    }
+
+    /// Takes out the steps' expectations.
+    pub(crate) fn forget_answers(&mut self) {
+        fn forget(steps: &mut [Step]) {
+            for step in steps {
+                step.expect = None;
+                (step.action.nested_mut().into_iter()).for_each(|(_, nested)| forget(nested));
+            }
+        }
+        forget(&mut self.steps);
     }
 
     /// The JavaScript to preload, in order, each with a name for its errors.

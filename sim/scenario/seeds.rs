@@ -104,10 +104,17 @@ impl Scenario {
     /// The shell command that gives this scenario, with its overrides, and `seed` to a `verb`
     /// such as `run` or `explain`.
     pub(crate) fn command(&self, verb: &str, seed: u64) -> String {
-        format!("{} --seed {seed}", self.invocation(verb))
+        self.command_with(verb, seed, "")
     }
 
-    /// The same, with no seed.
+    /// The same with more `options`, each after a space. They come before a program's command.
+    pub(crate) fn command_with(&self, verb: &str, seed: u64, options: &str) -> String {
+        let program = self.program.as_ref().map(|it| format!(" {it}"));
+        let (command, program) = (self.invocation(verb), program.unwrap_or_default());
+        format!("{command} --seed {seed}{options}{program}")
+    }
+
+    /// The command with no seed and no program.
     pub(crate) fn invocation(&self, verb: &str) -> String {
         let path = |name: &str| match name.starts_with('-') {
             true => shell_quote(&format!("./{name}")),
@@ -130,14 +137,23 @@ impl Scenario {
     /// The `run` command that replays `seed`. It names this version and the run's fingerprint,
     /// so that a build which runs it differently says so.
     pub(crate) fn replay_command(&self, seed: u64, fingerprint: impl fmt::Display) -> String {
-        let (command, version) = (self.command("run", seed), env!("CARGO_PKG_VERSION"));
-        format!("{command} --fingerprint {version}:{fingerprint}")
+        let version = env!("CARGO_PKG_VERSION");
+        self.command_with(
+            "run",
+            seed,
+            &format!(" --fingerprint {version}:{fingerprint}"),
+        )
     }
 
     /// The files that it was read from, which no output may replace.
     pub(crate) fn input_files(&self) -> Vec<PathBuf> {
         let scripts = self.loaded_scripts.iter().map(|it| it.name.as_str());
         let profile = self.origin.profile.as_ref().map(|it| it.name.as_str());
-        Vec::from_iter(chain!(scripts, profile, [self.name()]).map(PathBuf::from))
+        let words = self
+            .program
+            .iter()
+            .flat_map(|it| &it.command)
+            .map(String::as_str);
+        Vec::from_iter(chain!(scripts, profile, words, [self.name()]).map(PathBuf::from))
     }
 }

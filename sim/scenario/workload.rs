@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{Blob, Delay, Fraction, StepParams, Time, TimeRange, table::table};
+use super::{Blob, Delay, Fraction, StepParams, Time, TimeRange, Turn, table::table};
 
 table! {
     /// Clients that send generated requests.
@@ -49,6 +49,10 @@ table! {
         indexed: bool,
         /// For `visibility`: the delays between a write and its read.
         after: Vec<Delay>,
+        /// For `script`: the function that is one turn of one client.
+        function: Option<String>,
+        /// For `script`: the only turns that are taken, as `shrink` lists them.
+        turns: Vec<Turn>,
     }
 }
 
@@ -94,6 +98,8 @@ pub enum WorkloadKind {
     MapReduce,
     /// Write a fresh key, wait, and read it.
     Visibility,
+    /// Call a `function` of the scenario's scripts.
+    Script,
 }
 
 /// Which node a client sends to.

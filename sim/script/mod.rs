@@ -10,6 +10,7 @@ mod tests;
 
 use std::rc::Rc;
 
+pub(crate) use javascript::{Ask, Crew, Failed, Member, News, Reply};
 pub use registry::Registry;
 pub use ringsim_sandbox::Limits;
 pub(crate) use ringsim_sandbox::start_watchdog;
@@ -26,7 +27,7 @@ use ringsim_sandbox::Surroundings;
 use ringsim_store::Set;
 use serde_json::Value;
 
-type Result<T> = std::result::Result<T, FunctionError>;
+type Result<T, E = FunctionError> = std::result::Result<T, E>;
 
 /// The script engines of one run. Each node has its own, which starts on first use, so creating this costs nothing.
 #[derive(Default)]

@@ -22,6 +22,7 @@ use super::{
     clock::Pace,
     ledger::{Ledger, Verdicts},
     recording::Recording,
+    seat::Seat,
     transcribe,
 };
 use crate::{
@@ -35,6 +36,7 @@ use crate::{
 pub(super) struct Errand {
     pub node: NodeId,
     pub client: Rc<str>,
+    pub seat: Option<Rc<Seat>>,
     pub request: Request,
     /// A job as it was written.
     pub source: Option<Bytes>,
@@ -63,18 +65,32 @@ impl Engine {
         let recording = |sink| RefCell::new(Recording::new(sink, options.warn));
         let seed = scenario.seed;
         let sim = Simulation::new(scenario, seed, run::Options::default(), run::Clients::Any)?;
-        let engine = Rc::new(Engine {
+        Ok(Rc::new(Engine {
             pace: Pace::new(options.clock),
-            ledger: RefCell::new(Ledger::new(options.max_history, options.warn)),
             recording: options.record.map(recording),
+            ..Engine::around(sim, options.max_history, options.warn)
+        }))
+    }
+
+    /// One whose sessions all have seats. Whoever has those moves the simulation.
+    #[cfg(unix)]
+    pub fn in_lockstep(sim: Simulation) -> Rc<Engine> {
+        Rc::new(Engine::around(sim, usize::MAX, |_| ()))
+    }
+
+    fn around(sim: Simulation, max_history: usize, warn: fn(&str)) -> Engine {
+        let engine = Engine {
+            pace: Pace::new(Clock::Manual),
+            ledger: RefCell::new(Ledger::new(max_history, warn)),
+            recording: None,
             causes: RefCell::new(StepCauses::new(sim.cause("steps"))),
             states: watch::Sender::default(),
             serial: Cell::new(0),
-            warn: options.warn,
+            warn,
             sim,
-        });
+        };
         engine.publish_states();
-        Ok(engine)
+        engine
     }
 
     pub fn warn(&self, message: &str) {
@@ -166,9 +182,13 @@ impl Engine {
     /// Sends a request.
     pub fn submit(self: &Rc<Self>, errand: Errand) -> Responses {
         let (sender, responses) = mpsc::unbounded_channel();
-        let cause = self.begin(transcribe::action_name(&errand.request));
+        let seat = errand.seat.clone();
+        let cause = match &seat {
+            Some(seat) => seat.draw(&self.sim),
+            None => self.begin(transcribe::action_name(&errand.request)),
+        };
         let (engine, sim) = (self.clone(), Sim::clone(&self.sim));
-        self.spawn(self.pace.clock != Clock::Real, async move {
+        let task = async move {
             let request = &errand.request;
             let giver = engine.ledger.borrow().giver(request);
             let entry = engine.recording().and_then(|mut recording| {
@@ -205,7 +225,11 @@ impl Engine {
             if let Some((mut recording, entry)) = engine.recording().zip(entry) {
                 recording.end(entry, Some(transcribe::expectation(request, &hits, last)));
             }
-        });
+        };
+        match seat {
+            Some(seat) => seat.spawn(&self.sim, task),
+            None => self.spawn(self.pace.clock != Clock::Real, task),
+        }
         responses
     }
 

@@ -11,7 +11,10 @@ mod http;
 mod ledger;
 mod pb;
 mod ports;
+#[cfg(unix)]
+pub mod programs;
 mod recording;
+mod seat;
 mod session;
 mod settings;
 mod transcribe;
@@ -70,6 +73,10 @@ pub fn serve(
     if !scenario.workloads.is_empty() || scenario.chaos.is_some() {
         (options.warn)("the scenario's workloads and chaos do not run in a served cluster");
         (scenario.workloads, scenario.chaos) = (Vec::new(), None);
+        scenario
+            .expect
+            .holds
+            .retain(|it| *it != crate::Check::ClientsPass);
     }
     crate::script::start_watchdog();
     let runtime = runtime::Builder::new_current_thread().enable_all().build();
@@ -133,7 +140,7 @@ impl Server {
             let ((http, pb), node) = (&mut nodes[index], NodeId::from_index(index));
             if state.is_alive() {
                 let (server, engine) = (self.clone(), self.engine.clone());
-                let serve_pb = move |stream| pb::serve(stream, engine.clone(), node);
+                let serve_pb = move |stream| pb::serve(stream, Session::new(engine.clone(), node));
                 outcome = outcome
                     .and(http.open(move |stream| server.clone().serve_http(stream, node)))
                     .and(pb.open(serve_pb));
@@ -156,11 +163,10 @@ impl Server {
     async fn serve_http(self: Rc<Self>, stream: TcpStream, node: NodeId) {
         let session = Session::new(self.engine.clone(), node);
         let answer = async |call: http::Call| {
-            session.awake().await;
             if let Some(id) = call.header_bytes("x-riak-clientid") {
                 session.set_client_id(&id);
             }
-            http::route(&call, &session).await
+            session.attend(http::route(&call, &session)).await
         };
         http::connection::serve(stream, &self.guard, answer).await;
     }

@@ -144,6 +144,14 @@ impl Port {
         Ok(())
     }
 
+    /// Ends it and its connections, for good.
+    #[cfg(unix)]
+    pub fn abandon(&mut self) {
+        if let State::Open(task) = std::mem::replace(&mut self.state, State::Reserved(None)) {
+            task.abort();
+        }
+    }
+
     /// Refuses new connections, and ends those that there are.
     pub async fn close(&mut self) {
         if let State::Open(task) = &mut self.state {

@@ -139,7 +139,7 @@ impl Recording {
     pub fn save(&mut self, sim: &Sim) -> Result<(), Error> {
         let began = Instant::now();
         let mut scenario = sim.scenario().clone();
-        scenario.steps = self.replay(sim);
+        (scenario.steps, scenario.recorded) = (self.replay(sim), true);
         let saved = (self.sink)(&scenario);
         self.is_saved = saved.is_ok();
         let pause = if self.is_saved {

@@ -14,12 +14,15 @@ use super::{
     RIAK_VERSION,
     engine::{Engine, Errand, Responses},
     node_name,
+    seat::{Seat, sleep_in},
 };
+use crate::run::StepReport;
+use crate::scenario::Step;
 use crate::world::State;
 
 /// What a connection can ask of its node. Its requests go into the history and the recording.
 ///
-/// Call [`Session::awake`] before answering anything. When the node stops, the connection's task
+/// Answer everything within [`Session::attend`]. When the node stops, the connection's task
 /// is dropped.
 pub struct Session {
     pub(super) engine: Rc<Engine>,
@@ -27,6 +30,8 @@ pub struct Session {
     pub node: NodeId,
     /// Its name in the history.
     client: RefCell<Rc<str>>,
+    /// The process that it belongs to, if the run is in lockstep with a program.
+    pub(super) seat: Option<Rc<Seat>>,
 }
 
 /// What a request gets if the simulation ends first.
@@ -48,21 +53,57 @@ impl Session {
             engine,
             node,
             client,
+            seat: None,
         }
     }
 
-    /// Waits for as long as the node is paused.
-    pub async fn awake(&self) {
+    /// A connection of a program's process.
+    #[cfg(unix)]
+    pub(super) fn seated(engine: Rc<Engine>, seat: Rc<Seat>) -> Session {
+        let nodes = usize::from(engine.sim.scenario().cluster.nodes);
+        Session {
+            node: NodeId::from_index(seat.number.saturating_sub(1) as usize % nodes),
+            client: RefCell::new(seat.name.clone()),
+            seat: Some(seat),
+            engine,
+        }
+    }
+
+    /// Works out an `answer`, once the node is not paused or the program's turn has come.
+    pub async fn attend<T>(&self, answer: impl Future<Output = T>) -> T {
+        if let Some(seat) = &self.seat {
+            return seat.attend(answer).await;
+        }
         let is_awake = |states: &Vec<State>| states[self.node.index()] != State::Paused;
         // The sender is the engine's, which this keeps alive.
         let _ = self.engine.states().wait_for(is_awake).await;
+        answer.await
+    }
+
+    /// Runs a step through its node, and gives its report unless it could not be run.
+    pub(super) async fn step(&self, mut step: Step) -> Option<StepReport> {
+        let (sim, stepper) = (&self.engine.sim, crate::run::Sim::clone(&self.engine.sim));
+        step.via = Some(self.route().into());
+        let Some(seat) = &self.seat else {
+            return self.engine.step(step).await.ok()?;
+        };
+        let cause = seat.draw(sim);
+        let work = async move { stepper.step(&step, cause).await.ok() };
+        seat.wait_for(sim, work).await?
+    }
+
+    /// The node that its next request goes to.
+    fn route(&self) -> NodeId {
+        (self.seat.as_ref()).map_or(self.node, |seat| seat.route(&self.engine.sim))
     }
 
     /// Names the client, for the checks that follow one. Until then a connection is a client.
     pub fn set_client_id(&self, id: &[u8]) {
         const LONGEST: usize = 64;
         let id = id[..id.len().min(LONGEST)].escape_ascii().to_string();
-        self.client.replace(id.into());
+        if self.seat.is_none() {
+            self.client.replace(id.into());
+        }
     }
 
     fn errand(&self, mut request: Request) -> Errand {
@@ -79,7 +120,8 @@ impl Session {
             }
         }
         Errand {
-            node: self.node,
+            node: self.route(),
+            seat: self.seat.clone(),
             client: self.client.borrow().clone(),
             request,
             source: None,
@@ -89,6 +131,12 @@ impl Session {
 
     /// Sends a request that has one response, and waits for it. For a job, see [`Session::submit`].
     pub async fn request(&self, request: Request) -> Response {
+        if let Some(seat) = &self.seat
+            && let Some(time) = sleep_in(&request)
+        {
+            seat.sleep(&self.engine.sim, &time).await;
+            return Response::NotFound(None);
+        }
         last(self.stream(request)).await
     }
 

@@ -23,9 +23,12 @@ impl Session {
         change: impl Fn(&mut Catalog) -> Result<(), E>,
     ) -> Result<(), E> {
         let (engine, sim) = (&self.engine, &self.engine.sim);
-        let cause = engine.begin(step.action.name());
+        let cause = self
+            .seat
+            .is_none()
+            .then(|| engine.begin(step.action.name()));
         sim.world().try_configure(change)?;
-        if let Some(mut recording) = engine.recording()
+        if let Some((mut recording, cause)) = engine.recording().zip(cause)
             && let Some(entry) = recording.begin(step, sim.now(), cause, None)
         {
             recording.end(entry, Some(expect(&Answer::default())));
@@ -49,14 +52,10 @@ impl Session {
             reset: matches!(alteration, Alteration::Reset(_)),
             whole_type: matches!(alteration, Alteration::Type(..)),
         };
-        let step = Step {
-            via: Some(self.node.into()),
-            ..Step::in_bucket(&bucket, action)
-        };
-        let (name, reason) = match self.engine.step(step).await {
-            Ok(Some(report)) if report.answer.error.is_none() => return Ok(()),
-            Ok(Some(report)) => ("props", report.answer.outcome),
-            _ => ("props", "not_applied"),
+        let (name, reason) = match self.step(Step::in_bucket(&bucket, action)).await {
+            Some(report) if report.answer.error.is_none() => return Ok(()),
+            Some(report) => ("props", report.answer.outcome),
+            None => ("props", "not_applied"),
         };
         Err(vec![PropError { name, reason }])
     }

@@ -11,10 +11,14 @@ const QUOTED: usize = 48;
 
 /// Bytes as text, cut short.
 pub fn shortened(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes);
-    match text.char_indices().nth(QUOTED) {
+    clipped(&String::from_utf8_lossy(bytes), QUOTED)
+}
+
+/// The first `most` characters of `text`, and a mark if there are more.
+pub fn clipped(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
         Some((cut, _)) => format!("{}…", &text[..cut]),
-        None => text.into_owned(),
+        None => text.to_owned(),
     }
 }
 

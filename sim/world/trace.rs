@@ -49,6 +49,11 @@ impl World {
         self.observers.push(observer);
     }
 
+    /// Shows no more events to the observers.
+    pub fn unwatch(&mut self) {
+        self.observers.clear();
+    }
+
     /// How the copies of writes have ended.
     pub fn endings(&mut self) -> &mut Endings {
         self.endings.applied.append(&mut self.trace.applied);

@@ -10,7 +10,7 @@ use crate::{
     check::{Check, Verdict},
     registry::{Metric, Pooling, ScopedCheck, split_bucket},
     run::Run,
-    scenario::{Error, Time, suggest},
+    scenario::{Error, Scenario, Time, suggest},
     words::{Unit, milliseconds},
 };
 
@@ -107,6 +107,20 @@ impl Quantity {
         }
     }
 
+    /// Refuses a check that none of `scenarios` knows.
+    pub(crate) fn vouched_by<'a>(
+        &self,
+        scenarios: impl IntoIterator<Item = &'a Scenario>,
+    ) -> Result<(), Error> {
+        let Some(check) = self.check() else {
+            return Ok(());
+        };
+        let bucket = self.bucket().map(String::from);
+        let scoped = ScopedCheck { check, bucket };
+        let answers = scenarios.into_iter().map(|it| it.vouch_for(&scoped));
+        answers.reduce(Result::or).unwrap_or(Ok(()))
+    }
+
     /// The same as a search of one `bucket` sees it, unless it is about another.
     fn seen_from(&self, bucket: &str) -> Option<Self> {
         match self {
@@ -183,7 +197,12 @@ impl FromStr for Requirement {
                 Err(_) if text.contains(['/', '.']) => Err(Error::new(format!(
                     "`{text}` is not a requirement; name the scenarios before --require"
                 ))),
-                Err(unknown) => Err(Error::new(format!("{unknown}"))),
+                // It may be an invariant, which the scenarios have to vouch for.
+                Err(_) => {
+                    let ScopedCheck { check, bucket } = text.to_owned().into();
+                    let quantity = Quantity::Check(check).within(bucket.as_deref());
+                    Ok(make(quantity, 0.0, false, false))
+                }
             };
         };
         let quantity = Quantity::named(&text[..at])?;

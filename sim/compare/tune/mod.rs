@@ -126,6 +126,8 @@ impl Plan {
                 "that is past a search's limit of {SEEDS} seeds"
             )));
         }
+        goal.quantities()
+            .try_for_each(|it| it.vouched_by(&scenarios))?;
         let has_requests = |scenario: &Scenario| {
             !scenario.workloads.is_empty() || scenario.all_steps().any(Step::is_request)
         };

@@ -2,6 +2,7 @@
 
 mod remedies;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use ringsim_store::{Cause, Error};
 use serde::Serialize;
@@ -19,6 +20,8 @@ use crate::scenario::{Check, Scenario};
 
 /// The operations and messages that all reruns together may take, beyond those of the seed itself.
 const WORK: u64 = 10_000_000;
+/// What it counts as to start a script client.
+const SCRIPT_WORK: u64 = 1000;
 /// The numbers of seeds after which the remedies that do not help are given up.
 const ROUNDS: [usize; 3] = [20, 100, 200];
 /// The fewest seeds, and the fewest of them that fail, by which a remedy can be judged.
@@ -89,8 +92,10 @@ impl Outcome {
         // With all its `timing` pins, every seed would be the same run. Other odd seeds keep about
         // half, which makes the failure likely, and even ones none, which is fair to a change.
         let mut scenario = scenario.clone();
-        let pins =
-            (scenario.steps.iter_mut().map(|it| &mut it.timing)).chain([&mut scenario.timing]);
+        let turns = scenario.workloads.iter_mut().flat_map(|it| &mut it.turns);
+        let pins = (scenario.steps.iter_mut().map(|it| &mut it.timing))
+            .chain(turns.map(|it| &mut it.timing))
+            .chain([&mut scenario.timing]);
         let mut is_pinned = false;
         for pin in pins {
             let goes = |it: &mut u64| {
@@ -113,6 +118,10 @@ impl Outcome {
         let key = trial.case.key.filter(|_| scenario.workloads.is_empty());
         let key = key.and_then(|key| keys.find(|it| store_key(&run.history, *it) == *key));
         let ending = key.and_then(|it| run.history.final_values(it));
+        let scripts: u64 = scenario
+            .script_workloads()
+            .map(|it| u64::from(it.clients))
+            .sum();
         Outcome {
             ending: ending.map(|it| run.history.describe_values(it)),
             is_pinned,
@@ -123,7 +132,7 @@ impl Outcome {
             failed_requests: errors.filter(|it| !refusals.contains(it)).count() as u64,
             violated: run.violations(),
             answers: answers(&run).filter(|_| failure.is_none()).collect(),
-            work: ops.len() as u64 + run.history.totals.messages + 100,
+            work: ops.len() as u64 + run.history.totals.messages + 100 + scripts * SCRIPT_WORK,
             metrics: run.metrics,
         }
     }
@@ -194,7 +203,7 @@ fn report(setting: &str, [plain, after]: [&[Outcome]; 2], trial: Trial, is_store
         Some([before?, after?].map(|sum| sum / seeds as f64))
     };
     let is_of_siblings =
-        trial.case.subject.check() == Some(Check::Linearizable) && failed_after > 0;
+        trial.case.subject.violated() == Some(Check::Linearizable) && failed_after > 0;
     let siblings = mean(Metric::MaxSiblings).filter(|[a, b]| *a > 2.0 && b * 2.0 <= *a);
     let mut answers = plain[0].answers.iter().zip(&after[0].answers).enumerate();
     let mut detail = format!("{failed_after} of {seeds} seeds fail instead of {failed_before}");
@@ -219,6 +228,7 @@ fn report(setting: &str, [plain, after]: [&[Outcome]; 2], trial: Trial, is_store
     } else {
         Effect::Prevents
     };
+    let violated = after.iter().flat_map(|it| &it.violated).copied();
     let is_new = |check: &Check| {
         both.map(|it| it.iter().any(|it| it.violated.contains(check))) == [false, true]
     };
@@ -231,7 +241,7 @@ fn report(setting: &str, [plain, after]: [&[Outcome]; 2], trial: Trial, is_store
         failed_after,
         read_availability: mean(Metric::ReadAvailability),
         write_availability: mean(Metric::WriteAvailability),
-        newly_violated: Check::ALL.into_iter().filter(is_new).collect(),
+        newly_violated: violated.filter(is_new).sorted().dedup().collect(),
     }
 }
 
@@ -241,7 +251,7 @@ fn silencing([before, after]: [&[Outcome]; 2], trial: Trial, is_stored: bool) ->
     let pairs = before.iter().zip(after);
     let improved = pairs.filter(|(old, new)| new.offences < old.offences);
     // To trade some consistency for availability is a remedy.
-    let check = (trial.case.subject.check()).filter(|it| *it != Check::Available);
+    let check = (trial.case.subject.violated()).filter(|it| *it != Check::Available);
     let gravity = check.map(Check::gravity);
     let hows = Vec::from_iter(improved.clone().filter_map(|(old, new)| {
         let Some(left) = new.offences else {

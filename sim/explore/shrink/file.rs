@@ -6,7 +6,7 @@ use super::{Goal, Shrunk, run_with_journal};
 use crate::check::Role;
 use crate::explore::cause::witness;
 use crate::run::StepReport;
-use crate::scenario::{Action, Error, Step};
+use crate::scenario::{Action, Error, Step, shell_quote};
 use crate::words::{capital, wrapping};
 
 /// The longest line of a comment, and of an answer in one.
@@ -38,11 +38,11 @@ impl Shrunk {
         let text = self.scenario.to_text(name);
         if text.starts_with('{') {
             let mut scenario = self.scenario.clone();
-            scenario.about = self.preamble().join("\n");
+            scenario.about = self.preamble(name).join("\n");
             return scenario.to_text(name);
         }
         let mut file = String::new();
-        for paragraph in self.preamble() {
+        for paragraph in self.preamble(name) {
             comment(&mut file, "", &paragraph);
         }
         // A script may hold the same words, and comes earlier.
@@ -60,7 +60,18 @@ impl Shrunk {
         file
     }
 
-    fn preamble(&self) -> Vec<String> {
+    /// The command that runs it, once it is saved under `name`.
+    pub(crate) fn command(&self, name: &str) -> String {
+        let program = self.scenario.program.as_ref().map(|it| format!(" {it}"));
+        let name = if name.is_empty() { "FILE" } else { name };
+        format!(
+            "ringsim run {}{}",
+            shell_quote(name),
+            program.unwrap_or_default()
+        )
+    }
+
+    fn preamble(&self, name: &str) -> Vec<String> {
         let (operations, faults) = self.before;
         let mut paragraphs = vec![self.summary().to_owned()];
         if !self.source.is_empty() {
@@ -68,6 +79,9 @@ impl Shrunk {
                 format!("Shrunk from a run with operations: {operations}, faults: {faults}."),
                 self.source.clone(),
             ]);
+        }
+        if self.scenario.program.is_some() {
+            paragraphs.extend(["It needs its program:".to_owned(), self.command(name)]);
         }
         let steps = &self.scenario.steps;
         if self.scenario.timing.is_some() || steps.iter().any(|step| step.timing.is_some()) {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use ringsim_store::{Map, time::SECOND};
 
-use super::{Goal, pins, remove, wait};
+use super::{Goal, own, pins, remove, wait};
 use crate::explore::cause::{Family, symptom, without_numbers, witness};
 use crate::run::{Run, run};
 use crate::scenario::{Action, Blob, Scenario};
@@ -16,6 +16,10 @@ const BUDGET: u64 = 3_000_000;
 const REPEATS: u64 = 20;
 /// What a run that ends in an error is taken to have cost.
 const ERROR_COST: u64 = 5_000;
+/// What it costs to start a script client, and a process. The second is far too little, so that a
+/// program's failure gets some dozens of runs.
+const SCRIPT_COST: u64 = 200;
+const PROCESS_COST: u64 = 10_000;
 /// The seeds on which a step gets a chance to meet its expectation.
 const CONTROL_SEEDS: u64 = 8;
 
@@ -40,6 +44,8 @@ pub(super) struct Judge {
     /// The expected values that some put writes.
     written: Vec<Blob>,
     admits: Option<Admits>,
+    /// Whether users' own code passes with no fault and no race, as it then must go on doing.
+    passes_when_calm: bool,
 }
 
 impl Judge {
@@ -55,6 +61,7 @@ impl Judge {
             is_loose: false,
             written: Vec::new(),
             admits: None,
+            passes_when_calm: false,
         })
     }
 
@@ -78,6 +85,8 @@ impl Judge {
         self.is_careful = is_careful(transcript, &run);
         self.needs_bugs =
             !transcript.cluster.bugs.is_empty() && !self.fails_without_bugs(transcript);
+        let is_own = transcript.has_own_clients() || !transcript.invariants.is_empty();
+        self.passes_when_calm = is_own && self.is_calm_enough(transcript);
         if let Some(expect) = transcript.all_steps().find_map(|step| step.expect.as_ref()) {
             self.can_be_met = self.is_ever_met(transcript);
             self.is_loose = self.can_be_met || expect.within.is_some();
@@ -98,6 +107,7 @@ impl Judge {
         let run = self.fails(candidate, candidate.seed)?;
         let is_fair = (!self.is_careful || is_careful(candidate, &run))
             && !(self.needs_bugs && self.fails_without_bugs(candidate))
+            && (!self.passes_when_calm || self.is_calm_enough(candidate))
             && (!self.can_be_met || self.is_ever_met(candidate));
         is_fair.then_some(run)
     }
@@ -111,6 +121,11 @@ impl Judge {
         ((way == self.way || is_alike) && is_admitted()).then_some(run)
     }
 
+    fn is_calm_enough(&mut self, candidate: &Scenario) -> bool {
+        let run = self.run(&own::calm(candidate), candidate.seed);
+        run.is_some_and(|run| way_of(&self.goal, &run).is_none())
+    }
+
     fn fails_without_bugs(&mut self, candidate: &Scenario) -> bool {
         let mut fixed = candidate.clone();
         fixed.cluster.bugs.clear();
@@ -118,10 +133,22 @@ impl Judge {
     }
 
     fn run(&mut self, candidate: &Scenario, seed: u64) -> Option<Run> {
-        let run = run(candidate, seed).ok();
-        let spent = run.as_ref().map_or(ERROR_COST, cost);
+        let scripts: u32 = candidate.script_workloads().map(|it| it.clients).sum();
+        let processes = candidate
+            .program
+            .as_ref()
+            .map_or(0, |it| it.clients.min(4) + 2);
+        let run = run(candidate, seed);
+        let spent = match &run {
+            Ok(run) => {
+                cost(run) + u64::from(scripts) * SCRIPT_COST + u64::from(processes) * PROCESS_COST
+            }
+            // Such as code that hangs without the client that it waits for.
+            Err(error) if error.is_fatal() => BUDGET / if processes > 0 { 2 } else { 20 },
+            Err(_) => ERROR_COST,
+        };
         self.left = self.left.saturating_sub(spent);
-        run
+        run.ok()
     }
 
     /// Whether the expectation is met without the faults, without haste, or with other draws.

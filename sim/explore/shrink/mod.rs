@@ -6,6 +6,7 @@
 
 mod file;
 mod judge;
+mod own;
 mod pins;
 mod remove;
 mod simplify;
@@ -18,7 +19,7 @@ use ringsim_store::time::Nanos;
 use super::cause::Family;
 use crate::run::{self, Failure, Options, Run};
 use crate::scenario::{Action, Check, Error, Scenario, Step, Time, Until, Wait};
-use crate::words::counted;
+use crate::words::{counted, listed};
 use judge::{Admits, Judge};
 use transcript::{Focus, transcribe};
 
@@ -33,7 +34,7 @@ pub type Goal = Failure;
 /// A failure at its smallest.
 #[derive(Clone, Debug)]
 pub struct Shrunk {
-    /// Plain steps, with no workload and no chaos.
+    /// Plain steps, with no chaos, and no workload unless the failure is of users' own code.
     pub scenario: Scenario,
     /// What they still do wrong.
     pub goal: Goal,
@@ -55,13 +56,28 @@ impl Shrunk {
         families.sorted().dedup().collect()
     }
 
+    /// What is left, in words.
+    pub(crate) fn size(&self) -> String {
+        if !self.scenario.has_own_clients() {
+            return counted(self.scenario.steps.len() as u64, "step");
+        }
+        let parts = own::size(&self.scenario)
+            .into_iter()
+            .zip(["client", "turn", "fault"]);
+        listed(
+            parts
+                .filter(|it| *it != (0, "turn"))
+                .map(|(count, noun)| counted(count, noun)),
+        )
+    }
+
     /// Why it has more than a few steps, or may have more than it needs.
     pub fn why_not_shorter(&self) -> Option<String> {
-        let steps = counted(self.scenario.steps.len() as u64, "step");
+        let steps = self.size();
         if self.cut_short {
             return Some(format!("the search ran out of its budget at {steps}"));
         }
-        (self.scenario.steps.len() > SHORT).then(|| {
+        (self.scenario.steps.len() > SHORT && !self.scenario.has_own_clients()).then(|| {
             format!("without any one of its {steps}, the run no longer fails in the same way")
         })
     }
@@ -91,10 +107,12 @@ pub fn shrink(scenario: &Scenario, seed: u64, goal: Option<Goal>) -> Result<Shru
     let goal = Failure::pick(scenario, &original, goal)?;
     let judge = goal.and_then(|goal| Judge::new(goal, &original));
     let judge = judge.ok_or_else(|| nothing_to_shrink(scenario, &original))?;
-    let transcripts = Focus::ALL
-        .into_iter()
+    let is_own = own::is_kept(scenario, &judge.goal);
+    let transcripts = (Focus::ALL.into_iter().filter(|_| !is_own))
         .filter_map(|focus| transcribe(scenario, &original, &judge.goal, focus));
-    let mut best = None;
+    let mut best = is_own
+        .then(|| own::shrink(scenario, &original, judge.clone()))
+        .flatten();
     for mut shrinker in transcripts.filter_map(|steps| Shrinker::new(steps, judge.clone())) {
         shrinker.shorten();
         // A search that ends with many steps may do better from a wider start, if it can afford one.
@@ -183,9 +201,13 @@ impl Shrinker {
     fn finish(mut self, from: &Run, source: Option<String>, seeds: u64) -> Result<Shrunk, Error> {
         let cut_short = self.judge.is_spent();
         self.judge.grant_more();
-        self.tidy();
-        if self.len() <= READABLE {
-            self.pull_pins(seeds);
+        if own::is_kept(&self.scenario, &self.judge.goal) {
+            self.tidy_own();
+        } else {
+            self.tidy();
+            if self.len() <= READABLE {
+                self.pull_pins(seeds);
+            }
         }
         let mut shrunk = Shrunk {
             goal: self.judge.goal,

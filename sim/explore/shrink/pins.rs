@@ -31,7 +31,7 @@ fn pin(scenario: &mut Scenario, place: usize) -> &mut Option<u64> {
 }
 
 /// Whether a step makes no draws, so that its pin does nothing.
-fn is_certain(step: &Step) -> bool {
+pub(super) fn is_certain(step: &Step) -> bool {
     match &step.action {
         Action::Wait(Wait::For(time)) => time.low == time.high,
         Action::Peek => true,
@@ -70,7 +70,7 @@ impl Shrinker {
         (seeds.into_iter()).find(|&seed| judge.is_spent() || judge.fails(candidate, seed).is_none())
     }
 
-    fn renumber_pins(&mut self) {
+    pub(super) fn renumber_pins(&mut self) {
         for place in 0..=self.len() {
             if pin(&mut self.scenario, place).is_some_and(|timing| timing > SMALL) {
                 // Two steps with one pin would draw the same delays.

@@ -51,7 +51,7 @@ impl Shrinker {
 
     /// Offers ever shorter stretches of `count` things to `remove`, which says how many are left.
     /// It starts at the end, since what comes after the failure can always go.
-    fn in_halves(
+    pub(super) fn in_halves(
         &mut self,
         mut count: usize,
         mut remove: impl FnMut(&mut Self, Range<usize>) -> usize,

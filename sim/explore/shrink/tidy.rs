@@ -84,7 +84,7 @@ fn rename_contexts(steps: &mut [Step]) {
     }
 }
 
-fn rename_backgrounds(steps: &mut [Step]) {
+pub(super) fn rename_backgrounds(steps: &mut [Step]) {
     let mut names = Map::default();
     for step in steps {
         if let Some(name) = &mut step.background {

@@ -21,6 +21,8 @@ pub(super) enum Focus {
     Key,
     /// Those too, and one in so many of the others, which may be needed just to keep vnodes busy.
     OneIn(usize),
+    /// None, where the workloads themselves stay.
+    Nothing,
 }
 
 impl Focus {
@@ -128,6 +130,8 @@ pub(super) fn transcribe(
         timing: Some(scenario.timing.unwrap_or(run.seed)),
         workloads: Vec::new(),
         chaos: None,
+        invariants: Vec::new(),
+        recorded: false,
         expect: Expect::default(),
         ..scenario.clone()
     };
@@ -214,8 +218,10 @@ impl<'a> Requests<'a> {
     }
 
     fn chosen(&self, goal: &Goal, focus: Focus) -> Option<Vec<&'a Sent>> {
-        if focus == Focus::WHOLE {
-            return Some(self.sent.clone());
+        match focus {
+            Focus::WHOLE => return Some(self.sent.clone()),
+            Focus::Nothing => return Some(Vec::new()),
+            _ => {}
         }
         let (Goal::Check(check), false) = (goal, self.sent.is_empty()) else {
             return None;

@@ -22,6 +22,19 @@ pub fn terminal(explanation: &Explanation) -> String {
             text += &format!("\n{}\n{}", Paint::Bold.on(heading), parts.join(between));
         }
     };
+    for (heading, lines) in [
+        ("Requests", &explanation.requests),
+        ("Output", &explanation.output),
+    ] {
+        section(
+            heading,
+            lines
+                .iter()
+                .map(|it| format!("  {}\n", printable(it)))
+                .collect(),
+            "",
+        );
+    }
     for (heading, reasons, last) in [
         ("Why", &explanation.why, explanation.afterwards.as_ref()),
         ("Also in this run", &explanation.besides, None),

@@ -23,6 +23,7 @@ pub(super) fn start(sim: &Sim) {
     let Some(mut schedule) = ChaosSchedule::new(sim.scenario(), sim.seed()) else {
         return;
     };
+    schedule.postpone(sim.now());
     let player = sim.clone();
     sim.tasks().spawn_daemon(Box::pin(async move {
         let mut number = 0;
@@ -61,7 +62,8 @@ async fn strike(sim: Sim, mut step: Step, timing: u64) {
 pub(super) fn end_with_work(sim: &Sim) {
     sim.notebook().work.is_all = true;
     let scenario = sim.scenario();
-    let is_alone = scenario.steps.is_empty() && scenario.workloads.is_empty();
+    let is_alone =
+        scenario.steps.is_empty() && scenario.workloads.is_empty() && scenario.program.is_none();
     if let Some(chaos) = scenario.chaos.as_ref().filter(|_| is_alone) {
         let longest = limits::SIMULATED_TIME / 2;
         let time = chaos.every.high.nanos().saturating_mul(INTERVALS_ALONE);

@@ -7,6 +7,8 @@ use crate::scenario::{Action, Chaos, Latency, Scenario, Step, TimeRange, Wait, W
 
 /// How many faults are fitted into a short run.
 const SQUEEZED: u64 = 8;
+/// The first fault of a run of unknown length comes within so many requests.
+const FEW_REQUESTS: u64 = 4;
 /// The one-way delays in an average request.
 const HOPS: u64 = 5;
 
@@ -17,6 +19,11 @@ pub(super) struct Pace {
     length: Option<Nanos>,
     /// Whether the default intervals shrink to fit that time.
     squeezed: bool,
+    /// No fault comes before this, so that the data of users' own clients is set up undisturbed.
+    pub begins: Nanos,
+    /// Where only users' own code knows how long it takes: the time of a few requests. The default
+    /// intervals then grow from that with the time that has passed, which suits a run of any length.
+    shortest: Option<Nanos>,
 }
 
 impl Pace {
@@ -27,27 +34,39 @@ impl Pace {
         let length = workloads.fold(steps_length(&scenario.steps, request), Nanos::max);
         let length = (length > 0).then_some(length);
         let is_default = chaos.every == Chaos::default().every;
+        let is_short = length.is_some_and(|length| length <= chaos.every.low.nanos());
+        let is_untimed = |it: &Workload| it.duration.is_none() && it.rate.is_none();
+        let is_open = scenario.program.is_some() || scenario.script_workloads().any(is_untimed);
+        let starts = scenario.script_workloads().map(|it| it.start.nanos());
+        let begins = starts.min().unwrap_or(0);
         Pace {
             every: chaos.every,
             length,
-            squeezed: is_default && length.is_some_and(|length| length <= chaos.every.low.nanos()),
+            squeezed: is_default && (is_short || is_open),
+            begins,
+            shortest: is_open.then_some(FEW_REQUESTS * request.max(1)),
         }
     }
 
     /// The time of the first fault, which is within the first half of the run.
     pub fn first(&self, draw: Cause) -> Nanos {
-        let latest = self.length.map_or(Nanos::MAX, |length| length / 2);
-        round(
-            self.interval(0, draw)
-                .min(draw.named("early").below(latest)),
-        )
+        let half = self.length.map(|it| it.saturating_sub(self.begins) / 2);
+        let latest = self.shortest.or(half).unwrap_or(Nanos::MAX);
+        let interval = self.interval(self.begins, draw);
+        self.begins + round(interval.min(draw.named("early").below(latest)))
     }
 
     /// An interval that begins at `now`.
     pub fn interval(&self, now: Nanos, draw: Cause) -> Nanos {
-        let interval = match self.length {
-            Some(length) if self.squeezed && now < length => draw.below(2 * length / SQUEEZED),
-            _ => draw.between(self.every.low.nanos(), self.every.high.nanos()),
+        let (low, passed) = (self.every.low.nanos(), now.saturating_sub(self.begins));
+        let interval = match (self.shortest, self.length) {
+            (Some(shortest), _) if self.squeezed && passed < 2 * low => {
+                draw.below(passed.max(shortest))
+            }
+            (None, Some(length)) if self.squeezed && now < length => {
+                draw.below(2 * length.saturating_sub(self.begins) / SQUEEZED)
+            }
+            _ => draw.between(low, self.every.high.nanos()),
         };
         round(interval).max(1)
     }

@@ -101,6 +101,12 @@ impl ChaosSchedule {
         })
     }
 
+    /// Begins so much later, as after a program's setup.
+    pub(super) fn postpone(&mut self, by: Nanos) {
+        self.next.1 = self.next.1.saturating_add(by);
+        self.pace.begins = self.pace.begins.saturating_add(by);
+    }
+
     /// Draws no more faults, so that only liftings are left. Returns whether the last step that it
     /// gave was a fault.
     pub(super) fn end(&mut self) -> bool {

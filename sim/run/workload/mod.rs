@@ -5,6 +5,7 @@ mod counter;
 mod index;
 mod mapreduce;
 mod register;
+mod script;
 mod set;
 mod update;
 mod visibility;
@@ -34,6 +35,7 @@ trait Work: 'static {
 }
 
 /// What all clients of a workload have in common.
+#[derive(Clone)]
 struct Shared {
     sim: Sim,
     /// The workload's place in the scenario, from 0.
@@ -106,6 +108,7 @@ pub(super) fn start(sim: &Sim, number: usize) {
         WorkloadKind::Visibility => launch(visibility::Visibility, shared),
         WorkloadKind::Index => launch(index::Index::default(), shared),
         WorkloadKind::MapReduce => launch(mapreduce::MapReduce::default(), shared),
+        WorkloadKind::Script => script::start(shared),
     }
 }
 

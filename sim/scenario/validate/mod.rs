@@ -1,5 +1,6 @@
 //! What a well-formed scenario must also get right: references, consistency and limits.
 
+mod own;
 mod payload;
 mod props;
 mod steps;
@@ -36,6 +37,7 @@ pub(super) fn check(scenario: &Scenario) -> Result<(), Error> {
     (network(scenario, &nodes).within("network"))
         .and_then(|()| zones(&scenario.cluster, &nodes))
         .and_then(|()| workloads(scenario))
+        .and_then(|()| own::check(scenario))
         .and_then(|()| chaos(scenario))
         .and_then(|()| expectations(scenario))
         .map_err(located)

@@ -31,6 +31,11 @@ impl Guard {
         self.interrupted.get().is_some()
     }
 
+    /// Whether a limit has been passed since the last [`Guard::check`].
+    pub fn has_interrupted(&self) -> bool {
+        self.interrupted.get().is_some()
+    }
+
     /// `kind` is the kind of any failure that is not a limit.
     pub fn check<T>(&self, ctx: &Ctx<'_>, kind: Kind, result: rquickjs::Result<T>) -> Result<T> {
         let result = result.map_err(|error| match error {

@@ -1,5 +1,7 @@
 //! JavaScript, in QuickJS. Values cross the boundary as JSON text, as they do in Riak.
 
+mod asks;
+mod crew;
 mod guard;
 mod sandbox;
 mod spidermonkey;
@@ -19,6 +21,8 @@ use super::{
     Call, Function, FunctionError, FunctionErrorKind as Kind, ObjectView, Precommit, Result,
     Script, undefined,
 };
+pub(crate) use asks::{Ask, Reply};
+pub(crate) use crew::{Crew, Failed, Member, News};
 use guard::Guard;
 
 /// Half of the 2 MB that Rust gives a thread.
@@ -52,27 +56,9 @@ pub(super) struct JavaScript {
 
 impl JavaScript {
     pub fn start(surroundings: Rc<Surroundings>, files: &[Script]) -> Result<Self> {
-        let failed =
-            |error| FunctionError::new(Kind::Fatal, format!("cannot start QuickJS: {error}"));
         let guard = Guard::new(surroundings);
-        let runtime = Runtime::new().map_err(failed)?;
-        let context = Context::custom::<Intrinsics>(&runtime).map_err(failed)?;
-        context
-            .with(|ctx| sandbox::install(&ctx, &guard))
-            .map_err(failed)?;
-
-        runtime.set_max_stack_size(STACK_BYTES);
-        runtime.set_memory_limit(guard.surroundings.memory_limit());
-        let handler = guard.clone();
-        runtime.set_interrupt_handler(Some(Box::new(move || {
-            handler.interrupt(STEPS_PER_INTERRUPT)
-        })));
-        for Script { name, text } in files {
-            context.with(|ctx| {
-                let loaded = guard.check(&ctx, Kind::Syntax, spidermonkey::run(&ctx, name, text));
-                loaded.map(drop).map_err(|error| located(error, name))
-            })?;
-        }
+        let context = new_context(&new_runtime(&guard, 0)?, &guard)?;
+        context.with(|ctx| load(&ctx, &guard, files))?;
         Ok(Self {
             compiled: Map::default(),
             context,
@@ -134,6 +120,34 @@ impl JavaScript {
                 .map_err(|error| invalid(format!("the result is not usable JSON: {error}")))
         })
     }
+}
+
+fn cannot_start(error: rquickjs::Error) -> FunctionError {
+    FunctionError::new(Kind::Fatal, format!("cannot start QuickJS: {error}"))
+}
+
+/// A runtime under the limits, with `extra` bytes of memory.
+fn new_runtime(guard: &Guard, extra: usize) -> Result<Runtime> {
+    let (runtime, handler) = (Runtime::new().map_err(cannot_start)?, guard.clone());
+    runtime.set_max_stack_size(STACK_BYTES);
+    runtime.set_memory_limit(guard.surroundings.memory_limit().saturating_add(extra));
+    runtime.set_interrupt_handler(Some(Box::new(move || {
+        handler.interrupt(STEPS_PER_INTERRUPT)
+    })));
+    Ok(runtime)
+}
+
+fn new_context(runtime: &Runtime, guard: &Guard) -> Result<Context> {
+    let context = Context::custom::<Intrinsics>(runtime).map_err(cannot_start)?;
+    (context.with(|ctx| sandbox::install(&ctx, guard))).map_err(cannot_start)?;
+    Ok(context)
+}
+
+fn load(ctx: &Ctx<'_>, guard: &Guard, files: &[Script]) -> Result<()> {
+    files.iter().try_for_each(|Script { name, text }| {
+        let loaded = guard.check(ctx, Kind::Syntax, spidermonkey::run(ctx, name, text));
+        loaded.map(drop).map_err(|error| located(error, name))
+    })
 }
 
 enum Argument {

@@ -1,9 +1,8 @@
 //! One connection: its frames, and their limits.
 
-use std::{io, rc::Rc, time::Duration};
+use std::{io, time::Duration};
 
 use bytes::Bytes;
-use ringsim_store::ring::NodeId;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -11,7 +10,7 @@ use tokio::{
 };
 
 use super::{Answer, Refusal, Reply, answer, reply::Frames};
-use crate::serve::{Engine, MAX_REQUEST_BYTES, Session, ports::linger};
+use crate::serve::{MAX_REQUEST_BYTES, Session, ports::linger};
 
 /// How long a client may stay silent within a frame. Between frames, pools idle for any time.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -19,9 +18,9 @@ const PATIENCE: Duration = Duration::from_secs(300);
 type Stream = BufReader<TcpStream>;
 
 /// Serves one connection to a node's port: answers frames, in order, until it ends.
-pub(in crate::serve) async fn serve(stream: TcpStream, engine: Rc<Engine>, node: NodeId) {
+pub(in crate::serve) async fn serve(stream: TcpStream, session: Session) {
     let mut stream = BufReader::new(stream);
-    if let Err(error) = converse(&mut stream, &Session::new(engine, node)).await {
+    if let Err(error) = converse(&mut stream, &session).await {
         tracing::debug!(%error, "a Protocol Buffers connection failed");
     }
     linger(stream.into_inner()).await;
@@ -30,13 +29,18 @@ pub(in crate::serve) async fn serve(stream: TcpStream, engine: Rc<Engine>, node:
 async fn converse(stream: &mut Stream, session: &Session) -> io::Result<()> {
     let mut client_id = Bytes::from_static(&[0; 4]);
     while !stream.fill_buf().await?.is_empty() {
-        let frame = receive(stream).await;
-        session.awake().await;
-        match frame {
-            Ok(frame) => send(stream, answer(session, &mut client_id, &frame).await).await?,
+        match receive(stream).await {
+            Ok(frame) => {
+                let answer = session
+                    .attend(answer(session, &mut client_id, &frame))
+                    .await;
+                send(stream, answer).await?;
+            }
             // Nothing after this is read as a frame, and that keeps web pages out: the method
             // with which a browser begins is always too large a length.
-            Err(refusal) => return send(stream, Err(refusal)).await,
+            Err(refusal) => {
+                return send(stream, session.attend(async { Err(refusal) }).await).await;
+            }
         }
     }
     Ok(())

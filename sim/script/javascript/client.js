@@ -1,0 +1,27 @@
+// Gives a client's context `console`, and gives back what its turns need.
+(function (client, print) {
+  "use strict";
+  const shown = (it) => (typeof it === "object" && !(it instanceof Error) ? JSON.stringify(it) : String(it));
+  const log = (...parts) => print(parts.map(shown).join(" "));
+  globalThis.console = { log, info: log, warn: log, error: log, debug: log };
+
+  // A promise that never settles is most likely the last that the script made itself.
+  let executor;
+  globalThis.Promise = new Proxy(Promise, {
+    construct(native, args, target) {
+      if (args[0]?.fileName) executor = args[0];
+      return Reflect.construct(native, args, target);
+    },
+  });
+
+  // Turns that overlap share the client and whatever is kept on it, but for `turn`.
+  const settle = async (result) => result;
+  return {
+    begin(work, turn, overlaps) {
+      if (!overlaps) [client.turn, executor] = [turn];
+      const result = work(overlaps ? new Proxy(client, { get: (_, key) => (key === "turn" ? turn : client[key]) }) : client);
+      return result instanceof Promise ? result : settle(result);
+    },
+    suspect: () => executor,
+  };
+})
