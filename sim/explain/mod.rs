@@ -28,7 +28,7 @@ pub use reruns::{Effect, Rerun};
 pub use story::{Holding, Moment};
 
 use crate::history::{FaultPeriod, OpId};
-use crate::run::{Status, run};
+use crate::run::{Failure, Status, run};
 use crate::scenario::{Check, Error, Scenario, ScopedCheck};
 use blame::{Trial, Verdicts};
 use case::Case;
@@ -115,10 +115,20 @@ pub struct Explanation {
 /// # Errors
 /// If the scenario cannot run, or does not violate the check that is asked about.
 pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Explanation, Error> {
-    let run = &run(scenario, seed)?;
-    let (asked, history) = (question.check, &run.history);
+    let (whole, asked) = ((scenario, &run(scenario, seed)?), question.check);
     let option = (asked.as_ref()).map_or_else(String::new, |it| format!(" --check {it}"));
-    let subject = &Subject::pick(scenario, run, asked)?;
+    let failure = Failure::pick(scenario, whole.1, asked.map(Failure::Check))?;
+    let pared = failure
+        .as_ref()
+        .and_then(|it| own::pare(scenario, seed, it));
+    let (scenario, run) = pared.as_ref().map_or(whole, |it| (&it.scenario, &it.run));
+    let history = &run.history;
+    let subject = &Subject::new(
+        scenario,
+        run,
+        failure,
+        pared.as_ref().map_or("", |it| &it.note),
+    );
     let record = &watch::record(scenario, run, subject)?;
     let case = &Case::new(record, history, subject, subject.key);
     let trial = Trial {
@@ -148,15 +158,15 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
     let offender = subject.offender().unwrap_or(OpId::NONE);
     let ring = record.settings(offender).map(|it| it.ring.clone());
     let primaries = record.end(offender).map(|it| case.primaries(it));
-    let others = (run.checks.keys().copied()).filter(|&it| Some(it) != subject.violated());
+    let others = (whole.1.checks.keys().copied()).filter(|&it| Some(it) != subject.violated());
     let trail = subject.violated().and_then(|it| run.own.trails.get(&it));
     Ok(Explanation {
         scenario: scenario.name().to_owned(),
         seed,
         command: scenario.command_with("explain", seed, &option),
-        status: run.status,
+        status: whole.1.status,
         check: subject.violated(),
-        also_violated: others.filter(|&it| run.violates(it)).collect(),
+        also_violated: others.filter(|&it| whole.1.violates(it)).collect(),
         key: key.map(|key| history.describe_key(key)),
         what: subject.what.clone(),
         requests: trail
@@ -175,7 +185,14 @@ pub fn explain(scenario: &Scenario, seed: u64, question: Question) -> Result<Exp
         primaries: primaries.iter().flatten().map(|it| it.0).collect(),
         // Remedies take thousands of runs, which is too many of a program.
         reruns: match question.reruns && scenario.program.is_none() && !why.is_empty() {
-            true => reruns::try_remedies(trial, &why, lasted == Some(true)),
+            true => reruns::try_remedies(
+                Trial {
+                    scenario: whole.0,
+                    ..trial
+                },
+                &why,
+                lasted == Some(true),
+            ),
             false => Vec::new(),
         },
         why,

@@ -1,47 +1,57 @@
 //! A failure of users' own code: its requests, and what the store did to the keys that it used.
 //!
-//! Only the code knows which answer misled it. So the store's part is the gravest anomaly of the
-//! last key that it used which has one, and is told as no more than that.
+//! Only the code knows which answer misled it. So a run of scripts is first pared down to the turns
+//! that the failure needs, and the store's part is told as no more than its gravest anomaly.
 
-use crate::check::{Check, Checks, Verdict, Witness, analyse_key};
+use crate::check::{Check, Verdict, Witness, analyse_key};
+use crate::explore::needed_turns;
 use crate::history::{KeyId, OpId};
-use crate::run::{Run, Trail};
+use crate::run::{Failure, Run, Trail, run};
+use crate::scenario::Scenario;
 use crate::words::counted;
 
 /// How many of the code's keys are looked at.
-const KEYS: usize = 20;
+const KEYS: usize = 50;
 /// The most requests that are listed of the clients, and of an invariant or a program's check.
 const REQUESTS: usize = 40;
 const LATER_REQUESTS: usize = 10;
 
-/// The keys of the run that the code used, the latest first. If it used none, those of all clients.
+/// A run without the turns that its failure does not need.
+pub(super) struct Pared {
+    pub scenario: Scenario,
+    pub run: Run,
+    /// A sentence that says so.
+    pub note: String,
+}
+
+pub(super) fn pare(scenario: &Scenario, seed: u64, failure: &Failure) -> Option<Pared> {
+    let is_own = matches!(failure, Failure::Check(it) if it.check.is_own());
+    scenario.script_workloads().next().filter(|_| is_own)?;
+    let (scenario, [left, all]) = needed_turns(scenario, seed, failure.clone())?;
+    let all = counted(all as u64, "turn");
+    Some(Pared {
+        run: run(&scenario, seed).ok()?,
+        scenario,
+        note: format!(
+            " It fails just so with {left} of its {all}, and this is the run of those alone."
+        ),
+    })
+}
+
+/// The keys of the run that the code used, the latest first, and then those that others used last.
 fn keys(run: &Run, trail: &Trail) -> Vec<KeyId> {
-    let known = trail
-        .keys
-        .iter()
-        .copied()
-        .filter(|it| it.index() < run.history.keys().len());
+    let known = (trail.keys.iter().copied()).filter(|it| it.index() < run.history.keys().len());
     let recent = run.history.ops().iter().rev().filter_map(|op| op.key());
-    let mut keys = ringsim_store::Set::from_iter(known.take(KEYS));
-    if keys.is_empty() {
-        keys.extend(recent.take(KEYS));
-    }
-    keys.into_iter().collect()
+    let keys = ringsim_store::Set::from_iter(known.chain(recent));
+    keys.into_iter().take(KEYS).collect()
 }
 
 /// The store's check and its witness, if those keys violate any.
 pub(super) fn stores_part(run: &Run, trail: &Trail) -> Option<(Check, Witness)> {
-    let gravest = |checks: Checks| {
-        let violated = checks
-            .into_iter()
-            .filter(|it| it.1.verdict == Verdict::Violated);
-        let (check, finding) = violated.min_by_key(|it| it.0.gravity())?;
-        Some((check, finding.witness?))
-    };
-    let found =
-        (keys(run, trail).into_iter()).filter_map(|key| gravest(analyse_key(&run.history, key)));
-    // A failed request says less than any anomaly of another key.
-    found.min_by_key(|it| it.0 == Check::Available)
+    let found = (keys(run, trail).into_iter()).flat_map(|key| analyse_key(&run.history, key));
+    let violated = found.filter(|it| it.1.verdict == Verdict::Violated);
+    let (check, finding) = violated.min_by_key(|it| it.0.gravity())?;
+    Some((check, finding.witness?))
 }
 
 /// The last request of the run on the key that the code used last.

@@ -7,7 +7,7 @@ use super::own;
 use crate::check::{Fate, Involved, Role, fates, scan_reports};
 use crate::history::{Ending, History, KeyId, Kind, OpId};
 use crate::run::{Failure, Run};
-use crate::scenario::{Check, Error, Scenario, ScopedCheck};
+use crate::scenario::{Check, Scenario, ScopedCheck};
 use crate::words::{counted, shortened};
 
 /// How many keys are looked at in a run of steps alone, and for a job that no check has judged.
@@ -35,14 +35,12 @@ pub(super) struct Subject {
 }
 
 impl Subject {
-    pub fn pick(
-        scenario: &Scenario,
-        run: &Run,
-        asked: Option<ScopedCheck>,
-    ) -> Result<Subject, Error> {
-        let failure = Failure::pick(scenario, run, asked.map(Failure::Check))?;
+    /// The `note` follows what is said of a failure of users' own code.
+    pub fn new(scenario: &Scenario, run: &Run, failure: Option<Failure>, note: &str) -> Subject {
         let mut subject = match &failure {
-            Some(Failure::Check(check)) if check.check.is_own() => Subject::of_own(run, check),
+            Some(Failure::Check(check)) if check.check.is_own() => {
+                Subject::of_own(run, check, note)
+            }
             Some(Failure::Check(check)) => Subject::of_check(run, check),
             Some(Failure::Step(place)) => Subject::of_step(run, place).unwrap_or_default(),
             None => Subject::of_last(run),
@@ -68,7 +66,7 @@ impl Subject {
                 (subject.keys.entry(key)).or_insert_with(|| store_key(history, key));
             }
         }
-        Ok(subject)
+        subject
     }
 
     fn of_check(run: &Run, check: &ScopedCheck) -> Subject {
@@ -104,9 +102,9 @@ impl Subject {
         }
     }
 
-    fn of_own(run: &Run, check: &ScopedCheck) -> Subject {
+    fn of_own(run: &Run, check: &ScopedCheck, note: &str) -> Subject {
         let (what, history) = (Subject::of_check(run, check).what, &run.history);
-        let what = what.trim_end_matches('.');
+        let what = format!("{}.{note}", what.trim_end_matches('.'));
         let trail = &run
             .own
             .trails
@@ -114,13 +112,13 @@ impl Subject {
             .cloned()
             .unwrap_or_default();
         let Some((part, witness)) = own::stores_part(run, trail) else {
-            let what = format!("{what}. The store's part: the keys that it used violate no check.");
+            let what = format!("{what} The store violated no check on the keys used.");
             return Subject::around(history, own::last_request(run, trail), what);
         };
         let first_key = || (witness.operations.iter()).find_map(|it| history[it.op].key());
         Subject {
             what: format!(
-                "{what}. The store's part: a key that it used violates {part}. {}",
+                "{what} The store's gravest anomaly on the keys used violates {part}. {}",
                 witness.text
             ),
             part: Some(part),

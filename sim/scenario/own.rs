@@ -13,9 +13,9 @@ table! {
     /// One turn of one script client.
     pub struct Turn {
         /// The client's `id`.
-        client: u32 = 1,
+        client: u32,
         /// Its `turn`.
-        turn: u64 = 1,
+        turn: u64,
         /// The simulated time before which it does not begin.
         at: Time,
         /// Pins its delays and its `Math.random`, whatever the seed.

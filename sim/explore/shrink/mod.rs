@@ -21,6 +21,7 @@ use crate::run::{self, Failure, Options, Run};
 use crate::scenario::{Action, Check, Error, Scenario, Step, Time, Until, Wait};
 use crate::words::{counted, listed};
 use judge::{Admits, Judge};
+pub(crate) use own::needed_turns;
 use transcript::{Focus, transcribe};
 
 /// The most steps that a shrunk failure has without a reason being given.

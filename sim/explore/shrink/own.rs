@@ -1,12 +1,14 @@
 //! Shrinks a run of users' own code. The code stays, and so do the requests that set its data up.
 //! Clients, turns and faults go.
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 use ringsim_store::time::SECOND;
 
 use super::judge::Judge;
 use super::transcript::{Focus, transcribe};
-use super::{Shrinker, pins, tidy};
+use super::{Goal, Shrinker, pins, run_with_journal, tidy};
 use crate::explore::cause::Family;
 use crate::run::Run;
 use crate::scenario::{Action, Scenario, Step, Time, Turn, WorkloadKind};
@@ -18,6 +20,11 @@ const SMALL: u64 = 20;
 /// The time between turns that are to meet no other.
 const APART: u64 = 600 * SECOND;
 
+/// Whether the failure is shrunk here, with the workloads left in.
+pub(super) fn is_kept(scenario: &Scenario, goal: &Goal) -> bool {
+    scenario.has_own_clients() || matches!(goal, Goal::Check(it) if it.check.is_own())
+}
+
 /// `None` if the run does not fail in the same way with its faults and turns written out.
 pub(super) fn shrink(scenario: &Scenario, run: &Run, judge: Judge) -> Option<Shrinker> {
     let mut transcript = transcribe(scenario, run, &judge.goal, Focus::Nothing)?;
@@ -26,9 +33,7 @@ pub(super) fn shrink(scenario: &Scenario, run: &Run, judge: Judge) -> Option<Shr
     transcript
         .invariants
         .retain(|name| *name == judge.goal.name());
-    for (workload, turn) in &run.own.turns {
-        transcript.workloads[*workload].turns.push(turn.clone());
-    }
+    list_turns(&mut transcript, run);
     for load in transcript
         .workloads
         .iter_mut()
@@ -36,13 +41,45 @@ pub(super) fn shrink(scenario: &Scenario, run: &Run, judge: Judge) -> Option<Shr
     {
         (load.start, load.duration, load.operations) = Default::default();
     }
-    drop_idle_workloads(&mut transcript);
     let mut it = Shrinker::new(transcript, judge)?;
     it.attempt(|it| it.steps.retain(is_setup));
     it.remove_copies();
-    while it.remove_turns() | it.remove_faults() {}
+    while it.remove_turns() | it.remove_clients() | it.remove_faults() {}
     it.remove_copies();
     Some(it)
+}
+
+/// `scenario` with only the turns that `seed` needs to fail in the very same words. Its steps and
+/// its chaos stay. `None` if it has no turns, or cannot do without any.
+pub(crate) fn needed_turns(
+    scenario: &Scenario,
+    seed: u64,
+    goal: Goal,
+) -> Option<(Scenario, [usize; 2])> {
+    let run = run_with_journal(scenario, seed).ok()?;
+    let mut listed = Scenario {
+        seed,
+        ..scenario.clone()
+    };
+    list_turns(&mut listed, &run);
+    let (words, judge) = (goal.describe(&run)?.to_owned(), Judge::new(goal.clone(), &run)?);
+    let is_same = Rc::new(move |other: &Run| goal.describe(other) == Some(&words));
+    let mut it = Shrinker::new(listed, judge.admitting(is_same))?;
+    while it.remove_turns() {}
+    let counts = [turns(&it.scenario).count(), run.own.turns.len()];
+    (counts[0] < counts[1]).then_some((it.scenario, counts))
+}
+
+/// Has the script workloads take just the turns that they took in `run`.
+fn list_turns(scenario: &mut Scenario, run: &Run) {
+    scenario
+        .workloads
+        .iter_mut()
+        .for_each(|it| it.turns.clear());
+    for (workload, turn) in &run.own.turns {
+        scenario.workloads[*workload].turns.push(turn.clone());
+    }
+    drop_idle_workloads(scenario);
 }
 
 /// The same code with no fault and no race. If that passes, it must go on passing: an invariant
@@ -50,6 +87,7 @@ pub(super) fn shrink(scenario: &Scenario, run: &Run, judge: Judge) -> Option<Shr
 pub(super) fn calm(scenario: &Scenario) -> Scenario {
     let mut calm = scenario.clone();
     calm.steps.retain(is_setup);
+    calm.chaos = None;
     let turns = calm.workloads.iter_mut().flat_map(|it| &mut it.turns);
     for (place, turn) in (1..).zip(turns.sorted_by_key(|it| it.at)) {
         turn.at = Time::from_nanos(turn.at.nanos() + place * APART);
@@ -134,16 +172,22 @@ impl Shrinker {
     fn remove_turns(&mut self) -> bool {
         let count = |it: &Shrinker| turns(&it.scenario).count();
         let before = count(self);
-        for at in (0..self.scenario.workloads.len()).rev() {
-            if self.scenario.has_own_clients() && self.scenario.workloads[at].turns.is_empty() {
-                self.attempt(|it| _ = it.workloads.remove(at));
-            }
-        }
         // The turns are in order of time, and what comes after the failure can always go.
         self.in_halves(before, |it, stretch| {
             it.keep_turns(|at, _| !stretch.contains(&at));
             count(it)
         });
+        count(self) < before
+    }
+
+    /// Takes out the workloads that are not scripts, and whole clients. Returns whether any went.
+    fn remove_clients(&mut self) -> bool {
+        let before = size(&self.scenario);
+        for at in (0..self.scenario.workloads.len()).rev() {
+            if self.scenario.has_own_clients() && self.scenario.workloads[at].turns.is_empty() {
+                self.attempt(|it| _ = it.workloads.remove(at));
+            }
+        }
         let clients = Vec::from_iter(turns(&self.scenario).map(|it| it.client).sorted().dedup());
         for client in clients.into_iter().rev() {
             // Its turns may be needed, and yet another client be able to take them.
@@ -152,7 +196,7 @@ impl Shrinker {
             _ = self.keep_turns(|_, turn| turn.client != client)
                 || others.any(|other| self.attempt(|it| rename(it, client, other)));
         }
-        count(self) < before
+        size(&self.scenario) < before
     }
 
     /// Returns whether any step went.

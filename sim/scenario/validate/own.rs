@@ -63,6 +63,12 @@ fn workload(scenario: &Scenario, load: &Workload) -> Checked {
         let message = format!("a `script` workload takes no `{key}`: its function decides that");
         require(is_absent, key, &message)?;
     }
+    let are_numbered = load.turns.iter().all(|it| it.client > 0 && it.turn > 0);
+    require(
+        are_numbered,
+        "turns",
+        "each turn needs a `client` and a `turn`, from 1",
+    )?;
     let named = load.turns.iter().map(|it| it.client).sorted().dedup();
     let message = "the turns name more clients than `clients`";
     require(named.count() <= load.clients as usize, "turns", message)

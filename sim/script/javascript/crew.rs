@@ -123,7 +123,8 @@ impl Crew {
 
     /// Loads the scripts for one more client.
     pub fn enrol(&self, id: u32) -> Result<Member> {
-        let context = new_context(&self.runtime, &self.guard)?;
+        let is_named = |name: &str| self.files.iter().any(|it| it.text.contains(name));
+        let context = new_context(&self.runtime, &self.guard, is_named)?;
         let ([begin, suspect], never) = context.with(|ctx| {
             let helpers = self.install(&ctx, id).map_err(cannot_start)?;
             let never = Persistent::save(&ctx, ctx.promise().map_err(cannot_start)?.0);

@@ -57,7 +57,7 @@ pub(super) struct JavaScript {
 impl JavaScript {
     pub fn start(surroundings: Rc<Surroundings>, files: &[Script]) -> Result<Self> {
         let guard = Guard::new(surroundings);
-        let context = new_context(&new_runtime(&guard, 0)?, &guard)?;
+        let context = new_context(&new_runtime(&guard, 0)?, &guard, |_| true)?;
         context.with(|ctx| load(&ctx, &guard, files))?;
         Ok(Self {
             compiled: Map::default(),
@@ -137,9 +137,13 @@ fn new_runtime(guard: &Guard, extra: usize) -> Result<Runtime> {
     Ok(runtime)
 }
 
-fn new_context(runtime: &Runtime, guard: &Guard) -> Result<Context> {
+fn new_context(
+    runtime: &Runtime,
+    guard: &Guard,
+    may_use: impl Fn(&str) -> bool,
+) -> Result<Context> {
     let context = Context::custom::<Intrinsics>(runtime).map_err(cannot_start)?;
-    (context.with(|ctx| sandbox::install(&ctx, guard))).map_err(cannot_start)?;
+    (context.with(|ctx| sandbox::install(&ctx, guard, may_use))).map_err(cannot_start)?;
     Ok(context)
 }
 

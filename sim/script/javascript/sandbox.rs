@@ -34,7 +34,8 @@ const PORTABLE_MATH: [(&str, Unary); 19] = [
     ("tanh", libm::tanh),
 ];
 
-pub(super) fn install(ctx: &Ctx<'_>, guard: &Guard) -> Result<()> {
+/// `may_use` says whether the scripts may use a global, which otherwise is left out to save time.
+pub(super) fn install(ctx: &Ctx<'_>, guard: &Guard, may_use: impl Fn(&str) -> bool) -> Result<()> {
     let surroundings = &guard.surroundings;
     let math: Object = ctx.globals().get("Math")?;
     for (name, portable) in PORTABLE_MATH {
@@ -54,10 +55,14 @@ pub(super) fn install(ctx: &Ctx<'_>, guard: &Guard) -> Result<()> {
     };
     ctx.globals().set("ejsLog", Func::new(log))?;
 
-    let clock = Rc::clone(surroundings);
-    let now = Function::new(ctx.clone(), move || clock.now_millis() as f64)?;
-    let replace_date: Function = evaluate(ctx, "date.js", include_str!("date.js"))?.get()?;
-    replace_date.call::<_, ()>((now,))?;
+    if may_use("Date") {
+        let clock = Rc::clone(surroundings);
+        let now = Function::new(ctx.clone(), move || clock.now_millis() as f64)?;
+        let replace_date: Function = evaluate(ctx, "date.js", include_str!("date.js"))?.get()?;
+        replace_date.call::<_, ()>((now,))?;
+    } else {
+        ctx.globals().remove("Date")?;
+    }
 
     let guard = guard.clone();
     let spend = move |ctx: Ctx<'_>, steps: Number| {
@@ -68,7 +73,10 @@ pub(super) fn install(ctx: &Ctx<'_>, guard: &Guard) -> Result<()> {
     };
     let meter: Function = evaluate(ctx, "metering.js", include_str!("metering.js"))?.get()?;
     meter.call::<_, ()>((Function::new(ctx.clone(), spend)?,))?;
-    evaluate(ctx, "riak.js", include_str!("riak.js")).map(drop)
+    if may_use("Riak") {
+        evaluate(ctx, "riak.js", include_str!("riak.js"))?;
+    }
+    Ok(())
 }
 
 fn number(argument: Number) -> f64 {
