@@ -186,6 +186,40 @@ def consensus(bench: Bench) -> None:
     )
 
 
+SCRIPT = """async function turn(client) {
+  const key = Math.floor(Math.random() * 1000);
+  const { context } = await client.get("test", key);
+  await client.put("test", key, `${client.id}.${client.turn}`, { context });
+}"""
+
+
+def own(bench: Bench) -> None:
+    def scripted(turns: int, *options: str) -> list[str]:
+        load = {"kind": "script", "function": "turn", "clients": 8, "operations": turns}
+        file = bench.file(f"script-{turns}", javascript=SCRIPT, workloads=[load])
+        return bench.command("run", file, *options)
+
+    long, short = bench.medians(scripted(100_000), scripted(500, "--seeds=200", "--jobs=1"))
+    header("Script clients", "Requests per CPU-second")
+    row("One run of 200,000 requests", f"{200_000 / long.cpu:,.0f}")
+    row("200 runs of 1,000", f"{200_000 / short.cpu:,.0f}")
+
+    client, empty = str(bench.scratch / "client"), bench.file("empty")
+    subprocess.run(["cc", "-O2", "-o", client, str(HERE / "client.c")], check=True)
+
+    def program(seeds: int, jobs: int, protocol: str, requests: int) -> list[str]:
+        options = [f"--seeds={seeds}", f"--jobs={jobs}", "--clients=4"]
+        return [*bench.command("explore", empty, *options), "--", client, protocol, str(requests)]
+
+    one, two = bench.medians(program(300, 1, "PB", 0), program(300, 2, "PB", 0))
+    header("With a program's own time", "CPU", "Wall")
+    row("A seed of six processes", f"{one.cpu / 0.3:.1f} ms", f"{one.wall / 0.3:.1f} ms")
+    for protocol, name in [("HTTP", "HTTP"), ("PB", "Protocol Buffers")]:
+        (busy,) = bench.medians(program(1, 1, protocol, 25_000))
+        row(f"A request over {name}", f"{busy.cpu * 10:.0f} µs", f"{busy.wall * 10:.0f} µs")
+    print(f"\nOn two cores, seeds go {one.wall / two.wall:.2f} times as fast as on one.")
+
+
 def large(bench: Bench) -> None:
     settings = {"cluster__nodes": 100, "cluster__ring_size": 1024, "workloads__keys": 100_000}
     command = bench.command("run", SAME_WORK, workloads__operations=10**7, **settings)
@@ -211,7 +245,7 @@ def interfaces(bench: Bench) -> None:
         row("Library", f"{size:,} B", f"{requests / usage.cpu:,.0f}", "")
 
 
-SECTIONS = {it.__name__: it for it in [peers, scale, features, consensus, large, interfaces]}
+SECTIONS = {it.__name__: it for it in [peers, scale, features, consensus, own, large, interfaces]}
 
 
 def main() -> None:

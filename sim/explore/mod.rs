@@ -10,5 +10,5 @@ pub use crate::sweep::Sweep;
 pub use cause::Family;
 pub use groups::{Example, Exploration, Group};
 pub use search::Search;
-pub(crate) use shrink::{needed_turns, shrink_steps};
 pub use shrink::{Goal, Shrunk, shrink};
+pub(crate) use shrink::{needed_turns, shrink_steps};

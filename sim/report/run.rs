@@ -84,10 +84,7 @@ impl<'a> RunReport<'a> {
     pub fn text(&self) -> String {
         let (scenario, run) = self.of;
         let sections = [
-            (
-                "Steps",
-                steps(&scenario.steps, &run.steps, scenario.judges_steps(run.seed)),
-            ),
+            ("Steps", steps(&scenario.steps, &run.steps)),
             ("Checks", checks(scenario, run)),
             ("Buckets", buckets(run)),
             (
@@ -122,8 +119,7 @@ impl<'a> RunReport<'a> {
     fn conclusion(&self) -> String {
         let (scenario, run) = self.of;
         let expects = !(scenario.expect.holds.is_empty() && scenario.expect.violated.is_empty())
-            || scenario.judges_steps(run.seed)
-                && scenario.all_steps().any(|step| step.expect.is_some());
+            || scenario.all_steps().any(|step| step.expect.is_some());
         let verdict = match run.status {
             Status::Passed if expects => Paint::Green.on("Passed: every expectation was met."),
             Status::Passed => "Done: nothing was expected of a single run.".to_owned(),
@@ -159,7 +155,7 @@ fn clip(text: String, most: usize) -> String {
     }
 }
 
-fn steps(steps: &[Step], reports: &[StepReport], are_judged: bool) -> String {
+fn steps(steps: &[Step], reports: &[StepReport]) -> String {
     /// Of a long list, this many are shown at each end, beside those that were not met.
     const ENDS: usize = 40;
     let numbered = (1..).zip(steps.iter().zip(reports));
@@ -176,8 +172,8 @@ fn steps(steps: &[Step], reports: &[StepReport], are_judged: bool) -> String {
         last = number;
         let mark = match (report.met, &step.expect) {
             (false, _) => Paint::Red.on('✗'),
-            (true, Some(_)) if are_judged => Paint::Green.on('✓'),
-            (true, _) => " ".to_owned(),
+            (true, Some(_)) => Paint::Green.on('✓'),
+            (true, None) => " ".to_owned(),
         };
         let took = if report.elapsed_ms > 0.0 {
             time(report.elapsed_ms)

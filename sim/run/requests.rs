@@ -8,7 +8,9 @@ use bytes::Bytes;
 use ringsim_store::object::datatype::{self, Kind, Op};
 use ringsim_store::props::Params;
 use ringsim_store::scan::QueryError;
-use ringsim_store::{Cause, Change, Clock, Content, Key, Link, Metadata, Object, Request, Response, Term};
+use ringsim_store::{
+    Cause, Change, Clock, Content, Key, Link, Metadata, Object, Request, Response, Term,
+};
 
 use super::answer::values_of;
 use super::{Answer, Origin, Sim};
@@ -130,7 +132,9 @@ impl Sim {
         let kind = self.world().catalog().props_of(key.bucket()).data_kind();
         let request = match request_of(&step.action, key, params, saved.object.as_ref(), kind) {
             Ok(request) => saved.add_bare(request),
-            Err(Unsendable::Index(error)) => return Ok((Answer::refusal(error.name(), error), None)),
+            Err(Unsendable::Index(error)) => {
+                return Ok((Answer::refusal(error.name(), error), None));
+            }
             Err(Unsendable::Op(cause)) => {
                 let message = format!("`op` is no {} operation: {cause}", kind.name());
                 return Err(self.error_in(step, message));

@@ -176,10 +176,9 @@ impl Sim {
         let ops = first..op_count();
         self.notebook().under_way.remove(&number);
         let (answer, elapsed) = (answer?, self.now() - started);
-        let is_due = self.scenario().judges_steps(self.seed());
         let unmet = match &step.expect {
-            Some(expect) if is_due => self.shortfall(step, expect, &answer, elapsed)?,
-            _ => None,
+            Some(expect) => self.shortfall(step, expect, &answer, elapsed)?,
+            None => None,
         };
         if let Some(message) = &unmet {
             self.miss(step, message, ops.clone());

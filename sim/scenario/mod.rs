@@ -106,7 +106,7 @@ table! {
         javascript: Option<String>,
         /// Functions of the scripts that run once the cluster is quiet. Each is a check.
         invariants: Vec<String>,
-        /// Whether the steps' `expect`s are what a served session was answered, on its own seed.
+        /// Whether the steps' `expect`s are what a served session was answered. `explore` drops them.
         recorded: bool,
         /// What happens, in order.
         #[serde(deserialize_with = "step::list")]
@@ -279,11 +279,6 @@ impl Scenario {
             pending.extend(step.action.nested().rev());
             Some(step)
         })
-    }
-
-    /// Whether the steps' expectations count. On another seed, a recording's answers may differ.
-    pub(crate) fn judges_steps(&self, seed: u64) -> bool {
-        !self.recorded || seed == self.seed
     }
 
     /// Takes out the steps' expectations.

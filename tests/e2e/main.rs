@@ -15,6 +15,7 @@ mod library;
 mod mapreduce;
 mod membership;
 mod operator;
+mod own;
 mod placement;
 mod properties;
 mod recordings;

@@ -62,7 +62,10 @@ pub(crate) fn needed_turns(
         ..scenario.clone()
     };
     list_turns(&mut listed, &run);
-    let (words, judge) = (goal.describe(&run)?.to_owned(), Judge::new(goal.clone(), &run)?);
+    let (words, judge) = (
+        goal.describe(&run)?.to_owned(),
+        Judge::new(goal.clone(), &run)?,
+    );
     let is_same = Rc::new(move |other: &Run| goal.describe(other) == Some(&words));
     let mut it = Shrinker::new(listed, judge.admitting(is_same))?;
     while it.remove_turns() {}

@@ -1,7 +1,7 @@
 //! `ringsim serve`, through its ports.
 
 mod answers;
-mod client;
+pub mod client;
 mod faults;
 mod guards;
 mod http;

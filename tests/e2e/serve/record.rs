@@ -144,6 +144,10 @@ fn a_session_replays_to_the_same_answers() {
         }
         // Another seed is another schedule, in which some client is told something else.
         sandbox.run(&format!("run {file} --seed 10")).exits(1);
+        // That is no failure to `explore`, which judges the checks.
+        let found = sandbox.run(&format!("explore {file} --seeds 9..10 --no-shrink --json"));
+        let failures = found.exits(0).json()["failures"].to_string();
+        assert!(failures.contains("linearizable") && !failures.contains("steps."));
     }
 }
 
