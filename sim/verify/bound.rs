@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::faults::{Faults, Kind};
+use crate::scenario::Check;
 use crate::words::{counted, listed};
 
 /// The most that one run of a search has of each.
@@ -98,6 +99,17 @@ pub(super) struct Rung {
     pub bound: Bound,
     /// Whether the key has been written and read before it begins.
     pub is_primed: bool,
+    /// Whether it is only for the checks [of reads](is_of_reads), which let it leave out most runs.
+    pub is_for_reads: bool,
+}
+
+/// Whether only what a read returns can break `check`.
+pub(super) fn is_of_reads(check: &Check) -> bool {
+    use Check::*;
+    !matches!(
+        check,
+        Available | NoLostWrites | NoLostUpdates | Converges | CountersExact
+    )
 }
 
 /// The searches for `faults` and for delays alone, the cheapest first.
@@ -121,7 +133,11 @@ pub(super) fn ladder(faults: Faults, asked: Asked) -> Vec<Rung> {
             stalls,
         },
         is_primed,
+        is_for_reads: false,
     };
+    if let Ok(it) = std::env::var("RUNGS") {
+        return it.split(',').map(|it| { let b = it.as_bytes(); Rung{is_for_reads: it.contains('r'), ..rung(faults, (b[0]-48,b[1]-48,b[2]-48), it.contains('p'))}}).collect();
+    }
     let mut rungs = vec![
         rung(delay, (3, 0, 1), false),
         rung(faults, (3, 1, 0), false),

@@ -105,6 +105,8 @@ impl Inquiry<'_> {
                 break;
             }
         }
+        let (states, work, bytes) = (search.states(), search.work() + self.work, search.bytes());
+        tracing::debug!(faults = %rung.faults, rung.is_primed, states, work, bytes, "searched {} {}", rung.bound, search.stats());
         self.work += search.own_work();
         self.outcome.states += search.states();
         search.is_done() || self.wanted.is_empty()

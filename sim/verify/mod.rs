@@ -15,7 +15,7 @@ mod seeds;
 mod stage;
 
 pub use bound::{Asked, Bound, Effort, Limits};
-pub use faults::{Faults, Kind};
+pub use faults::Faults;
 pub use finding::{Finding, Need};
 pub use plan::{Cell, Plan, Request, Verification};
 pub use question::Question;

@@ -3,7 +3,7 @@
 use ringsim_store::MessageKind;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::{Nanos, SECOND};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Cluster;
 use super::nodes::{Input, Moment, Out, Party, Signal};
@@ -14,6 +14,9 @@ use super::story::Happening;
 /// How wrong a wrong clock is, in seconds: more than any counterexample lasts.
 pub const SKEW: i32 = 3600;
 const _: () = assert!(SKEW as Nanos * SECOND > 10 * super::moves::HANDOFF);
+
+/// Nodes, by their indexes.
+pub type Peers = SmallVec<[u8; 8]>;
 
 #[derive(Clone, Copy)]
 struct Moving {
@@ -26,10 +29,10 @@ struct Moving {
 /// A choice that was made on the way.
 #[derive(Clone, Debug)]
 pub enum Choice {
-    /// From this round on, a link stalls, or all from a node. Some messages of the round get through first.
+    /// From this round on, some links from a node stall. Some messages of the round get through first.
     Stall {
         from: u8,
-        to: Option<u8>,
+        to: Peers,
         round: u8,
         passed: Vec<MessageKind>,
     },
@@ -47,6 +50,8 @@ pub struct Flow {
     pub round: u8,
     pub stalls_left: u8,
     pub has_retried: bool,
+    /// Whether nothing matters once no read is open.
+    pub is_last: bool,
     /// The timers up to this time fire, each once nothing moves.
     pub until: Option<Nanos>,
     /// Kept only while a counterexample is being written out.
@@ -74,6 +79,7 @@ impl Flow {
             round: 0,
             stalls_left,
             has_retried: false,
+            is_last: false,
             until: None,
             choices: None,
         }
@@ -182,7 +188,9 @@ impl Cluster {
                 continue;
             };
             flow.round = round;
-            if self.is_moot(&flow.state, letter) {
+            if flow.is_last && !self.stories.gist(flow.state.story).has_open_read {
+                break;
+            } else if self.is_moot(&flow.state, letter) {
                 flow.head += 1;
             } else if flow.state.stalled.contains(&letter.link) {
                 flow.state.held.push(letter);
@@ -209,13 +217,17 @@ impl Cluster {
         if flow.round == 0 && flow.arrived().all(|it| it.link != letter.link) {
             return;
         }
-        let is_fan = flow.round > 0
-            && flow.arrived().all(|it| it.link[0] != from)
-            && flow
-                .coming()
-                .any(|it| it.link[0] == from && it.link[1] != to);
-        for to in [Some(to), None].into_iter().take(1 + usize::from(is_fan)) {
+        // A write on its way to the replicas may be held up on all its links at once, as by a pause.
+        let is_copy = |it: &Letter| it.link[0] == from && self.kind_of(*it) == MessageKind::Put;
+        let mut fan = Peers::new();
+        if flow.round > 0 && is_copy(&letter) && !flow.arrived().any(|it| is_copy(&it)) {
+            let links = flow.coming().filter(is_copy).map(|it| it.link);
+            fan.extend(links.filter(|it| it[1] != to).map(|it| it[1]));
+        }
+        fan.extend((!fan.is_empty()).then_some(to));
+        for to in [smallvec![to], fan].into_iter().filter(|it| !it.is_empty()) {
             let mut branch = flow.clone();
+            self.stall(&mut branch, from, &to);
             if let Some(choices) = &mut branch.choices {
                 let passed = flow.arrived().filter(|it| it.link == letter.link);
                 choices.push(Choice::Stall {
@@ -225,17 +237,12 @@ impl Cluster {
                     passed: passed.map(|it| self.kind_of(it)).collect(),
                 });
             }
-            self.stall(&mut branch, from, to);
             self.drain(branch, ends);
         }
     }
 
-    /// Stalls one link, or all from a node.
-    pub(super) fn stall(&self, flow: &mut Flow, from: u8, to: Option<u8>) {
-        let others = self.cast.extras.iter().map(|it| it.index() as u8);
-        for to in (to.into_iter()).chain(others.filter(|&it| to.is_none() && it != from)) {
-            flow.state.stall([from, to]);
-        }
+    pub(super) fn stall(&self, flow: &mut Flow, from: u8, to: &[u8]) {
+        to.iter().for_each(|&to| flow.state.stall([from, to]));
         flow.stalls_left -= 1;
         flow.state.is_stirred = self.has_ensembles;
     }
@@ -298,6 +305,10 @@ impl Cluster {
         let mut held = std::mem::take(&mut flow.state.held);
         held.retain(|it| !self.is_moot(&flow.state, *it));
         held.sort_by_key(|it| it.link);
+        // A stall is over once nothing waits behind it. Ensembles' heartbeats soon would.
+        if !self.has_ensembles {
+            (flow.state.stalled).retain(|link| held.iter().any(|it| it.link == *link));
+        }
         flow.state.held = held;
         if self.reduces && flow.state.now > 0 && self.next_timer(&flow.state).is_none() {
             flow.state.now = 0;

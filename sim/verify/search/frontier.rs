@@ -6,7 +6,7 @@ use super::flow::Flow;
 use super::moves::Move;
 use super::pool::Ix;
 use super::state::{State, Troubles};
-use super::story::Stories;
+use super::story::{Gist, Stories};
 use super::{Checks, Cluster};
 use crate::history::Interner;
 use crate::scenario::Check;
@@ -48,6 +48,14 @@ impl Wanted {
         self
     }
 
+    /// What `rung` searches for.
+    pub fn within(mut self, rung: Rung) -> Wanted {
+        if rung.is_for_reads {
+            self.0 = self.0.map(|it| it.and(Checks::of_reads()));
+        }
+        self
+    }
+
     /// What a run of this rank could yet lead to.
     fn from(&self, rank: Rank) -> Checks {
         (self.0[rank as usize..].iter().copied()).fold(Checks::default(), Checks::or)
@@ -74,14 +82,30 @@ impl Cost {
     }
 }
 
+/// A move, and how it came out.
+#[derive(Clone, Copy)]
+pub(super) struct Way {
+    pub what: Move,
+    /// Which of its ends this is.
+    pub nth: u32,
+    /// See [`Flow::is_last`].
+    pub is_last: bool,
+}
+
+impl From<Move> for Way {
+    fn from(what: Move) -> Way {
+        let (nth, is_last) = (0, false);
+        Way { what, nth, is_last }
+    }
+}
+
 /// One way to a state.
 struct Visit {
     state: Ix,
     /// The way before it that was found to the same state.
     rival: Ix,
     parent: Ix,
-    /// The move from there, and which of its ends this is.
-    by: (Move, u32),
+    by: Way,
     cost: Cost,
 }
 
@@ -109,6 +133,7 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(cluster: &'a mut Cluster, rung: Rung, wanted: &Wanted) -> Search<'a> {
+        let wanted = wanted.within(rung);
         let of_the_end = wanted.from(Rank::Plain).and(Checks::of_the_end());
         cluster.stories.keeps_fates = !of_the_end.is_empty();
         let mut search = Search {
@@ -129,7 +154,7 @@ impl<'a> Search<'a> {
             (search.cluster).make(Flow::new(state, 0), what, rung.faults, &mut ends);
             state = ends.swap_remove(0).state;
         }
-        search.arrive(&state, NONE, (Move::Wait, 0), Cost::default());
+        search.arrive(&state, NONE, Move::Wait.into(), Cost::default());
         search
     }
 
@@ -159,12 +184,21 @@ impl<'a> Search<'a> {
         self.cluster.bytes() + own as u64 * 3 / 2
     }
 
+    pub fn stats(&self) -> String {
+        let c = &self.cluster;
+        format!("nodes {} inputs {} made {} count {} stories {} judged {} arrivals {}", c.nodes.states.len(), c.nodes.inputs.len(), c.nodes.made(), c.nodes.count, c.stories.len(), c.stories.judged, self.arrivals)
+    }
+
     pub fn is_done(&self) -> bool {
         self.queues.is_empty() && self.finds.is_empty()
     }
 
     /// Goes on for a short while, and gives a run that is `wanted` if it meets one.
     pub fn advance(&mut self, wanted: &Wanted) -> Option<Find> {
+        let wanted = &wanted.within(self.rung);
+        if wanted.is_empty() {
+            self.queues.clear();
+        }
         for _ in 0..16 {
             while let Some(find) = self.finds.pop() {
                 if wanted.has(&find.check, find.rank) {
@@ -193,7 +227,7 @@ impl<'a> Search<'a> {
         false
     }
 
-    fn arrive(&mut self, state: &State, parent: Ix, by: (Move, u32), cost: Cost) {
+    fn arrive(&mut self, state: &State, parent: Ix, by: Way, cost: Cost) {
         self.arrivals += 1;
         state.pack(&mut self.scratch.0);
         let state = self.states.intern(&self.scratch.0);
@@ -219,12 +253,9 @@ impl<'a> Search<'a> {
         }
         let state = State::unpack(self.states.get(state), self.cluster.first.nodes.len());
         let gist = self.cluster.stories.gist(state.story);
-        let rank = match gist.verbs.contains(&Verb::Delete) {
-            true => Rank::Delete,
-            false if cost.has_retried => Rank::Retry,
-            false => Rank::Plain,
-        };
+        let rank = rank_of(gist, cost);
         let (mut violated, has_open_read) = (gist.violated, gist.has_open_read);
+        let is_unwritten = gist.verbs.iter().all(|&it| it == Verb::Get);
         let (bound, used) = (self.rung.bound, cost.used);
         let left = Bound {
             requests: bound.requests - used.requests,
@@ -243,9 +274,8 @@ impl<'a> Search<'a> {
                 size: used,
                 visit,
             }));
-        // The other checks are broken only by what a read returns.
-        let of_any = Checks::of_the_end().or(Checks::of(&Check::Available));
-        let needs_read = |checks: Checks| self.cluster.reduces && checks.and(of_any).is_empty();
+        let reduces = self.cluster.reduces;
+        let needs_read = |checks: Checks| reduces && checks.but(Checks::of_reads()).is_empty();
         if later.is_empty() || needs_read(later) && left.requests == 0 && !has_open_read {
             return;
         }
@@ -260,6 +290,12 @@ impl<'a> Search<'a> {
         } else {
             WAITS
         };
+        // A read before any write can only fail, or give a set's first addition its context.
+        let is_idle = |verb| {
+            let may_fail = left.requests == 1 && !needs_read(later);
+            let may_matter = may_fail || self.cluster.stage.has(Verb::Add);
+            reduces && is_unwritten && verb == Verb::Get && !may_matter
+        };
         moves.retain(|what| match *what {
             Move::Wait => cost.waits < most_waits,
             Move::Ask { call, .. } => {
@@ -270,43 +306,54 @@ impl<'a> Search<'a> {
                     later
                 };
                 let may_be_read = verb == Verb::Get || left.requests > 1 || has_open_read;
-                !checks.is_empty() && (may_be_read || !needs_read(checks))
+                !checks.is_empty() && (may_be_read || !needs_read(checks)) && !is_idle(verb)
             }
             _ => true,
         });
         for what in moves.drain(..) {
-            let flow = Flow::new(state.clone(), left.stalls);
+            let asks = u8::from(matches!(what, Move::Ask { .. }));
+            let is_last = needs_read(later) && left.requests == asks;
+            let mut flow = Flow::new(state.clone(), left.stalls);
+            flow.is_last = is_last;
             self.cluster.make(flow, what, self.rung.faults, &mut ends);
             for (nth, end) in (0..).zip(&ends) {
                 let cost = Cost {
                     used: Bound {
-                        requests: used.requests + u8::from(matches!(what, Move::Ask { .. })),
+                        requests: used.requests + asks,
                         faults: used.faults + u8::from(what.is_fault()),
                         stalls: bound.stalls - end.stalls_left,
                     },
                     has_retried: cost.has_retried || end.has_retried,
                     waits: cost.waits + u8::from(what == Move::Wait),
                 };
-                self.arrive(&end.state, visit, (what, nth), cost);
+                let gist = self.cluster.stories.gist(end.state.story);
+                let news = gist.violated.and(wanted.0[rank_of(gist, cost) as usize]);
+                if !is_last || gist.has_open_read || !news.is_empty() {
+                    self.arrive(&end.state, visit, Way { what, nth, is_last }, cost);
+                }
             }
             ends.clear();
         }
         (self.scratch.1, self.scratch.2) = (moves, ends);
     }
 
-    /// The moves that lead to `find`, each with the end that it came to and the stalls that it had left.
-    pub(super) fn path(&self, find: &Find) -> Vec<(Move, u32, u8)> {
+    /// The ways that lead to `find`, each with the stalls that it had left.
+    pub(super) fn path(&self, find: &Find) -> Vec<(Way, u8)> {
         let (mut path, mut visit) = (Vec::new(), &self.visits[find.visit as usize]);
         while let Some(parent) = self.visits.get(visit.parent as usize) {
-            path.push((
-                visit.by.0,
-                visit.by.1,
-                self.rung.bound.stalls - parent.cost.used.stalls,
-            ));
+            path.push((visit.by, self.rung.bound.stalls - parent.cost.used.stalls));
             visit = parent;
         }
-        path.extend(self.primer().into_iter().rev().map(|it| (it, 0, 0)));
+        path.extend(self.primer().into_iter().rev().map(|it| (it.into(), 0)));
         path.reverse();
         path
+    }
+}
+
+fn rank_of(gist: &Gist, cost: Cost) -> Rank {
+    match gist.verbs.contains(&Verb::Delete) {
+        true => Rank::Delete,
+        false if cost.has_retried => Rank::Retry,
+        false => Rank::Plain,
     }
 }

@@ -21,6 +21,7 @@ use ringsim_store::ring::{NodeSet, Replica};
 use ringsim_store::time::MILLISECOND;
 use ringsim_store::{Cause, Key, Object, OpId};
 
+use super::bound::is_of_reads;
 use super::faults::{Faults, Kind};
 use super::stage::{Cast, Stage, Verb};
 use crate::scenario::{Action, Check, Scenario, timing_of};
@@ -55,6 +56,11 @@ impl Checks {
     fn of_the_end() -> Checks {
         use Check::*;
         Checks::from_iter(&[NoLostWrites, NoLostUpdates, Converges, CountersExact])
+    }
+
+    /// Those that only what a read returns can break.
+    fn of_reads() -> Checks {
+        Checks::from_iter(Check::ALL.iter().filter(|it| is_of_reads(it)))
     }
 
     fn and(self, other: Checks) -> Checks {

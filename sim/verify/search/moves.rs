@@ -7,7 +7,7 @@ use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{Error, Node, OpId, Response};
 
-use super::flow::Flow;
+use super::flow::{Flow, Peers};
 use super::nodes::{Input, Signal};
 use super::pool::Ix;
 use super::state::{State, Troubles};
@@ -93,10 +93,11 @@ impl Cluster {
         }
         for links in state.stalled.chunk_by(|a, b| a[0] == b[0]) {
             let busy = (links.iter()).filter(|link| state.held.iter().any(|it| it.link == **link));
-            moves.push(Move::Release(links[0][0], None));
-            moves.extend(
-                (busy.filter(|_| links.len() > 1)).map(|it| Move::Release(it[0], Some(it[1]))),
-            );
+            let first = moves.len();
+            moves.extend(busy.map(|it| Move::Release(it[0], Some(it[1]))));
+            if moves.len() - first < links.len() {
+                moves.push(Move::Release(links[0][0], None));
+            }
         }
         if (faults.has(Kind::Stall) || state.stalled.is_empty()) && self.wait_in(state).is_some() {
             moves.push(Move::Wait);
@@ -124,6 +125,12 @@ impl Cluster {
                 Kind::Stall => {}
             }
         }
+    }
+
+    /// The other nodes that matter to the key.
+    pub(super) fn peers_of(&self, node: u8) -> Peers {
+        let all = self.cast.extras.iter().map(|it| it.index() as u8);
+        all.filter(|&it| it != node).collect()
     }
 
     /// Each way to part the leads. The other nodes are on the side of those that are not cut off.
@@ -170,7 +177,7 @@ impl Cluster {
         let (stalls_left, first) = (flow.stalls_left, ends.len());
         match what {
             Move::Ask { via, call, context } => self.ask(&mut flow, via, call, context),
-            Move::Silence(node) => self.stall(&mut flow, node, None),
+            Move::Silence(node) => self.stall(&mut flow, node, &self.peers_of(node)),
             Move::Release(from, to) => {
                 let is_freed = |link: [u8; 2]| link[0] == from && to.is_none_or(|to| link[1] == to);
                 flow.state.stalled.retain(|it| !is_freed(*it));

@@ -1,11 +1,12 @@
 //! Writes a run of the search as a scenario's steps, timed so that the simulator does the same.
 
+use itertools::Itertools;
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
 use ringsim_store::{MessageKind, OpId};
 
 use super::flow::{Choice, Flow, SKEW};
 use super::moves::{Move, id};
-use super::state::{State, Troubles};
+use super::state::{Link, State, Troubles};
 use super::{Cluster, Find, Search, TIMING, cause_of};
 use crate::scenario::{Action, Messages, NodeRef, Offset, Release, Scenario, Step, Time};
 use crate::verify::stage::HOP;
@@ -19,6 +20,8 @@ struct Script<'a> {
     steps: Vec<(Nanos, Step)>,
     now: Nanos,
     requests: usize,
+    /// The links that are being held.
+    held: Vec<Link>,
     /// Whether each stall begins with its move, which is simpler and often does the same.
     is_early: bool,
 }
@@ -27,12 +30,13 @@ impl Search<'_> {
     /// Two ways to write the run of `find`, the simpler first.
     pub fn scripts(&mut self, find: &Find) -> [Scenario; 2] {
         let (mut state, mut moves) = (self.cluster.first.clone(), Vec::new());
-        for (what, nth, stalls_left) in self.path(find) {
+        for (way, stalls_left) in self.path(find) {
             let (mut flow, mut ends) = (Flow::new(state.clone(), stalls_left), Vec::new());
-            flow.choices = Some(Vec::new());
-            self.cluster.make(flow, what, self.rung.faults, &mut ends);
-            let end = ends.swap_remove(nth as usize);
-            moves.push((std::mem::replace(&mut state, end.state.clone()), what, end));
+            (flow.choices, flow.is_last) = (Some(Vec::new()), way.is_last);
+            (self.cluster).make(flow, way.what, self.rung.faults, &mut ends);
+            let end = ends.swap_remove(way.nth as usize);
+            let before = std::mem::replace(&mut state, end.state.clone());
+            moves.push((before, way.what, end));
         }
         [true, false].map(|is_early| {
             let mut script = Script {
@@ -40,25 +44,38 @@ impl Search<'_> {
                 steps: Vec::new(),
                 now: HOP,
                 requests: 0,
+                held: Vec::new(),
                 is_early,
             };
             (moves.iter()).for_each(|(before, what, end)| script.add(before, *what, end));
-            script.finish(&state)
+            script.finish()
         })
     }
 }
 
 impl Script<'_> {
-    fn nodes(&self, node: impl Into<Option<u8>>) -> Vec<NodeRef> {
-        self.cluster.cast.names(node.into().map(id))
+    fn nodes(&self, node: u8) -> Vec<NodeRef> {
+        self.cluster.cast.names([id(node)])
     }
 
-    fn messages(&self, from: u8, to: Option<u8>, kind: Option<MessageKind>) -> Messages {
+    /// With no node to go `to`, they go to any.
+    fn messages(&self, from: u8, to: &[u8], kind: Option<MessageKind>) -> Messages {
         Messages {
             messages: Vec::from_iter(kind),
             from: self.nodes(from),
-            to: self.nodes(to),
+            to: self.cluster.cast.names(to.iter().copied().map(id)),
             ..Messages::default()
+        }
+    }
+
+    /// Ends the holds on the links that are `over`.
+    fn free(&mut self, at: Nanos, over: impl Fn(&Link) -> bool) {
+        let links = Vec::from_iter(self.held.extract_if(.., |it| over(it)).sorted().dedup());
+        for links in links.chunk_by(|a, b| a[0] == b[0]) {
+            let from = links[0][0];
+            let is_part = self.held.iter().any(|it| it[0] == from);
+            let to = Vec::from_iter(links.iter().filter(|_| is_part).map(|it| it[1]));
+            self.release(at, self.messages(from, &to, None), None);
         }
     }
 
@@ -80,7 +97,12 @@ impl Script<'_> {
         };
         self.now += (Nanos::from(end.round) + 4) * HOP;
         self.now += SLACK * Nanos::from(before.troubles != Troubles::NONE);
-        let mut stays_stalled = false;
+        let is_released = |link: &Link| match what {
+            Move::Release(from, to) => link[0] == from && to.is_none_or(|to| link[1] == to),
+            _ => false,
+        };
+        // Those of the released links that stall again at once, or from a later round.
+        let (mut kept, mut again) = (Vec::new(), Vec::new());
         for choice in choices {
             let Choice::Stall {
                 from,
@@ -92,44 +114,39 @@ impl Script<'_> {
                 continue;
             };
             let arrives = first_round + Nanos::from(*round) * HOP;
+            let links = to.iter().map(|&to| [*from, to]);
+            let is_renewed = links.clone().any(|it| is_released(&it));
             let is_timed = what != Move::Wait && (!self.is_early || !passed.is_empty());
-            if *round == 0 && what == Move::Release(*from, None)
-                || what == Move::Release(*from, *to) && *round == 0
-            {
-                stays_stalled = true;
+            if is_renewed && *round == 0 {
+                kept.extend(links);
             } else {
-                let at = if is_timed {
-                    arrives.saturating_sub(HOP / 2).max(began)
-                } else {
-                    began - 1
+                let at = match is_timed || is_renewed {
+                    true => arrives.saturating_sub(HOP / 2).max(began),
+                    false => began - 1,
                 };
-                self.push(at, Action::Hold(self.messages(*from, *to, None)));
+                self.push(at, Action::Hold(self.messages(*from, to, None)));
+                again.extend(links.clone().filter(is_released));
+                self.held.extend(links);
             }
             for &kind in passed {
-                self.release(
-                    arrives + HOP / 4,
-                    self.messages(*from, *to, Some(kind)),
-                    Some(1),
-                );
+                let which = self.messages(*from, &to[..1], Some(kind));
+                self.release(arrives + HOP / 4, which, Some(1));
             }
         }
         for choice in choices {
             if let &Choice::PassOver([from, to]) = choice {
-                let polls = self.messages(from, Some(to), Some(MessageKind::Poll));
-                self.push(began - 1, Action::Hold(polls.clone()));
+                let polls = self.messages(from, &[to], Some(MessageKind::Poll));
+                self.push(began + 1, Action::Hold(polls.clone()));
                 self.release(self.now - HOP, polls, None);
             }
         }
-        if stays_stalled {
-            for &[from, to] in before
-                .stalled
-                .iter()
-                .filter(|it| !end.state.stalled.contains(it))
-            {
-                self.release(began, self.messages(from, Some(to), None), None);
-            }
-        } else if let Some(step) = self.step(what) {
+        self.free(began, |it| is_released(it) && !kept.contains(it));
+        self.held.extend(again);
+        if let Some(step) = self.step(what) {
             self.push(began, step);
+        }
+        if !end.is_last {
+            self.free(self.now - HOP, |it| !end.state.stalled.contains(it));
         }
     }
 
@@ -148,12 +165,12 @@ impl Script<'_> {
                 self.requests += 1;
                 return Some(step);
             }
-            Move::Silence(node) => Action::Hold(self.messages(node, None, None)),
-            Move::Release(from, to) => {
-                let (which, count) = (self.messages(from, to, None), None);
-                Action::Release(Release { which, count })
+            Move::Silence(node) => {
+                let peers = self.cluster.peers_of(node);
+                self.held.extend(peers.iter().map(|&to| [node, to]));
+                Action::Hold(self.messages(node, &[], None))
             }
-            Move::Wait => return None,
+            Move::Release(..) | Move::Wait => return None,
             Move::Partition(bits) => {
                 let groups = vec![cast.names(self.cluster.side(bits)), vec![NodeRef::Rest]];
                 Action::Partition { groups, silent }
@@ -188,8 +205,8 @@ impl Script<'_> {
     }
 
     /// A request that is still open would otherwise keep a stall in force until it timed out.
-    fn finish(mut self, end: &State) -> Scenario {
-        if !end.stalled.is_empty() {
+    fn finish(mut self) -> Scenario {
+        if !self.held.is_empty() {
             self.release(self.now, Messages::default(), None);
         }
         self.steps.sort_by_key(|it| it.0);
