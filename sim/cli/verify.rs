@@ -152,36 +152,27 @@ pub(super) fn finish(
     Ok(found.status())
 }
 
-/// Writes each counterexample once, and `verify.json`, which names them as they are called in the folder.
+/// Writes each cell's counterexample, and `verify.json`, which names them as they are called in the folder.
 fn save(found: &mut Verification, folder: &Path, files: &Files) -> Result<(), Error> {
-    let has_several = !found.cells.iter().map(|it| &it.profile).all_equal();
-    let mut names: Map<String, String> = Map::default();
+    let has_profiles = !found.cells.iter().map(|it| &it.profile).all_equal();
+    let has_buckets = !found.cells.iter().map(|it| &it.bucket).all_equal();
+    let mut contents: Vec<(String, String)> = Vec::new();
     for cell in &mut found.cells {
         let Some(text) = &cell.finding.counterexample else {
             continue;
         };
-        let profile =
-            has_several.then(|| format!("{}-", cell.profile.chars().take(80).collect::<String>()));
-        let stem = format!(
-            "{}{}-{}",
-            profile.unwrap_or_default(),
-            cell.finding.check,
-            cell.finding.faults
-        );
-        let stem = stem.replace(|c: char| !c.is_alphanumeric(), "-");
-        let candidates = (1..).map(|nth| match nth {
+        let owners = [(has_profiles, &cell.profile), (has_buckets, &cell.bucket)];
+        let owners = owners.iter().filter(|it| it.0);
+        let prefix = owners.map(|it| format!("{:.80}-", it.1)).join("");
+        let stem = format!("{prefix}{}-{}", cell.finding.check, cell.finding.faults);
+        let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+        let mut names = (1..).map(|nth| match nth {
             1 => format!("{stem}.toml"),
             _ => format!("{stem}-{nth}.toml"),
         });
-        let free = { candidates }.find(|name| !names.values().contains(name));
-        cell.file = Some(
-            names
-                .entry(text.clone())
-                .or_insert(free.unwrap_or_default())
-                .clone(),
-        );
+        cell.file = names.find(|name| !contents.iter().any(|it| it.0.eq_ignore_ascii_case(name)));
+        contents.extend(cell.file.clone().map(|name| (name, text.clone())));
     }
-    let mut contents = Vec::from_iter(names.into_iter().map(|(text, name)| (name, text)));
     contents.push(("verify.json".into(), report::json_file(found)));
     files.write_all(folder, &contents)?;
     for name in found.cells.iter_mut().filter_map(|it| it.file.as_mut()) {

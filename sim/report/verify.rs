@@ -1,11 +1,11 @@
 //! A verification, for a terminal: a table for each profile, and what its numbers stand for.
 
 use itertools::Itertools;
-use ringsim_store::Map;
+use ringsim_store::{Map, Set};
 
 use super::paint::{Paint, hanging, widest};
 use crate::check::Verdict;
-use crate::verify::{Cell, Verification};
+use crate::verify::{Cell, Finding, Verification};
 use crate::words::{counted, listed};
 
 /// Each table, with its counterexamples and its bounds.
@@ -23,7 +23,7 @@ pub fn terminal(verification: &Verification) -> String {
         cells
             .iter()
             .filter_map(|it| it.finding.counterexample.as_ref())
-            .dedup(),
+            .unique(),
     );
     match (
         cells.iter().find_map(|it| it.file.as_ref()),
@@ -31,7 +31,7 @@ pub fn terminal(verification: &Verification) -> String {
     ) {
         (Some(file), _) => {
             footer += &format!(
-                " For a cause: ringsim explain {}",
+                " Each ✗ is saved under its row's and its column's names. For a cause: ringsim explain {}",
                 crate::scenario::shell_quote(file)
             )
         }
@@ -51,33 +51,19 @@ pub fn terminal(verification: &Verification) -> String {
 }
 
 fn section(cells: &[Cell], names_bucket: bool) -> String {
-    let mut examples: Map<&String, &Cell> = Map::default();
-    let by_check = cells.iter().sorted_by_key(|it| &it.finding.check);
-    for cell in by_check {
-        if let Some(text) = &cell.finding.counterexample {
-            examples.entry(text).or_insert(cell);
-        }
-    }
+    let violated = cells.iter().map(|it| &it.finding);
+    let violated = violated.filter(|it| it.verdict == Verdict::Violated);
+    let needs = Set::from_iter(violated.map(Finding::needs_in_words));
     let mut text = match names_bucket {
         true => Paint::Bold.on(format!("{}, bucket {}", cells[0].profile, cells[0].bucket)),
         false => Paint::Bold.on(&cells[0].profile),
     } + "\n";
-    text += &table(cells, &examples);
-    if !examples.is_empty() {
+    text += &table(cells, &needs);
+    if !needs.is_empty() {
         text.push('\n');
     }
-    for (number, Cell { finding, file, .. }) in (1..).zip(examples.values()) {
-        let steps = counted(finding.steps.unwrap_or_default() as u64, "step");
-        let place = file
-            .as_ref()
-            .map(|it| format!(": {it}"))
-            .unwrap_or_default();
-        let line = format!(
-            "{} needs {} ({steps}{place}).",
-            finding.check,
-            finding.needs_in_words()
-        );
-        text += &hanging(&format!("✗{number:<3}"), &line, false);
+    for (number, words) in (1..).zip(&needs) {
+        text += &hanging(&format!("✗{number:<3}"), &format!("needs {words}"), false);
     }
     let limits = limits(cells);
     if !limits.is_empty() {
@@ -86,7 +72,7 @@ fn section(cells: &[Cell], names_bucket: bool) -> String {
     text
 }
 
-fn table(cells: &[Cell], examples: &Map<&String, &Cell>) -> String {
+fn table(cells: &[Cell], needs: &Set<String>) -> String {
     let columns = Vec::from_iter(cells.chunk_by(|a, b| a.finding.faults == b.finding.faults));
     let width = widest(cells.iter().map(|it| it.finding.check.to_string()));
     let heads = Vec::from_iter(
@@ -103,7 +89,8 @@ fn table(cells: &[Cell], examples: &Map<&String, &Cell>) -> String {
         let mut gap = 2;
         for (column, head) in columns.iter().zip(&heads) {
             let finding = &column[row].finding;
-            let number = (finding.counterexample.as_ref()).and_then(|it| examples.get_index_of(it));
+            let number = (finding.counterexample.as_ref())
+                .and_then(|_| needs.get_index_of(&finding.needs_in_words()));
             let (paint, word) = match (number, finding.verdict) {
                 (Some(at), _) => (Paint::Red, format!("✗{}", at + 1)),
                 (None, Verdict::Holds) => (Paint::Green, "holds".to_owned()),
@@ -120,7 +107,7 @@ fn table(cells: &[Cell], examples: &Map<&String, &Cell>) -> String {
 /// Sentences on how far the cells without a counterexample were searched.
 fn limits(cells: &[Cell]) -> Vec<String> {
     let mut columns: Map<(Verdict, String), Vec<String>> = Map::default();
-    for Cell { finding, .. } in cells.iter().filter(|it| it.is_covered) {
+    for Cell { finding, .. } in cells.iter().filter(|it| it.is_covered && !it.finding.is_doubted) {
         let others = finding
             .other_bounds
             .iter()
@@ -144,6 +131,13 @@ fn limits(cells: &[Cell]) -> Vec<String> {
         }
     };
     let mut sentences = Vec::from_iter(columns.into_iter().filter_map(sentence));
+    let doubted = cells.iter().map(|it| &it.finding).filter(|it| it.is_doubted);
+    let doubted = listed(doubted.map(|it| format!("{} under {}", it.check, it.faults)));
+    if !doubted.is_empty() {
+        sentences.push(format!(
+            "The search broke {doubted}, in a run that the simulator did not repeat."
+        ));
+    }
     let left_out = cells
         .iter()
         .filter(|it| !it.is_covered && it.finding.verdict == Verdict::Unknown);

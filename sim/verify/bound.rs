@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::faults::{Faults, Kind};
@@ -9,7 +10,7 @@ use crate::scenario::Check;
 use crate::words::{counted, listed};
 
 /// The most that one run of a search has of each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Bound {
     /// Requests of clients.
     pub requests: u8,
@@ -93,88 +94,93 @@ impl Limits {
 }
 
 /// One complete search.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Rung {
     pub faults: Faults,
     pub bound: Bound,
     /// Whether the key has been written and read before it begins.
     pub is_primed: bool,
-    /// Whether it is only for the checks [of reads](is_of_reads), which let it leave out most runs.
-    pub is_for_reads: bool,
+    pub scope: Scope,
 }
 
-/// Whether only what a read returns can break `check`.
-pub(super) fn is_of_reads(check: &Check) -> bool {
-    use Check::*;
-    !matches!(
-        check,
-        Available | NoLostWrites | NoLostUpdates | Converges | CountersExact
-    )
+/// The checks that a search is for. With fewer, it can leave out most runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) enum Scope {
+    All,
+    /// Those that only what a read returns can break.
+    Reads,
+    /// Those that only the loss of a write can break.
+    Losses,
+}
+
+impl Scope {
+    pub fn has(self, check: &Check) -> bool {
+        use Check::*;
+        let own = match check {
+            Available | Converges => Scope::All,
+            NoLostWrites | NoLostUpdates | CountersExact => Scope::Losses,
+            _ => Scope::Reads,
+        };
+        self == Scope::All || self == own
+    }
 }
 
 /// The searches for `faults` and for delays alone, the cheapest first.
 pub(super) fn ladder(faults: Faults, asked: Asked) -> Vec<Rung> {
-    let (delay, stall) = (Faults::DELAY, Faults::from_iter([Kind::Stall]));
-    let is_counted = faults.counted().next().is_some();
-    let stall = if faults.has(Kind::Stall) {
-        stall
-    } else {
-        delay
-    };
-    let rung = |faults, (requests, count, stalls), is_primed| Rung {
+    use Scope::*;
+    const EMPTY: bool = false;
+    const PRIMED: bool = true;
+    let delay = Faults::DELAY;
+    let stall = Faults::from_iter(faults.has(Kind::Stall).then_some(Kind::Stall));
+    let is_counted = |faults: Faults| faults.counted().next().is_some();
+    let rung = |faults, (requests, count, stalls), is_primed, scope| Rung {
         faults,
         bound: Bound {
             requests,
-            faults: if faults.counted().next().is_some() {
-                count
-            } else {
-                0
-            },
+            faults: if is_counted(faults) { count } else { 0 },
             stalls,
         },
         is_primed,
-        is_for_reads: false,
+        scope,
     };
     if let Ok(it) = std::env::var("RUNGS") {
-        return it.split(',').map(|it| { let b = it.as_bytes(); Rung{is_for_reads: it.contains('r'), ..rung(faults, (b[0]-48,b[1]-48,b[2]-48), it.contains('p'))}}).collect();
+        return it.split(',').map(|it| { let b = it.as_bytes(); rung(faults, (b[0]-48,b[1]-48,b[2]-48), it.contains('p'), if it.contains('r') {Reads} else if it.contains('l') {Losses} else {All})}).collect();
     }
     let mut rungs = vec![
-        rung(delay, (3, 0, 1), false),
-        rung(faults, (3, 1, 0), false),
-        rung(delay, (3, 0, 2), false),
-        rung(stall, (3, 0, 1), false),
-        rung(faults, (3, 1, 0), true),
-        rung(faults, (3, 1, 1), false),
-        rung(delay, (3, 0, 1), true),
-        rung(stall, (3, 0, 1), true),
-        rung(stall, (3, 0, 2), false),
-        rung(delay, (3, 0, 3), false),
-        rung(faults, (3, 1, 1), true),
-        rung(delay, (4, 0, 1), false),
+        rung(faults, (3, 1, 0), EMPTY, All),
+        rung(delay, (3, 0, 1), EMPTY, All),
+        rung(delay, (3, 0, 2), EMPTY, Reads),
+        rung(stall, (3, 0, 1), EMPTY, All),
+        rung(faults, (3, 1, 0), PRIMED, All),
+        rung(delay, (3, 0, 1), PRIMED, Reads),
+        rung(stall, (3, 0, 1), PRIMED, Reads),
+        rung(faults, (3, 1, 1), EMPTY, Reads),
+        rung(faults, (3, 1, 1), EMPTY, Losses),
+        rung(delay, (3, 0, 1), PRIMED, Losses),
+        rung(stall, (3, 0, 1), PRIMED, Losses),
+        rung(stall, (3, 0, 2), EMPTY, Reads),
+        rung(delay, (3, 0, 2), EMPTY, Losses),
+        rung(stall, (3, 0, 2), EMPTY, Losses),
+        rung(delay, (3, 0, 3), EMPTY, Reads),
+        rung(faults, (3, 1, 1), PRIMED, Reads),
+        rung(delay, (4, 0, 1), EMPTY, Reads),
+        rung(faults, (3, 1, 1), PRIMED, Losses),
+        rung(delay, (4, 0, 1), EMPTY, Losses),
+        rung(delay, (3, 0, 3), EMPTY, Losses),
     ];
     rungs.retain(|it| it.bound.faults + it.bound.stalls > 0);
     if asked != Asked::default() {
-        let whole = |faults: Faults, is_primed| {
-            let usual = if faults == delay {
-                3
-            } else {
-                2 - u8::from(is_counted)
+        let whole = |faults: Faults, scope| {
+            let usual = match faults == delay {
+                true => 3,
+                false => 2 - u8::from(is_counted(faults)),
             };
             let (count, stalls) = (asked.faults.unwrap_or(1), asked.stalls.unwrap_or(usual));
-            rung(
-                faults,
-                (asked.requests.unwrap_or(3), count, stalls),
-                is_primed,
-            )
+            let bound = (asked.requests.unwrap_or(3), count, stalls);
+            rung(faults, bound, EMPTY, scope)
         };
-        rungs.retain(|it| whole(it.faults, false).bound.covers(it.bound));
-        for is_primed in [false, true] {
-            rungs.extend([delay, faults].map(|it| whole(it, is_primed)));
-        }
+        rungs.retain(|it| whole(it.faults, All).bound.covers(it.bound));
+        rungs.extend([Reads, Losses, All].map(|it| whole(faults, it)));
     }
-    let mut distinct = Vec::new();
-    for rung in rungs {
-        distinct.extend((!distinct.contains(&rung)).then_some(rung));
-    }
-    distinct
+    rungs.into_iter().unique().collect()
 }

@@ -154,6 +154,7 @@ impl Lead {
         needs.sort();
         let witness = run.finding(&self.check.clone().into())?.witness.as_ref();
         Some(Example {
+            check: self.check.clone(),
             witness: witness.map(|it| it.text.clone()).unwrap_or_default(),
             steps: scenario.steps.len(),
             needs,
@@ -176,10 +177,24 @@ fn needs_retry(scenario: &Scenario, check: &Check) -> bool {
 /// A counterexample, ready to be shown.
 #[derive(Clone, Debug)]
 pub(super) struct Example {
+    pub check: Check,
     pub text: String,
     pub witness: String,
     pub steps: usize,
     pub needs: Vec<Need>,
+}
+
+impl Example {
+    pub fn fits(&self, faults: Faults) -> bool {
+        self.needs.iter().all(|it| it.is_allowed_by(faults))
+    }
+
+    /// Of two, the one with less applies to more users, or is sooner read.
+    pub fn rarity(&self) -> impl Ord + use<> {
+        let has = |need| self.needs.contains(&need);
+        let faults = self.needs.iter().filter(|it| !it.is_allowed_by(Faults::DELAY));
+        (has(Need::Delete), has(Need::Retry), faults.count(), self.steps)
+    }
 }
 
 /// What is known of one check under some kinds of fault.
@@ -205,6 +220,8 @@ pub struct Finding {
     pub bound: Bound,
     /// Other bounds that were searched to their ends, and that are not within that one.
     pub other_bounds: Vec<Bound>,
+    /// Whether a run of the search broke the check, which the simulator then did not repeat.
+    pub is_doubted: bool,
     /// How many states were searched.
     pub states: u64,
     /// How many random scripts were run.

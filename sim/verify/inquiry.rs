@@ -106,7 +106,7 @@ impl Inquiry<'_> {
             }
         }
         let (states, work, bytes) = (search.states(), search.work() + self.work, search.bytes());
-        tracing::debug!(faults = %rung.faults, rung.is_primed, states, work, bytes, "searched {} {}", rung.bound, search.stats());
+        tracing::debug!(faults = %rung.faults, rung.is_primed, ?rung.scope, states, work, bytes, "searched {} {}", rung.bound, search.stats());
         self.work += search.own_work();
         self.outcome.states += search.states();
         search.is_done() || self.wanted.is_empty()

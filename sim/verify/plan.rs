@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use ringsim_store::{Map, Set};
 use serde::{Deserialize, Serialize};
 
-use super::bound::{Limits, ladder};
+use super::bound::{Asked, Limits, ladder};
 use super::faults::Faults;
 use super::finding::Finding;
 use super::inquiry::{Outcome, inquire};
@@ -48,6 +48,34 @@ impl Table {
             .chain(&self.columns)
             .copied()
             .collect()
+    }
+
+    /// What the `outcome` of each of its inquiries adds up to.
+    fn cells<'a>(&self, outcome: &(dyn Fn(Faults) -> &'a Outcome + Sync), asked: Asked) -> Vec<Cell> {
+        let own = |faults| Vec::from_iter([Faults::DELAY, faults].into_iter().dedup().map(outcome));
+        let places = || iproduct!(&self.columns, &self.checks);
+        let leads = places().filter_map(|(&faults, check)| best_lead(&own(faults), check));
+        let leads = Vec::from_iter(leads.unique_by(|it| (&it.check, &it.toml)));
+        let examples = leads.into_par_iter().with_max_len(1);
+        let examples: Vec<_> = examples.filter_map(|it| it.example(true)).collect();
+        let cell = |(&faults, check): (&Faults, &Check)| {
+            // Once it is shrunk, what one column has found may need none of that column's faults.
+            let fitting = (examples.iter()).filter(|it| it.check == *check && it.fits(faults));
+            let example = fitting.min_by_key(|it| it.rarity()).cloned();
+            let question = Question {
+                faults,
+                ..self.question.clone()
+            };
+            Cell {
+                profile: self.profile.clone(),
+                bucket: question.bucket(),
+                finding: question.conclude(check, &own(faults), example, asked),
+                file: None,
+                is_required: self.required.contains(check),
+                is_covered: question.stage.covers(check),
+            }
+        };
+        places().map(cell).collect()
     }
 }
 
@@ -199,41 +227,9 @@ impl Plan {
         if sweep.shard().is_some() {
             return Ok(None);
         }
-        let places = self.tables.iter().enumerate().flat_map(|(at, table)| {
-            let outcomes = &outcomes;
-            iproduct!(&table.columns, &table.checks).map(move |(&faults, check)| {
-                let own = [Faults::DELAY, faults].into_iter().dedup();
-                (
-                    table,
-                    faults,
-                    check,
-                    Vec::from_iter(own.map(|it| &outcomes[&(at, it)])),
-                )
-            })
-        });
-        let places = Vec::from_iter(places);
-        let leads = places.iter().filter_map(|it| best_lead(&it.3, it.2));
-        let leads: Map<_, _> = leads.map(|it| ((&it.check, &it.toml), it)).collect();
-        let examples = Vec::from_iter(leads.values())
-            .into_par_iter()
-            .with_max_len(1);
-        let examples: Vec<_> = examples.map(|it| it.example(true)).collect();
-        let cells = places.iter().map(|&(table, faults, check, ref outcomes)| {
-            let lead = best_lead(outcomes, check)
-                .and_then(|it| leads.get_index_of(&(&it.check, &it.toml)));
-            let question = Question {
-                faults,
-                ..table.question.clone()
-            };
-            let example = lead.and_then(|at| examples[at].clone());
-            Cell {
-                profile: table.profile.clone(),
-                bucket: question.bucket(),
-                finding: question.conclude(check, outcomes, example, self.limits.bound),
-                file: None,
-                is_required: table.required.contains(check),
-                is_covered: question.stage.covers(check),
-            }
+        let tables = self.tables.par_iter().enumerate();
+        let cells = tables.flat_map_iter(|(at, table)| {
+            table.cells(&|faults| &outcomes[&(at, faults)], self.limits.bound)
         });
         let sum = |of: fn(&Outcome) -> u64| outcomes.values().map(of).sum();
         Ok(Some(Verification {
@@ -262,10 +258,10 @@ impl Jobs for Inquiries<'_> {
 
     fn run(&self, job: u64) -> Result<Outcome, Error> {
         let ((table, faults), limits) = (self.jobs[job as usize], &self.plan.limits);
-        let Table {
-            question, checks, ..
-        } = &self.plan.tables[table];
-        let mut rungs = ladder(faults, limits.bound);
+        let table = &self.plan.tables[table];
+        let (question, checks) = (&table.question, &table.checks);
+        let is_shared = !table.columns.contains(&faults);
+        let mut rungs = ladder(if is_shared { table.columns[0] } else { faults }, limits.bound);
         rungs.retain(|it| (it.faults == Faults::DELAY) == (faults == Faults::DELAY));
         let left = std::cell::Cell::new(limits.budget);
         let spend = |work: u64| {

@@ -115,7 +115,7 @@ impl Question {
         let own = || {
             rungs
                 .iter()
-                .filter(|it| it.faults == self.faults && !it.is_primed)
+                .filter(|it| it.faults == self.faults && !it.is_primed && it.scope.has(check))
         };
         let widest = |it: &Bound| (it.faults, it.stalls, it.requests);
         let aim = own()
@@ -128,7 +128,7 @@ impl Question {
             .max_by_key(widest);
         let is_complete = match asked == Asked::default() {
             true => reached.is_some(),
-            false => rungs.iter().all(|it| searched.contains(&it)),
+            false => reached == Some(aim),
         };
         let is_doubted = best_lead(outcomes, check).is_some()
             || outcomes.iter().any(|it| it.doubts.contains(check));
@@ -158,6 +158,7 @@ impl Question {
                 .filter(|it| *it != bound && is_widest(it))
                 .sorted()
                 .collect(),
+            is_doubted: is_doubted && verdict == Verdict::Unknown,
             states: outcomes.iter().map(|it| it.states).sum(),
             seeds: outcomes.iter().map(|it| it.seeds).sum(),
         }

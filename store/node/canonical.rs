@@ -4,8 +4,10 @@
 use std::hash::{Hash, Hasher};
 
 use super::Node;
-use crate::object::Key;
+use super::state::{Disk, Process};
+use crate::object::{Key, Object};
 use crate::protocol::{Io, RequestId};
+use crate::ring::{NodeSet, Partition};
 use crate::time::Nanos;
 
 impl Node {
@@ -24,6 +26,18 @@ impl Node {
         if process.agenda.tidy() {
             process.parts.coordinator.forget_requests();
         }
+    }
+
+    /// Its parts, and the nodes that it sees up. Nodes that differ mostly do so in only one of them.
+    pub fn split(mut self) -> (AtRest, AtWork, NodeSet) {
+        let up = std::mem::take(&mut self.process.up);
+        (AtRest(self.disk), AtWork(self.process), up)
+    }
+
+    /// The node that was [split](Node::split) so.
+    pub fn join(AtRest(disk): AtRest, AtWork(process): AtWork, up: NodeSet) -> Node {
+        let process = Process { up, ..process };
+        Node { disk, process }
     }
 
     /// If no request is open, gives the next ones ids that no other `series` has. A tidy node
@@ -48,13 +62,32 @@ impl Node {
     }
 }
 
-/// Covers what differs most often. Equality covers everything.
-impl Hash for Node {
+/// All that a node keeps on its disk.
+#[derive(Clone, PartialEq)]
+pub struct AtRest(Disk);
+
+/// All that it is doing.
+#[derive(Clone, PartialEq)]
+pub struct AtWork(Process);
+
+impl AtRest {
+    /// See [`Node::stored`].
+    pub fn stored(&self, partition: Partition, key: &Key) -> Option<&Object> {
+        self.0.vnodes.object(partition, key)
+    }
+}
+
+// These cover what differs most often. Equality covers everything.
+impl Hash for AtRest {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let (disk, process) = (&self.disk, &self.process);
-        (disk.id, disk.serial, process.up).hash(state);
-        disk.vnodes.iter().for_each(|data| data.hash(state));
-        (&process.agenda, &process.parts.coordinator).hash(state);
-        (&process.parts.ensembles, &disk.ledger).hash(state);
+        (self.0.id, self.0.serial, &self.0.ledger).hash(state);
+        self.0.vnodes.iter().for_each(|data| data.hash(state));
+    }
+}
+
+impl Hash for AtWork {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Process { agenda, parts, .. } = &self.0;
+        (agenda, &parts.coordinator, &parts.ensembles).hash(state);
     }
 }

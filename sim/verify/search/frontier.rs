@@ -10,7 +10,7 @@ use super::story::{Gist, Stories};
 use super::{Checks, Cluster};
 use crate::history::Interner;
 use crate::scenario::Check;
-use crate::verify::bound::{Bound, Rung};
+use crate::verify::bound::{Bound, Rung, Scope};
 use crate::verify::finding::Rank;
 use crate::verify::stage::Verb;
 
@@ -50,9 +50,8 @@ impl Wanted {
 
     /// What `rung` searches for.
     pub fn within(mut self, rung: Rung) -> Wanted {
-        if rung.is_for_reads {
-            self.0 = self.0.map(|it| it.and(Checks::of_reads()));
-        }
+        let scope = Checks::within(rung.scope);
+        self.0 = self.0.map(|it| it.and(scope));
         self
     }
 
@@ -120,6 +119,8 @@ pub struct Find {
 pub struct Search<'a> {
     pub(super) cluster: &'a mut Cluster,
     pub(super) rung: Rung,
+    of_reads: Checks,
+    of_the_end: Checks,
     states: Interner,
     /// By state.
     latest: Vec<Ix>,
@@ -139,6 +140,8 @@ impl<'a> Search<'a> {
         let mut search = Search {
             cluster,
             rung,
+            of_reads: Checks::within(Scope::Reads),
+            of_the_end: Checks::of_the_end(),
             states: Interner::default(),
             latest: Vec::new(),
             visits: Vec::new(),
@@ -186,7 +189,7 @@ impl<'a> Search<'a> {
 
     pub fn stats(&self) -> String {
         let c = &self.cluster;
-        format!("nodes {} inputs {} made {} count {} stories {} judged {} arrivals {}", c.nodes.states.len(), c.nodes.inputs.len(), c.nodes.made(), c.nodes.count, c.stories.len(), c.stories.judged, self.arrivals)
+        format!("disks {} procs {} nodes {} inputs {} made {} count {} stories {} judged {} arrivals {}", c.nodes.disks.len(), c.nodes.processes.len(), c.nodes.states.len(), c.nodes.inputs.len(), c.nodes.made(), c.nodes.count, c.stories.len(), c.stories.judged, self.arrivals)
     }
 
     pub fn is_done(&self) -> bool {
@@ -264,7 +267,7 @@ impl<'a> Search<'a> {
         };
         let (now, later) = (wanted.0[rank as usize], wanted.from(rank));
         let is_clear = state.troubles == Troubles::NONE && state.stalled.is_empty();
-        if is_clear && !now.and(Checks::of_the_end()).is_empty() {
+        if is_clear && !now.and(self.of_the_end).is_empty() {
             violated = violated.or(self.cluster.settle(&state));
         }
         self.finds
@@ -274,8 +277,8 @@ impl<'a> Search<'a> {
                 size: used,
                 visit,
             }));
-        let reduces = self.cluster.reduces;
-        let needs_read = |checks: Checks| reduces && checks.but(Checks::of_reads()).is_empty();
+        let (reduces, of_reads) = (self.cluster.reduces, self.of_reads);
+        let needs_read = |checks: Checks| reduces && checks.but(of_reads).is_empty();
         if later.is_empty() || needs_read(later) && left.requests == 0 && !has_open_read {
             return;
         }
@@ -290,12 +293,14 @@ impl<'a> Search<'a> {
         } else {
             WAITS
         };
-        // A read before any write can only fail, or give a set's first addition its context.
-        let is_idle = |verb| {
-            let may_fail = left.requests == 1 && !needs_read(later);
-            let may_matter = may_fail || self.cluster.stage.has(Verb::Add);
-            reduces && is_unwritten && verb == Verb::Get && !may_matter
+        // A read before any write can only fail, or give a set's first addition its context. One
+        // after the last write loses nothing, unless it reaps.
+        let is_read_idle = match left.requests {
+            1 if self.rung.scope == Scope::Losses => rank != Rank::Delete,
+            1 => is_unwritten && needs_read(later),
+            _ => is_unwritten && !self.cluster.stage.has(Verb::Add),
         };
+        let is_idle = |verb| reduces && verb == Verb::Get && is_read_idle;
         moves.retain(|what| match *what {
             Move::Wait => cost.waits < most_waits,
             Move::Ask { call, .. } => {

@@ -21,7 +21,7 @@ use ringsim_store::ring::{NodeSet, Replica};
 use ringsim_store::time::MILLISECOND;
 use ringsim_store::{Cause, Key, Object, OpId};
 
-use super::bound::is_of_reads;
+use super::bound::Scope;
 use super::faults::{Faults, Kind};
 use super::stage::{Cast, Stage, Verb};
 use crate::scenario::{Action, Check, Scenario, timing_of};
@@ -58,9 +58,8 @@ impl Checks {
         Checks::from_iter(&[NoLostWrites, NoLostUpdates, Converges, CountersExact])
     }
 
-    /// Those that only what a read returns can break.
-    fn of_reads() -> Checks {
-        Checks::from_iter(Check::ALL.iter().filter(|it| is_of_reads(it)))
+    fn within(scope: Scope) -> Checks {
+        Checks::from_iter(Check::ALL.iter().filter(|it| scope.has(it)))
     }
 
     fn and(self, other: Checks) -> Checks {
@@ -221,7 +220,8 @@ impl Cluster {
     fn bytes(&self) -> u64 {
         let small =
             self.nodes.made() + self.nodes.inputs.len() + self.stories.len() + self.endings.len();
-        self.nodes.states.len() as u64 * self.node_bytes() + small as u64 * 200
+        let parts = self.nodes.disks.len() + self.nodes.processes.len();
+        parts as u64 * self.node_bytes() + small as u64 * 200
     }
 
     fn node_bytes(&self) -> u64 {

@@ -3,9 +3,9 @@
 use itertools::iproduct;
 use ringsim_store::node::has_entropy;
 use ringsim_store::protocol::trace::Strand;
-use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::ring::{NodeId, NodeSet, Replica};
 use ringsim_store::time::{Nanos, SECOND};
-use ringsim_store::{Error, Node, OpId, Response};
+use ringsim_store::{Error, OpId, Response};
 
 use super::flow::{Flow, Peers};
 use super::nodes::{Input, Signal};
@@ -133,11 +133,10 @@ impl Cluster {
         all.filter(|&it| it != node).collect()
     }
 
-    /// Each way to part the leads. The other nodes are on the side of those that are not cut off.
+    /// Each way to part the leads. The other nodes stay with the last of them.
     fn sides(&self) -> impl Iterator<Item = u16> + use<> {
         let leads = self.cast.leads.len().min(u16::BITS as usize - 1);
-        let is_all = leads == self.first.nodes.len();
-        1..(1 << (leads - usize::from(is_all))) - u16::from(!is_all)
+        1..1 << (leads - 1)
     }
 
     pub(super) fn side(&self, bits: u16) -> NodeSet {
@@ -362,11 +361,8 @@ impl Cluster {
             ends.clear();
         }
         let state = flow.state;
-        let held = (self.primaries.iter()).map(|it| {
-            let node = &self.nodes.states[state.nodes[it.node.index()]];
-            (*it, node.stored(it.partition, &self.key))
-        });
-        let copies = Vec::from_iter(held);
+        let copy = |it: &Replica| self.nodes.copy(state.nodes[it.node.index()], it.partition);
+        let copies = Vec::from_iter(self.primaries.iter().map(|it| (*it, copy(it))));
         let ending = Vec::from_iter(copies.iter().map(|it| it.1.cloned()));
         *(self.endings.entry((state.story, ending))).or_insert_with(|| {
             (self.stories).judge_ending(state.story, &copies, &self.nodes.happenings)
@@ -375,20 +371,16 @@ impl Cluster {
 
     /// Whether anti-entropy has something to mend.
     fn has_entropy(&mut self, state: &State) -> bool {
-        let node = |id: NodeId| &self.nodes.states[state.nodes[id.index()]];
-        let mut clocks = (self.primaries.iter()).map(|it| {
-            node(it.node)
-                .stored(it.partition, &self.key)
-                .map(|it| it.clock())
-        });
+        let copy = |it: &Replica| self.nodes.copy(state.nodes[it.node.index()], it.partition);
+        let mut clocks = (self.primaries.iter()).map(|it| copy(it).map(|it| it.clock()));
         let first = clocks.next();
         if !self.stage.scenario().cluster.anti_entropy || clocks.all(|it| Some(it) == first) {
             return false;
         }
         let owners = NodeSet::from_iter(self.primaries.iter().map(|it| it.node));
         let numbers = Vec::from_iter(owners.iter().map(|it| state.nodes[it.index()]));
-        *self.entropies.entry(numbers).or_insert_with(|| {
-            let mut nodes: Vec<Node> = owners.iter().map(|it| node(it).clone()).collect();
+        *self.entropies.entry(numbers).or_insert_with_key(|numbers| {
+            let mut nodes = Vec::from_iter(numbers.iter().map(|&it| self.nodes.node(it)));
             has_entropy(&mut Vec::from_iter(&mut nodes), |_, _| false)
         })
     }

@@ -5,13 +5,13 @@ use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 use std::ops::Range;
 
-use ringsim_store::node::{Ending, Wipe};
+use ringsim_store::node::{AtRest, AtWork, Ending, Wipe};
 use ringsim_store::protocol::trace::{Strand, Trace};
 use ringsim_store::protocol::{Hardware, Reply, RequestId, Task, Timer, Work};
-use ringsim_store::ring::{NodeId, Partition};
+use ringsim_store::ring::{NodeId, NodeSet, Partition};
 use ringsim_store::time::{EPOCH, MICROSECOND, MILLISECOND, Nanos};
 use ringsim_store::{
-    Cause, Config, Effect, Io, Key, Message, MessageKind, Node, OpId, Request, Ticket,
+    Cause, Config, Effect, Io, Key, Message, MessageKind, Node, Object, OpId, Request, Ticket,
 };
 use smallvec::SmallVec;
 
@@ -120,7 +120,10 @@ pub struct Moment {
 }
 
 pub struct Nodes {
-    pub states: Pool<Node>,
+    pub disks: Pool<AtRest>,
+    pub processes: Pool<AtWork>,
+    /// Each is a disk, a process and the nodes that it sees up.
+    pub states: Pool<(Ix, Ix, NodeSet)>,
     pub summaries: Vec<Summary>,
     pub inputs: Pool<Input>,
     pub envelopes: Vec<Envelope>,
@@ -153,6 +156,8 @@ impl Hardware for Ideal {
 impl Nodes {
     pub fn new(key: Key, config: Config, flushes: bool, is_tidy: bool) -> Nodes {
         Nodes {
+            disks: Pool::default(),
+            processes: Pool::default(),
             states: Pool::default(),
             summaries: Vec::new(),
             inputs: Pool::default(),
@@ -178,16 +183,29 @@ impl Nodes {
         if self.is_tidy {
             node.tidy(self.flushes);
         }
-        let number = self.states.intern(node);
+        let summary = Summary {
+            open: node.open_requests().collect(),
+            deadline: node.next_deadline(),
+            owes_handoff: node.has_transfers_due(),
+        };
+        let (disk, process, up) = node.split();
+        let parts = (self.disks.intern(disk), self.processes.intern(process), up);
+        let number = self.states.intern(parts);
         if number as usize == self.summaries.len() {
-            let node = &self.states[number];
-            self.summaries.push(Summary {
-                open: node.open_requests().collect(),
-                deadline: node.next_deadline(),
-                owes_handoff: node.has_transfers_due(),
-            });
+            self.summaries.push(summary);
         }
         number
+    }
+
+    pub fn node(&self, number: Ix) -> Node {
+        let (disk, process, up) = self.states[number];
+        let (disk, process) = (&self.disks[disk], &self.processes[process]);
+        Node::join(disk.clone(), process.clone(), up)
+    }
+
+    /// The copy of the key that a node has for `partition`.
+    pub fn copy(&self, node: Ix, partition: Partition) -> Option<&Object> {
+        self.disks[self.states[node].0].stored(partition, &self.key)
     }
 
     pub fn input(&mut self, input: Input) -> Ix {
@@ -212,7 +230,7 @@ impl Nodes {
     /// Gives a node an input, and then all that it sends itself.
     #[inline(never)]
     fn make(&mut self, node: Ix, input: Ix, moment: Moment) -> Transition {
-        let (mut node, first) = (self.states[node].clone(), self.outs.len() as u32);
+        let (mut node, first) = (self.node(node), self.outs.len() as u32);
         if self.is_tidy {
             node.begin_series(input + 1);
         }
@@ -221,7 +239,7 @@ impl Nodes {
         let (mut effects, mut trace) = (VecDeque::new(), Trace::default());
         let date = EPOCH.saturating_add_signed(i64::from(moment.date) * 1000);
         let is_new =
-            |it: &ringsim_store::Object| it.siblings().iter().any(|it| it.modified == date);
+            |it: &Object| it.siblings().iter().any(|it| it.modified == date);
         let (mut has_stamped, mut has_retried) = (false, false);
         while let Some(input) = next {
             self.give(&mut node, input, moment, &mut effects, &mut trace);
