@@ -17,6 +17,7 @@ pub(crate) use ledger::Ledger;
 pub(crate) use survey::{Standing, has_settled};
 
 use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
 
 use crate::protocol::ensemble::{Body, Directory, Fact, Message, Seat, Topic};
 use crate::protocol::entropy::Range;
@@ -62,8 +63,11 @@ pub(crate) struct Consensus<'a, 'n, 'io> {
 
 impl Hash for Ensembles {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.pulses.hash(state);
+        (self.pulses, &self.router).hash(state);
         for live in &self.peers {
+            let lease = live.leader().map(|it| (it.lease, it.versions, it.queue.len()));
+            (discriminant(&live.state), lease, live.bound_until).hash(state);
+            live.round.iter().for_each(|it| it.id.hash(state));
             let job = live.leader().and_then(|it| it.job.as_ref());
             let rounds = [live.round.as_ref(), job.map(|it| &it.round)];
             (live.deadline, rounds.map(|it| it.map(|it| it.votes.len()))).hash(state);

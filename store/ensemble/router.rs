@@ -1,5 +1,6 @@
 //! Which leader a node sends a request to, and how it hears of leaders.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::peer::report;
@@ -31,6 +32,12 @@ fn digest(ensemble: Range, fact: &Fact) -> u64 {
     (parts.iter())
         .fold(Cause(0), |sum, &it| sum.with(it.into()))
         .0
+}
+
+impl Hash for Router {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.directory.as_ref().map(|it| it.digest), self.heard).hash(state);
+    }
 }
 
 impl Router {

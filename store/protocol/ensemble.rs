@@ -1,5 +1,7 @@
 //! What the peers of an ensemble agree on, and what they send each other.
 
+use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -190,6 +192,18 @@ pub enum Answer {
     Tree(Tree),
     /// Its vnode's copy.
     Held(Option<Object>),
+}
+
+/// Covers what differs most often.
+impl Hash for Message {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.to.partition, self.round, discriminant(&self.body)).hash(state);
+        match &self.body {
+            Body::Fact(fact) | Body::Yes(Answer::Fact(fact, _)) => fact.version.hash(state),
+            Body::Epoch(epoch) | Body::Get(epoch, _) => epoch.hash(state),
+            _ => {}
+        }
+    }
 }
 
 impl Message {

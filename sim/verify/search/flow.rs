@@ -127,12 +127,12 @@ impl Cluster {
         });
         let moment = Moment {
             now: state.now,
-            date: i32::from(state.stamps) + skew * SKEW * 1000,
+            date: i32::from(state.date) + skew * SKEW * 1000,
         };
         let own = &mut state.nodes[usize::from(node)];
         let transition = self.nodes.step(*own, input, moment);
         *own = transition.node;
-        state.stamps = state.stamps.saturating_add(transition.has_stamped.into());
+        state.date += u16::from(transition.has_stamped);
         flow.has_retried |= transition.has_retried;
         for at in transition.outs {
             match self.nodes.outs[at as usize] {
@@ -188,7 +188,7 @@ impl Cluster {
                 continue;
             };
             flow.round = round;
-            if flow.is_last && !self.stories.gist(flow.state.story).has_open_read {
+            if flow.is_last && self.stories.gist(flow.state.story).tally.open_reads == 0 {
                 break;
             } else if self.is_moot(&flow.state, letter) {
                 flow.head += 1;

@@ -1,12 +1,14 @@
 //! Goes through the states of one bound, by requests, then faults, then stalls.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::mem::take;
 
 use super::flow::Flow;
 use super::moves::Move;
 use super::pool::Ix;
 use super::state::{State, Troubles};
 use super::story::{Gist, Stories};
+use super::tally::Tally;
 use super::{Checks, Cluster};
 use crate::history::Interner;
 use crate::scenario::Check;
@@ -255,17 +257,14 @@ impl<'a> Search<'a> {
             return;
         }
         let state = State::unpack(self.states.get(state), self.cluster.first.nodes.len());
-        let gist = self.cluster.stories.gist(state.story);
-        let rank = rank_of(gist, cost);
-        let (mut violated, has_open_read) = (gist.violated, gist.has_open_read);
-        let is_unwritten = gist.verbs.iter().all(|&it| it == Verb::Get);
-        let (bound, used) = (self.rung.bound, cost.used);
+        let Gist { tally, mut violated, .. } = *self.cluster.stories.gist(state.story);
+        let (bound, used, rank) = (self.rung.bound, cost.used, rank_of(tally, cost));
         let left = Bound {
             requests: bound.requests - used.requests,
             faults: bound.faults - used.faults,
             stalls: bound.stalls - used.stalls,
         };
-        let (now, later) = (wanted.0[rank as usize], wanted.from(rank));
+        let now = wanted.0[rank as usize];
         let is_clear = state.troubles == Troubles::NONE && state.stalled.is_empty();
         if is_clear && !now.and(self.of_the_end).is_empty() {
             violated = violated.or(self.cluster.settle(&state));
@@ -277,69 +276,74 @@ impl<'a> Search<'a> {
                 size: used,
                 visit,
             }));
-        let (reduces, of_reads) = (self.cluster.reduces, self.of_reads);
-        let needs_read = |checks: Checks| reduces && checks.but(of_reads).is_empty();
-        if later.is_empty() || needs_read(later) && left.requests == 0 && !has_open_read {
+        let prospects = self.prospects(tally, cost, wanted);
+        if prospects.is_empty() {
             return;
         }
-        let (mut moves, mut ends) = (
-            std::mem::take(&mut self.scratch.1),
-            std::mem::take(&mut self.scratch.2),
-        );
-        self.cluster
-            .moves(&state, self.rung.faults, left, &mut moves);
-        let most_waits = if self.cluster.has_ensembles {
-            ELECTIONS
-        } else {
-            WAITS
-        };
-        // A read before any write can only fail, or give a set's first addition its context. One
-        // after the last write loses nothing, unless it reaps.
-        let is_read_idle = match left.requests {
-            1 if self.rung.scope == Scope::Losses => rank != Rank::Delete,
-            1 => is_unwritten && needs_read(later),
-            _ => is_unwritten && !self.cluster.stage.has(Verb::Add),
-        };
-        let is_idle = |verb| reduces && verb == Verb::Get && is_read_idle;
-        moves.retain(|what| match *what {
-            Move::Wait => cost.waits < most_waits,
-            Move::Ask { call, .. } => {
-                let verb = self.cluster.stage.calls[usize::from(call)].verb;
-                let checks = if verb == Verb::Delete {
-                    wanted.from(Rank::Delete)
-                } else {
-                    later
-                };
-                let may_be_read = verb == Verb::Get || left.requests > 1 || has_open_read;
-                !checks.is_empty() && (may_be_read || !needs_read(checks)) && !is_idle(verb)
-            }
-            _ => true,
-        });
+        let (mut moves, mut ends) = (take(&mut self.scratch.1), take(&mut self.scratch.2));
+        (self.cluster).moves(&state, self.rung.faults, left, &mut moves);
         for what in moves.drain(..) {
-            let asks = u8::from(matches!(what, Move::Ask { .. }));
-            let is_last = needs_read(later) && left.requests == asks;
+            let mut cost = cost;
+            cost.used.faults += u8::from(what.is_fault());
+            cost.waits += u8::from(what == Move::Wait);
+            let prospects = match what {
+                Move::Ask { call, .. } => {
+                    let verb = self.cluster.stage.calls[usize::from(call)].verb;
+                    cost.used.requests += 1;
+                    match verb == Verb::Get && self.is_read_idle(tally, left.requests) {
+                        true => continue,
+                        false => self.prospects(tally.asking(verb), cost, wanted),
+                    }
+                }
+                _ => prospects,
+            };
+            let most_waits = if self.cluster.has_ensembles { ELECTIONS } else { WAITS };
+            if prospects.is_empty() || cost.waits > most_waits {
+                continue;
+            }
+            let is_last = self.cluster.reduces
+                && cost.used.requests == bound.requests
+                && prospects.but(self.of_reads).is_empty();
             let mut flow = Flow::new(state.clone(), left.stalls);
             flow.is_last = is_last;
             self.cluster.make(flow, what, self.rung.faults, &mut ends);
             for (nth, end) in (0..).zip(&ends) {
-                let cost = Cost {
-                    used: Bound {
-                        requests: used.requests + asks,
-                        faults: used.faults + u8::from(what.is_fault()),
-                        stalls: bound.stalls - end.stalls_left,
-                    },
-                    has_retried: cost.has_retried || end.has_retried,
-                    waits: cost.waits + u8::from(what == Move::Wait),
-                };
-                let gist = self.cluster.stories.gist(end.state.story);
-                let news = gist.violated.and(wanted.0[rank_of(gist, cost) as usize]);
-                if !is_last || gist.has_open_read || !news.is_empty() {
+                let mut cost = cost;
+                cost.used.stalls = bound.stalls - end.stalls_left;
+                cost.has_retried |= end.has_retried;
+                let Gist { tally, violated, .. } = *self.cluster.stories.gist(end.state.story);
+                let news = violated.and(wanted.0[rank_of(tally, cost) as usize]);
+                if !is_last || tally.open_reads > 0 || !news.is_empty() {
                     self.arrive(&end.state, visit, Way { what, nth, is_last }, cost);
                 }
             }
             ends.clear();
         }
         (self.scratch.1, self.scratch.2) = (moves, ends);
+    }
+
+    /// The `wanted` checks that a run could yet break.
+    fn prospects(&self, tally: Tally, cost: Cost, wanted: &Wanted) -> Checks {
+        let (rank, left) = (rank_of(tally, cost), self.rung.bound.requests - cost.used.requests);
+        if !self.cluster.reduces {
+            return wanted.from(rank);
+        }
+        // A check that is wanted after a retry is also wanted without one.
+        let as_it_is = wanted.0[rank as usize];
+        let by_delete = (left > 0 && tally.deletes == 0).then(|| {
+            (tally.asking(Verb::Delete)).exposes(wanted.from(Rank::Delete), left - 1)
+        });
+        (tally.exposes(as_it_is, left)).or(by_delete.unwrap_or_default())
+    }
+
+    /// A read before any write can only fail, or give a set's first addition its context. One
+    /// after the last write loses nothing, unless it reaps.
+    fn is_read_idle(&self, tally: Tally, requests_left: u8) -> bool {
+        let is_idle = match requests_left {
+            1 => self.rung.scope == Scope::Losses && tally.deletes == 0,
+            _ => tally.writes == 0 && !self.cluster.stage.has(Verb::Add),
+        };
+        self.cluster.reduces && is_idle
     }
 
     /// The ways that lead to `find`, each with the stalls that it had left.
@@ -355,8 +359,8 @@ impl<'a> Search<'a> {
     }
 }
 
-fn rank_of(gist: &Gist, cost: Cost) -> Rank {
-    match gist.verbs.contains(&Verb::Delete) {
+fn rank_of(tally: Tally, cost: Cost) -> Rank {
+    match tally.deletes > 0 {
         true => Rank::Delete,
         false if cost.has_retried => Rank::Retry,
         false => Rank::Plain,

@@ -11,6 +11,7 @@ mod pool;
 mod script;
 mod state;
 mod story;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -79,7 +80,8 @@ impl Checks {
     }
 
     fn iter(self) -> impl Iterator<Item = Check> {
-        (Check::ALL.into_iter()).filter(move |it| !self.and(Checks::of(it)).is_empty())
+        let all = (0..).zip(Check::ALL);
+        all.filter(move |it| self.0 >> it.0 & 1 == 1).map(|it| it.1)
     }
 }
 

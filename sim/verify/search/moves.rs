@@ -265,6 +265,8 @@ impl Cluster {
         let nodes = NodeSet::first(flow.state.nodes.len() as u16);
         let troubles = self.troubles[flow.state.troubles];
         flow.state.is_stirred = false;
+        // A clock's entries tell seconds apart.
+        flow.state.date = flow.state.date.next_multiple_of(1000);
         if time >= MINUTE {
             for node in nodes.difference(&troubles.down) {
                 self.signal(&mut flow, node, Signal::Flush);

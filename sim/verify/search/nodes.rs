@@ -55,8 +55,8 @@ impl Hash for Input {
                     Message::Reply(id, _, Reply::Held(held)) => (id, held).hash(state),
                     Message::Reply(id, ..) => id.hash(state),
                     Message::Forward(it) => (it.id, &it.write.context).hash(state),
-                    Message::Peer(it) => it.round.hash(state),
-                    Message::Heartbeats(all) => all.iter().for_each(|it| it.round.hash(state)),
+                    Message::Peer(it) => it.hash(state),
+                    Message::Heartbeats(all) => all.hash(state),
                     _ => {}
                 }
             }

@@ -61,8 +61,8 @@ pub struct State {
     pub now: Nanos,
     pub story: Ix,
     pub troubles: Ix,
-    /// How many writes have been given a date.
-    pub stamps: u8,
+    /// In milliseconds. Each write that takes it moves it on by one, and a wait to the next second.
+    pub date: u16,
     /// Whether ensembles have had a fault or a stall since time last passed.
     pub is_stirred: bool,
 }
@@ -85,7 +85,8 @@ impl State {
     /// Writes it in a few dozen bytes, which are equal for equal states.
     pub fn pack(&self, bytes: &mut Vec<u8>) {
         bytes.clear();
-        bytes.extend([self.stamps, self.is_stirred.into(), self.open.len() as u8]);
+        bytes.extend([self.is_stirred.into(), self.open.len() as u8]);
+        bytes.extend(self.date.to_le_bytes());
         for count in [self.stalled.len(), self.held.len(), self.alarms.len()] {
             bytes.extend((count as u16).to_le_bytes());
         }
@@ -115,8 +116,8 @@ impl State {
         }
         let bytes = &mut bytes;
         let number = |bytes: &mut &[u8]| Ix::from_le_bytes(take(bytes));
-        let [stamps, is_stirred, open] = take(bytes);
-        let [stalled, held, alarms] = [(); 3].map(|()| u16::from_le_bytes(take(bytes)));
+        let [is_stirred, open] = take(bytes);
+        let [date, stalled, held, alarms] = [(); 4].map(|()| u16::from_le_bytes(take(bytes)));
         let letter = |bytes: &mut &[u8]| Letter {
             link: take(bytes),
             input: number(bytes),
@@ -135,7 +136,7 @@ impl State {
             stalled: (0..stalled).map(|_| take(bytes)).collect(),
             held: (0..held).map(|_| letter(bytes)).collect(),
             alarms: (0..alarms).map(|_| alarm(bytes)).collect(),
-            stamps,
+            date,
             is_stirred: is_stirred != 0,
         }
     }

@@ -9,6 +9,7 @@ use ringsim_store::{Catalog, Error, Key, Object, OpId, Request, Response};
 use smallvec::SmallVec;
 
 use super::pool::{Ix, Pool};
+use super::tally::Tally;
 use super::{Checks, Lookup};
 use crate::check::{Verdict, analyse};
 use crate::history::{Call, Context, Ending, Side};
@@ -79,7 +80,7 @@ pub struct Gist {
     pub verbs: SmallVec<[Verb; 8]>,
     /// The reads that have succeeded, each with the first answer of its kind.
     pub reads: SmallVec<[(u8, Option<Object>); 2]>,
-    pub has_open_read: bool,
+    pub tally: Tally,
     /// The checks that its clients have seen broken.
     pub violated: Checks,
 }
@@ -166,19 +167,20 @@ impl Stories {
     }
 
     fn gist_after(&self, violated: Checks, story: &Story, happenings: &Pool<Happening>) -> Gist {
-        let (mut gist, mut open, mut requests) = (Gist::default(), 0, Vec::new());
+        let (mut gist, mut requests) = (Gist::default(), Vec::new());
         for &turn in &story.turns {
             match &happenings[turn] {
                 Happening::Ask(verb, request, _) => {
-                    open += usize::from(*verb == Verb::Get);
+                    gist.tally = gist.tally.asking(*verb);
                     gist.verbs.push(*verb);
                     requests.push(request);
                 }
                 Happening::Answer(op, response) => {
+                    let verb = gist.verbs[usize::from(*op)];
+                    gist.tally = gist.tally.answering(verb, response.error().is_some());
                     let Request::Get { params, .. } = requests[usize::from(*op)] else {
                         continue;
                     };
-                    open -= 1;
                     let object = context_in(response, params).cloned();
                     if response.error().is_none() && gist.reads.iter().all(|it| it.1 != object) {
                         gist.reads.push((*op, object));
@@ -187,7 +189,6 @@ impl Stories {
                 Happening::Report(_) => {}
             }
         }
-        gist.has_open_read = open > 0;
         gist.violated = match story.turns.last().map(|&it| &happenings[it]) {
             Some(Happening::Answer(..)) => violations(&self.record(story, happenings)),
             _ => violated,
