@@ -109,6 +109,10 @@ pub struct Config {
     pub sync_every: Nanos,
     /// How many transfers a node has at once, those that it sends and receives together.
     pub transfer_limit: usize,
+    /// A vnode's proxy refuses requests while it believes the mailbox to be longer than this.
+    pub vnode_overload_threshold: u32,
+    /// How many gets a node runs at once, and how many puts.
+    pub max_concurrent_requests: usize,
     /// The fixed bugs that are switched back on.
     pub bugs: Vec<Bug>,
 }

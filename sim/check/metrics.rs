@@ -1,6 +1,7 @@
 //! A run's figures: availability, latency, staleness, losses and costs.
 
 use ringsim_store::Map;
+use ringsim_store::time::SECOND;
 
 use super::evidence::{ByBucket, Evidence};
 use super::served::{Served, ratio, worst_share};
@@ -42,6 +43,16 @@ impl Requests {
         self.latencies.push(latency(op));
     }
 
+    /// In milliseconds; 0 with no requests.
+    fn mean(&self) -> f64 {
+        let sum: f64 = self.latencies.iter().map(|it| milliseconds(*it)).sum();
+        if self.latencies.is_empty() {
+            0.0
+        } else {
+            sum / self.latencies.len() as f64
+        }
+    }
+
     /// Each percentile of `traffic`, which these are, by nearest rank; 0 with no requests.
     fn percentiles(&mut self, traffic: Traffic) -> impl Iterator<Item = (Metric, f64)> {
         let (samples, mut sorted_below) = (&mut self.latencies, 0);
@@ -76,6 +87,9 @@ struct Totals {
     reads: Requests,
     writes: Requests,
     unreachable: u64,
+    overloaded: u64,
+    /// The requests that succeeded while workloads ran.
+    served_in_time: u64,
     conflicts: u64,
     counter_reads: u64,
     scans: u64,
@@ -88,6 +102,7 @@ impl Totals {
         let mut totals = Totals::default();
         // Both the operations and the faults are in order of their start.
         let (mut faults, mut faulty_until) = (history.faults.iter().peekable(), 0);
+        let working = history.working();
         for op in ops {
             while let Some(fault) = faults.next_if(|fault| fault.start <= op.start) {
                 faulty_until = fault.end.unwrap_or(u64::MAX).max(faulty_until);
@@ -102,6 +117,14 @@ impl Totals {
             totals.operations += 1;
             totals.conflicts += u64::from(op.is_conflict());
             totals.unreachable += u64::from(!op.node_running);
+            if op.was_served() {
+                let is_in_time = working
+                    .iter()
+                    .any(|it| it.start <= op.end && op.end <= it.end);
+                totals.served_in_time += u64::from(is_in_time);
+            } else if let Some("overload" | "mailbox_overload") = history.error(op) {
+                totals.overloaded += 1;
+            }
             if op.is_ok() {
                 totals.counter_reads += u64::from(op.kind == Kind::ReadCounter);
                 totals.scans += u64::from(op.kind == Kind::Scan);
@@ -143,6 +166,7 @@ pub(super) fn compute<'h>(
         (WorstReadAvailability, worst(reads.all, false)),
         (WorstWriteAvailability, worst(writes.all, true)),
     ]);
+    metrics.extend([(ReadMean, reads.mean()), (WriteMean, writes.mean())]);
     metrics.extend(reads.percentiles(Traffic::Reads));
     metrics.extend(writes.percentiles(Traffic::Writes));
     metrics.extend([
@@ -158,6 +182,11 @@ pub(super) fn compute<'h>(
         (Reads, reads.all.requests as f64),
         (Writes, writes.all.requests as f64),
         (UnreachableRequests, totals.unreachable as f64),
+        (Overloaded, totals.overloaded as f64),
+        (
+            Throughput,
+            ratio(totals.served_in_time * SECOND, history.working_time()).unwrap_or(0.0),
+        ),
     ]);
 
     let ages = || evidence.stale.iter().map(|read| milliseconds(read.age));
@@ -201,6 +230,9 @@ pub(super) fn compute<'h>(
 pub(super) fn add_those_of_the_cluster(history: &History, whole: &mut Analysis) {
     let (totals, metrics) = (history.totals, &mut whole.metrics);
     metrics.insert(Metric::Messages, totals.messages as f64);
+    metrics.insert(Metric::BytesSent, totals.bytes_sent as f64);
+    metrics.insert(Metric::CrossZoneBytes, totals.cross_zone_bytes as f64);
+    metrics.extend(totals.cpu_peak.map(|share| (Metric::CpuPeak, share)));
     metrics.insert(Metric::CopiesStored, totals.copies_stored as f64);
     // Replicas that still differ have come to rest without converging.
     let converged = (whole.checks.get(&Check::Converges)).is_none_or(|it| it.count == 0);

@@ -4,6 +4,7 @@
 //! [`args`], and writes only through [`output`] and [`files`].
 
 pub mod args;
+mod capacity;
 mod check;
 mod compare;
 mod completions;
@@ -63,6 +64,8 @@ enum Command {
     Compare(compare::Args),
     /// Find the best tuning that meets your requirements
     Tune(tune::Args),
+    /// Find the highest rate at which each profile meets your requirements
+    Capacity(capacity::Args),
     /// Search many seeds for failures, group them, and shrink one of each group
     Explore(explore::Args),
     /// Search every short run for one that breaks a check
@@ -92,6 +95,7 @@ impl Command {
     fn run(self) -> Outcome {
         match self {
             Self::Run(args) => run::run(args),
+            Self::Capacity(args) => capacity::run(args),
             Self::Check(args) => check::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Explore(args) => explore::run(args),

@@ -34,6 +34,8 @@ pub struct Sample {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     buckets: BTreeMap<String, Sample>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    only_bucket: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     series: Option<Box<Series>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) warnings: Vec<String>,
@@ -52,6 +54,9 @@ impl Sample {
                 let part = Self::new(&part.checks, &part.metrics, latencies);
                 sample.buckets.insert(name.clone(), part);
             }
+        }
+        if let [only] = run.history.buckets() {
+            sample.only_bucket = Some(only.label());
         }
         if details {
             let witnesses = run.checks.iter();
@@ -137,6 +142,9 @@ pub struct Cell {
         serialize_with = "only_figures"
     )]
     pub buckets: BTreeMap<String, Cell>,
+    /// The name of its bucket, if it uses only one.
+    #[serde(skip)]
+    pub(super) only_bucket: Option<String>,
     /// What its plots show.
     #[serde(skip)]
     pub curves: Curves,
@@ -216,6 +224,7 @@ pub(super) struct Totals {
     pool: Pool,
     series: Option<Series>,
     buckets: BTreeMap<String, Totals>,
+    only_bucket: Option<String>,
     control: Metrics,
 }
 
@@ -241,6 +250,7 @@ impl Totals {
         for (name, part) in sample.buckets {
             self.buckets.entry(name).or_default().add(seed, part);
         }
+        self.only_bucket = sample.only_bucket;
         self.control.extend(sample.control);
         if let Some(encoded) = sample.latencies {
             self.pool.add(&encoded.latencies());
@@ -278,6 +288,7 @@ impl Totals {
             buckets: (self.buckets.into_iter())
                 .map(|(name, it)| (name, it.finish(entry)))
                 .collect(),
+            only_bucket: self.only_bucket,
             curves: self.series.unwrap_or_default().finish(&self.pool.all),
             has_chaos: scenario.chaos.is_some(),
             control: self.control,

@@ -3,6 +3,7 @@
 //! A [`Plan`] lists the cells: each scenario under each profile. Running it gives a [`Comparison`].
 
 mod axis;
+mod capacity;
 mod cell;
 mod latencies;
 mod plan;
@@ -17,6 +18,7 @@ use serde::Serialize;
 
 use crate::registry::Metric;
 pub use axis::Axis;
+pub use capacity::{Capacity, Limit, Point};
 pub use cell::{Cell, CheckTally};
 pub use plan::{Plan, Tunings};
 pub use plots::Curves;

@@ -59,10 +59,10 @@ impl Entry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     /// The first, and how many.
-    seeds: (u64, u64),
+    pub(super) seeds: (u64, u64),
     #[serde(rename = "scenarios or profiles")]
-    entries: Vec<Entry>,
-    notes: Vec<String>,
+    pub(super) entries: Vec<Entry>,
+    pub(super) notes: Vec<String>,
     /// Whether to leave out the systematic search.
     #[serde(default, rename = "--no-verify options")]
     pub no_verify: bool,

@@ -2,7 +2,7 @@
 
 use ringsim_store::protocol::trace::Note;
 use ringsim_store::time::{Nanos, SECOND};
-use ringsim_store::{Cause, EventId, Map, Set};
+use ringsim_store::{Cause, Error, EventId, Map, Set};
 
 use super::reason::Mark;
 use super::record::{node_of, stored};
@@ -20,6 +20,7 @@ pub(super) fn mark(event: &Event) -> Mark {
         What::Noted(Note::Unheard(from)) => ("stopped", *from, Some(here)),
         What::Noted(Note::Ensemble(it)) if it.key.is_some() => ("clock", here, None),
         What::Noted(Note::Stored(_)) => ("erased", here, None),
+        What::Queued(_) | What::Noted(Note::Refused(_, Error::Overload)) => ("queue", here, None),
         What::Slowed(..) | What::Noted(Note::Refused(..)) => ("disk", here, None),
         What::Noted(Note::Stamped(_)) => ("clock", here, None),
         _ => ("down", here, None),

@@ -70,6 +70,8 @@ pub enum Mechanism {
     CoordinatorRefused,
     /// A request waited for replicas that did not answer.
     Stall,
+    /// A request waited in a long queue, or was refused at one.
+    Overload,
     /// A reduce function was given its own output.
     ReReduce,
     /// A job's input was not found, and a marker stood for it.
@@ -166,7 +168,7 @@ pub struct Harm {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Mark {
     /// To a message: `stopped`, `delayed`, or `avoided`, since its receiver looked down. To a
-    /// node: `erased` for a copy, `disk`, `clock` or `down`.
+    /// node: `erased` for a copy, `disk`, `queue`, `clock` or `down`.
     pub harm: &'static str,
     /// The node, or the message's sender.
     pub node: NodeId,

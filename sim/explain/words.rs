@@ -76,6 +76,7 @@ impl<'a> Case<'a> {
             What::Lost(.., loss) => of_message(words::loss(*loss))?,
             What::Doubled(..) => of_message("delivered twice")?,
             What::Slowed(at, _) => (vnode(*at), "was busy with a slow disk".into()),
+            What::Queued(it) => (format!("{} on {node}", it.queue), it.to_string()),
             What::Noticed(peer) => of_node(&format!("found node {peer} down")),
             What::Ended => of_node("went down"),
             What::Paused => of_node("froze"),
@@ -113,6 +114,10 @@ impl<'a> Case<'a> {
                     };
                     (vnode(*at), format!("refused {what} with `{error}`"))
                 }
+                Note::TurnedAway(count) => of_node(&format!(
+                    "had {} of that kind under way, which is `max_concurrent_requests`",
+                    counted(*count as u64, "request")
+                )),
                 Note::Continued(Sequel::Retry) => of_node("tried another coordinator"),
                 Note::Stamped(it) => {
                     let way = if it.skew < 0 { "behind" } else { "ahead" };

@@ -203,6 +203,12 @@ pub struct FaultPeriod {
 pub struct Totals {
     /// Messages sent between nodes.
     pub messages: u64,
+    /// Their bytes.
+    pub bytes_sent: u64,
+    /// The bytes of those between zones.
+    pub cross_zone_bytes: u64,
+    /// The share of its cores that the busiest node used at worst, if work took any.
+    pub cpu_peak: Option<f64>,
     /// Objects held by all vnodes at the end.
     pub copies_stored: u64,
     /// When the last fault was lifted, in nanoseconds.

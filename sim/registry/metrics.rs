@@ -10,7 +10,7 @@ use super::Row::{Detail, Hidden, IfAny, Main};
 use super::Traffic::{Reads, Writes};
 use super::entry::Entry;
 use super::{Better, Gravity, Pooling, Row, Traffic};
-use crate::words::Unit::{self, Count, Milliseconds, Share};
+use crate::words::Unit::{self, Bytes, Count, Milliseconds, Share};
 
 /// The start of the name of a `visibility` workload's metrics.
 const FRESH_AFTER: &str = "fresh_after_";
@@ -92,14 +92,20 @@ metrics! {
         MinorityWriteAvailability: "minority_write_availability", successes(NoAnswer), MINORITY;
         /// Requests to nodes that were down.
         UnreachableRequests: "unreachable_requests", cost(Count), IfAny("sent to a stopped node");
+        /// Requests that were refused with `overload`.
+        Overloaded: "overloaded", cost(Count), IfAny("refused as overload");
     }
     "Latency, over the whole run, with failures" {
+        /// The mean time of a read.
+        ReadMean: "read_mean_ms", cost(Milliseconds), Main("read mean");
         /// The median time of a read.
         ReadP50: "read_p50_ms", latency(Reads, 500), Main("read p50");
         /// The time that 99% of reads stay within.
         ReadP99: "read_p99_ms", latency(Reads, 990), Main("read p99");
         /// The time that 99.9% of reads stay within.
         ReadP999: "read_p999_ms", latency(Reads, 999), Main("read p99.9");
+        /// The mean time of a write.
+        WriteMean: "write_mean_ms", cost(Milliseconds), Main("write mean");
         /// The median time of a write.
         WriteP50: "write_p50_ms", latency(Writes, 500), Main("write p50");
         /// The time that 99% of writes stay within.
@@ -151,8 +157,16 @@ metrics! {
         Reads: "reads", work(Better::Neither), Hidden;
         /// Puts, deletes and updates.
         Writes: "writes", work(Better::Neither), Hidden;
+        /// Successful requests a second, while workloads run.
+        Throughput: "throughput", work(Better::More), Main("successes a second");
+        /// The share of its cores that the busiest node uses in its worst 10 seconds.
+        CpuPeak: "cpu_peak", cost(Share), Main("busiest CPU, worst 10 s");
         /// Messages between nodes.
         Messages: "messages", cost(Count), Main("messages");
+        /// The bytes of the messages between nodes.
+        BytesSent: "bytes_sent", cost(Bytes), Main("bytes between nodes");
+        /// The bytes of the messages between nodes of different zones.
+        CrossZoneBytes: "cross_zone_bytes", cost(Bytes), IfAny("bytes between zones");
         /// Objects held by all vnodes at the end.
         CopiesStored: "copies_stored", cost(Count), Main("copies at the end");
     }
@@ -223,7 +237,8 @@ impl Metric {
         use Metric::*;
         match self {
             FaultReadAvailability | FaultWriteAvailability => "while a fault is in force",
-            WorstReadAvailability | WorstWriteAvailability => "the worst 10 seconds",
+            WorstReadAvailability | WorstWriteAvailability | CpuPeak => "the worst 10 seconds",
+            Throughput => "while workloads run",
             MajorityReadAvailability | MajorityWriteAvailability => "during a partition",
             MinorityReadAvailability | MinorityWriteAvailability => "during a partition",
             Convergence => "after the last fault",

@@ -11,7 +11,7 @@ use super::recorder::Sent;
 use super::tasks::Mailbox;
 use crate::history::{Action, Call, ClientId, Context, OpId};
 use crate::scenario::timing_of;
-use crate::world::State;
+use crate::world::{Sender, State};
 
 /// Who sends a request, to which node, and with which draws.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,10 @@ pub struct Origin {
     pub timeout: Option<Nanos>,
     /// When the request should have been sent, if that was earlier.
     pub due: Option<Nanos>,
+    /// A node of the client's zone, if it is in one.
+    pub beside: Option<NodeId>,
+    /// Whether it is part of a retry.
+    pub is_retry: bool,
 }
 
 impl Origin {
@@ -38,6 +42,8 @@ impl Origin {
             cause: Cause(timing_of(cause)),
             timeout: None,
             due: None,
+            beside: None,
+            is_retry: false,
         }
     }
 
@@ -120,7 +126,11 @@ impl Sim {
                 op,
                 ..Strand::new(origin.cause)
             },
-            origin.timeout,
+            Sender {
+                timeout: origin.timeout,
+                beside: origin.beside,
+                is_retry: origin.is_retry,
+            },
             mailbox.token,
         );
         Exchange(mailbox)
@@ -179,6 +189,7 @@ impl Sim {
         let (mut world, mut recorder) = (self.world(), self.recorder());
         let (now, client) = (world.now(), recorder.history[op].client);
         let node = NodeId(recorder.history[op].node);
+        recorder.last_ended = Some(op);
         let Some(error) = response.error() else {
             self.failover().note(client, node, true, now);
             return recorder.succeed(op, now, response);

@@ -5,7 +5,7 @@ use ringsim_store::node::{Ending, Wipe};
 use ringsim_store::ring::{NodeId, NodeSet};
 
 use super::Sim;
-use crate::scenario::{Action, ClockRate, Disk, Error, Link, Messages, NodeRef, Offset, Step};
+use crate::scenario::{Action, ClockRate, Cpu, Disk, Error, Link, Messages, NodeRef, Offset, Step};
 use crate::world::{DiskFault, Filter, Quality, Scope, Selector, World};
 
 /// What a step did to the world.
@@ -110,6 +110,19 @@ impl Sim {
             }
             Action::Skew { node, by, rate } => self.skew(step, node, *by, *rate),
             Action::Disk(disk) => self.disk(step, disk),
+            Action::Cpu(Cpu { node, speed }) => {
+                let nodes = self.change_each(step, node, |world, id| {
+                    world.set_cpu(id, speed.0);
+                    speed.0 < 1.0
+                })?;
+                Ok(match nodes.is_empty() {
+                    true => Did::Lift,
+                    false => Did::Cause(
+                        format!("{} at speed {}", list(&nodes), speed.0),
+                        Scope::Cpu(nodes),
+                    ),
+                })
+            }
             Action::Link(link) => self.link(step, link),
             Action::Hold(which) => self.filter(step, which, Filter::hold),
             Action::Drop(drop) => self.filter(step, &drop.which, |selector| {

@@ -165,7 +165,7 @@ impl Sim {
         if settled {
             recorder.record_final_state(&mut world);
         }
-        recorder.history.totals.messages = world.messages();
+        world.enter_costs(&mut recorder.history);
         recorder.history.faults = world.faults().iter().map(|it| it.period.clone()).collect();
         (recorder.history, settled)
     }
@@ -192,7 +192,7 @@ impl Sim {
             .set_endings(std::mem::take(world.endings()));
         recorder.record_final_state(&mut world);
         let mut history = recorder.history;
-        history.totals.messages = world.messages();
+        world.enter_costs(&mut history);
         history.totals.copies_stored = world.copies();
         for fault in world.faults() {
             history.faults.push(fault.period.clone());

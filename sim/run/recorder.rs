@@ -39,6 +39,8 @@ pub struct Recorder {
     buckets: Map<Bucket, BucketId>,
     /// Whether a pre-commit hook may have stored other bytes than a put had.
     has_hooks: bool,
+    /// The operation that ended last.
+    pub(super) last_ended: Option<OpId>,
     pub(super) journal: Option<Vec<Sent>>,
     /// The steps that chaos has taken, if there is a journal.
     pub(super) chaos: Vec<Step>,

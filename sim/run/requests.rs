@@ -299,7 +299,14 @@ fn filler(fill: &Fill, index: Option<&Bytes>, nth: u64) -> (Bytes, Arc<Content>)
         ..Metadata::default()
     };
     let value = fill.value.as_ref().map_or(number, |value| value.0.clone());
-    (name, Arc::new(Content::new(value).with_metadata(metadata)))
+    (
+        name,
+        Arc::new(
+            Content::new(value)
+                .padded_to(fill.value_size.0)
+                .with_metadata(metadata),
+        ),
+    )
 }
 
 /// The union of the JSON arrays that were `read`, and `element`.

@@ -54,6 +54,10 @@ table! {
         sync_every: Time = Time::seconds(30),
         /// How many transfers a node has at once, those that it sends and receives together.
         transfer_limit: u16 = 2,
+        /// A vnode's proxy refuses requests while it believes the mailbox to be longer than this.
+        vnode_overload_threshold: u32 = 10_000,
+        /// How many gets a node runs at once, and how many puts. One more is refused.
+        max_concurrent_requests: u32 = 50_000,
         /// Named groups of nodes.
         zones: BTreeMap<String, Vec<NodeId>>,
         /// Whether the zones are Riak's locations, which take turns when the ring is dealt.
@@ -81,6 +85,8 @@ impl Cluster {
             mbox_check: self.mbox_check,
             sync_every: self.sync_every.nanos(),
             transfer_limit: self.transfer_limit.into(),
+            vnode_overload_threshold: self.vnode_overload_threshold,
+            max_concurrent_requests: self.max_concurrent_requests as usize,
             bugs: self.bugs.clone(),
         }
     }
@@ -97,6 +103,18 @@ impl Cluster {
     pub(super) fn zone_labels(&self) -> Locations {
         let zones = self.zones.values();
         zones.map(|zone| zone.iter().copied().collect()).collect()
+    }
+
+    /// By node: the place of its zone among them all, if it is in one.
+    pub(crate) fn zone_places(&self) -> Vec<Option<u16>> {
+        let mut places = Vec::new();
+        for (place, nodes) in (0..).zip(self.zones.values()) {
+            for node in nodes {
+                places.resize(places.len().max(node.index() + 1), None);
+                places[node.index()] = Some(place);
+            }
+        }
+        places
     }
 
     /// What claim knows of the zones.

@@ -1,4 +1,4 @@
-//! The keys of the steps that degrade disks, links and messages.
+//! The keys of the steps that degrade cores, disks, links and messages.
 
 use ringsim_store::MessageKind;
 
@@ -18,6 +18,17 @@ table! {
         /// How long a write takes.
         #[serde(alias = "slow")]
         latency: Option<Latency>,
+    }
+}
+
+table! {
+    /// Slows nodes' cores. With no `speed`, it mends them.
+    pub struct Cpu {
+        /// One node or several.
+        #[serde(alias = "nodes")]
+        node: Vec<NodeRef>,
+        /// The share of their speed that they keep.
+        speed: Fraction = Fraction(1.0),
     }
 }
 

@@ -38,3 +38,9 @@ pub const FILE_BYTES: u64 = 16 << 20;
 pub const CHAOS_INTERVAL: Duration = Duration::from_micros(100);
 /// Seeds of one command.
 pub const SEEDS: u64 = 100_000_000;
+/// Cores of one machine.
+pub const CORES: RangeInclusive<f64> = 0.001..=1024.0;
+/// The least share of its speed that a slow CPU keeps.
+pub const CPU_SPEED: f64 = 0.0001;
+/// What one value may weigh.
+pub const VALUE_SIZE: u64 = 1 << 30;

@@ -7,12 +7,14 @@
 mod action;
 pub mod builtin;
 mod cluster;
+mod distribution;
 mod error;
 mod expect;
 mod fault;
 mod latency;
 pub(crate) mod limits;
 mod load;
+mod machines;
 mod network;
 mod node;
 mod origin;
@@ -49,11 +51,13 @@ use ringsim_store::{Bucket, Catalog};
 pub use crate::registry::{Check, ScopedCheck, UnknownCheck};
 pub use action::Action;
 pub use cluster::{Cluster, DeleteMode};
+pub use distribution::Distribution;
 pub use error::{Error, Location};
 pub use expect::{Expect, Expected, ExpectedReplica, ReplicaKind, StepExpect};
-pub use fault::{Disk, DropMessages, Link, Messages, Release};
+pub use fault::{Cpu, Disk, DropMessages, Link, Messages, Release};
 pub use latency::Latency;
 pub use load::{LoadOptions, Script};
+pub use machines::{Bandwidth, Costs, Machines};
 pub use network::{LinkRule, Network, Preset};
 pub use node::{NodeRef, Role};
 pub use origin::{Origin, Place};
@@ -113,6 +117,8 @@ table! {
         steps: Vec<Step>,
         /// The nodes and their settings.
         cluster: Cluster,
+        /// What the nodes run on. Without it, work takes no time.
+        machines: Option<Machines>,
         /// The properties of buckets without a type.
         defaults: PropsPatch,
         /// Bucket types, and their properties.
@@ -162,7 +168,19 @@ impl Scenario {
             );
             (self.locate("types"), warning)
         });
+        let has_idle_costs = |it: &&Machines| it.cores.is_none() && it.cpu != Costs::default();
+        let costs = self.machines.iter().filter(has_idle_costs).map(|_| {
+            let warning = "without machines.cores, work takes no time, whatever it costs";
+            (self.locate("machines.cpu"), warning.to_owned())
+        });
+        let doubles = (self.network.is_ordered() && self.network.duplicate.0 > 0.0).then(|| {
+            let warning =
+                "an ordered network delivers nothing twice; for that, set ordered = false";
+            (self.locate("network.duplicate"), warning.to_owned())
+        });
         of_profile
+            .chain(costs)
+            .chain(doubles)
             .chain(idle)
             .chain(hollow)
             .chain(sharing)

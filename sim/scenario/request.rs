@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
 
 use super::{
-    Blob, Step,
+    Blob, Size, Step,
     read::read,
     step,
     table::{schema, table},
@@ -95,6 +95,8 @@ table! {
         prefix: Blob,
         /// Every key's value; by default its number.
         value: Option<Blob>,
+        /// What each value weighs, if that is more than its length.
+        value_size: Size,
         /// The values' media type.
         content_type: Option<String>,
         /// An integer index that holds each key's number.

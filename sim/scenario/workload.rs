@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{Blob, Delay, Fraction, StepParams, Time, TimeRange, Turn, table::table};
+use super::{Blob, Delay, Distribution, Fraction, Size, StepParams, Time, TimeRange, Turn, table::table};
 
 table! {
     /// Clients that send generated requests.
@@ -19,6 +19,10 @@ table! {
         clients: u32 = 5,
         /// How many keys they share.
         keys: u32 = 100,
+        /// How often each key is chosen.
+        distribution: Distribution,
+        /// What each value weighs.
+        value_size: Size,
         /// What each key's name starts with. `{seed}` stands for the run's seed.
         prefix: String,
         /// The share of operations that only read: 0.5, or for `update` none.
@@ -39,6 +43,12 @@ table! {
         /// When a client gives up on a request.
         #[serde(alias = "client_timeout")]
         timeout: Option<Time>,
+        /// How often a client repeats an operation that has failed or timed out.
+        retries: u8,
+        /// The wait before the first retry. It doubles with each one.
+        backoff: TimeRange,
+        /// The zone that the clients are in. They use its nodes first.
+        zone: Option<String>,
         /// The parameters of every request.
         params: StepParams,
         /// Which node a client sends to.

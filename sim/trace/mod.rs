@@ -2,6 +2,7 @@
 //!
 //! Whatever interprets a run reads this, and infers nothing that the world or a node already knew.
 
+mod backlog;
 pub(crate) mod ensembles;
 pub(crate) mod words;
 
@@ -13,6 +14,7 @@ use ringsim_store::time::Nanos;
 use ringsim_store::{Cause, EventId, Key, Message, MessageKind, Object, OpId, Request, Response};
 
 use crate::history::{FaultId, FaultPeriod};
+pub use backlog::{Backlog, Contents, Queue};
 
 /// Is shown every event of a run, in order, and can change none of it.
 pub trait Observer {
@@ -103,6 +105,8 @@ pub enum What {
     Doubled(NodeId, MessageKind),
     /// The fault keeps this vnode's disk busy with one write until this time.
     Slowed(Partition, Nanos),
+    /// What the event before brought or began came to a long queue.
+    Queued(Box<Backlog>),
     /// A timer fired.
     Woke(Timer),
     /// A node decided or stored something.
@@ -145,7 +149,7 @@ pub struct Remains {
 pub enum Loss {
     /// Its connection was closed, by a partition or because a node went down.
     Disconnected,
-    /// Its link loses a share of messages.
+    /// Its link loses a share of messages, and the network is not ordered.
     Lossy,
     /// A `drop` step took it.
     Dropped,

@@ -29,6 +29,7 @@ impl Display for Event {
             What::Slowed(partition, until) => {
                 write!(f, "p{partition} is busy until {}", seconds(*until))
             }
+            What::Queued(it) => write!(f, "{} {it}", it.queue),
             What::Woke(timer) => write!(f, "wakes for {timer:?}"),
             What::Noted(note) => f.write_str(&noted(note)),
             What::Noticed(peer) => write!(f, "finds node {peer} down"),
@@ -73,6 +74,7 @@ fn noted(note: &Note) -> String {
         Note::Folded(partition) => format!("p{partition} reads its keys for a scan"),
         Note::Uncommitted(partition, key) => format!("p{partition} has yet to commit {key}"),
         Note::Refused(partition, error) => format!("p{partition} refuses with `{error}`"),
+        Note::TurnedAway(count) => format!("has no place for it beside {count} others"),
         Note::Covered(plan) => format!("covers the ring with {} vnodes", plan.len()),
         Note::Mapped(it) => format!(
             "p{} maps {} to {} outputs",

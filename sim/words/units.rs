@@ -10,6 +10,8 @@ pub enum Unit {
     Milliseconds,
     /// A number of things.
     Count,
+    /// A number of bytes. As in a scenario, 1 KB is 1,024.
+    Bytes,
 }
 
 impl Unit {
@@ -55,6 +57,15 @@ impl Unit {
             Self::Milliseconds if value >= 7_200_000.0 => plain(1.0 / 3_600_000.0, " h"),
             Self::Milliseconds if value >= 999.5 => plain(0.001, " s"),
             Self::Milliseconds => plain(1.0, " ms"),
+            Self::Bytes => {
+                let units = [(30, " GB"), (20, " MB"), (10, " KB")]
+                    .map(|(shift, it)| (f64::from(1 << shift), it));
+                let (size, suffix) = units
+                    .into_iter()
+                    .find(|it| value >= it.0)
+                    .unwrap_or((1.0, " B"));
+                plain(1.0 / size, suffix)
+            }
             Self::Count => (1.0, decimals_for(value, 2), ""),
         }
     }

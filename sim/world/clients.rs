@@ -1,22 +1,44 @@
 //! The hop between a client and its node. Partitions never cut it.
 
-use ringsim_store::protocol::trace::Strand;
+use ringsim_store::protocol::trace::{Note, Strand};
 use ringsim_store::ring::NodeId;
-use ringsim_store::time::{Nanos, SECOND};
-use ringsim_store::{Cause, Error, EventId, MessageKind, OpId, Request, Response, Set, Ticket};
+use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
+use ringsim_store::{
+    Cause, Change, Error, EventId, MessageKind, OpId, Request, Response, Set, Ticket,
+};
 use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 
+use super::devices::{Device, Job, Purpose};
 use super::queue::Event;
+use super::work::NOTABLE_WAIT;
 use super::{Notice, State, Token, World, latency};
 use crate::scenario::Preset;
-use crate::trace::{Loss, What};
+use crate::trace::{Loss, Queue, What};
 
 /// How much longer than its request's own timeout a client waits for a node that says nothing.
 const PATIENCE: Nanos = SECOND;
 
+/// How much longer than that timeout a node takes to say so, if the request has had to wait.
+const GRACE: Nanos = 100 * MILLISECOND;
+
+/// What the world needs to know of a request's client.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sender {
+    /// When it gives up.
+    pub timeout: Option<Nanos>,
+    /// A node of its zone, if it is in one.
+    pub beside: Option<NodeId>,
+    /// Whether it has sent the same before.
+    pub is_retry: bool,
+}
+
 #[derive(Debug)]
 struct Open {
     node: NodeId,
+    /// A node of the client's zone, if that is another than its node's.
+    afar: Option<NodeId>,
+    /// Whether the request has reached its node, and waits for a core.
+    is_queued: bool,
     /// It follows the sending of the request.
     strand: Strand,
     /// `None` once the client has given up.
@@ -58,9 +80,30 @@ impl Clients {
         self.open.remove(slot(ticket));
     }
 
+    /// Takes a request that has come to the end of its way.
+    #[inline]
+    fn take_request(&mut self, ticket: Ticket) -> Option<Request> {
+        let open = self.get(ticket)?;
+        open.is_queued = false;
+        let request = open.request.take();
+        if open.token.is_none() {
+            self.close(ticket);
+        }
+        request
+    }
+
     fn at(&self, node: NodeId) -> Vec<Ticket> {
         let there = self.open.iter().filter(|(_, open)| open.node == node);
         there.map(|(slot, _)| ticket_for(slot)).collect()
+    }
+
+    /// Forgets the requests that waited for a core of `node`.
+    pub fn drop_queued(&mut self, node: NodeId) {
+        self.open.retain(|_, open| {
+            let is_dropped = open.node == node && std::mem::take(&mut open.is_queued);
+            open.request.take_if(|_| is_dropped);
+            !is_dropped || open.token.is_some()
+        });
     }
 
     /// The operations that have yet to be answered.
@@ -76,16 +119,21 @@ impl Clients {
 
 impl World {
     /// Sends a request to a node. Its responses come back as notices with `token`, and the last
-    /// one is a timeout if the client gives up after `timeout`.
+    /// one is a timeout if its sender gives up.
     #[inline]
     pub fn submit(
         &mut self,
         node: NodeId,
         request: Request,
         mut strand: Strand,
-        timeout: Option<Nanos>,
+        sender: Sender,
         token: Token,
     ) -> Ticket {
+        let timeout = sender.timeout;
+        let afar = sender.beside.filter(|it| self.crosses_zones(*it, node));
+        if sender.is_retry && self.trace.is_full() {
+            self.surveys.retries.insert(strand.op);
+        }
         self.touch_request(node, &request);
         self.last_stir = self.now;
         let cause = strand.cause;
@@ -98,9 +146,18 @@ impl World {
         self.record(&mut strand, node, |_| {
             (What::Requested(request.clone(), cause), None)
         });
-        let arrives = self.now + self.hop(node, MessageKind::Request, strand.cause);
+        let kind = MessageKind::Request;
+        let transit = match self.bandwidth {
+            Some(_) if self.state(node).is_alive() => {
+                self.carry(node, Queue::LinkIn, request.bytes(), kind, strand)
+            }
+            _ => 0,
+        };
+        let arrives = self.now + transit + self.hop(node, afar, kind, strand.cause);
         let slot = self.clients.open.insert(Open {
             node,
+            afar,
+            is_queued: false,
             strand,
             token: Some(token),
             patience: (timeout.is_none()).then(|| self.now + request.timeout() + PATIENCE),
@@ -113,15 +170,32 @@ impl World {
             let give_up = Event::GiveUp(ticket);
             self.queue.push_timer(self.now + timeout, give_up);
         }
+        if transit >= NOTABLE_WAIT {
+            self.limit_patience(ticket);
+        }
         self.queue.push_message(arrives, Event::Request(ticket));
         ticket
     }
 
     #[inline]
-    fn hop(&self, node: NodeId, kind: MessageKind, cause: Cause) -> Nanos {
+    fn hop(&self, node: NodeId, afar: Option<NodeId>, kind: MessageKind, cause: Cause) -> Nanos {
         let network = &self.network;
         let usual = network.preset.is_none().then_some(&network.latency);
-        let latency = (self.terms(node, node, kind).latency)
+        let across = afar.and_then(|afar| {
+            let (from, to) = if kind == MessageKind::Request {
+                (afar, node)
+            } else {
+                (node, afar)
+            };
+            let rules = self
+                .rules
+                .iter()
+                .filter(|it| it.selector.matches(from, to, kind));
+            rules
+                .filter_map(|it| it.quality.latency.as_ref())
+                .next_back()
+        });
+        let latency = (across.or(self.terms(node, node, kind).latency))
             .or(network.client_latency.as_ref())
             .or(usual);
         latency.map_or(0, |latency| latency::draw(latency, cause.with(kind as u64)))
@@ -150,24 +224,58 @@ impl World {
                 return self.limit_patience(ticket);
             }
         }
+        if state != State::Running {
+            let lost = What::Lost(node, kind, Loss::Disconnected);
+            self.record(&mut strand, node, |world| (lost, world.outage(node)));
+            return self.turn_away(ticket, strand, Error::ConnectionRefused);
+        }
+        self.record(&mut strand, node, |_| (What::Arrived(node, kind), None));
+        match self.machines[node.index()].hardware.cpu {
+            Some(_) => self.queue_request(ticket, node, strand),
+            None => self.hand_over(ticket, node, strand),
+        }
+    }
+
+    /// Has a request wait for a core. It holds one of its node's places meanwhile.
+    fn queue_request(&mut self, ticket: Ticket, node: NodeId, mut strand: Strand) {
         let Some(open) = self.clients.get(ticket) else {
             return;
         };
-        let request = open.request.take();
-        if open.token.is_none() {
-            self.clients.close(ticket);
+        let (gets, puts) = open.request.as_ref().map_or((0, 0), gets_and_puts);
+        let machine = &mut self.machines[node.index()];
+        let waiting = &mut machine.hardware.requests[usize::from(puts > 0)];
+        let running = *waiting + machine.node.requests_running(puts > 0);
+        if running >= self.config.max_concurrent_requests {
+            self.record(&mut strand, node, |_| {
+                (What::Noted(Note::TurnedAway(running)), None)
+            });
+            if self.trace.is_full() {
+                self.record_wait(node, Device::Cpu, strand);
+            }
+            return self.turn_away(ticket, strand, Error::Overload);
         }
-        let Some(request) = request.filter(|_| state == State::Running) else {
-            let lost = What::Lost(node, kind, Loss::Disconnected);
-            self.record(&mut strand, node, |world| (lost, world.outage(node)));
-            return self.respond(
-                ticket,
-                strand.after,
-                Response::Refused(Error::ConnectionRefused),
-            );
-        };
-        self.record(&mut strand, node, |_| (What::Arrived(node, kind), None));
-        self.with_node(node, strand, |node, io| node.request(ticket, request, io));
+        (*waiting, open.is_queued) = (*waiting + 1, true);
+        if machine.hardware.servers(Device::Cpu).backlog() >= NOTABLE_WAIT
+            && let Some(at) = open.patience.take()
+        {
+            let at = self.now.max(at - PATIENCE + GRACE);
+            self.queue.push_timer(at, Event::GiveUp(ticket));
+        }
+        let purpose = Purpose::Request { ticket, gets, puts };
+        self.enqueue(node, Device::Cpu, Job { strand, purpose });
+    }
+
+    /// Gives a request to its node, even if its client has given up.
+    #[inline]
+    pub(super) fn hand_over(&mut self, ticket: Ticket, node: NodeId, strand: Strand) {
+        if let Some(request) = self.clients.take_request(ticket) {
+            self.with_node(node, strand, |node, io| node.request(ticket, request, io));
+        }
+    }
+
+    fn turn_away(&mut self, ticket: Ticket, strand: Strand, error: Error) {
+        self.clients.take_request(ticket);
+        self.respond(ticket, strand.after, Response::Refused(error));
     }
 
     /// Sends a client a response, which the event `after` led to.
@@ -177,6 +285,7 @@ impl World {
             return;
         };
         open.responses += 1;
+        let afar = open.afar;
         let (node, mut strand) = (
             open.node,
             Strand {
@@ -188,7 +297,18 @@ impl World {
         self.record(&mut strand, node, |world| {
             (What::Responded(response.clone()), world.faults.being_caused)
         });
-        let mut arrives = self.now + self.hop(node, MessageKind::Response, cause);
+        if self.trace.is_full() && response.error() == Some(&Error::Timeout) {
+            self.surveys.timed_out.insert(strand.op);
+        }
+        let kind = MessageKind::Response;
+        let mut arrives = self.now + self.hop(node, afar, kind, cause);
+        if self.bandwidth.is_some() && self.state(node).is_alive() {
+            let transit = self.carry(node, Queue::LinkOut, response.bytes(), kind, strand);
+            if transit >= NOTABLE_WAIT && response.is_last() {
+                self.limit_patience(ticket);
+            }
+            arrives += transit;
+        }
         if let Some(open) = self.clients.get(ticket) {
             arrives = arrives.max(open.last_arrival);
             open.last_arrival = arrives;
@@ -242,6 +362,7 @@ impl World {
             (What::GaveUp, world.outage(node))
         });
         self.clients.given_up.insert(strand.op);
+        (self.surveys.timed_out).extend(self.trace.is_full().then_some(strand.op));
         Some(Notice::Response(token, Response::Failed(Error::Timeout)))
     }
 
@@ -272,4 +393,22 @@ impl World {
             }
         }
     }
+}
+
+/// How many gets and puts a request costs the node that is asked. A delete reads its key again.
+#[inline]
+fn gets_and_puts(request: &Request) -> (u8, u8) {
+    let Request::Write(write) = request else {
+        return (1, 0);
+    };
+    let params = &write.params;
+    let deletes = matches!(write.change, Change::Delete);
+    let reads_first = deletes && write.context.is_none()
+        || [
+            params.if_none_match,
+            params.if_not_modified,
+            params.read_first,
+        ]
+        .contains(&Some(true));
+    (u8::from(reads_first) + u8::from(deletes), 1)
 }

@@ -1,7 +1,6 @@
 //! Each machine's own clock, which may be set wrong and may run at the wrong rate.
 
 use ringsim_store::Node;
-use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
@@ -70,16 +69,6 @@ impl World {
         }
         self.review_faults();
         is_wrong
-    }
-
-    /// When a timer fires that `node` sets for a `reading` of its clock.
-    #[inline]
-    pub(super) fn time_of(&self, node: NodeId, reading: Nanos, timer: &Timer) -> Nanos {
-        let clock = &self.machines[node.index()].clock;
-        match timer.is_work() {
-            true => self.now + (reading - clock.read(self.now)),
-            false => clock.time_of(reading).max(self.now),
-        }
     }
 
     /// When `delay` will have passed by the clock of `node`.

@@ -48,7 +48,7 @@ impl World {
     /// Whether no running node holds data for an owner that it sees as up, or is about to, and no
     /// repair can go on.
     pub fn has_handed_off(&self) -> bool {
-        let mut packets = self.queue.packets();
+        let mut packets = self.packets();
         let can_move = self.config.transfer_limit > 0;
         let is_due = can_move && self.running_nodes().any(Node::has_transfers_due);
         !is_due
@@ -81,9 +81,13 @@ impl World {
             && !(self.config.anti_entropy && self.has_entropy())
     }
 
-    /// Whether every message that is on its way is a routine one.
+    /// Whether every message that is on its way is a routine one, and no request waits for a core.
     fn has_only_routine_traffic(&self) -> bool {
-        (self.queue.packets()).all(|packet| packet.message.identity().0.is_routine())
+        (self.packets()).all(|packet| packet.message.identity().0.is_routine())
+            && self
+                .machines
+                .iter()
+                .all(|it| it.hardware.requests == [0, 0])
     }
 
     /// Whether every client has been answered, and messages that they caused are still on their way.

@@ -10,6 +10,7 @@ use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
 
 use super::queue::Event;
+use super::resends::Stall;
 use super::{Packet, Quality, Scope, State, World, draw_from};
 use crate::history::{FaultId, Side};
 use crate::trace::{Loss, What};
@@ -36,6 +37,7 @@ pub(super) struct Link {
     noticed_at: Option<Nanos>,
     silences: u32,
     pub waiting: Vec<Packet>,
+    pub stall: Option<Box<Stall>>,
 }
 
 impl Link {
@@ -244,7 +246,10 @@ impl World {
             link.closings.extend(link.open.then_some(fault));
             link.connection += u32::from(link.open);
             (link.open, link.unannounced, link.last_arrival) = (false, false, 0);
-            for packet in std::mem::take(&mut link.waiting) {
+            let stalled = link.stall.take().into_iter().flat_map(|it| it.packets);
+            for packet in
+                (std::mem::take(&mut link.waiting).into_iter()).chain(stalled.map(|it| it.0))
+            {
                 self.lose(&packet, Loss::Disconnected);
             }
         }

@@ -22,6 +22,8 @@ pub enum Scope {
     Down(NodeSet),
     /// Nodes with faulty disks.
     Disk(NodeSet),
+    /// Nodes with slow cores.
+    Cpu(NodeSet),
     /// Nodes with wrong clocks.
     Skew(NodeSet),
     /// The hold or drop with this number.
@@ -131,7 +133,7 @@ impl World {
         &self.faults.all
     }
 
-    /// Mends every link, disk and clock, and starts every node that is not lost.
+    /// Mends every link, disk, CPU and clock, and starts every node that is not lost.
     pub fn lift_faults(&mut self) {
         let all = self.nodes();
         if self.faults.in_force.is_empty() && self.running() == all {
@@ -142,6 +144,7 @@ impl World {
         self.heal(&all, &all, false);
         for node in all.iter() {
             self.set_disk(node, None, DiskFault::default());
+            self.set_cpu(node, 1.0);
             self.set_clock(node, Some(0), ClockRate::TRUE);
             self.resume(node, false);
             self.start(node, false);
@@ -220,6 +223,7 @@ impl World {
             Scope::Degraded(from, to) => links(from, to).any(|link| link.degraded.is_some()),
             Scope::Down(nodes) => machines(nodes).any(|m| m.state != State::Running),
             Scope::Disk(nodes) => machines(nodes).any(|m| m.hardware.has_fault()),
+            Scope::Cpu(nodes) => machines(nodes).any(|m| m.hardware.slow_cpu.is_some()),
             Scope::Skew(nodes) => machines(nodes).any(|m| m.clock.is_wrong(self.now)),
             Scope::Filter(id) => self.filters.iter().any(|filter| filter.id == *id),
             Scope::Instant => false,
@@ -235,7 +239,9 @@ impl World {
             Scope::Cut(from, to) | Scope::Degraded(from, to) => {
                 self.pairs(&among(from), &among(to)).next().is_some()
             }
-            Scope::Down(on) | Scope::Disk(on) | Scope::Skew(on) => !among(on).is_empty(),
+            Scope::Down(on) | Scope::Disk(on) | Scope::Cpu(on) | Scope::Skew(on) => {
+                !among(on).is_empty()
+            }
             Scope::Filter(_) | Scope::Instant => false,
         });
         self.faults = faults;
@@ -258,9 +264,13 @@ impl World {
         }
     }
 
-    /// A slow disk that keeps a vnode waiting has met something, even if no client asked for it.
-    pub(super) fn touch_disk(&mut self, node: NodeId) {
-        (self.faults).touch(|scope| matches!(scope, Scope::Disk(on) if on.contains(node)));
+    /// A slow device that keeps a vnode waiting has met something, even if no client asked for it.
+    #[inline]
+    pub(super) fn touch_hardware(&mut self, node: NodeId) {
+        if !self.faults.untouched.is_empty() {
+            (self.faults)
+                .touch(|it| matches!(it, Scope::Disk(on) | Scope::Cpu(on) if on.contains(node)));
+        }
     }
 
     /// A change of members has to reach every member that `console` knows.

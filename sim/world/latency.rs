@@ -151,8 +151,7 @@ pub(super) fn draw_preset(
     cause: Cause,
 ) -> Nanos {
     let replica = message.partition();
-    let writes =
-        matches!(message, Message::Vnode { task, .. } if task.work().class == WorkClass::Write);
+    let writes = matches!(message, Message::Vnode { task, .. } if task.class() == WorkClass::Write);
     let fit = match (preset, writes) {
         (Preset::LnkdDisk | Preset::Wan, true) => Fit::DISK,
         (Preset::Ymmr, true) => Fit::YAMMER_WRITE,

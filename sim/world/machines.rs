@@ -5,7 +5,7 @@ use ringsim_store::protocol::trace::Strand;
 use ringsim_store::protocol::{Message, Task, Timer};
 use ringsim_store::ring::{NodeId, NodeSet, Partition};
 use ringsim_store::time::Nanos;
-use ringsim_store::{Io, Node};
+use ringsim_store::{Io, MessageKind, Node};
 
 use super::World;
 use super::clock::Clock;
@@ -42,7 +42,7 @@ pub(super) struct Machine {
     pub node: Node,
     pub state: State,
     /// Counts the ends of its process.
-    boot: u32,
+    pub boot: u32,
     pub clock: Clock,
     /// What has reached it while paused.
     pub inbox: Vec<Event>,
@@ -109,7 +109,7 @@ impl World {
                 boot: 0,
                 clock: Clock::default(),
                 inbox: Vec::new(),
-                hardware: Hardware::new(self.disk_latency.clone()),
+                hardware: Hardware::new(self.disk_latency.clone(), self.hardware.clone()),
             });
         }
         let count = self.machines.len();
@@ -122,6 +122,7 @@ impl World {
         let machine = &mut self.machines[id.index()];
         (machine.node, machine.state) = (node, State::Stopped);
         self.set_disk(id, None, DiskFault::default());
+        self.set_cpu(id, 1.0);
     }
 
     pub(super) fn switch_on(&mut self, id: NodeId, boot: fn(&mut Node, &mut Io)) {
@@ -166,6 +167,7 @@ impl World {
         (machine.state, machine.boot) = (State::Stopped, machine.boot + 1);
         self.engines.forget(id.index());
         self.empty_inbox(id);
+        self.drop_work(id);
         self.disconnect_clients(id);
         self.rewire(|world, of, by| closes && of == id && !world.link(of, by).is_blocked());
         true
@@ -235,7 +237,7 @@ impl World {
     pub fn wipe(&mut self, id: NodeId, wipe: &Wipe) -> usize {
         self.touch_node(id);
         let open = self.clients.open_ops();
-        let late = self.queue.take_packets(|packet| match &packet.message {
+        let late = self.take_packets(|packet| match &packet.message {
             Message::Vnode {
                 partition,
                 task: Task::Put { object, .. },
@@ -260,13 +262,7 @@ impl World {
 
     /// `at` is a reading of the node's own clock.
     pub(super) fn set_timer(&mut self, node: NodeId, at: Nanos, strand: Strand, timer: Timer) {
-        let at = self.time_of(node, at, &timer);
-        if matches!(timer, Timer::Worked(_)) {
-            self.touch_disk(node);
-        }
-        if self.trace.is_full() {
-            self.record_slowness(node, at, strand, &timer);
-        }
+        let at = self.machines[node.index()].clock.time_of(at).max(self.now);
         let event = Event::Timer {
             node,
             boot: self.machines[node.index()].boot,
@@ -288,6 +284,16 @@ impl World {
             }),
             _ => {
                 self.record(&mut strand, node, |_| (What::Woke(timer.clone()), None));
+                match timer {
+                    Timer::Exchange if self.node(node).is_mending() => self.poll_mailboxes(node),
+                    Timer::Mended => {
+                        let time = self.machines[node.index()]
+                            .hardware
+                            .time_for_own_read(strand.cause);
+                        self.start_chore(node, MessageKind::AntiEntropy, time, strand);
+                    }
+                    _ => {}
+                }
                 match timer {
                     Timer::Pulse if self.is_calm() => self.with_node(node, strand, Node::doze),
                     _ => self.with_node(node, strand, |node, io| node.wake(timer, io)),

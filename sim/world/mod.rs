@@ -2,10 +2,12 @@
 //!
 //! A [`World`] is a plain value. [`World::step`] moves it on, and nothing else does.
 
+mod backlogs;
 mod clients;
 mod clock;
 mod conditions;
 mod connections;
+mod devices;
 mod ensembles;
 mod faults;
 mod filters;
@@ -16,8 +18,10 @@ mod machines;
 mod membership;
 mod properties;
 mod queue;
+mod resends;
 mod trace;
 mod wire;
+mod work;
 
 use std::collections::VecDeque;
 
@@ -26,6 +30,7 @@ use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::Nanos;
 use ringsim_store::{Cause, Config, Effect, Io, Node, Response};
 
+pub use clients::Sender;
 pub use faults::Scope;
 pub use filters::{Filter, Selector};
 pub use hardware::DiskFault;
@@ -80,6 +85,12 @@ pub struct World {
     passes: Vec<Passage>,
     detect_after: TimeRange,
     disk_latency: Option<scenario::Latency>,
+    hardware: Option<scenario::Machines>,
+    bandwidth: Option<scenario::Bandwidth>,
+    /// By node: the place of its zone, if it is in one.
+    zones: Vec<Option<u16>>,
+    /// Whether a link has ever had to send a message again.
+    has_stalled: bool,
     clients: Clients,
     faults: Faults,
     config: Config,
@@ -89,7 +100,8 @@ pub struct World {
     trace: Trace,
     observers: Vec<Box<dyn Observer>>,
     endings: Endings,
-    messages: u64,
+    traffic: work::Traffic,
+    surveys: backlogs::Surveys,
     last_mended: Nanos,
     /// When a fault last began or ended, a connection was given up, or the ring was on the move.
     last_upheaval: Nanos,
@@ -119,6 +131,10 @@ impl World {
             passes: Vec::new(),
             detect_after: cluster.detect_after,
             disk_latency: cluster.disk_latency.clone(),
+            hardware: scenario.machines.clone(),
+            bandwidth: scenario.machines.as_ref().and_then(|it| it.bandwidth),
+            zones: cluster.zone_places(),
+            has_stalled: false,
             clients: Clients::default(),
             faults: Faults::default(),
             config: cluster.config(),
@@ -127,7 +143,8 @@ impl World {
             trace: Trace::default(),
             observers: Vec::new(),
             endings: Endings::default(),
-            messages: 0,
+            traffic: Default::default(),
+            surveys: Default::default(),
             last_mended: 0,
             last_upheaval: 0,
             last_stir: 0,
@@ -175,11 +192,6 @@ impl World {
         self.last_mended
     }
 
-    /// How many messages have been sent from one node to another.
-    pub fn messages(&self) -> u64 {
-        self.messages
-    }
-
     /// Asks for a [`Notice::Alarm`] at a time.
     pub fn alarm(&mut self, at: Nanos, token: Token) {
         self.queue.push_timer(at.max(self.now), Event::Alarm(token));
@@ -193,6 +205,14 @@ impl World {
             self.now = time;
             match event {
                 Event::Deliver(packet) => self.deliver(packet),
+                Event::Served {
+                    node,
+                    boot,
+                    device,
+                    job,
+                } => self.on_served(node, boot, device, job),
+                Event::Missing(lost) => self.on_missing(lost.0, lost.1),
+                Event::Resend { from, to } => self.on_resend(from, to),
                 Event::Request(ticket) => self.on_request(ticket),
                 Event::Response(ticket, sent, response) => {
                     if let Some(notice) = self.on_response(ticket, sent, response) {
@@ -260,6 +280,9 @@ impl World {
                 Effect::Send(to, message) => self.send(node, to, strand, message),
                 Effect::Respond(ticket, response) => self.respond(ticket, strand.after, response),
                 Effect::Timer(at, timer) => self.set_timer(node, at, strand, timer),
+                Effect::Work(partition, work, timer) => {
+                    self.start_work(node, strand, (partition, work, timer))
+                }
                 Effect::Exit => self.queue.push_message(self.now, Event::Exit(node)),
             }
         }

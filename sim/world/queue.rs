@@ -7,10 +7,11 @@ use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::Nanos;
-use ringsim_store::{EventId, Message, Response, Ticket};
+use ringsim_store::{Cause, EventId, Message, Response, Ticket};
 use slab::Slab;
 
 use super::Token;
+use super::devices::{Device, Job};
 
 /// The most messages that are kept beside the heap.
 const IMMINENT: usize = 8;
@@ -37,6 +38,20 @@ pub(super) enum Event {
         strand: Strand,
         timer: Timer,
     },
+    /// A message would have arrived, and will be sent again. It has the key of its draws.
+    Missing(Box<(Packet, Cause)>),
+    /// What is missing on a link may be due to be sent again.
+    Resend {
+        from: NodeId,
+        to: NodeId,
+    },
+    /// A device has finished a job of the `boot`th run of a node's process.
+    Served {
+        node: NodeId,
+        boot: u32,
+        device: Device,
+        job: Job,
+    },
     /// A client's request reaches its node.
     Request(Ticket),
     /// A response, sent in this event of the trace, reaches its client.
@@ -54,6 +69,14 @@ pub(super) enum Event {
 }
 
 impl Event {
+    fn packet(&self) -> Option<&Packet> {
+        match self {
+            Event::Deliver(packet) => Some(packet),
+            Event::Missing(lost) => Some(&lost.0),
+            _ => None,
+        }
+    }
+
     fn is_periodic(&self) -> bool {
         matches!(self, Event::Timer { timer, .. } if timer.is_periodic())
     }
@@ -184,8 +207,8 @@ impl Queue {
     /// Takes some of the messages in flight out.
     pub fn take_packets(&mut self, is_taken: impl Fn(&Packet) -> bool) -> Vec<Packet> {
         let mut taken = Vec::new();
-        let mut stays = |due: &Due| match &self.events[due.slot()] {
-            Event::Deliver(packet) if is_taken(packet) => {
+        let mut stays = |due: &Due| match self.events[due.slot()].packet() {
+            Some(packet) if is_taken(packet) => {
                 taken.push(packet.clone());
                 self.events.remove(due.slot());
                 false
@@ -201,9 +224,6 @@ impl Queue {
     pub fn packets(&self) -> impl Iterator<Item = &Packet> {
         let dues = self.messages.iter().map(|due| &due.0).chain(&self.imminent);
         let events = dues.map(|due| &self.events[due.slot()]);
-        events.filter_map(|event| match event {
-            Event::Deliver(packet) => Some(packet),
-            _ => None,
-        })
+        events.filter_map(Event::packet)
     }
 }

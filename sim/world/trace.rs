@@ -1,10 +1,8 @@
 //! Keeping the trace: what becomes of each write, always, and every event for whoever watches.
 
-use ringsim_store::protocol::Timer;
 use ringsim_store::protocol::ensemble::Happening;
 use ringsim_store::protocol::trace::{Note, Strand, Why};
 use ringsim_store::ring::NodeId;
-use ringsim_store::time::Nanos;
 use ringsim_store::{Error, EventId};
 use tracing::Level;
 
@@ -153,24 +151,6 @@ impl World {
         self.record(&mut Strand::new(self.cause), node, |_| (what, fault));
     }
 
-    /// Tells the trace of a timer that is set for a faulty disk's work.
-    #[cold]
-    pub(super) fn record_slowness(
-        &mut self,
-        node: NodeId,
-        at: Nanos,
-        mut strand: Strand,
-        timer: &Timer,
-    ) {
-        if let Timer::Worked(partition) = *timer
-            && let Some(fault) = self.machines[node.index()].hardware.slowed_by(partition)
-        {
-            self.record(&mut strand, node, |_| {
-                (What::Slowed(partition, at), Some(fault))
-            });
-        }
-    }
-
     /// The fault for which the clock of `node` is wrong.
     fn wrong_clock(&self, node: NodeId) -> Option<FaultId> {
         self.fault_where(|scope| matches!(scope, Scope::Skew(on) if on.contains(node)))
@@ -181,7 +161,7 @@ impl World {
         let on_link = |from, to| self.degradation(from, to, |it| it.duplicate.is_none());
         let is_in_the_way = |scope: &Scope| match scope {
             Scope::Filter(id) => self.filter_lies_between(*id, of, by),
-            Scope::Disk(on) => on.contains(of),
+            Scope::Disk(on) | Scope::Cpu(on) => on.contains(of),
             _ => false,
         };
         (self

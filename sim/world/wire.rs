@@ -6,13 +6,14 @@ use ringsim_store::protocol::Reply;
 use ringsim_store::protocol::entropy::Body;
 use ringsim_store::protocol::trace::Strand;
 use ringsim_store::ring::{NodeId, NodeSet};
+use ringsim_store::time::Nanos;
 use ringsim_store::{Cause, Message, MessageKind};
 
 use super::queue::Event;
 use super::{Packet, Selector, State, World, latency};
 use crate::history::FaultId;
 use crate::scenario::{Fraction, Latency};
-use crate::trace::{Loss, What};
+use crate::trace::{Loss, Queue, What};
 
 /// What differs from the network's own settings.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,7 +39,7 @@ pub struct Rule {
 #[derive(Default)]
 pub(super) struct Terms<'a> {
     pub latency: Option<&'a Latency>,
-    loss: f64,
+    pub loss: f64,
     duplicate: f64,
 }
 
@@ -63,6 +64,7 @@ impl World {
         let quality = (*quality != Quality::default()).then(|| Arc::new((quality.clone(), fault)));
         for (from, to) in self.pairs(from, to) {
             self.link_mut(from, to).degraded.clone_from(&quality);
+            self.resend_now(from, to);
         }
         let is_degraded = self.links.iter().any(|it| it.degraded.is_some());
         self.has_exceptions = is_degraded || !self.rules.is_empty();
@@ -112,7 +114,7 @@ impl World {
         let route = u64::from(from.0) << 12 | u64::from(to.0);
         let draw = cause.with((kind as u64) << 56 | route << 32 | u64::from(salt));
         let terms = self.terms(from, to, kind);
-        let delay = match (terms.latency, self.network.preset) {
+        let mut delay = match (terms.latency, self.network.preset) {
             (Some(latency), _) => latency::draw(latency, draw),
             (None, Some(preset)) => latency::draw_preset(preset, &message, from == to, cause, draw),
             (None, None) if from == to => {
@@ -127,7 +129,9 @@ impl World {
             false => (false, false),
         };
 
-        self.messages += u64::from(from != to);
+        if from != to {
+            delay += self.transmit(from, to, message.bytes(), kind, strand);
+        }
         if mends(&message) {
             self.last_mended = self.now;
         }
@@ -145,7 +149,7 @@ impl World {
         };
         let (open, degraded) = (link.open, link.degraded.is_some());
         let mut arrives = now + delay;
-        if ordered && open && !lost {
+        if ordered && open {
             arrives = arrives.max(link.last_arrival);
             // Each vnode answers in its own time, so what is sent later may still come first.
             if !matches!(
@@ -162,11 +166,14 @@ impl World {
         if !open {
             return self.lose(&packet, Loss::Disconnected);
         }
-        if lost {
+        if lost && ordered {
+            let missing = Event::Missing(Box::new((packet, draw)));
+            return self.queue.push_message(arrives, missing);
+        } else if lost {
             return self.lose(&packet, Loss::Lossy);
         }
         // Riak counts on its transport to deliver once, and a second forward would be a second write.
-        if doubled && kind != MessageKind::Forward {
+        if doubled && !ordered && kind != MessageKind::Forward {
             self.record(&mut strand, to, |world| {
                 let fault = world.degradation(from, to, |it| it.duplicate.is_some());
                 (What::Doubled(from, kind), fault)
@@ -177,11 +184,40 @@ impl World {
         self.queue.push_message(arrives, Event::Deliver(packet));
     }
 
+    /// Counts a message between two nodes, and gives the time that their links take over it.
+    #[inline]
+    fn transmit(
+        &mut self,
+        from: NodeId,
+        to: NodeId,
+        bytes: usize,
+        kind: MessageKind,
+        strand: Strand,
+    ) -> Nanos {
+        self.traffic.messages += 1;
+        if !self.link(from, to).open {
+            return 0;
+        }
+        self.traffic.bytes += bytes as u64;
+        self.traffic.cross_zone_bytes += bytes as u64 * u64::from(self.crosses_zones(from, to));
+        let leaves = self.carry(from, Queue::LinkOut, bytes, kind, strand);
+        leaves.max(self.carry(to, Queue::LinkIn, bytes, kind, strand))
+    }
+
+    #[inline]
+    pub(super) fn crosses_zones(&self, from: NodeId, to: NodeId) -> bool {
+        let zone = |node: NodeId| *self.zones.get(node.index())?;
+        zone(from)
+            .zip(zone(to))
+            .is_some_and(|(from, to)| from != to)
+    }
+
     #[inline]
     pub(super) fn deliver(&mut self, packet: Packet) {
         let link = self.link(packet.from, packet.to);
         let awake = self.machines[packet.to.index()].state == State::Running;
-        let clear = link.connection == packet.connection && !link.is_blocked();
+        let clear =
+            link.connection == packet.connection && !link.is_blocked() && link.stall.is_none();
         let mut packet = match awake && clear && self.filters.is_empty() {
             true => packet,
             false => match self.screen(packet) {
@@ -196,6 +232,15 @@ impl World {
             )
         };
         self.record(&mut packet.strand, packet.to, arrived);
+        if self.trace.is_full() {
+            self.record_mailbox(packet.to, &packet.message, packet.strand);
+        }
+        if matches!(&packet.message, Message::Exchange(it) if matches!(it.body, Body::Leaves(_))) {
+            self.poll_mailboxes(packet.to);
+        }
+        if self.hardware.is_some() {
+            self.charge_for(packet.to, &packet.message, packet.strand);
+        }
         self.with_node(packet.to, packet.strand, |node, io| {
             node.receive(packet.from, packet.message, io);
         });
@@ -212,6 +257,8 @@ impl World {
         let connected = link.connection == packet.connection || parting && !link.is_blocked();
         if !connected || !state.is_alive() {
             self.lose(&packet, Loss::Disconnected);
+        } else if link.stall.is_some() {
+            self.wait_for_resend(packet, None);
         } else if link.is_blocked() {
             self.hold(&packet, self.blockage(from, to));
             self.link_mut(from, to).waiting.push(packet);
@@ -226,7 +273,7 @@ impl World {
         None
     }
 
-    fn hold(&mut self, packet: &Packet, fault: Option<FaultId>) {
+    pub(super) fn hold(&mut self, packet: &Packet, fault: Option<FaultId>) {
         self.touch_link(packet);
         let held = What::Held(packet.from, packet.message.identity().0);
         self.record(&mut { packet.strand }, packet.to, |_| (held, fault));

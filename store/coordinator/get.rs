@@ -19,6 +19,8 @@ use crate::ring::{Partition, Replica};
 struct Asked {
     replica: Replica,
     answered: bool,
+    /// Its proxy refused, so nothing is known of what it holds.
+    refused: bool,
     object: Option<Object>,
 }
 
@@ -75,7 +77,9 @@ impl Coordinator {
                 let wish = if is_own { Wish::Mend } else { Wish::Get };
                 return self.consult(wish(key), params, caller, cx);
             }
-            Some(props) => Coordinator::plan_get(key, params, props, cx),
+            Some(props) => {
+                (self.admit(false, cx)).and_then(|()| Coordinator::plan_get(key, params, props, cx))
+            }
             None => Err(Error::NoType),
         };
         let mut get = match plan {
@@ -88,6 +92,7 @@ impl Coordinator {
         for asked in &get.asked {
             cx.ask(asked.replica, id, Task::Get(get.key.clone()));
         }
+        self.gets += 1;
         self.machines.insert(id, Machine::Get(get));
     }
 
@@ -107,6 +112,7 @@ impl Coordinator {
         let asked = preflist.iter().map(|&replica| Asked {
             replica,
             answered: false,
+            refused: false,
             object: None,
         });
         Ok(Get {
@@ -162,15 +168,15 @@ pub(crate) fn is_readable(props: &Props, preflist: &[Replica]) -> bool {
 }
 
 impl Get {
-    /// Takes what a replica holds.
+    /// Takes what a replica holds, or the refusal of its proxy.
     #[inline]
     pub(super) fn hear(
         &mut self,
         partition: Partition,
-        object: Option<Object>,
+        held: Result<Option<Object>, ()>,
         cx: &mut Cx,
     ) -> Step {
-        self.count(partition, object);
+        self.count(partition, held);
         let ended = self.answers == self.n;
         let is_due = self.caller.is_some() && (ended || self.has_quorum() || self.has_given_up());
         let response = is_due.then(|| self.response(cx));
@@ -178,13 +184,15 @@ impl Get {
     }
 
     #[inline]
-    fn count(&mut self, partition: Partition, object: Option<Object>) {
-        let awaited = |asked: &&mut Asked| asked.replica.partition == partition && !asked.answered;
+    fn count(&mut self, partition: Partition, held: Result<Option<Object>, ()>) {
+        let awaited =
+            |it: &&mut Asked| it.replica.partition == partition && !it.answered && !it.refused;
         let Some(asked) = self.asked.iter_mut().find(awaited) else {
             return;
         };
-        asked.answered = true;
+        (asked.answered, asked.refused) = (held.is_ok(), held.is_err());
         self.answers += 1;
+        let Ok(object) = held else { return };
         if object.is_some() || self.notfound_ok {
             self.counted += 1;
             self.counted_primaries += u16::from(asked.replica.primary);
@@ -222,6 +230,9 @@ impl Get {
                 Some(object) if !object.is_tombstone() => Response::Found(object),
                 tombstone => Response::NotFound(tombstone),
             };
+        }
+        if self.asked.iter().any(|asked| asked.refused) {
+            return Response::Refused(Error::Overload);
         }
         let mut objects = self.asked.iter().filter_map(|asked| asked.object.as_ref());
         Response::Failed(if !self.has_nodes() {

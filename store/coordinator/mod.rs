@@ -17,6 +17,7 @@ pub(crate) use get::is_readable;
 use crate::object::Key;
 use crate::props::Params;
 use crate::protocol::ensemble::{Ask, Wish};
+use crate::protocol::trace::Note;
 use crate::protocol::{
     Caller, Cx, DEFAULT_TIMEOUT, Errand, Error, Owner, Reply, RequestId, Response, Table, Task,
     Write,
@@ -33,6 +34,9 @@ pub(crate) struct Coordinator {
     machines: Table<Machine>,
     /// How many deletes have yet to read their keys again.
     reap_reads: usize,
+    /// How many gets, and puts, hold one of the places of `max_concurrent_requests`.
+    gets: usize,
+    puts: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -109,6 +113,22 @@ impl Coordinator {
     }
 
     #[inline]
+    pub fn running(&self, puts: bool) -> usize {
+        if puts { self.puts } else { self.gets }
+    }
+
+    /// Refuses one more put, or get, if every place is taken.
+    #[inline]
+    fn admit(&self, put: bool, cx: &mut Cx) -> Result<(), Error> {
+        let running = self.running(put);
+        if running < cx.config.max_concurrent_requests {
+            return Ok(());
+        }
+        cx.note(|| Note::TurnedAway(running));
+        Err(Error::Overload)
+    }
+
+    #[inline]
     fn reply(&mut self, waiter: Waiter, response: Response, cx: &mut Cx) {
         match waiter {
             Waiter::Caller(Caller::Forwarder(node, id)) if node == cx.id => {
@@ -124,7 +144,8 @@ impl Coordinator {
     #[inline]
     pub fn on_reply(&mut self, id: RequestId, partition: Partition, reply: Reply, cx: &mut Cx) {
         let step = match (self.machines.get(id), reply) {
-            (Some(Machine::Get(get)), Reply::Held(object)) => get.hear(partition, object, cx),
+            (Some(Machine::Get(get)), Reply::Held(object)) => get.hear(partition, Ok(object), cx),
+            (Some(Machine::Get(get)), Reply::Overloaded) => get.hear(partition, Err(()), cx),
             (Some(Machine::Put(put)), reply) => put.hear(id, partition, reply, cx),
             _ => return,
         };
@@ -145,7 +166,10 @@ impl Coordinator {
     #[inline]
     fn follow(&mut self, id: RequestId, step: Step, cx: &mut Cx) {
         if step.ended {
-            self.machines.close(id, cx.agenda);
+            match self.machines.close(id, cx.agenda) {
+                Some(Machine::Get(_)) => self.gets -= 1,
+                _ => self.puts -= 1,
+            }
         }
         if let Some((waiter, response)) = step.answer {
             self.reply(waiter, response, cx);

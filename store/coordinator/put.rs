@@ -91,6 +91,7 @@ impl Coordinator {
             Some(first) => cx.ask(first, id, Task::Coordinate(put.write.clone())),
             None => put.replicate(id, &own_version(&put.write, props, cx), cx),
         }
+        self.puts += 1;
         self.machines.insert(id, Machine::Put(put));
     }
 }
@@ -184,7 +185,7 @@ impl Put {
                 self.count(partition, progress);
                 body
             }
-            Reply::Held(_) => return Step::default(),
+            Reply::Held(_) | Reply::Overloaded => return Step::default(),
         };
         body.iter().for_each(|it| self.bodies.add(it));
         let response = self.response(cx);
@@ -245,9 +246,9 @@ impl Put {
         else {
             return;
         };
-        self.got.w += u16::from(heard.is_none());
+        self.got.w += u16::from(heard.is_none() && progress != Progress::Overloaded);
         *heard = Some(progress);
-        self.failures += u16::from(progress == Progress::Failed);
+        self.failures += u16::from(matches!(progress, Progress::Failed | Progress::Overloaded));
         if progress == Progress::Stored {
             self.got.dw += 1;
             self.got.pw += u16::from(replica.primary);
@@ -273,7 +274,8 @@ impl Put {
             return once::failure((need.dw, got.dw), (need.pw, got.pw), self.n - self.failures);
         }
         let out_of_reach = |need: u16| self.failures > self.n - need;
-        let complete = got.dw + self.failures >= self.n;
+        // A refusal is no word on `w`, which is then waited for in vain.
+        let complete = got.dw + self.failures >= self.n && got.w >= need.w;
         if !complete && ![need.pw, need.nodes, need.dw].into_iter().any(out_of_reach) {
             return None;
         }

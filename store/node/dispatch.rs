@@ -51,8 +51,11 @@ impl Node {
                 vnodes.post(it.partition, Letter::new(it.origin, it.id, it.task, cx), cx)
             }
             Message::Reply(id, partition, reply) => coordinator.on_reply(id, partition, reply, cx),
-            Message::Poll(id) => cx.send(from, Message::Polled(id)),
-            Message::Polled(id) => coordinator.on_polled(from, id, cx),
+            Message::Poll(id, partition) => {
+                let load = cx.proxies.load(partition);
+                cx.send(from, Message::Polled(id, load));
+            }
+            Message::Polled(id, load) => coordinator.on_polled(from, id, load, cx),
             Message::Forward(forwarded) => coordinator.on_forward(forwarded, cx),
             Message::Accepted(id) => coordinator.on_accepted(id, cx),
             Message::Outcome(id, response) => coordinator.on_outcome(id, *response, cx),

@@ -17,8 +17,9 @@ pub use survey::{has_entropy, is_changing, is_electing, is_reseating, is_spreadi
 use crate::catalog::Catalog;
 pub use crate::gossip::Command;
 pub use crate::handoff::RepairRefusal;
+use crate::id::OpId;
 use crate::object::{Key, Object};
-use crate::protocol::View;
+use crate::protocol::{Task, View};
 use crate::ring::{Locations, Membership, NodeId, NodeSet, Partition, Preflist, Replica, Ring};
 use crate::vnode::Stored;
 use state::{Disk, Process};
@@ -126,6 +127,28 @@ impl Node {
     /// Whether no request, repair or reap is under way here.
     pub fn is_idle(&self) -> bool {
         self.process.is_idle()
+    }
+
+    /// How many puts, or gets, hold one of the places of `max_concurrent_requests`.
+    #[inline]
+    pub fn requests_running(&self, puts: bool) -> usize {
+        self.process.parts.coordinator.running(puts)
+    }
+
+    /// The tasks of the vnode of `partition`, each with its operation. It is at work on the first.
+    pub fn mailbox(&self, partition: Partition) -> impl ExactSizeIterator<Item = (&Task, OpId)> {
+        let letters = self.process.vnodes.mailbox(partition);
+        letters.map(|it| (&it.task, it.strand.op))
+    }
+
+    /// How many tasks the busiest vnode has.
+    pub fn longest_mailbox(&self) -> usize {
+        self.process.vnodes.longest_mailbox()
+    }
+
+    /// Whether anti-entropy is reading keys that differed.
+    pub fn is_mending(&self) -> bool {
+        !self.process.parts.entropy.is_idle()
     }
 
     fn view(&self) -> View<'_> {

@@ -8,7 +8,7 @@ use crate::gossip::Answered;
 use crate::handoff::Handoff;
 use crate::mapreduce::{Jobs, Pipeline};
 use crate::protocol::trace::Strand;
-use crate::protocol::{Agenda, Cx, Errand, Io};
+use crate::protocol::{Agenda, Cx, Errand, Io, Proxies};
 use crate::ring::{Membership, NodeId, NodeSet};
 use crate::scan::Scans;
 use crate::search::Searches;
@@ -34,6 +34,7 @@ pub(super) struct Process {
     /// The nodes that this one believes to be up, itself included.
     pub up: NodeSet,
     pub agenda: Agenda,
+    pub proxies: Proxies,
     /// Empty between inputs.
     pub errands: Vec<(Strand, Errand)>,
     pub vnodes: Running,
@@ -58,6 +59,7 @@ impl Process {
         Process {
             up: NodeSet::from_iter([disk.id]),
             agenda: Agenda::new(disk.boots),
+            proxies: Proxies::default(),
             errands: Vec::new(),
             vnodes: Running::new(disk.cluster.ring().size()),
             parts: Subsystems::default(),
@@ -89,6 +91,7 @@ impl Process {
             up: &self.up,
             catalog: &disk.catalog,
             agenda: &mut self.agenda,
+            proxies: &mut self.proxies,
             errands: &mut self.errands,
             serial: &mut disk.serial,
         };

@@ -6,15 +6,14 @@ use crate::job::functions::{
 };
 use crate::props::{Params, Props};
 use crate::protocol::trace::{Strand, Trace};
-use crate::protocol::{Hardware, Work};
-use crate::time::Nanos;
+use crate::protocol::{Hardware, WorkClass};
 use crate::{Bucket, Cause, Change, Config, Content, Effect, Io, Message, Request, Ticket};
 
 struct Instant;
 
 impl Hardware for Instant {
-    fn time_for(&mut self, _: Partition, _: Work, _: Cause) -> Option<Nanos> {
-        None
+    fn takes_time(&self, _: Partition, _: WorkClass) -> bool {
+        false
     }
 
     fn is_failing(&self, _: Partition) -> bool {
@@ -61,6 +60,8 @@ fn input(node: &mut Node, input: impl FnOnce(&mut Node, &mut Io)) -> Vec<Message
         mbox_check: true,
         sync_every: 0,
         transfer_limit: 2,
+        vnode_overload_threshold: 10_000,
+        max_concurrent_requests: 50_000,
         bugs: Vec::new(),
     };
     let mut effects = std::collections::VecDeque::new();

@@ -65,6 +65,8 @@ static NO_METADATA: Metadata = Metadata {
 pub struct Content {
     /// The value. It is empty for a tombstone and for a data type.
     pub value: Bytes,
+    /// Bytes that count as part of the value, and that nobody reads, so they are not kept.
+    pub padding: u32,
     /// Whether this is a tombstone.
     pub deleted: bool,
     /// Boxed, because most simulated values have none. See [`Content::metadata`].
@@ -97,11 +99,23 @@ impl Content {
         self
     }
 
+    /// The same content, weighing as much as a value of `size` bytes if it is shorter.
+    #[inline]
+    #[must_use]
+    pub fn padded_to(mut self, size: u64) -> Content {
+        let padding = size.saturating_sub(self.value.len() as u64);
+        self.padding = u32::try_from(padding).unwrap_or(u32::MAX);
+        self
+    }
+
     /// The bytes that count towards `max_object_size`: those that clients have put there.
     #[inline]
     pub(crate) fn size(&self) -> usize {
         let metadata = self.metadata.as_deref().map_or(0, Metadata::size);
-        self.value.len() + metadata + self.crdt.as_deref().map_or(0, Crdt::size)
+        self.value.len()
+            + self.padding as usize
+            + metadata
+            + self.crdt.as_deref().map_or(0, Crdt::size)
     }
 
     /// The metadata, which may be empty.

@@ -54,6 +54,7 @@ struct Parts {
     clock: Clock,
     /// Never empty, and sorted by [`Sibling::stamp`].
     siblings: Siblings,
+    size: usize,
 }
 
 impl Hash for Object {
@@ -108,6 +109,7 @@ impl Object {
         Object(Arc::new(Parts {
             key,
             clock,
+            size: siblings.iter().map(|it| it.content.size()).sum(),
             siblings,
         }))
     }
@@ -128,6 +130,12 @@ impl Object {
     #[inline]
     pub fn siblings(&self) -> &[Sibling] {
         &self.0.siblings
+    }
+
+    /// The bytes that clients have put in all its values.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.0.size
     }
 
     /// The [writes](Sibling::writes) of all its values.

@@ -3,8 +3,11 @@
 use std::ops::{Deref, DerefMut};
 
 use super::ensemble::Ask;
+use super::entropy;
 use super::trace::{Note, Placed, Strand};
-use super::{Agenda, Effect, Io, Message, Owner, RequestId, Response, Task, Ticket, Timer};
+use super::{
+    Agenda, Effect, Io, Message, Owner, Proxies, RequestId, Response, Task, Ticket, Timer,
+};
 use crate::catalog::Catalog;
 use crate::object::Key;
 use crate::ring::{Membership, NodeId, NodeSet, Preflist, Replica, Ring};
@@ -19,6 +22,7 @@ pub(crate) struct Cx<'a, 'io> {
     pub up: &'a NodeSet,
     pub catalog: &'a Catalog,
     pub agenda: &'a mut Agenda,
+    pub proxies: &'a mut Proxies,
     pub errands: &'a mut Vec<(Strand, Errand)>,
     /// Gives numbers that the node never gives twice, whatever becomes of its process.
     pub serial: &'a mut u32,
@@ -154,7 +158,10 @@ impl<'a> Cx<'a, '_> {
         match caller {
             Caller::Nobody => {}
             Caller::Client(ticket) => self.emit(Effect::Respond(ticket, response)),
-            Caller::Exchange => self.after(0, Timer::Mended),
+            Caller::Exchange => {
+                let pause = entropy::pause(self.hardware.longest_mailbox());
+                self.after(pause, Timer::Mended);
+            }
             Caller::Job(id) => self.pass_on(Errand::Answer(id, response)),
             Caller::Forwarder(node, id) => self.send(node, Message::Outcome(id, response.into())),
         }

@@ -3,6 +3,16 @@
 use crate::catalog::Catalog;
 use crate::object::Key;
 use crate::ring::{Partition, Ring};
+use crate::time::{MILLISECOND, Nanos};
+
+/// From each length of the longest mailbox on, so many milliseconds pass between two keys.
+const THROTTLE: [(usize, Nanos); 5] = [(200, 10), (500, 50), (750, 250), (900, 1000), (1100, 5000)];
+
+/// How long anti-entropy waits after each key that it has read.
+pub(super) fn pause(longest_mailbox: usize) -> Nanos {
+    let tier = THROTTLE.iter().rfind(|tier| tier.0 <= longest_mailbox);
+    tier.map_or(0, |tier| tier.1 * MILLISECOND)
+}
 
 /// The keys that have the same primaries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -26,6 +26,12 @@ pub enum Error {
     /// Too few replies came in time.
     #[error("timeout")]
     Timeout,
+    /// The node had no place for the request, or a vnode's proxy refused it.
+    #[error("overload")]
+    Overload,
+    /// The proxy of one of a scan's vnodes refused it.
+    #[error("mailbox_overload")]
+    MailboxOverload,
     /// The node is not running.
     #[error("connection_refused")]
     ConnectionRefused,
@@ -131,6 +137,8 @@ impl Error {
     pub fn name(&self) -> &'static str {
         match self {
             Error::Timeout => "timeout",
+            Error::Overload => "overload",
+            Error::MailboxOverload => "mailbox_overload",
             Error::ConnectionRefused => "connection_refused",
             Error::ConnectionClosed => "connection_closed",
             Error::AllNodesDown => "all_nodes_down",

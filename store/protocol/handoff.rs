@@ -3,8 +3,9 @@
 use crate::object::Object;
 use crate::ring::Partition;
 
-/// The most objects in one batch.
+/// The most objects in one batch, and the bytes at which it is full.
 pub(crate) const BATCH_OBJECTS: usize = 500;
+pub(crate) const BATCH_BYTES: usize = 1 << 20;
 
 /// Names one batch of one transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

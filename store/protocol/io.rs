@@ -42,6 +42,8 @@ pub enum Effect {
     Send(NodeId, Message),
     /// Sets a timer for a reading of [`Io::now`].
     Timer(Nanos, Timer),
+    /// Has the machine do a vnode's work, and then fire the timer.
+    Work(Partition, Work, Timer),
     /// Answers a client.
     Respond(Ticket, Response),
     /// The node has left the cluster, or been removed from it. It is to be stopped.
@@ -50,11 +52,16 @@ pub enum Effect {
 
 /// Says how a node's machine performs. The store knows no costs of its own.
 pub trait Hardware {
-    /// How long the vnode of `partition` takes over `work`, or `None` if it is done at once.
-    fn time_for(&mut self, partition: Partition, work: Work, cause: Cause) -> Option<Nanos>;
+    /// Whether the vnode of `partition` takes time over such work. If not, it is done at once.
+    fn takes_time(&self, partition: Partition, class: WorkClass) -> bool;
 
     /// Whether the disk of `partition` refuses writes.
     fn is_failing(&self, partition: Partition) -> bool;
+
+    /// The longest mailbox on any connected node, when anti-entropy last asked.
+    fn longest_mailbox(&self) -> usize {
+        0
+    }
 }
 
 /// Something for a vnode to do.
@@ -63,7 +70,17 @@ pub struct Work {
     /// What it is.
     pub class: WorkClass,
     /// How many objects or index entries it is done to.
-    pub size: usize,
+    pub size: u32,
+    /// How much it moves to or from the disk.
+    pub bytes: u32,
+}
+
+impl Work {
+    #[inline]
+    pub(crate) fn new(class: WorkClass, size: usize, bytes: usize) -> Work {
+        let [size, bytes] = [size, bytes].map(|it| u32::try_from(it).unwrap_or(u32::MAX));
+        Work { class, size, bytes }
+    }
 }
 
 /// The kinds of [`Work`].
@@ -75,6 +92,8 @@ pub enum WorkClass {
     Write,
     /// Reading on through the data or an index. Workers do it beside the vnode.
     Fold,
+    /// Reading a batch of a transfer.
+    Ship,
     /// Opening a new fallback's backend.
     Open,
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Error, MessageKind, RequestId, Response, Work, WorkClass, Write};
+use super::{Error, MessageKind, RequestId, Response, WorkClass, Write};
 use super::{ensemble, entropy, handoff, job, scan};
 use crate::catalog::Rumour;
 use crate::object::{Key, Object};
@@ -24,10 +24,10 @@ pub enum Message {
     },
     /// The answer to a request's read or write, from the vnode of a partition.
     Reply(RequestId, Partition, Reply),
-    /// Asks whether a node is free to coordinate a write.
-    Poll(RequestId),
-    /// The answer to [`Message::Poll`].
-    Polled(RequestId),
+    /// Asks a vnode's proxy whether that is free to coordinate a write.
+    Poll(RequestId, Partition),
+    /// The answer to [`Message::Poll`]: how long the vnode's mailbox is thought to be.
+    Polled(RequestId, u32),
     /// Hands a write to a node of its preflist.
     Forward(Forwarded),
     /// A forwarded write has passed validation, and been taken up.
@@ -108,29 +108,40 @@ pub enum Task {
 }
 
 impl Task {
-    /// What it takes to do.
+    /// What sort of work it is.
     #[inline]
-    pub fn work(&self) -> Work {
-        let (class, size) = match self {
-            Task::Get(_) | Task::Reap(_) => (WorkClass::Read, 1),
-            Task::Ping | Task::Scan(_) => (WorkClass::Read, 0),
-            Task::Open => (WorkClass::Open, 0),
-            Task::Peer(it) if it.cargo().is_empty() => (WorkClass::Read, 1),
-            Task::Fetch(fetch) => (WorkClass::Read, fetch.2.len()),
-            Task::Ship(_) => (WorkClass::Read, handoff::BATCH_OBJECTS),
-            Task::Receive(batch) if batch.1.is_empty() => (WorkClass::Read, 0),
+    pub fn class(&self) -> WorkClass {
+        match self {
+            Task::Get(_) | Task::Reap(_) | Task::Fetch(_) => WorkClass::Read,
+            Task::Ping | Task::Scan(_) => WorkClass::Read,
+            Task::Peer(it) if it.cargo().is_empty() => WorkClass::Read,
+            Task::Receive(batch) if batch.1.is_empty() => WorkClass::Read,
+            Task::Open => WorkClass::Open,
+            Task::Ship(_) => WorkClass::Ship,
             Task::Coordinate(_)
             | Task::Put { .. }
             | Task::Repair { .. }
             | Task::Remove(_)
             | Task::Peer(_)
-            | Task::Receive(_) => (WorkClass::Write, 1),
-        };
-        Work { class, size }
+            | Task::Receive(_) => WorkClass::Write,
+        }
     }
 
+    /// The one key that it is about.
+    pub fn key(&self) -> Option<&Key> {
+        match self {
+            Task::Get(key) | Task::Reap(key) => Some(key),
+            Task::Coordinate(write) => Some(&write.key),
+            Task::Put { object, .. } | Task::Repair { object, .. } | Task::Remove(object) => {
+                Some(object.key())
+            }
+            _ => None,
+        }
+    }
+
+    /// The kind of message that brings it.
     #[inline]
-    fn kind(&self) -> MessageKind {
+    pub fn kind(&self) -> MessageKind {
         match self {
             Task::Get(_) | Task::Open | Task::Ping => MessageKind::Get,
             Task::Coordinate(_) => MessageKind::Coordinate,
@@ -150,6 +161,8 @@ impl Task {
 pub enum Reply {
     /// To [`Task::Get`]: what it holds.
     Held(Option<Object>),
+    /// To [`Task::Get`]: its proxy refused.
+    Overloaded,
     /// To [`Task::Coordinate`]: the object that it stored.
     Coordinated(Object),
     /// To [`Task::Coordinate`]: why it stored nothing.
@@ -158,7 +171,7 @@ pub enum Reply {
     Written(Progress, Option<Object>),
 }
 
-/// How far a replica's write has come. The later stages imply the first.
+/// How far a replica's write has come. `Stored` and `Failed` imply `Begun`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Progress {
     /// Taken up: it counts towards `w`.
@@ -167,6 +180,8 @@ pub enum Progress {
     Stored,
     /// The disk refused it, or it would have left too many siblings.
     Failed,
+    /// Its proxy refused it, so it never began.
+    Overloaded,
 }
 
 /// A write on its way to a node of its preflist.
@@ -228,7 +243,9 @@ impl Message {
             Message::Vnode {
                 partition, task, ..
             } => (task.kind(), (*partition).into()),
-            Message::Reply(_, partition, Reply::Held(_)) => (Kind::GetReply, (*partition).into()),
+            Message::Reply(_, partition, Reply::Held(_) | Reply::Overloaded) => {
+                (Kind::GetReply, (*partition).into())
+            }
             Message::Reply(.., Reply::Coordinated(_) | Reply::Refused(_)) => {
                 (Kind::Coordinate, u32::MAX)
             }
@@ -236,8 +253,8 @@ impl Message {
                 let begun = u32::from(*progress == Progress::Begun);
                 (Kind::PutReply, begun << 16 | u32::from(*partition))
             }
-            Message::Poll(_) => (Kind::Poll, 0),
-            Message::Polled(_) => (Kind::Poll, 1),
+            Message::Poll(..) => (Kind::Poll, 0),
+            Message::Polled(..) => (Kind::Poll, 1),
             Message::Forward(forwarded) => (Kind::Forward, forwarded.hops.into()),
             Message::Accepted(_) => (Kind::ForwardAck, 0),
             Message::Outcome(..) => (Kind::ForwardReply, 0),

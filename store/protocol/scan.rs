@@ -55,6 +55,8 @@ pub(crate) enum Part {
     Batch(Batch),
     Matches(Matches),
     IndexesNotSupported,
+    /// Its proxy refused the order.
+    Overloaded,
 }
 
 /// A message that a vnode sends once the time to read it has passed.

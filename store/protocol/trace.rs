@@ -111,6 +111,8 @@ pub enum Note {
     Uncommitted(Partition, Key),
     /// A vnode would not store or remove something.
     Refused(Partition, Error),
+    /// It had no place for one more get, or put: this many were under way.
+    TurnedAway(usize),
     /// A map phase took one input.
     Mapped(Mapped),
     /// A reduce function was called.

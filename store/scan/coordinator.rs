@@ -167,6 +167,9 @@ impl Scans {
                 buckets.extend(batch.hits.iter().map(|hit| hit.key.bucket().clone()));
             }
             (Part::Matches(theirs), Sink::Search(_, ours)) => ours.absorb(theirs),
+            (Part::Overloaded, _) => {
+                return self.finish(id, Response::Refused(Error::MailboxOverload), cx);
+            }
             _ => return self.finish(id, Response::Refused(Error::IndexesNotSupported), cx),
         }
         self.advance(id, cx);

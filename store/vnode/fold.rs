@@ -8,7 +8,7 @@ use crate::config::Backend;
 use crate::index::{Batch, Cursor, Hit, Selection};
 use crate::protocol::scan::{Body, Message, Order, Part, Query, Reply};
 use crate::protocol::trace::{Note, Strand};
-use crate::protocol::{Cx, RequestId, Timer, Work, WorkClass};
+use crate::protocol::{Cx, Effect, RequestId, Timer, Work, WorkClass};
 use crate::ring::NodeId;
 
 /// How many folds a vnode runs at once. Others wait their turn.
@@ -87,11 +87,6 @@ impl Vnode<'_> {
             to: order.coordinator,
             message,
         });
-        let work = Work {
-            class: WorkClass::Fold,
-            size: read,
-        };
-        let time = (cx.hardware).time_for(partition, work, fold.strand.cause);
         let strand = std::mem::replace(&mut cx.strand, fold.strand);
         if fold.sent == 1 {
             cx.note(|| Note::Folded(partition));
@@ -101,7 +96,11 @@ impl Vnode<'_> {
                 }
             }
         }
-        cx.after(time.unwrap_or(0), Timer::Scan(reply));
+        let (work, timer) = (Work::new(WorkClass::Fold, read, 0), Timer::Scan(reply));
+        match cx.hardware.takes_time(partition, work.class) {
+            true => cx.emit(Effect::Work(partition, work, timer)),
+            false => cx.after(0, timer),
+        }
         cx.strand = strand;
     }
 

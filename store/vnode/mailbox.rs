@@ -2,8 +2,11 @@
 
 use super::{Data, Vnode, Vnodes};
 use crate::object::{Key, Object};
-use crate::protocol::trace::Strand;
-use crate::protocol::{Cx, Message, Progress, Reply, RequestId, Task, Timer, Work, WorkClass};
+use crate::protocol::trace::{Note, Strand};
+use crate::protocol::{
+    Cx, Effect, Error, Message, Progress, Reply, RequestId, Response, Task, Timer, Work, WorkClass,
+    scan,
+};
 use crate::ring::{NodeId, Partition};
 use crate::time::Micros;
 
@@ -42,14 +45,14 @@ impl Vnodes<'_> {
             return;
         };
         vnode.activity.last_active = cx.now;
-        let waiting = vnode.activity.mailbox.len();
-        if waiting > 0 {
-            // Behind writes that keep coming, a transfer would never have sent them all.
-            let is_urgent = matches!(letter.task, Task::Ship(_));
-            let place = if is_urgent { 1 } else { waiting };
-            vnode.activity.mailbox.insert(place, letter);
-        } else if vnode.take_up(letter, cx) && !vnode.activity.mailbox.is_empty() {
-            vnode.work_on(cx);
+        if !vnode.activity.mailbox.is_empty() {
+            return vnode.queue(letter, cx);
+        }
+        let is_proxied = is_proxied(&letter.task);
+        match vnode.take_up(letter, cx) {
+            true if !vnode.activity.mailbox.is_empty() => vnode.work_on(cx),
+            false if is_proxied => cx.proxies.count(partition, true, 1),
+            _ => {}
         }
     }
 
@@ -75,13 +78,11 @@ impl Vnodes<'_> {
         key: &Key,
         cx: &mut Cx,
     ) -> Option<Option<&Object>> {
-        let (class, cause) = (WorkClass::Read, cx.cause());
-        let work = Work { class, size: 1 };
         // A read of an expired key changes the memory backend.
         let has_husks = |data: &Data| !data.ages.husks.is_empty();
         let is_free = self.running.has_no_task(partition)
             && !self.stored.get(partition).is_some_and(has_husks)
-            && cx.hardware.time_for(partition, work, cause).is_none();
+            && !cx.hardware.takes_time(partition, WorkClass::Read);
         is_free.then(|| self.stored.object(partition, key))
     }
 
@@ -90,6 +91,7 @@ impl Vnodes<'_> {
         if let Some(mut vnode) = self.get(partition)
             && let Some(letter) = vnode.activity.mailbox.pop_front()
         {
+            cx.proxies.advance(partition);
             vnode.perform(letter, cx);
             vnode.work_on(cx);
         }
@@ -104,27 +106,91 @@ impl Vnodes<'_> {
     }
 }
 
+/// Whether a task comes by way of the vnode's proxy. Transfers and the vnode's own timers do not.
+#[inline]
+fn is_proxied(task: &Task) -> bool {
+    use Task::{Open, Receive, Remove, Ship};
+    !matches!(task, Open | Receive(_) | Remove(_) | Ship(_))
+}
+
 impl Vnode<'_> {
+    /// Puts a task behind the one in hand, unless the proxy refuses it.
+    fn queue(&mut self, letter: Letter, cx: &mut Cx) {
+        let (partition, mailbox) = (self.data.partition, &mut self.activity.mailbox);
+        match letter.task {
+            // Behind writes that keep coming, a transfer would never have sent them all.
+            Task::Ship(_) => mailbox.insert(1, letter),
+            _ if !is_proxied(&letter.task) => mailbox.push_back(letter),
+            _ => {
+                let is_full = cx.proxies.load(partition) > cx.config.vnode_overload_threshold;
+                let passed = !(is_full && refuse(partition, &letter, cx));
+                mailbox.extend(passed.then_some(letter));
+                cx.proxies.count(partition, passed, mailbox.len());
+            }
+        }
+    }
+
     /// Does a task and returns true, or begins one that takes time.
     #[inline]
     fn take_up(&mut self, letter: Letter, cx: &mut Cx) -> bool {
-        let partition = self.data.partition;
-        let time = (cx.hardware).time_for(partition, letter.task.work(), letter.strand.cause);
+        let (partition, class) = (self.data.partition, letter.task.class());
+        let takes_time = cx.hardware.takes_time(partition, class);
         cx.strand = letter.strand;
-        if matches!(letter.task, Task::Put { announce, .. } if announce || time.is_some()) {
+        if matches!(letter.task, Task::Put { announce, .. } if announce || takes_time) {
             let begun = Reply::Written(Progress::Begun, None);
             cx.send(letter.from, Message::Reply(letter.id, partition, begun));
         }
-        let Some(time) = time else {
+        if !takes_time {
             self.perform(letter, cx);
             return true;
+        }
+        let (size, bytes) = match &letter.task {
+            Task::Fetch(fetch) => (fetch.2.len(), 0),
+            Task::Ship(_) => self.shipment(),
+            task => (1, task.bytes()),
         };
-        cx.after(time, Timer::Worked(partition));
+        let work = Work::new(class, size, bytes);
+        cx.emit(Effect::Work(partition, work, Timer::Worked(partition)));
         self.activity.mailbox.push_front(letter);
         false
     }
 
     fn work_on(&mut self, cx: &mut Cx) {
-        while (self.activity.mailbox.pop_front()).is_some_and(|it| self.take_up(it, cx)) {}
+        let partition = self.data.partition;
+        while let Some(letter) = self.activity.mailbox.pop_front() {
+            if !self.take_up(letter, cx) {
+                return;
+            }
+            cx.proxies.advance(partition);
+        }
+        cx.proxies.clear(partition);
     }
+}
+
+/// Answers for an overloaded vnode, and returns true. The reads of jobs and the work of ensembles
+/// are never refused.
+#[cold]
+fn refuse(partition: Partition, letter: &Letter, cx: &mut Cx) -> bool {
+    let id = letter.id;
+    let reply = |reply| Some(Message::Reply(id, partition, reply));
+    let answer = match letter.task {
+        Task::Get(_) => reply(Reply::Overloaded),
+        Task::Coordinate(_) => reply(Reply::Refused(Error::Overload.into())),
+        Task::Put { .. } => reply(Reply::Written(Progress::Overloaded, None)),
+        Task::Ping => Some(Message::Outcome(
+            id,
+            Response::Refused(Error::Overload).into(),
+        )),
+        Task::Scan(_) => Some(Message::from(scan::Message {
+            id,
+            partition,
+            serial: 0,
+            body: scan::Body::Part(scan::Part::Overloaded),
+        })),
+        Task::Repair { .. } | Task::Reap(_) => None,
+        _ => return false,
+    };
+    cx.note(|| Note::Refused(partition, Error::Overload));
+    answer.into_iter().for_each(|it| cx.send(letter.from, it));
+    true
 }

@@ -92,6 +92,16 @@ impl Running {
         }
     }
 
+    pub fn mailbox(&self, partition: Partition) -> impl ExactSizeIterator<Item = &Letter> {
+        let activity = self.by_partition[usize::from(partition)].as_ref();
+        activity.map(|it| it.mailbox.iter()).unwrap_or_default()
+    }
+
+    pub fn longest_mailbox(&self) -> usize {
+        let lengths = (self.by_partition.iter().flatten()).map(|it| it.mailbox.len());
+        lengths.max().unwrap_or(0)
+    }
+
     /// Whether every mailbox is empty.
     pub fn has_no_tasks(&self) -> bool {
         (self.by_partition.iter().flatten()).all(|activity| activity.mailbox.is_empty())
@@ -163,6 +173,7 @@ impl Vnodes<'_> {
         self.stored.by_partition[usize::from(partition)] = None;
         let gone = self.running.by_partition[usize::from(partition)].take();
         let gone = gone.unwrap_or_default();
+        cx.proxies.clear(partition);
         if gone.is_sending(cx) {
             // Their snapshots outlive it.
             self.start(partition, cx).activity.folds = gone.folds;

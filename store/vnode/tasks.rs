@@ -47,12 +47,13 @@ impl Vnode<'_> {
                 return (fetch.0).send(from, job::Body::Fetched(fetch.1, objects.collect()), cx);
             }
             Task::Ship(batch) => {
+                let (count, _) = self.shipment();
                 let unsent = self.activity.unsent.as_deref_mut();
                 let Some(Unsent { keys, .. }) = unsent.filter(|it| it.transfer == batch.transfer)
                 else {
                     return;
                 };
-                let keys = keys.drain(keys.len().saturating_sub(handoff::BATCH_OBJECTS)..);
+                let keys = keys.drain(keys.len() - count..);
                 let objects = keys.filter_map(|key| self.data.get(&key).cloned());
                 batch.message(handoff::Body::Objects(objects.collect()))
             }
@@ -106,6 +107,26 @@ impl Vnode<'_> {
             Task::Scan(order) => return self.start_fold(id, order, cx),
         };
         cx.send(from, answer);
+    }
+
+    /// How many of the last unsent keys make the next batch of its transfer, and their bytes.
+    pub(super) fn shipment(&self) -> (usize, usize) {
+        let keys = self
+            .activity
+            .unsent
+            .iter()
+            .flat_map(|it| it.keys.iter().rev());
+        let (mut count, mut bytes) = (0, 0);
+        for key in keys.take(handoff::BATCH_OBJECTS) {
+            (count, bytes) = (
+                count + 1,
+                bytes + self.data.get(key).map_or(0, Object::size),
+            );
+            if bytes >= handoff::BATCH_BYTES {
+                break;
+            }
+        }
+        (count, bytes)
     }
 
     /// Has a tombstone removed, as `delete_mode` says.

@@ -167,7 +167,7 @@ impl Data {
 #[inline]
 fn admit(object: &Object, cx: &Cx) -> Result<(), Error> {
     let siblings = object.siblings();
-    let bytes = siblings.iter().map(|s| s.content.size()).sum();
+    let bytes = object.size();
     if siblings.len() > cx.config.max_siblings {
         Err(Error::TooManySiblings(siblings.len()))
     } else if bytes > cx.config.max_object_size {

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     check::{Check, Verdict},
+    compare::Cell,
     registry::{Metric, Pooling, ScopedCheck, split_bucket},
     run::Run,
-    scenario::{Error, Scenario, Time, suggest},
-    words::{Unit, milliseconds},
+    scenario::{Error, Scenario, Size, Time, suggest},
+    words::{Unit, counted, milliseconds},
 };
 
 /// What is wanted of a tuning.
@@ -232,6 +233,7 @@ fn parse_bound(text: &str, unit: Unit) -> Option<f64> {
             .parse()
             .ok(),
         Unit::Milliseconds => Some(milliseconds(text.parse::<Time>().ok()?.nanos())),
+        Unit::Bytes => Some(text.parse::<Size>().ok()?.0 as f64),
         Unit::Count => None,
     };
     let bound: f64 = text.parse().ok().or_else(with_unit)?;
@@ -245,6 +247,27 @@ impl Requirement {
             false if self.is_floor => mean > self.bound,
             false => mean < self.bound,
         }
+    }
+
+    /// Whether a comparison's cell meets it, and the figure in words. `None` if it has none.
+    pub(crate) fn judge(&self, cell: &Cell) -> Option<(bool, String)> {
+        let cell = match self.quantity.bucket() {
+            Some(name) if !cell.buckets.is_empty() => cell.buckets.get(name)?,
+            Some(name) if cell.only_bucket.as_deref() != Some(name) => return None,
+            _ => cell,
+        };
+        let Some(metric) = self.quantity.metric() else {
+            let tally = cell.checks.get(&self.quantity.check()?)?;
+            let (violated, unknown) = (tally.violated_seeds, tally.unknown_seeds);
+            let figure = match violated {
+                0 => format!("unknown on {}", counted(unknown, "seed")),
+                _ => format!("violated on {}", counted(violated, "seed")),
+            };
+            return Some((violated + unknown == 0, figure));
+        };
+        let otherwise = (metric.entry().pooling == Pooling::MeanIfAny).then_some(0.0);
+        let mean = (cell.metrics.get(metric).map(|it| it.mean)).or(otherwise)?;
+        Some((self.is_met_by(mean), self.quantity.unit().show(mean)))
     }
 
     /// The best that one run can do.
@@ -263,7 +286,7 @@ impl Requirement {
             (Unit::Share, false) => mean > 2.0 * self.bound + 0.01,
             (_, true) => mean < self.bound / 2.0,
             (Unit::Count, false) => mean > 2.0 * self.bound + 3.0,
-            (Unit::Milliseconds, false) => mean > 2.0 * self.bound,
+            (Unit::Milliseconds | Unit::Bytes, false) => mean > 2.0 * self.bound,
         }
     }
 }

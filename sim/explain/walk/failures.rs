@@ -67,11 +67,16 @@ impl<'a> Walk<'a> {
                 let open =
                     (own.clone().filter_map(decided)).find(|it| it.1.response.error().is_some());
                 self.tell(open.map(|(event, _)| event));
+                let overload = self.refusals(op, end).or(self.queues(op, end));
                 self.obstacles(op, end);
                 let choices = own.filter(|it| it.key().is_some()).filter_map(placed);
                 let mut short = choices.filter(|(_, it)| it.replicas.len() < it.primaries.len());
                 (short.next_back()).map(|(choice, _)| self.absences(choice, None));
-                Some(Mechanism::Stall)
+                overload.or(Some(Mechanism::Stall))
+            }
+            Error::Overload | Error::MailboxOverload => self.refusals(op, end),
+            Error::Unsatisfied { .. } if let Some(overload) = self.refusals(op, end) => {
+                Some(overload)
             }
             Error::ConnectionRefused | Error::ConnectionClosed => {
                 let mut own = self.before(end).filter(|it| it.node == end.node);
@@ -134,7 +139,8 @@ impl<'a> Walk<'a> {
         let decisions = own.iter().copied().filter_map(decided);
         let settled = decisions.filter(|(_, it)| it.response.error().is_none());
         let settled = Set::from_iter(settled.map(|(event, _)| exchange(event)));
-        let mut polled = (own.iter()).filter(|it| matches!(it.message(), Some(Message::Polled(_))));
+        let mut polled =
+            (own.iter()).filter(|it| matches!(it.message(), Some(Message::Polled(..))));
         let is_polled = polled.any(|it| self.arrival(it, end).is_some());
         let awaited = own.iter().filter(|sent| match sent.sends() {
             Some(Repair | Reap | ForwardAck) => false,
@@ -242,7 +248,8 @@ impl<'a> Walk<'a> {
         let (name, took) = (self.name(op), length(own.end - own.start));
         self.say(format!("{name} took {took}"));
         let arrival = self.next(self.end(op)?).next_back()?;
-        self.delays(arrival).then_some(Mechanism::Stall)
+        let overload = self.queues(op, self.end(op)?);
+        overload.or(self.delays(arrival).then_some(Mechanism::Stall))
     }
 
     /// A success on the replies of fewer primaries than the request asked for.

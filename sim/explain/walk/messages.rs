@@ -25,12 +25,17 @@ impl<'a> Walk<'a> {
                 What::Noted(Note::Refused(..)) => return Some(event),
                 What::Sent(_, Message::Relayed(_)) => return self.hindrance(event, until),
                 What::Sent(_, Message::Reply(.., Reply::Written(Progress::Begun, _))) => {}
-                What::Slowed(..) | What::Woke(_) => {}
+                What::Slowed(..) | What::Queued(_) | What::Woke(_) => {}
                 _ => return None,
             }
         }
         let slow = self.slow_disk(arrived, until)?;
-        (self.halt(node_of(arrived), arrived, until).or(slow)).or(Some(arrived))
+        let queue = next(arrived).find(|it| matches!(it.what, What::Queued(_)));
+        (self
+            .halt(node_of(arrived), arrived, until)
+            .or(slow)
+            .or(queue))
+        .or(Some(arrived))
     }
 
     /// Tells what hindered each of the messages among `events`. Returns whether anything did.

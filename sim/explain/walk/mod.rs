@@ -14,6 +14,7 @@ mod jobs;
 mod losses;
 mod merges;
 mod messages;
+mod queues;
 mod reads;
 mod scans;
 mod sequel;

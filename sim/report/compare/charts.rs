@@ -62,12 +62,12 @@ fn lines(
     })
 }
 
-fn range(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+pub(super) fn range(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
     (values.map(|value| (value, value))).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
 /// Round ticks that cover a range.
-fn linear(title: &str, (low, high): (f64, f64), show: impl Fn(f64) -> String) -> Scale {
+pub(super) fn linear(title: &str, (low, high): (f64, f64), show: impl Fn(f64) -> String) -> Scale {
     let rough = (high - low) / 5.0;
     let power = libm::pow(10.0, libm::log10(rough).floor());
     let steps = [1.0, 2.0, 5.0].map(|step| step * power);
@@ -95,7 +95,7 @@ fn shares(title: &str, (low, high): (f64, f64)) -> Scale {
 }
 
 /// Milliseconds, with a tick at each power of ten, or at 1, 2 and 5 times it if there are few.
-fn logarithmic(title: &str, (low, high): (f64, f64)) -> Scale {
+pub(super) fn logarithmic(title: &str, (low, high): (f64, f64)) -> Scale {
     let low = low.max(0.001);
     let high = high.max(low * 1.01);
     let steps: &[f64] = if high / low < 50.0 {

@@ -47,7 +47,7 @@ struct Possible {
 
 /// What the sections so far have claimed.
 #[derive(Default)]
-struct Names<'a> {
+pub(super) struct Names<'a> {
     slugs: Set<String>,
     /// The path of each counterexample, by its text.
     counterexamples: Map<&'a str, String>,
@@ -55,7 +55,7 @@ struct Names<'a> {
 
 impl<'a> Names<'a> {
     /// A new name like `name` that is safe in a file's name and a link.
-    fn slug(&mut self, name: &str) -> String {
+    pub(super) fn slug(&mut self, name: &str) -> String {
         let words = name.split(|c: char| !c.is_ascii_alphanumeric());
         let words = words.filter(|it| !it.is_empty()).join("-").to_lowercase();
         let mut slug = words[words.len().saturating_sub(60)..]

@@ -1,5 +1,6 @@
 //! Comparisons and tunings, for a terminal and as files.
 
+pub mod capacity;
 mod chart;
 mod charts;
 mod document;

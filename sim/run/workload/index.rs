@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use ringsim_store::scan::Terms;
-use ringsim_store::{Change, Content, Metadata, Term};
+use ringsim_store::{Change, Metadata, Term};
 
 use super::register::Register;
 use super::{Shared, Turn, Verb, Work};
@@ -26,11 +26,7 @@ impl Work for Index {
         match shared.verb(turn) {
             Verb::Read => {
                 let last_start = shared.spec.keys.saturating_sub(WIDTH) + 1;
-                let low = turn
-                    .origin
-                    .cause
-                    .named("range")
-                    .between(1, last_start.into());
+                let low = turn.cause.named("range").between(1, last_start.into());
                 let high = low + u64::from(WIDTH) - 1;
                 let terms = Terms::Range(low.to_string().into(), high.to_string().into());
                 let mut scan = index_scan(shared.bucket.clone(), INDEX, terms, &shared.spec.params);
@@ -49,7 +45,5 @@ pub(super) fn indexed_put(shared: &Shared, turn: Turn<'_>) -> Change {
         indexes: vec![(INDEX, Term::Int(i128::from(shared.pick(turn)) + 1))],
         ..Metadata::default()
     };
-    Change::Put(Arc::new(
-        Content::new(shared.unique_value(turn)).with_metadata(metadata),
-    ))
+    Change::Put(Arc::new(shared.content(turn).with_metadata(metadata)))
 }

@@ -16,7 +16,7 @@ impl Work for MapReduce {
         if shared.verb(turn) != Verb::Read {
             return self.0.turn(shared, turn).await;
         }
-        let heads = |purpose| turn.origin.cause.named(purpose).below(2) == 0;
+        let heads = |purpose| turn.cause.named(purpose).below(2) == 0;
         let inputs = if heads("listing") {
             let (bucket, filter) = (shared.bucket.clone(), None);
             Inputs::Bucket { bucket, filter }

@@ -5,6 +5,7 @@ mod counter;
 mod index;
 mod mapreduce;
 mod register;
+mod retry;
 mod script;
 mod set;
 mod update;
@@ -17,11 +18,12 @@ use bytes::Bytes;
 use ringsim_store::props::Params;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
-use ringsim_store::{Bucket, Cause, Key};
+use ringsim_store::{Bucket, Cause, Content, Key};
 
 use super::{Lookup, Origin, Sim};
 use crate::history::ClientId;
 use crate::scenario::{Arrivals, Error, Routing, Workload, WorkloadKind, bucket_named, limits};
+use crate::world::State;
 
 /// How long a client that sends as soon as it is answered waits after its node was down.
 const RECONNECT: Nanos = 100 * MILLISECOND;
@@ -49,6 +51,8 @@ struct Shared {
     /// The start of each key's name.
     prefix: String,
     keys: RefCell<Lookup<u32, Key>>,
+    /// The nodes of the clients' zone, if they are in one.
+    zone: Vec<NodeId>,
     /// When the current lap began, and how many turns it has had.
     lap: Cell<(Nanos, u64)>,
 }
@@ -69,6 +73,10 @@ struct Turn<'a> {
     serial: u64,
     /// The origin of its first request.
     origin: Origin,
+    /// The key of the draws that say what it does. A retry has the same.
+    cause: Cause,
+    /// How many attempts came before this one.
+    attempt: u8,
 }
 
 /// What a turn does, by the workload's shares of `reads` and `deletes`.
@@ -98,6 +106,12 @@ pub(super) fn start(sim: &Sim, number: usize) {
         params: spec.params.store,
         prefix: spec.prefix_for(sim.seed()),
         keys: RefCell::default(),
+        zone: Vec::from_iter(
+            spec.zone
+                .iter()
+                .flat_map(|it| sim.scenario().cluster.zone(it))
+                .copied(),
+        ),
         lap: Cell::new((spec.start.nanos(), 0)),
     };
     match spec.kind {
@@ -148,20 +162,12 @@ async fn closed_loop<W: Work>(both: Rc<(W, Shared)>, client: Client) -> Result<(
             shared.check_pace(now)?;
         }
         let (serial, origin) = shared.plan(&client, count)?;
-        let client = &client;
-        work.turn(
-            shared,
-            Turn {
-                client,
-                serial,
-                origin,
-            },
-        )
-        .await;
+        retry::persist(work, shared, Turn::first(&client, serial, origin)).await;
         if !sim.world().state(origin.via).is_alive() {
             sim.sleep(RECONNECT).await;
         }
     }
+    shared.note_end(sim.now());
     Ok(())
 }
 
@@ -185,6 +191,11 @@ async fn open_loop<W: Work>(
         let after = turns * SECOND as f64 / rate;
         let due = shared.spec.start.nanos().saturating_add(after as Nanos);
         if due >= shared.end() || client.left.get() == 0 {
+            shared.note_end(if client.left.get() == 0 {
+                shared.sim.now()
+            } else {
+                due
+            });
             break;
         }
         shared.sim.sleep_until(due).await;
@@ -195,17 +206,7 @@ async fn open_loop<W: Work>(
         origin.due = Some(due);
         let (both, client) = (both.clone(), client.clone());
         shared.sim.spawn(async move {
-            let client = &*client;
-            both.0
-                .turn(
-                    &both.1,
-                    Turn {
-                        client,
-                        serial,
-                        origin,
-                    },
-                )
-                .await;
+            retry::persist(&both.0, &both.1, Turn::first(&client, serial, origin)).await;
         });
     }
     Ok(())
@@ -226,6 +227,12 @@ impl Shared {
         duration.map_or(Nanos::MAX, |duration| {
             self.spec.start.nanos() + duration.nanos()
         })
+    }
+
+    /// A client has begun its last turn, or in a closed loop ended it.
+    fn note_end(&self, at: Nanos) {
+        let stretch = self.spec.start.nanos()..at.min(self.end());
+        self.sim.recorder().history.note_work(self.number, stretch);
     }
 
     fn error(&self, message: &str) -> Error {
@@ -274,20 +281,26 @@ impl Shared {
         let cause = client.cause.with(count);
         let origin = Origin {
             timeout: self.spec.timeout.map(|timeout| timeout.nanos()),
+            beside: self.zone.first().copied(),
             ..Origin::new(client.id, self.route(client, cause), cause)
         };
         Ok((self.serial(client, count), origin))
     }
 
     /// A sticky client keeps to its node even when that is down. A random one is behind a load
-    /// balancer, which passes over nodes that refuse connections.
+    /// balancer, which passes over nodes that refuse connections. A zone's own nodes come first.
     #[inline]
     fn route(&self, client: &Client, cause: Cause) -> NodeId {
         let world = self.sim.world();
         if self.spec.routing != Routing::Random {
             let nodes = u32::from(self.sim.scenario().cluster.nodes);
             let next = |by| NodeId::from_index(((client.number + by) % nodes) as usize);
-            let mut order = (0..nodes).map(|by| world.address_of(next(by)));
+            let near = |by| self.zone[(client.number as usize + by) % self.zone.len()];
+            let near = (0..self.zone.len())
+                .map(near)
+                .filter(|it| world.state(*it) != State::Absent);
+            let far = (0..nodes).map(next).filter(|it| !self.zone.contains(it));
+            let mut order = near.chain(far).map(|it| world.address_of(it));
             let node = match self.spec.routing {
                 Routing::Failover => self.sim.failover().choose(client.id, order, world.now()),
                 _ => order.next(),
@@ -297,6 +310,12 @@ impl Shared {
         let (nodes, draw) = (world.highest_node().0.into(), cause.named("node"));
         let pick = |attempt| NodeId::from_index(draw.with(attempt).below(nodes) as usize);
         let alive = |node: &NodeId| world.is_serving(*node);
+        let near = self.zone.iter().copied().filter(alive);
+        if let count @ 1.. = near.clone().count() as u64 {
+            return { near }
+                .nth(draw.below(count) as usize)
+                .unwrap_or(NodeId(1));
+        }
         let mut picks = (0..nodes * 2)
             .map(pick)
             .chain((0..nodes as usize).map(NodeId::from_index));
@@ -305,7 +324,7 @@ impl Shared {
 
     #[inline]
     fn verb(&self, turn: Turn<'_>) -> Verb {
-        match turn.origin.cause.named("verb").fraction() {
+        match turn.cause.named("verb").fraction() {
             draw if draw < self.spec.read_share() => Verb::Read,
             draw if draw < self.spec.read_share() + self.spec.deletes.0 => Verb::Delete,
             _ => Verb::Write,
@@ -315,7 +334,7 @@ impl Shared {
     /// The number of the key that a turn is about, from 0.
     #[inline]
     fn pick(&self, turn: Turn<'_>) -> u32 {
-        (turn.origin.cause.named("key")).below(self.spec.keys.into()) as u32
+        (self.spec.distribution).draw(self.spec.keys, turn.cause.named("key"))
     }
 
     #[inline]
@@ -329,7 +348,8 @@ impl Shared {
     #[inline]
     fn unique(&self, turn: Turn<'_>) -> u64 {
         let workloads = self.sim.scenario().workloads.len() as u64;
-        turn.serial * workloads + self.number as u64
+        let attempts = u64::from(self.spec.retries) + 1;
+        (turn.serial * attempts + u64::from(turn.attempt)) * workloads + self.number as u64
     }
 
     /// A value that no other turn writes.
@@ -338,5 +358,11 @@ impl Shared {
         let mut digits = itoa::Buffer::new();
         let digits = digits.format(self.unique(turn)).as_bytes();
         [b"w", digits].concat().into()
+    }
+
+    /// That value, with the workload's `value_size`.
+    #[inline]
+    fn content(&self, turn: Turn<'_>) -> Content {
+        Content::new(self.unique_value(turn)).padded_to(self.spec.value_size.0)
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use ringsim_store::{Change, Clock, Content, Request, Response};
+use ringsim_store::{Change, Clock, Request, Response};
 
 use super::{Shared, Turn, Verb, Work};
 use crate::history::{Context, OpId};
@@ -21,9 +21,7 @@ impl Work for Register {
     async fn turn(&self, shared: &Shared, turn: Turn<'_>) {
         let change = match shared.verb(turn) {
             Verb::Read => None,
-            Verb::Write => Some(Change::Put(Arc::new(Content::new(
-                shared.unique_value(turn),
-            )))),
+            Verb::Write => Some(Change::Put(Arc::new(shared.content(turn)))),
             Verb::Delete => return Box::pin(self.delete(shared, turn)).await,
         };
         match change {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ringsim_store::{Change, Content, Request, Response};
+use ringsim_store::{Change, Request, Response};
 
 use super::index::indexed_put;
 use super::{Shared, Turn, Verb, Work};
@@ -17,9 +17,7 @@ impl Work for Update {
         let change = |read: &Response| match verb {
             Verb::Read => None,
             Verb::Write if shared.spec.indexed => Some(indexed_put(shared, turn)),
-            Verb::Write => Some(Change::Put(Arc::new(Content::new(
-                shared.unique_value(turn),
-            )))),
+            Verb::Write => Some(Change::Put(Arc::new(shared.content(turn)))),
             Verb::Delete => matches!(read, Response::Found(_)).then_some(Change::Delete),
         };
         if let Some((write, context)) = read_for_write(shared, turn, change).await {

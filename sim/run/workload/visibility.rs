@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ringsim_store::{Change, Content, Request};
+use ringsim_store::{Change, Request};
 
 use super::{Shared, Turn, Work};
 use crate::history::Context;
@@ -19,7 +19,7 @@ impl Work for Visibility {
         let key = shared
             .bucket
             .key([shared.prefix.as_bytes(), &value].concat());
-        let put = Change::Put(Arc::new(Content::new(value)));
+        let put = Change::Put(Arc::new(shared.content(turn)));
         let put = Request::write(key.clone(), put, None, shared.params);
         let (written, write) = sim.request(&turn.origin, put, Context::None).await;
         if written.error().is_some() {

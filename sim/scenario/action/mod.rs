@@ -11,8 +11,8 @@ use serde_json::Value;
 use strum::IntoStaticStr;
 
 use super::{
-    ClockRate, Disk, DropMessages, During, Fill, IndexQuery, Link, Messages, NodeRef, Offset, Put,
-    Release, Search, Step, Wait, WalkPhase, step, table::is_default,
+    ClockRate, Cpu, Disk, DropMessages, During, Fill, IndexQuery, Link, Messages, NodeRef, Offset,
+    Put, Release, Search, Step, Wait, WalkPhase, step, table::is_default,
 };
 
 /// A step's `do`, with the keys that belong to it.
@@ -176,6 +176,8 @@ pub enum Action {
     },
     /// Makes writes to disk fail or slow.
     Disk(Disk),
+    /// Slows nodes' cores.
+    Cpu(Cpu),
     /// Changes links.
     Link(Link),
     /// Moves nodes' clocks, or makes them drift.

@@ -2,7 +2,7 @@
 
 use super::Action;
 use crate::scenario::{
-    Disk, DropMessages, During, IndexQuery, Link, Messages, NodeRef, Put, Release, Step,
+    Cpu, Disk, DropMessages, During, IndexQuery, Link, Messages, NodeRef, Put, Release, Step,
 };
 
 impl Action {
@@ -132,6 +132,7 @@ impl Action {
             | Self::Lose { node }
             | Self::Wipe { node, .. }
             | Self::Disk(Disk { node, .. })
+            | Self::Cpu(Cpu { node, .. })
             | Self::Skew { node, .. }
             | Self::Join { node }
             | Self::Leave { node }

@@ -11,7 +11,7 @@ use ringsim_store::time::MICROSECOND;
 pub(super) use steps::lone_step;
 
 use super::{
-    Cluster, Error, NodeRef, Scenario, Workload, WorkloadKind, limits,
+    Cluster, Error, NodeRef, Scenario, Size, Workload, WorkloadKind, limits,
     problem::{Problem, Within, suggest},
     source::join,
 };
@@ -36,6 +36,7 @@ pub(super) fn check(scenario: &Scenario) -> Result<(), Error> {
     let nodes = steps::check(scenario, &catalog).map_err(located)?;
     (network(scenario, &nodes).within("network"))
         .and_then(|()| zones(&scenario.cluster, &nodes))
+        .and_then(|()| machines(scenario))
         .and_then(|()| workloads(scenario))
         .and_then(|()| own::check(scenario))
         .and_then(|()| chaos(scenario))
@@ -64,6 +65,12 @@ fn cluster(cluster: &Cluster) -> Checked {
     if cluster.max_siblings == 0 {
         return Err(Problem::new("max_siblings", "a key needs room for 1 value"));
     }
+    let has_places = cluster.max_concurrent_requests > 0;
+    require(
+        has_places,
+        "max_concurrent_requests",
+        "a node needs room for 1 request",
+    )?;
     if cluster.max_object_size.0 == 0 {
         return Err(Problem::new(
             "max_object_size",
@@ -81,6 +88,40 @@ fn cluster(cluster: &Cluster) -> Checked {
     let present = NodeSet::first(nodes);
     all_exist(&cluster.owners, &present).within("owners")?;
     all_exist(&cluster.not_in_coverage, &present).within("not_in_coverage")
+}
+
+fn machines(scenario: &Scenario) -> Checked {
+    match scenario.machines.as_ref().and_then(|it| it.cores) {
+        Some(cores) if !limits::CORES.contains(&cores) => {
+            let (least, most) = limits::CORES.into_inner();
+            let advice = format!("use from {least} to the limit of {most}");
+            refuse(
+                "machines.cores",
+                format!("a node cannot have {cores} cores"),
+                advice,
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+fn value_size(size: Size) -> Checked {
+    require(
+        size.0 <= limits::VALUE_SIZE,
+        "value_size",
+        "this is past the limit of 1GB",
+    )
+}
+
+fn client_zone(load: &Workload, cluster: &Cluster) -> Checked {
+    let Some(name) = load.zone.as_ref().filter(|it| cluster.zone(it).is_empty()) else {
+        return Ok(());
+    };
+    let advice = match Vec::from_iter(cluster.zones.keys().filter(|it| *it != name)) {
+        known if known.is_empty() => format!("add zones = {{ {name} = [1, 2] }} to [cluster]"),
+        known => suggest(name, &known),
+    };
+    refuse("zone", format!("no node is in a zone `{name}`"), advice)
 }
 
 fn all_exist(listed: &[NodeId], nodes: &NodeSet) -> Checked {
@@ -162,6 +203,8 @@ fn workloads(scenario: &Scenario) -> Checked {
         clients += u64::from(load.clients);
         let key = by_count.map_or("rate", |_| "operations");
         (workload(load))
+            .and_then(|()| value_size(load.value_size))
+            .and_then(|()| client_zone(load, &scenario.cluster))
             .and_then(|()| within_limit(key, "operations", operations as u64, limits::OPERATIONS))
             .and_then(|()| within_limit("clients", "clients", clients, limits::CLIENTS))
             .and_then(|()| within_limit("keys", "keys", load.keys.into(), limits::KEYS))
@@ -218,6 +261,12 @@ fn workload(load: &Workload) -> Checked {
     only_for(Set, "a `set`", "lock", load.lock)?;
     only_for(Update, "an `update`", "indexed", load.indexed)?;
     only_for(Visibility, "a `visibility`", "after", has_delays)?;
+    let has_values = !matches!(load.kind, WorkloadKind::Counter | Set);
+    require(
+        has_values || load.value_size.0 == 0,
+        "value_size",
+        "the values of this kind of workload have their own size",
+    )?;
     if load.kind == Visibility && !has_delays {
         let advice = "add after = [\"0ms\", \"10ms\"]";
         return refuse("kind", "a `visibility` workload needs delays", advice);

@@ -125,6 +125,7 @@ impl<'a> Walk<'a> {
             Action::Disk(disk) => disk.partition,
             _ => None,
         };
+        hardware(step, scenario)?;
         let size = scenario.cluster.ring_size;
         if partition.is_some_and(|partition| partition >= size) {
             let advice = format!("partitions are numbered from 0 to {}", size - 1);
@@ -163,6 +164,29 @@ impl<'a> Walk<'a> {
         self.contexts.extend(step.action.save());
         self.backgrounds.extend(step.background.as_deref());
         Ok(())
+    }
+}
+
+fn hardware(step: &Step, scenario: &Scenario) -> Checked {
+    match &step.action {
+        Action::Fill(fill) => super::value_size(fill.value_size),
+        Action::Cpu(_)
+            if scenario
+                .machines
+                .as_ref()
+                .is_none_or(|it| it.cores.is_none()) =>
+        {
+            refuse(
+                "do",
+                "work takes no time here, so there is no CPU to slow",
+                "add [machines] with cores = 4",
+            )
+        }
+        Action::Cpu(cpu) if cpu.speed.0 < limits::CPU_SPEED => {
+            let message = format!("a CPU keeps at least {} of its speed", limits::CPU_SPEED);
+            refuse("speed", message, "to stop a node, use `pause`")
+        }
+        _ => Ok(()),
     }
 }
 

@@ -1,0 +1,357 @@
+//! The highest rate at which each profile meets some requirements.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use ringsim_store::{Map, Set};
+use serde::Serialize;
+
+use super::{
+    Cell, Estimate, Plan,
+    cell::{Sample, Totals},
+    plan::Entry,
+    tune::Requirement,
+};
+use crate::{
+    registry::Metric,
+    scenario::{Action, Error, Scenario, Step, Workload},
+    sweep::{Jobs, Packed, Sweep},
+    words::Unit,
+};
+
+/// The search ends when the rates that pass and fail are this close.
+const CLOSE: f64 = 1.025;
+/// It goes no further than this factor above the scenario's own rate, or below it.
+const REACH: f64 = 128.0;
+/// It makes no run of more operations than this, unless the scenario's own has more.
+const OPERATIONS: f64 = 5e6;
+/// Where it begins if no workload has a rate.
+const FIRST_RATE: f64 = 1000.0;
+/// The shares of the highest rate at which the curve needs a point.
+const CURVE: [f64; 3] = [0.25, 0.5, 0.75];
+
+/// What each profile can take in each scenario.
+#[derive(Debug, Serialize)]
+pub struct Capacity {
+    /// The version of its layout in JSON.
+    pub format: u32,
+    /// The version of ringsim that ran it.
+    pub version: &'static str,
+    /// The number of seeds at each rate.
+    pub seeds: u64,
+    /// As they were written.
+    pub requirements: Vec<String>,
+    /// By scenario, and then by profile.
+    pub cells: Vec<Limit>,
+    /// What a reader could otherwise misread.
+    pub notes: Vec<String>,
+}
+
+/// One scenario under one profile.
+#[derive(Debug, Serialize)]
+pub struct Limit {
+    /// The scenario's name.
+    pub scenario: String,
+    /// The profile's.
+    pub profile: String,
+    /// The highest rate, of all workloads together, that met the requirements; 0 if none did.
+    pub rate: f64,
+    /// The lowest rate above that which missed them. Without one, the limit was not reached.
+    pub missed_at: Option<f64>,
+    /// Every rate that was tried, the lowest first.
+    pub points: Vec<Point>,
+}
+
+/// What one rate gave.
+#[derive(Debug, Serialize)]
+pub struct Point {
+    /// Operations a second.
+    pub rate: f64,
+    /// The requirements that it missed, each with its figure.
+    pub missed: BTreeMap<String, String>,
+    /// Each metric, across the seeds.
+    pub metrics: Map<Metric, Estimate>,
+    /// The command that runs the first seed.
+    pub replay: String,
+}
+
+impl Point {
+    /// A metric's mean, if the runs had it.
+    pub fn mean(&self, metric: Metric) -> Option<f64> {
+        Some(self.metrics.get(&metric)?.mean)
+    }
+}
+
+impl Limit {
+    /// What `rate` gave, if it was tried.
+    pub fn at(&self, rate: f64) -> Option<&Point> {
+        self.points.iter().find(|it| it.rate == rate)
+    }
+
+    fn add(&mut self, point: Point) {
+        if point.missed.is_empty() {
+            self.rate = self.rate.max(point.rate);
+        }
+        self.points.push(point);
+        self.points.sort_by(|a, b| a.rate.total_cmp(&b.rate));
+        self.missed_at = (self.points.iter().map(|it| it.rate)).find(|rate| *rate > self.rate);
+    }
+
+    /// Doubles or halves until the limit lies between two rates, closes in, and then fills the curve.
+    fn next_rate(&self, scenario: &Scenario) -> Option<f64> {
+        let (own, shares) = shares(scenario);
+        let seconds = |(load, share): (&Workload, f64)| {
+            let duration = load.duration.filter(|_| load.operations.is_none());
+            duration.map_or(0.0, |it| it.as_secs_f64() * share)
+        };
+        let seconds: f64 = scenario.workloads.iter().zip(shares).map(seconds).sum();
+        let next = match (self.rate, self.missed_at) {
+            (0.0, None) => return Some(own),
+            (0.0, Some(high)) => Some(high / 4.0).filter(|rate| rate * REACH >= own),
+            (low, None) => {
+                Some(low * 2.0).filter(|it| *it <= own * REACH && it * seconds <= OPERATIONS)
+            }
+            (low, Some(high)) => (high > low * CLOSE).then(|| (low * high).sqrt()),
+        };
+        let is_bare = |rate: &f64| {
+            self.points
+                .iter()
+                .all(|it| (it.rate - rate).abs() > self.rate / 8.0)
+        };
+        let mut curve = CURVE
+            .iter()
+            .map(|share| share * self.rate)
+            .filter(|it| *it > 0.0);
+        let rate = next.or_else(|| curve.find(is_bare))?;
+        format!("{rate:.2e}").parse().ok()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let (name, rate) = (
+            format!("{} under {}", self.scenario, self.profile),
+            Unit::Count.show(self.rate),
+        );
+        let mut notes = Vec::new();
+        if let Some(low) = self
+            .points
+            .iter()
+            .find(|it| it.rate < self.rate && !it.missed.is_empty())
+        {
+            let low = Unit::Count.show(low.rate);
+            notes.push(format!(
+                "{name} also misses at {low} a second, so luck has a part: give more --seeds."
+            ));
+        }
+        if self.missed_at.is_none() {
+            notes.push(format!("{name} misses at no rate up to {rate}: raise its rate and shorten its duration, or require more."));
+        } else if self.at(self.rate).and_then(|it| it.mean(Metric::CpuPeak)) > Some(0.99) {
+            notes.push(format!("{name} has a CPU that is never idle at {rate} a second, so a longer run may give less."));
+        }
+        notes
+    }
+}
+
+/// The rate of all workloads together, and the share of each. One without a rate goes on as it is,
+/// unless none has any: then they share by their clients.
+fn shares(scenario: &Scenario) -> (f64, Vec<f64>) {
+    let loads = &scenario.workloads;
+    let own = loads.iter().filter_map(|it| it.rate).sum1::<f64>();
+    let weights = loads.iter().map(|it| match own {
+        Some(_) => it.rate.unwrap_or(0.0),
+        None => it.clients.into(),
+    });
+    let all: f64 = weights.clone().sum();
+    (
+        own.unwrap_or(FIRST_RATE),
+        weights.map(|it| it / all).collect(),
+    )
+}
+
+fn at_rate(entry: &Entry, rate: f64) -> Result<Entry, Error> {
+    let mut entry = entry.clone();
+    let Packed(scenario) = &mut entry.scenario;
+    for (at, share) in shares(scenario)
+        .1
+        .into_iter()
+        .enumerate()
+        .filter(|it| it.1 > 0.0)
+    {
+        let rate = format!("{:.5e}", rate * share)
+            .parse()
+            .unwrap_or(rate * share);
+        scenario.workloads[at].rate = Some(rate);
+        let setting = format!("workloads.{}.rate={rate}", at + 1);
+        scenario.origin.settings.push(setting.parse()?);
+    }
+    scenario.validate()?;
+    Ok(entry)
+}
+
+fn check(scenario: &Scenario) -> Result<(), Error> {
+    let name = scenario.name();
+    let is_slow_disk = |it: &Step| matches!(it.action, Action::Disk(_));
+    let takes_time = scenario.cluster.disk_latency.is_some()
+        || scenario.all_steps().any(is_slow_disk)
+        || (scenario.machines.as_ref())
+            .is_some_and(|it| it.cores.is_some() || it.bandwidth.or(it.disk_bandwidth).is_some());
+    if scenario.workloads.is_empty() {
+        let error = Error::new(format!("{name} has no workload whose rate could rise"));
+        Err(error.with_help("add [[workloads]] with a rate and a duration"))
+    } else if !takes_time {
+        let error = Error::new(format!(
+            "work takes no time in {name}, so no rate is too high"
+        ));
+        Err(error.with_help("add [machines] to it, or give --set machines.cores=4"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The next rate of some cells, each on all the seeds.
+struct Round {
+    entries: Vec<Entry>,
+    first_seed: u64,
+    seeds: u64,
+}
+
+impl Round {
+    fn locate(&self, job: u64) -> (&Scenario, u64) {
+        let entry = &self.entries[(job / self.seeds) as usize];
+        (&entry.scenario.0, self.first_seed + job % self.seeds)
+    }
+
+    fn cells(&self, sweep: &mut Sweep) -> Result<Vec<Cell>, Error> {
+        let mut totals = Vec::from_iter(self.entries.iter().map(|_| Totals::default()));
+        sweep.run(self, |job, sample| {
+            totals[(job / self.seeds) as usize].add(self.locate(job).1, sample)
+        })?;
+        Ok(totals
+            .into_iter()
+            .zip(&self.entries)
+            .map(|(it, entry)| it.finish(entry))
+            .collect())
+    }
+}
+
+impl Jobs for Round {
+    type Output = Sample;
+
+    fn count(&self) -> u64 {
+        self.entries.len() as u64 * self.seeds
+    }
+
+    fn run(&self, job: u64) -> Result<Sample, Error> {
+        let (scenario, seed) = self.locate(job);
+        Ok(Sample::of(&crate::run::run(scenario, seed)?, false))
+    }
+
+    fn describe(&self, job: u64) -> String {
+        let (scenario, seed) = self.locate(job);
+        scenario.command("run", seed)
+    }
+}
+
+/// The requirements that `cell` misses. One that it has no figure for is an error at the
+/// scenario's `own` rate, and a miss at any other.
+fn missed(
+    requirements: &[Requirement],
+    cell: &Cell,
+    is_own: bool,
+) -> Result<BTreeMap<String, String>, Error> {
+    let mut missed = BTreeMap::new();
+    for requirement in requirements {
+        let figure = match requirement.judge(cell) {
+            Some((true, _)) => continue,
+            Some((false, figure)) => figure,
+            None if is_own => {
+                let (name, text) = (&cell.scenario, &requirement.text);
+                let error = Error::new(format!("no run of {name} has a figure for `{text}`"));
+                return Err(error
+                    .with_help("`ringsim run` shows the buckets, checks and metrics that it has"));
+            }
+            None => "no figure".to_owned(),
+        };
+        missed.insert(requirement.text.clone(), figure);
+    }
+    Ok(missed)
+}
+
+impl Capacity {
+    /// Searches the rate of each of the plan's cells.
+    pub fn find(
+        plan: &Plan,
+        requirements: &[Requirement],
+        sweep: &mut Sweep,
+    ) -> Result<Capacity, Error> {
+        plan.scenarios().try_for_each(check)?;
+        let (first_seed, seeds) = plan.seeds;
+        let limit = |entry: &Entry| Limit {
+            scenario: entry.scenario.0.name().to_owned(),
+            profile: entry.profile.clone(),
+            rate: 0.0,
+            missed_at: None,
+            points: Vec::new(),
+        };
+        let mut cells = Vec::from_iter(plan.entries.iter().map(limit));
+        loop {
+            let next = |(at, (limit, scenario)): (usize, (&Limit, _))| {
+                Some((at, limit.next_rate(scenario)?))
+            };
+            let open = Vec::from_iter(
+                cells
+                    .iter()
+                    .zip(plan.scenarios())
+                    .enumerate()
+                    .filter_map(next),
+            );
+            if open.is_empty() {
+                break;
+            }
+            let entries = open
+                .iter()
+                .map(|&(at, rate)| at_rate(&plan.entries[at], rate))
+                .try_collect()?;
+            let round = Round {
+                entries,
+                first_seed,
+                seeds,
+            };
+            for ((cell, entry), (at, rate)) in round
+                .cells(sweep)?
+                .into_iter()
+                .zip(&round.entries)
+                .zip(open)
+            {
+                let missed = missed(requirements, &cell, cells[at].points.is_empty())?;
+                let (metrics, replay) = (cell.metrics, entry.scenario.0.command("run", first_seed));
+                cells[at].add(Point {
+                    rate,
+                    missed,
+                    metrics,
+                    replay,
+                });
+            }
+        }
+        let is_burst =
+            |it: &&Scenario| it.workloads.iter().any(|it| it.operation_limit().is_some());
+        let bursts = plan.scenarios().filter(is_burst).map(|it| {
+            format!("{}: a fixed number of operations is a short burst at a high rate; give a duration instead.", it.name())
+        });
+        let notes = (plan.notes.iter().cloned())
+            .chain(bursts)
+            .chain(cells.iter().flat_map(Limit::notes));
+        Ok(Capacity {
+            format: 1,
+            version: env!("CARGO_PKG_VERSION"),
+            seeds,
+            requirements: requirements.iter().map(|it| it.text.clone()).collect(),
+            notes: Set::from_iter(notes).into_iter().collect(),
+            cells,
+        })
+    }
+
+    /// The cells of each scenario.
+    pub fn scenarios(&self) -> impl Iterator<Item = &[Limit]> {
+        self.cells.chunk_by(|a, b| a.scenario == b.scenario)
+    }
+}

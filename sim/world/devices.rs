@@ -1,0 +1,143 @@
+//! What a machine's work shares and waits for: its cores, its disk, and each way of its link.
+
+use std::collections::VecDeque;
+
+use ringsim_store::protocol::trace::Strand;
+use ringsim_store::protocol::{Timer, Work};
+use ringsim_store::ring::Partition;
+use ringsim_store::time::{MILLISECOND, Nanos};
+use ringsim_store::{MessageKind, OpId, Ticket};
+
+/// The grain of the record of how busy a device was.
+const BIN: Nanos = 100 * MILLISECOND;
+
+/// The devices at which jobs take turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Device {
+    Cpu,
+    Disk,
+}
+
+#[derive(Debug)]
+pub(super) struct Job {
+    pub strand: Strand,
+    pub purpose: Purpose,
+}
+
+#[derive(Debug)]
+pub(super) enum Purpose {
+    /// A vnode's work, after which its timer fires.
+    Vnode(Partition, Work, Timer),
+    /// Coordinating a client's request, as so many gets and puts.
+    Request { ticket: Ticket, gets: u8, puts: u8 },
+    /// Work of this length that nothing waits for.
+    Chore(MessageKind, Nanos),
+}
+
+/// Some servers, and the jobs that wait for the first of them to be free.
+#[derive(Debug, Default)]
+pub(super) struct Servers {
+    count: usize,
+    busy: usize,
+    pub waiting: VecDeque<Job>,
+    /// A running mean of its jobs' lengths.
+    usual: Nanos,
+    /// The time of the jobs that began in each bin that had any.
+    record: Vec<(u64, Nanos)>,
+}
+
+impl Servers {
+    pub fn new(count: usize) -> Servers {
+        Servers {
+            count,
+            ..Servers::default()
+        }
+    }
+
+    /// Gives the job back if there is a server for it now.
+    #[inline]
+    pub fn admit(&mut self, job: Job) -> Option<Job> {
+        if self.busy == self.count {
+            self.waiting.push_back(job);
+            return None;
+        }
+        self.busy += 1;
+        Some(job)
+    }
+
+    /// A job has ended. Gives the one that takes its server.
+    #[inline]
+    pub fn release(&mut self) -> Option<Job> {
+        let next = self.waiting.pop_front();
+        self.busy -= usize::from(next.is_none());
+        next
+    }
+
+    /// Forgets every job.
+    pub fn clear(&mut self) {
+        self.busy = 0;
+        self.waiting.clear();
+    }
+
+    #[inline]
+    pub fn note(&mut self, now: Nanos, time: Nanos) {
+        self.usual = self.usual - self.usual / 8 + time / 8;
+        match self.record.last_mut() {
+            Some((bin, busy)) if *bin == now / BIN => *busy += time,
+            _ => self.record.push((now / BIN, time)),
+        }
+    }
+
+    /// About how long the last job will wait.
+    #[inline]
+    pub fn backlog(&self) -> Nanos {
+        match self.waiting.len() {
+            0 => 0,
+            jobs => self.usual.saturating_mul(jobs as u64) / self.count as u64,
+        }
+    }
+
+    fn share(&self, busy: Nanos, bins: u64) -> f64 {
+        (busy as f64 / (bins * BIN) as f64 / self.count as f64).min(1.0)
+    }
+
+    /// The share of the `stretch` before `now` for which it was busy.
+    pub fn recent_share(&self, now: Nanos, stretch: Nanos) -> f64 {
+        let bins = now.saturating_sub(stretch) / BIN..now / BIN;
+        let recent = self.record.iter().rev().take_while(|it| it.0 >= bins.start);
+        let busy = recent.filter(|it| it.0 < bins.end).map(|it| it.1).sum();
+        self.share(busy, (bins.end - bins.start).max(1))
+    }
+
+    /// The same, of its busiest stretch.
+    pub fn peak_share(&self, stretch: Nanos) -> f64 {
+        let (bins, mut first) = ((stretch / BIN).max(1), 0);
+        let (mut busy, mut most) = (0, 0);
+        for &(bin, time) in &self.record {
+            busy += time;
+            while self.record[first].0 + bins <= bin {
+                busy -= self.record[first].1;
+                first += 1;
+            }
+            most = most.max(busy);
+        }
+        self.share(most, bins)
+    }
+}
+
+/// One way of a link. It carries messages in turn, and its speed never changes.
+#[derive(Debug, Default)]
+pub(super) struct Pipe {
+    free_at: Nanos,
+    /// For the trace: when each message will have passed, and what it is.
+    pub messages: VecDeque<(Nanos, MessageKind, OpId, Nanos)>,
+}
+
+impl Pipe {
+    /// How long from `now` until a message that needs `time` has passed.
+    #[inline]
+    pub fn carry(&mut self, now: Nanos, time: Nanos) -> Nanos {
+        self.free_at = self.free_at.max(now).saturating_add(time);
+        self.free_at - now
+    }
+}
