@@ -63,17 +63,28 @@ pub(super) struct Record {
     of_op: Map<Option<OpId>, Vec<usize>>,
     /// The first event for which there was no room.
     pub full_at: Option<EventId>,
+    /// What came to the longest queue of the whole run, whatever its key.
+    pub longest_queue: Option<Event>,
 }
 
 impl Record {
-    pub fn new(mut all: Vec<Event>, full_at: Option<EventId>) -> Record {
+    pub fn new(
+        mut all: Vec<Event>,
+        full_at: Option<EventId>,
+        longest_queue: Option<Event>,
+    ) -> Record {
         all.sort_by_key(|event| event.id);
         let mut it = Record::default();
         for (at, event) in all.iter().enumerate() {
             it.next.entry(event.after).or_default().push(at);
             it.of_op.entry(event.op).or_default().push(at);
         }
-        Record { all, full_at, ..it }
+        Record {
+            all,
+            full_at,
+            longest_queue,
+            ..it
+        }
     }
 
     pub fn get(&self, id: EventId) -> Option<&Event> {

@@ -54,7 +54,8 @@ pub(super) fn record(scenario: &Scenario, run: &Run, subject: &Subject) -> Resul
     watcher.ensembles = ensembles.collect();
     let (_, mut it) = watched((scenario, run.seed), Vec::new(), watcher, Watcher::see)?;
     it.kept.extend(it.early.into_values());
-    Ok(Record::new(it.kept, it.full_at))
+    let longest_queue = it.longest_queue.map(|(_, event)| event);
+    Ok(Record::new(it.kept, it.full_at, longest_queue))
 }
 
 #[derive(Default)]
@@ -74,6 +75,8 @@ struct Watcher {
     /// The last change to each copy before its key's record begins.
     early: Map<(NodeId, Partition, Key), Event>,
     full_at: Option<EventId>,
+    /// Of the whole run, with its length.
+    longest_queue: Option<(usize, Event)>,
 }
 
 impl Watcher {
@@ -105,6 +108,14 @@ impl Watcher {
     }
 
     fn see(&mut self, event: &Event) {
+        if let What::Queued(it) = &event.what
+            && self
+                .longest_queue
+                .as_ref()
+                .is_none_or(|longest| longest.0 < it.length)
+        {
+            self.longest_queue = Some((it.length, event.clone()));
+        }
         let is_own = event.op.is_some_and(|op| self.own.contains(&op));
         let is_vital = is_own || matches!(event.what, What::Remained(_));
         let Some(begins) = self.begins_for(event, is_own) else {

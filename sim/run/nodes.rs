@@ -133,27 +133,6 @@ fn holders(world: &World, observer: NodeId, key: &Key, role: Role) -> Vec<NodeId
 /// Gives the world the scenario's exceptions to its network's settings.
 pub(super) fn add_network_rules(sim: &Sim) -> Result<(), Error> {
     let (network, cluster) = (&sim.scenario().network, &sim.scenario().cluster);
-    if let Some(latency) = &network.cross_zone_latency {
-        let zones = cluster.zones.values();
-        let zones: Vec<NodeSet> = zones.map(|zone| zone.iter().copied().collect()).collect();
-        for (&from, &to) in zones.iter().flat_map(|a| zones.iter().map(move |b| (a, b))) {
-            if from != to && !from.is_empty() && !to.is_empty() {
-                let (kinds, latency) = (Vec::new(), Some(latency.clone()));
-                sim.world().add_rule(Rule {
-                    selector: Selector {
-                        kinds,
-                        from,
-                        to,
-                        partition: None,
-                    },
-                    quality: Quality {
-                        latency,
-                        ..Quality::default()
-                    },
-                });
-            }
-        }
-    }
     for rule in &network.links {
         let mut step = Step::default();
         step.place.0 = Some("network.links".into());

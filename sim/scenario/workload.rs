@@ -82,6 +82,16 @@ impl Workload {
         }
     }
 
+    /// How many operations it makes, as far as that is known beforehand.
+    pub(crate) fn expected_operations(&self) -> f64 {
+        let paced = self.rate.zip(self.duration);
+        let by_rate = paced.map(|(rate, time)| rate * time.as_secs_f64());
+        let by_count = self.operation_limit().map(|count| count as f64);
+        itertools::chain(by_rate, by_count)
+            .reduce(f64::min)
+            .unwrap_or(0.0)
+    }
+
     /// The number of operations after which it ends, unless only `duration` ends it.
     pub(crate) fn operation_limit(&self) -> Option<u64> {
         self.operations.or(self.duration.is_none().then_some(1000))

@@ -45,7 +45,7 @@ pub struct Contents {
     pub retries: f64,
     /// The share that belongs to requests that have timed out.
     pub abandoned: f64,
-    /// The key with the largest share.
+    /// The key with the largest share, if that is more than a few.
     pub hottest: Option<(Key, f64)>,
 }
 

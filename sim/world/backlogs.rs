@@ -9,7 +9,7 @@ use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{Key, Map, MessageKind, OpId, Set};
 
 use super::World;
-use super::devices::{Device, Job, Purpose};
+use super::devices::{Device, Job, Purpose, Servers};
 use super::work::NOTABLE_WAIT;
 use crate::trace::{Backlog, Contents, Queue, What};
 
@@ -50,6 +50,7 @@ impl Surveys {
             .collect();
         it.kinds.sort_by(|a, b| b.1.total_cmp(&a.1));
         let hottest = keys.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
+        let hottest = hottest.filter(|(_, count)| *count >= NOTABLE_LENGTH as f64);
         it.hottest = hottest.map(|(key, part)| (key.clone(), share(part)));
         (it.retries, it.abandoned) = (share(it.retries), share(it.abandoned));
         it
@@ -76,7 +77,7 @@ impl World {
     pub(super) fn record_wait(&mut self, node: NodeId, device: Device, strand: Strand) {
         let servers = self.machines[node.index()].hardware.servers(device);
         if servers.backlog() >= NOTABLE_WAIT {
-            let length = servers.waiting.len();
+            let length = servers.length();
             let queue = if device == Device::Cpu {
                 Queue::Cpu
             } else {
@@ -177,9 +178,9 @@ impl World {
             Queue::Cpu => surveys.of(hardware
                 .cpu
                 .iter()
-                .flat_map(|it| &it.waiting)
+                .flat_map(Servers::waiting)
                 .filter_map(item)),
-            Queue::Disk => surveys.of(hardware.disk.waiting.iter().filter_map(item)),
+            Queue::Disk => surveys.of(hardware.disk.waiting().filter_map(item)),
             way => {
                 let messages = hardware.pipes[usize::from(way == Queue::LinkIn)]
                     .messages

@@ -191,9 +191,8 @@ impl World {
                 .rules
                 .iter()
                 .filter(|it| it.selector.matches(from, to, kind));
-            rules
-                .filter_map(|it| it.quality.latency.as_ref())
-                .next_back()
+            let mut latencies = rules.filter_map(|it| it.quality.latency.as_ref());
+            latencies.next_back().or(self.across_zones(from, to))
         });
         let latency = (across.or(self.terms(node, node, kind).latency))
             .or(network.client_latency.as_ref())

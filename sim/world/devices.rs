@@ -34,12 +34,26 @@ pub(super) enum Purpose {
     Chore(MessageKind, Nanos),
 }
 
+impl Job {
+    #[inline]
+    fn is_request(&self) -> bool {
+        matches!(self.purpose, Purpose::Request { .. })
+    }
+}
+
 /// Some servers, and the jobs that wait for the first of them to be free.
+///
+/// New requests wait in a line of their own, and while both lines have jobs each gets half of the
+/// time. In one line, a flood of requests would starve the vnodes, each of which has only one
+/// place in it, where Erlang lets a process go through many messages in its turn.
 #[derive(Debug, Default)]
 pub(super) struct Servers {
     count: usize,
     busy: usize,
-    pub waiting: VecDeque<Job>,
+    /// Other jobs, and requests.
+    lines: [VecDeque<Job>; 2],
+    /// How much more time the requests have had, since both lines last began to have jobs.
+    lead: i64,
     /// A running mean of its jobs' lengths.
     usual: Nanos,
     /// The time of the jobs that began in each bin that had any.
@@ -58,7 +72,7 @@ impl Servers {
     #[inline]
     pub fn admit(&mut self, job: Job) -> Option<Job> {
         if self.busy == self.count {
-            self.waiting.push_back(job);
+            self.lines[usize::from(job.is_request())].push_back(job);
             return None;
         }
         self.busy += 1;
@@ -68,7 +82,15 @@ impl Servers {
     /// A job has ended. Gives the one that takes its server.
     #[inline]
     pub fn release(&mut self) -> Option<Job> {
-        let next = self.waiting.pop_front();
+        let [others, requests] = &mut self.lines;
+        let next = match (others.is_empty(), requests.is_empty()) {
+            (false, false) if self.lead < 0 => requests.pop_front(),
+            (false, false) => others.pop_front(),
+            _ => {
+                self.lead = 0;
+                others.pop_front().or_else(|| requests.pop_front())
+            }
+        };
         self.busy -= usize::from(next.is_none());
         next
     }
@@ -76,11 +98,22 @@ impl Servers {
     /// Forgets every job.
     pub fn clear(&mut self) {
         self.busy = 0;
-        self.waiting.clear();
+        self.lines = Default::default();
+    }
+
+    pub fn waiting(&self) -> impl Iterator<Item = &Job> {
+        self.lines.iter().flatten()
     }
 
     #[inline]
-    pub fn note(&mut self, now: Nanos, time: Nanos) {
+    pub fn length(&self) -> usize {
+        self.lines[0].len() + self.lines[1].len()
+    }
+
+    /// A job begins `now`, and takes this long.
+    #[inline]
+    pub fn note(&mut self, job: &Job, now: Nanos, time: Nanos) {
+        self.lead += if job.is_request() { 1 } else { -1 } * time.cast_signed();
         self.usual = self.usual - self.usual / 8 + time / 8;
         match self.record.last_mut() {
             Some((bin, busy)) if *bin == now / BIN => *busy += time,
@@ -91,7 +124,7 @@ impl Servers {
     /// About how long the last job will wait.
     #[inline]
     pub fn backlog(&self) -> Nanos {
-        match self.waiting.len() {
+        match self.length() {
             0 => 0,
             jobs => self.usual.saturating_mul(jobs as u64) / self.count as u64,
         }

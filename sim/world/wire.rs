@@ -76,6 +76,7 @@ impl World {
         let mut terms = Terms::default();
         if from != to {
             (terms.loss, terms.duplicate) = (self.network.loss.0, self.network.duplicate.0);
+            terms.latency = self.across_zones(from, to);
         }
         if self.has_exceptions {
             self.make_exceptions(&mut terms, from, to, kind);
@@ -202,6 +203,12 @@ impl World {
         self.traffic.cross_zone_bytes += bytes as u64 * u64::from(self.crosses_zones(from, to));
         let leaves = self.carry(from, Queue::LinkOut, bytes, kind, strand);
         leaves.max(self.carry(to, Queue::LinkIn, bytes, kind, strand))
+    }
+
+    /// The delay between two nodes, if their zones decide it.
+    #[inline]
+    pub(super) fn across_zones(&self, from: NodeId, to: NodeId) -> Option<&Latency> {
+        (self.network.cross_zone_latency.as_ref()).filter(|_| self.crosses_zones(from, to))
     }
 
     #[inline]

@@ -110,7 +110,7 @@ impl World {
     fn serve(&mut self, node: NodeId, device: Device, job: Job) {
         let machine = &mut self.machines[node.index()];
         let (boot, time) = (machine.boot, machine.hardware.time_on(device, &job));
-        machine.hardware.servers(device).note(self.now, time);
+        machine.hardware.servers(device).note(&job, self.now, time);
         if device == Device::Disk && self.trace.is_full() {
             self.record_slowness(node, self.now + time, &job);
         }

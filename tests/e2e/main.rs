@@ -12,6 +12,7 @@ mod explain;
 mod explore;
 #[cfg(madsim)]
 mod library;
+mod load;
 mod mapreduce;
 mod membership;
 mod operator;

@@ -12,7 +12,8 @@ use crate::check::{Check, Role};
 use crate::explain::blame::Trial;
 use crate::explain::subject::Subject;
 use crate::scenario::{
-    Action, Blob, Cluster, DeleteMode, Profile, Scenario, Step, Time, TimeRange, Until, Wait,
+    Action, Bandwidth, Blob, Cluster, DeleteMode, Profile, Scenario, Step, Time, TimeRange, Until,
+    Wait,
 };
 
 /// Bucket properties to try. Those that only work together count as one setting.
@@ -51,6 +52,7 @@ const PLACES: usize = 2;
 /// How long repairs, and the reaps that they set off, are given.
 const REPAIR_TIME: Nanos = 5 * SECOND;
 
+type Change = fn(&mut Scenario);
 type Setting = fn(&mut Cluster);
 
 /// A change in words, and the scenario with it.
@@ -69,6 +71,7 @@ pub(super) fn all(trial: Trial) -> Vec<Remedy> {
         false => property_changes(scenario, &props, may_lower),
     };
     all.extend(cluster_changes(scenario));
+    all.extend(reliefs(scenario).filter(|_| case.longest_queue.is_some()));
     all.extend(reducing_once(scenario).map(|it| ("reduce_phase_only_1 = true".to_owned(), it)));
     // An operator acts after a fault, and before one of a failure's steps.
     let fault = (subject.failure.as_ref()).and(case.history.faults.iter().find_map(|it| it.step));
@@ -127,6 +130,38 @@ fn cluster_changes(scenario: &Scenario) -> Vec<Remedy> {
     });
     let settings = SETTINGS.iter().map(|(name, change)| changed(name, change));
     settings.chain(bugs).flatten().collect()
+}
+
+/// What may shorten a queue: twice the hardware, or less of the clients' load.
+fn reliefs(scenario: &Scenario) -> impl Iterator<Item = Remedy> {
+    fn double(bandwidth: &mut Option<Bandwidth>) {
+        *bandwidth = bandwidth.map(|it| Bandwidth(it.0.saturating_mul(2)));
+    }
+    let changes: [(&str, Change); 4] = [
+        ("twice machines.cores", |it| {
+            it.machines
+                .iter_mut()
+                .for_each(|it| it.cores = it.cores.map(|it| it * 2.0))
+        }),
+        ("twice machines.bandwidth", |it| {
+            it.machines
+                .iter_mut()
+                .for_each(|it| double(&mut it.bandwidth))
+        }),
+        ("twice machines.disk_bandwidth", |it| {
+            it.machines
+                .iter_mut()
+                .for_each(|it| double(&mut it.disk_bandwidth))
+        }),
+        ("retries = 0", |it| {
+            it.workloads.iter_mut().for_each(|it| it.retries = 0)
+        }),
+    ];
+    changes.into_iter().filter_map(|(name, change)| {
+        let mut changed = scenario.clone();
+        change(&mut changed);
+        (changed != *scenario).then(|| (name.to_owned(), changed))
+    })
 }
 
 /// What an operator could do before the step at position `at`.

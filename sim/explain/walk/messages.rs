@@ -8,7 +8,7 @@ use ringsim_store::{Message, MessageKind};
 
 use super::Walk;
 use crate::explain::record::{Vnode, node_of, placed};
-use crate::trace::{Event, What};
+use crate::trace::{Event, Queue, What};
 use crate::words::seconds;
 
 impl<'a> Walk<'a> {
@@ -30,7 +30,8 @@ impl<'a> Walk<'a> {
             }
         }
         let slow = self.slow_disk(arrived, until)?;
-        let queue = next(arrived).find(|it| matches!(it.what, What::Queued(_)));
+        let is_mailbox = |it: &&Event| matches!(&it.what, What::Queued(it) if matches!(it.queue, Queue::Mailbox(_)));
+        let queue = next(arrived).find(is_mailbox);
         (self
             .halt(node_of(arrived), arrived, until)
             .or(slow)

@@ -6,8 +6,10 @@ use ringsim_store::{Error, Map, Message};
 
 use super::{Found, Walk};
 use crate::explain::reason::Mechanism;
+use crate::explain::words;
 use crate::history::OpId;
 use crate::trace::{Event, Queue, What};
+use crate::words::seconds;
 
 /// The most queues that one reason tells of.
 const QUEUES: usize = 3;
@@ -37,7 +39,7 @@ impl<'a> Walk<'a> {
         if refusals.iter().any(is_of_proxy) {
             self.say("a proxy refuses past `vnode_overload_threshold`");
         }
-        (!refusals.is_empty()).then_some(Mechanism::Overload)
+        (!refusals.is_empty()).then(|| self.overload(op))
     }
 
     /// Tells of the queues in which `op` spent a good part of its time before `end`. If it
@@ -77,6 +79,35 @@ impl<'a> Walk<'a> {
         }
         let mut waits = Vec::from_iter(waits.into_values());
         waits.sort_by_key(|(waited, _)| std::cmp::Reverse(*waited));
-        (self.tell(waits.into_iter().take(QUEUES).map(|it| it.1))).then_some(Mechanism::Overload)
+        (self.tell(waits.into_iter().take(QUEUES).map(|it| it.1))).then(|| self.overload(op))
+    }
+
+    /// Goes on to tell how bad it got, if some queue grew far longer than those that `op` met.
+    fn overload(&self, op: OpId) -> Mechanism {
+        let length = |event: &Event| match &event.what {
+            What::Queued(it) => it.length,
+            _ => 0,
+        };
+        let met = self.of(op).map(length).max().unwrap_or(0);
+        if let Some(longest) = (self.case.longest_queue.as_ref()).filter(|it| length(it) > 2 * met)
+        {
+            self.ask(move |it| {
+                let (queue, said) = it.phrase(longest)?;
+                let begun = it.history.faults.iter().filter(|it| it.start <= longest.at);
+                let ended = begun.map(|it| it.end.unwrap_or(u64::MAX)).max();
+                let after = (ended.filter(|ended| *ended < longest.at)).map(|ended| {
+                    format!(
+                        ", {} after the last fault had ended",
+                        words::length(longest.at - ended)
+                    )
+                });
+                let (at, after) = (seconds(longest.at), after.unwrap_or_default());
+                it.say(format!(
+                    "the run's longest queue was at {at}{after}, when {queue} {said}"
+                ));
+                Some(Mechanism::Overload)
+            });
+        }
+        Mechanism::Overload
     }
 }

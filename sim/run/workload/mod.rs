@@ -50,7 +50,8 @@ struct Shared {
     params: Params,
     /// The start of each key's name.
     prefix: String,
-    keys: RefCell<Lookup<u32, Key>>,
+    /// By number. Only a workload that will use most of its keys has room for them in a row.
+    keys: RefCell<(Vec<Option<Key>>, Lookup<u32, Key>)>,
     /// The nodes of the clients' zone, if they are in one.
     zone: Vec<NodeId>,
     /// When the current lap began, and how many turns it has had.
@@ -97,6 +98,8 @@ pub(super) fn start(sim: &Sim, number: usize) {
     let (bucket_type, bucket) = sim.scenario().workload_target(spec);
     let bucket = bucket_named(bucket_type, bucket.0.clone());
     let is_consistent = sim.world().catalog().props_of(&bucket).consistent;
+    let is_dense = spec.expected_operations() >= f64::from(spec.keys);
+    let in_a_row = if is_dense { spec.keys as usize } else { 0 };
     let shared = Shared {
         sim: sim.clone(),
         number,
@@ -105,7 +108,7 @@ pub(super) fn start(sim: &Sim, number: usize) {
         is_consistent,
         params: spec.params.store,
         prefix: spec.prefix_for(sim.seed()),
-        keys: RefCell::default(),
+        keys: RefCell::new((vec![None; in_a_row], Lookup::default())),
         zone: Vec::from_iter(
             spec.zone
                 .iter()
@@ -339,9 +342,12 @@ impl Shared {
 
     #[inline]
     fn key(&self, number: u32) -> Key {
-        let mut keys = self.keys.borrow_mut();
+        let (row, others) = &mut *self.keys.borrow_mut();
         let named = || key(&self.bucket, &self.prefix, number);
-        keys.entry(number).or_insert_with(named).clone()
+        match row.get_mut(number as usize) {
+            Some(key) => key.get_or_insert_with(named).clone(),
+            None => others.entry(number).or_insert_with(named).clone(),
+        }
     }
 
     /// A number that no other turn of the run has.

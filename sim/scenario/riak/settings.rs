@@ -25,6 +25,11 @@ const RULES: &[Rule] = &[
         "cluster.detect_after",
         values::tick_time,
     ),
+    (
+        "max_concurrent_requests",
+        "cluster.max_concurrent_requests",
+        integer,
+    ),
     ("mbox_check_enabled", "cluster.mbox_check", flag),
     ("object.siblings.maximum", "cluster.max_siblings", integer),
     (

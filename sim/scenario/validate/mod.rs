@@ -5,7 +5,7 @@ mod payload;
 mod props;
 mod steps;
 
-use itertools::{Itertools, chain};
+use itertools::Itertools;
 use ringsim_store::ring::{NodeId, NodeSet};
 use ringsim_store::time::MICROSECOND;
 pub(super) use steps::lone_step;
@@ -196,12 +196,9 @@ fn network(scenario: &Scenario, nodes: &NodeSet) -> Checked {
 fn workloads(scenario: &Scenario) -> Checked {
     let (mut operations, mut clients) = (0.0, 0);
     for (number, load) in (1..).zip(&scenario.workloads) {
-        let paced = load.rate.zip(load.duration);
-        let by_rate = paced.map(|(rate, time)| rate * time.as_secs_f64());
-        let by_count = load.operation_limit().map(|count| count as f64);
-        operations += chain!(by_rate, by_count).reduce(f64::min).unwrap_or(0.0);
+        operations += load.expected_operations();
         clients += u64::from(load.clients);
-        let key = by_count.map_or("rate", |_| "operations");
+        let key = load.operation_limit().map_or("rate", |_| "operations");
         (workload(load))
             .and_then(|()| value_size(load.value_size))
             .and_then(|()| client_zone(load, &scenario.cluster))
