@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     Outcome, Status,
-    args::{Format, Jobs, Overrides, Seeds, expand_all},
-    compare::profiles_named,
+    args::{Format, Jobs, Overrides, Seeds, expand_all, profiles_named},
     files::Files,
     output,
     sweeping::with_bar,

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{Blob, Delay, Distribution, Fraction, Size, StepParams, Time, TimeRange, Turn, table::table};
+use super::{
+    Blob, Delay, Distribution, Fraction, Size, StepParams, Time, TimeRange, Turn, table::table,
+};
 
 table! {
     /// Clients that send generated requests.

@@ -45,7 +45,7 @@ enum Occasion {
 }
 
 /// A poll that has found no free vnode yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Polling {
     /// Where the write goes when all have answered, or at `until`, and that vnode's load.
     best: (u32, NodeId),

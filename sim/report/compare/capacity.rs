@@ -1,12 +1,11 @@
 //! What `capacity` found, for a terminal and as files.
 
 use minijinja::{context, value::Serde};
-use ringsim_store::Set;
 
 use super::{
     chart::{Plot, STYLES},
     charts::{linear, logarithmic, range},
-    document::{slug, templates},
+    document::{Names, templates},
     escape::plain,
     tables::{Figure, Group, Row, Table},
     terminal::{bold, paragraph, table},
@@ -109,10 +108,10 @@ fn curve(limit: &Limit) -> Group {
 /// The results as JSON, and for each scenario the plots of latency against rate.
 pub fn files(capacity: &Capacity) -> Result<Vec<(String, String)>, Error> {
     let failed = |cause| Error::new(format!("cannot render the plots: {cause}"));
-    let (templates, mut slugs) = (templates().map_err(failed)?, Set::default());
+    let (templates, mut names) = (templates().map_err(failed)?, Names::default());
     let mut files = vec![("capacity.json".to_owned(), json_file(capacity))];
     for cells in capacity.scenarios().flat_map(|cells| cells.chunks(STYLES)) {
-        let slug = slug(&cells[0].scenario, &mut slugs);
+        let slug = names.slug(cells[0].scenario.trim_end_matches(".toml"));
         let plots = [
             plot(
                 cells,

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use ringsim_store::node::{AtRest, AtWork, Ending, Wipe};
 use ringsim_store::protocol::trace::{Strand, Trace};
-use ringsim_store::protocol::{Hardware, Reply, RequestId, Task, Timer, Work};
+use ringsim_store::protocol::{Hardware, Reply, RequestId, Task, Timer, WorkClass};
 use ringsim_store::ring::{NodeId, NodeSet, Partition};
 use ringsim_store::time::{EPOCH, MICROSECOND, MILLISECOND, Nanos};
 use ringsim_store::{
@@ -144,8 +144,8 @@ pub struct Nodes {
 struct Ideal;
 
 impl Hardware for Ideal {
-    fn time_for(&mut self, _: Partition, _: Work, _: Cause) -> Option<Nanos> {
-        None
+    fn takes_time(&self, _: Partition, _: WorkClass) -> bool {
+        false
     }
 
     fn is_failing(&self, _: Partition) -> bool {
@@ -269,6 +269,7 @@ impl Nodes {
                         _,
                         Timer::Deadline | Timer::Tick | Timer::Announce | Timer::Exchange,
                     )
+                    | Effect::Work(..)
                     | Effect::Exit => continue,
                     Effect::Timer(at, timer) => {
                         Out::Alarm(at, self.input(Input::Timer(strand, timer)))
@@ -347,14 +348,14 @@ fn envelope(input: &Input) -> Envelope {
         return Envelope { kind, purpose };
     };
     let purpose = match message {
-        Message::Poll(id)
+        Message::Poll(id, _)
         | Message::Vnode {
             id,
             task: Task::Get(_),
             ..
         } => Some((Party::Sender, *id)),
         Message::Reply(id, ..)
-        | Message::Polled(id)
+        | Message::Polled(id, _)
         | Message::Accepted(id)
         | Message::Outcome(id, _) => Some((Party::Receiver, *id)),
         _ => None,
