@@ -2,20 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use ringsim_store::{Map, Set};
 use serde::Serialize;
 
-use super::{
-    Cell, Estimate, Plan,
-    cell::{Sample, Totals},
-    plan::Entry,
-    tune::Requirement,
-};
+use super::{Cell, Estimate, Plan, plan::Entry, tune::Requirement};
 use crate::{
     registry::Metric,
     scenario::{Action, Error, Scenario, Step, Workload},
-    sweep::{Jobs, Packed, Sweep},
+    sweep::{Packed, Sweep},
     words::Unit,
 };
 
@@ -113,30 +108,18 @@ impl Limit {
             }
             (low, Some(high)) => (high > low * CLOSE).then(|| (low * high).sqrt()),
         };
-        let is_bare = |rate: &f64| {
-            self.points
-                .iter()
-                .all(|it| (it.rate - rate).abs() > self.rate / 8.0)
-        };
-        let mut curve = CURVE
-            .iter()
-            .map(|share| share * self.rate)
-            .filter(|it| *it > 0.0);
-        let rate = next.or_else(|| curve.find(is_bare))?;
-        format!("{rate:.2e}").parse().ok()
+        let is_near = |it: &Point, rate: f64| (it.rate - rate).abs() <= self.rate / 8.0;
+        let is_bare = |&rate: &f64| rate > 0.0 && !self.points.iter().any(|it| is_near(it, rate));
+        let gap = || CURVE.iter().map(|share| share * self.rate).find(is_bare);
+        next.or_else(gap).map(|rate| rounded(rate, 3))
     }
 
     fn notes(&self) -> Vec<String> {
-        let (name, rate) = (
-            format!("{} under {}", self.scenario, self.profile),
-            Unit::Count.show(self.rate),
-        );
+        let name = format!("{} under {}", self.scenario, self.profile);
+        let rate = Unit::Count.show(self.rate);
         let mut notes = Vec::new();
-        if let Some(low) = self
-            .points
-            .iter()
-            .find(|it| it.rate < self.rate && !it.missed.is_empty())
-        {
+        let mut lower = self.points.iter().filter(|it| it.rate < self.rate);
+        if let Some(low) = lower.find(|it| !it.missed.is_empty()) {
             let low = Unit::Count.show(low.rate);
             notes.push(format!(
                 "{name} also misses at {low} a second, so luck has a part: give more --seeds."
@@ -167,18 +150,17 @@ fn shares(scenario: &Scenario) -> (f64, Vec<f64>) {
     )
 }
 
+/// To so many significant digits.
+fn rounded(rate: f64, digits: usize) -> f64 {
+    format!("{rate:.*e}", digits - 1).parse().unwrap_or(rate)
+}
+
 fn at_rate(entry: &Entry, rate: f64) -> Result<Entry, Error> {
     let mut entry = entry.clone();
     let Packed(scenario) = &mut entry.scenario;
-    for (at, share) in shares(scenario)
-        .1
-        .into_iter()
-        .enumerate()
-        .filter(|it| it.1 > 0.0)
-    {
-        let rate = format!("{:.5e}", rate * share)
-            .parse()
-            .unwrap_or(rate * share);
+    let (_, shares) = shares(scenario);
+    for (at, share) in shares.into_iter().enumerate().filter(|it| it.1 > 0.0) {
+        let rate = rounded(rate * share, 6);
         scenario.workloads[at].rate = Some(rate);
         let setting = format!("workloads.{}.rate={rate}", at + 1);
         scenario.origin.settings.push(setting.parse()?);
@@ -204,50 +186,6 @@ fn check(scenario: &Scenario) -> Result<(), Error> {
         Err(error.with_help("add [machines] to it, or give --set machines.cores=4"))
     } else {
         Ok(())
-    }
-}
-
-/// The next rate of some cells, each on all the seeds.
-struct Round {
-    entries: Vec<Entry>,
-    first_seed: u64,
-    seeds: u64,
-}
-
-impl Round {
-    fn locate(&self, job: u64) -> (&Scenario, u64) {
-        let entry = &self.entries[(job / self.seeds) as usize];
-        (&entry.scenario.0, self.first_seed + job % self.seeds)
-    }
-
-    fn cells(&self, sweep: &mut Sweep) -> Result<Vec<Cell>, Error> {
-        let mut totals = Vec::from_iter(self.entries.iter().map(|_| Totals::default()));
-        sweep.run(self, |job, sample| {
-            totals[(job / self.seeds) as usize].add(self.locate(job).1, sample)
-        })?;
-        Ok(totals
-            .into_iter()
-            .zip(&self.entries)
-            .map(|(it, entry)| it.finish(entry))
-            .collect())
-    }
-}
-
-impl Jobs for Round {
-    type Output = Sample;
-
-    fn count(&self) -> u64 {
-        self.entries.len() as u64 * self.seeds
-    }
-
-    fn run(&self, job: u64) -> Result<Sample, Error> {
-        let (scenario, seed) = self.locate(job);
-        Ok(Sample::of(&crate::run::run(scenario, seed)?, false))
-    }
-
-    fn describe(&self, job: u64) -> String {
-        let (scenario, seed) = self.locate(job);
-        scenario.command("run", seed)
     }
 }
 
@@ -284,6 +222,7 @@ impl Capacity {
         sweep: &mut Sweep,
     ) -> Result<Capacity, Error> {
         plan.scenarios().try_for_each(check)?;
+        (requirements.iter()).try_for_each(|it| it.vouched_by(plan.scenarios()))?;
         let (first_seed, seeds) = plan.seeds;
         let limit = |entry: &Entry| Limit {
             scenario: entry.scenario.0.name().to_owned(),
@@ -294,41 +233,21 @@ impl Capacity {
         };
         let mut cells = Vec::from_iter(plan.entries.iter().map(limit));
         loop {
-            let next = |(at, (limit, scenario)): (usize, (&Limit, _))| {
-                Some((at, limit.next_rate(scenario)?))
-            };
-            let open = Vec::from_iter(
-                cells
-                    .iter()
-                    .zip(plan.scenarios())
-                    .enumerate()
-                    .filter_map(next),
-            );
+            let open = (cells.iter_mut().zip(&plan.entries)).filter_map(|(limit, entry)| {
+                let rate = limit.next_rate(&entry.scenario.0)?;
+                Some(at_rate(entry, rate).map(|entry| ((limit, rate), entry)))
+            });
+            let (open, entries): (Vec<_>, Vec<_>) = open.collect::<Result<_, _>>()?;
             if open.is_empty() {
                 break;
             }
-            let entries = open
-                .iter()
-                .map(|&(at, rate)| at_rate(&plan.entries[at], rate))
-                .try_collect()?;
-            let round = Round {
-                entries,
-                first_seed,
-                seeds,
-            };
-            for ((cell, entry), (at, rate)) in round
-                .cells(sweep)?
-                .into_iter()
-                .zip(&round.entries)
-                .zip(open)
-            {
-                let missed = missed(requirements, &cell, cells[at].points.is_empty())?;
-                let (metrics, replay) = (cell.metrics, entry.scenario.0.command("run", first_seed));
-                cells[at].add(Point {
+            let figures = plan.figures(&entries, sweep)?;
+            for ((limit, rate), entry, cell) in izip!(open, &entries, figures) {
+                limit.add(Point {
                     rate,
-                    missed,
-                    metrics,
-                    replay,
+                    missed: missed(requirements, &cell, limit.points.is_empty())?,
+                    metrics: cell.metrics,
+                    replay: entry.scenario.0.command("run", first_seed),
                 });
             }
         }

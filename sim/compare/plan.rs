@@ -66,6 +66,9 @@ pub struct Plan {
     /// Whether to leave out the systematic search.
     #[serde(default, rename = "--no-verify options")]
     pub no_verify: bool,
+    /// Whether to leave out the witnesses, the plots and the runs without faults.
+    #[serde(skip)]
+    only_figures: bool,
 }
 
 /// A column of the comparison, before it meets a scenario.
@@ -136,6 +139,7 @@ impl Plan {
             entries: Vec::new(),
             notes: Vec::new(),
             no_verify: false,
+            only_figures: false,
         };
         for scenario in scenarios.iter().collect::<Set<_>>() {
             plan.add(scenario, &columns)?;
@@ -191,21 +195,7 @@ impl Plan {
     /// Runs every cell on the same seeds. A shard's comparison has only its own runs.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Comparison, Error> {
         let (first_seed, seeds) = self.seeds;
-        let mut cells = Vec::new();
-        let mut totals = Totals::default();
-        let mut warnings: Set<String> = self.notes.iter().cloned().collect();
-        let is_shard = sweep.shard().is_some();
-        sweep.run(self, |job, sample| {
-            if is_shard {
-                return;
-            }
-            let (entry, seed) = self.locate(job);
-            warnings.extend(sample.warnings.iter().cloned());
-            totals.add(seed, sample);
-            if seed - first_seed + 1 == seeds {
-                cells.push(std::mem::take(&mut totals).finish(entry));
-            }
-        })?;
+        let (mut cells, warnings) = self.cells(sweep)?;
         if !self.no_verify {
             verify(&mut cells, self.scenarios(), sweep)?;
         }
@@ -221,6 +211,39 @@ impl Plan {
             cells,
             notes: warnings.into_iter().collect(),
         })
+    }
+
+    /// The figures of other `entries`, on the same seeds.
+    pub(super) fn figures(&self, entries: &[Entry], sweep: &mut Sweep) -> Result<Vec<Cell>, Error> {
+        let plan = Plan {
+            seeds: self.seeds,
+            entries: entries.to_vec(),
+            notes: Vec::new(),
+            no_verify: true,
+            only_figures: true,
+        };
+        Ok(plan.cells(sweep)?.0)
+    }
+
+    /// Each cell, and the notes with the runs' warnings.
+    fn cells(&self, sweep: &mut Sweep) -> Result<(Vec<Cell>, Set<String>), Error> {
+        let (first_seed, seeds) = self.seeds;
+        let mut cells = Vec::new();
+        let mut totals = Totals::default();
+        let mut warnings: Set<String> = self.notes.iter().cloned().collect();
+        let is_shard = sweep.shard().is_some();
+        sweep.run(self, |job, sample| {
+            if is_shard {
+                return;
+            }
+            let (entry, seed) = self.locate(job);
+            warnings.extend(sample.warnings.iter().cloned());
+            totals.add(seed, sample);
+            if seed - first_seed + 1 == seeds {
+                cells.push(std::mem::take(&mut totals).finish(entry));
+            }
+        })?;
+        Ok((cells, warnings))
     }
 
     fn locate(&self, job: u64) -> (&Entry, u64) {
@@ -239,6 +262,9 @@ impl Jobs for Plan {
     fn run(&self, job: u64) -> Result<Sample, Error> {
         let (entry, seed) = self.locate(job);
         let run = crate::run::run(&entry.scenario.0, seed)?;
+        if self.only_figures {
+            return Ok(Sample::of(&run, false));
+        }
         let mut sample = Sample::of(&run, seed - self.seeds.0 < DETAILED_SEEDS);
         if seed == self.seeds.0 {
             // Not the line, which a merge no longer knows.

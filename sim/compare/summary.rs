@@ -192,6 +192,7 @@ fn fault_words(kind: &str) -> &str {
         "lose" => "the loss of a node",
         "wipe" => "a wiped disk",
         "disk" => "a bad disk",
+        "cpu" => "a slow CPU",
         "link" => "a bad link",
         "skew" => "clock skew",
         "hold" => "held messages",

@@ -28,6 +28,9 @@ pub enum Family {
     /// `disk`.
     #[strum(to_string = "a bad disk")]
     Disk,
+    /// `cpu`.
+    #[strum(to_string = "a slow CPU")]
+    Cpu,
     /// `join`, `leave`, `replace` and `down`.
     #[strum(to_string = "a change of members")]
     Membership,
@@ -45,6 +48,7 @@ impl Family {
             "stop" | "kill" | "pause" => Family::Outage,
             "link" | "hold" | "drop" => Family::Messages,
             "disk" => Family::Disk,
+            "cpu" => Family::Cpu,
             "join" | "leave" | "replace" | "down" => Family::Membership,
             "skew" => Family::Clock,
             _ => return None,

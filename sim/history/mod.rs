@@ -11,6 +11,7 @@ mod op;
 mod record;
 mod tables;
 mod text;
+mod working;
 mod writes;
 
 use std::ops::{Index, Range};
@@ -96,39 +97,6 @@ impl History {
         out: impl std::io::Write,
     ) -> std::io::Result<()> {
         file::write(self, format, out)
-    }
-
-    /// Notes that the workload of this number ran for at least this stretch.
-    pub(crate) fn note_work(&mut self, workload: usize, stretch: Range<u64>) {
-        self.working
-            .resize(self.working.len().max(workload + 1), 0..0);
-        let known = &mut self.working[workload];
-        *known = stretch.start..stretch.end.max(known.end);
-    }
-
-    /// The stretches in which some workload ran, in order. Without any, that of all operations.
-    pub(crate) fn working(&self) -> Vec<Range<u64>> {
-        let mut all = Vec::from_iter(self.working.iter().filter(|it| !it.is_empty()).cloned());
-        all.sort_by_key(|it| it.start);
-        all.dedup_by(|next, last| {
-            let overlaps = next.start <= last.end;
-            last.end = if overlaps {
-                last.end.max(next.end)
-            } else {
-                last.end
-            };
-            overlaps
-        });
-        if let (Some(first), true) = (self.ops.first(), all.is_empty()) {
-            let ends = self.ops.iter().filter(|op| op.has_ended()).map(|op| op.end);
-            all.push(first.start..ends.max().unwrap_or(first.start));
-        }
-        all
-    }
-
-    /// How long they are in all.
-    pub(crate) fn working_time(&self) -> u64 {
-        self.working().iter().map(|it| it.end - it.start).sum()
     }
 
     /// Whether any operation is of this kind.

@@ -318,6 +318,7 @@ impl Actor {
                 let origin = Origin {
                     timeout: step.client_timeout.map(|it| it.nanos()),
                     due,
+                    beside: spec.neighbours(&sim.scenario().cluster).first().copied(),
                     ..Origin::new(self.client, via, cause)
                 };
                 sim.keyed_request(&step, origin, self.context_of(&step)?)

@@ -36,6 +36,7 @@ mod transcribe;
 mod validate;
 mod value;
 mod wait;
+mod warnings;
 mod workload;
 mod write;
 
@@ -153,38 +154,6 @@ impl Scenario {
     /// Finds the first thing that would keep this scenario from running as it is written.
     pub fn validate(&self) -> Result<(), Error> {
         validate::check(self)
-    }
-
-    /// What is doubtful in it whatever the seed, each with its place.
-    pub(crate) fn warnings(&self) -> Vec<(Location, String)> {
-        let sharing = self.cluster.sharing(self.n_vals()).into_iter();
-        let of_profile = (self.origin.profile.iter()).flat_map(|it| it.warnings.clone());
-        let sharing = sharing.map(|it| (self.locate("cluster"), it));
-        let idle = self.idle_profile().map(|it| (self.locate("types"), it));
-        let is_hollow = |it: &PropsPatch| it.consistent == Some(true) && it.datatype.is_some();
-        let hollow = (self.types.iter().filter(|it| is_hollow(it.1))).map(|(name, _)| {
-            let warning = format!(
-                "type `{name}` is consistent, so as in Riak it stores no update of its data type; remove datatype or consistent"
-            );
-            (self.locate("types"), warning)
-        });
-        let has_idle_costs = |it: &&Machines| it.cores.is_none() && it.cpu != Costs::default();
-        let costs = self.machines.iter().filter(has_idle_costs).map(|_| {
-            let warning = "without machines.cores, work takes no time, whatever it costs";
-            (self.locate("machines.cpu"), warning.to_owned())
-        });
-        let doubles = (self.network.is_ordered() && self.network.duplicate.0 > 0.0).then(|| {
-            let warning =
-                "an ordered network delivers nothing twice; for that, set ordered = false";
-            (self.locate("network.duplicate"), warning.to_owned())
-        });
-        of_profile
-            .chain(costs)
-            .chain(doubles)
-            .chain(idle)
-            .chain(hollow)
-            .chain(sharing)
-            .collect()
     }
 
     /// The properties that every type and bucket starts with.

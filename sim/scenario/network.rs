@@ -16,9 +16,9 @@ table! {
         /// The delay between nodes of different zones, if it is not `latency`.
         #[serde(alias = "between_zones")]
         cross_zone_latency: Option<Latency>,
-        /// The share of messages between nodes that are lost.
+        /// The share of messages between nodes that are lost. An ordered network sends them again.
         loss: Fraction,
-        /// The share of messages between nodes that arrive twice.
+        /// The share of messages between nodes that arrive twice, unless the network is ordered.
         duplicate: Fraction,
         /// Whether messages between two nodes keep their order. On, unless there is a preset.
         ordered: Option<bool>,

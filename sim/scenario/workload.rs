@@ -1,11 +1,13 @@
 //! `[[workloads]]` and `[chaos]`: what runs beside the steps.
 
+use ringsim_store::ring::NodeId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use super::{
-    Blob, Delay, Distribution, Fraction, Size, StepParams, Time, TimeRange, Turn, table::table,
+    Blob, Cluster, Delay, Distribution, Fraction, Size, StepParams, Time, TimeRange, Turn,
+    table::table,
 };
 
 table! {
@@ -82,6 +84,11 @@ impl Workload {
             (None, WorkloadKind::Update) => 0.0,
             (None, _) => 0.5,
         }
+    }
+
+    /// The nodes of its clients' zone, if they are in one.
+    pub(crate) fn neighbours<'a>(&self, cluster: &'a Cluster) -> &'a [NodeId] {
+        self.zone.as_ref().map_or(&[], |it| cluster.zone(it))
     }
 
     /// How many operations it makes, as far as that is known beforehand.

@@ -1,8 +1,9 @@
 //! The hop between a client and its node. Partitions never cut it.
 
+use ringsim_store::protocol::GRACE;
 use ringsim_store::protocol::trace::{Note, Strand};
 use ringsim_store::ring::NodeId;
-use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
+use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{
     Cause, Change, Error, EventId, MessageKind, OpId, Request, Response, Set, Ticket,
 };
@@ -17,9 +18,6 @@ use crate::trace::{Loss, Queue, What};
 
 /// How much longer than its request's own timeout a client waits for a node that says nothing.
 const PATIENCE: Nanos = SECOND;
-
-/// How much longer than that timeout a node takes to say so, if the request has had to wait.
-const GRACE: Nanos = 100 * MILLISECOND;
 
 /// What the world needs to know of a request's client.
 #[derive(Clone, Copy, Debug, Default)]

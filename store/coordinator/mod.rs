@@ -19,14 +19,11 @@ use crate::props::Params;
 use crate::protocol::ensemble::{Ask, Wish};
 use crate::protocol::trace::Note;
 use crate::protocol::{
-    Caller, Cx, DEFAULT_TIMEOUT, Errand, Error, Owner, Reply, RequestId, Response, Table, Task,
-    Write,
+    Caller, Cx, DEFAULT_TIMEOUT, Errand, Error, GRACE, Owner, Reply, RequestId, Response, Table,
+    Task, Write,
 };
 use crate::ring::Partition;
-use crate::time::{MILLISECOND, Nanos, nanos};
-
-/// How much longer than a write's own timeout the node that received it waits.
-const GRACE: Nanos = 100 * MILLISECOND;
+use crate::time::{Nanos, nanos};
 
 /// The gets, puts and deletes that a node is running.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -26,5 +26,5 @@ pub use kind::MessageKind;
 pub use message::{Forwarded, Message, Progress, Relayed, Reply, Task, Timer};
 pub(crate) use proxy::Proxies;
 pub(crate) use request::DEFAULT_TIMEOUT;
-pub use request::{Change, Request, Submission, Ticket, Write};
+pub use request::{Change, GRACE, Request, Submission, Ticket, Write};
 pub use response::{Answer, End, Page, PhaseOutput, Response};

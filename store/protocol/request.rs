@@ -8,9 +8,11 @@ use crate::job::{Job, Walk};
 use crate::object::{Clock, Content, Key, Object, datatype};
 use crate::props::Params;
 use crate::solr::SearchQuery;
-use crate::time::{Nanos, SECOND, nanos};
+use crate::time::{MILLISECOND, Nanos, SECOND, nanos};
 
 pub(crate) const DEFAULT_TIMEOUT: Nanos = 60 * SECOND;
+/// How much longer than a request's own timeout the node that received it waits.
+pub const GRACE: Nanos = 100 * MILLISECOND;
 
 /// Pairs a request with its responses. The host chooses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

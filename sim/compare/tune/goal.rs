@@ -249,6 +249,14 @@ impl Requirement {
         }
     }
 
+    /// Refuses a check that none of `scenarios` knows.
+    pub(crate) fn vouched_by<'a>(
+        &self,
+        scenarios: impl IntoIterator<Item = &'a Scenario>,
+    ) -> Result<(), Error> {
+        self.quantity.vouched_by(scenarios)
+    }
+
     /// Whether a comparison's cell meets it, and the figure in words. `None` if it has none.
     pub(crate) fn judge(&self, cell: &Cell) -> Option<(bool, String)> {
         let cell = match self.quantity.bucket() {

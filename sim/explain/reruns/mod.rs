@@ -1,5 +1,6 @@
 //! Tries settings and an operator's remedies, each on as many seeds as it takes to judge it.
 
+mod reliefs;
 mod remedies;
 
 use itertools::Itertools;

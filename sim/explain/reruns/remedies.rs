@@ -8,12 +8,12 @@ use ringsim_store::props::{Props, Quorum};
 use ringsim_store::time::{Nanos, SECOND};
 use ringsim_store::{Backend, OpId};
 
+use super::reliefs::reliefs;
 use crate::check::{Check, Role};
 use crate::explain::blame::Trial;
 use crate::explain::subject::Subject;
 use crate::scenario::{
-    Action, Bandwidth, Blob, Cluster, DeleteMode, Profile, Scenario, Step, Time, TimeRange, Until,
-    Wait,
+    Action, Blob, Cluster, DeleteMode, Profile, Scenario, Step, Time, TimeRange, Until, Wait,
 };
 
 /// Bucket properties to try. Those that only work together count as one setting.
@@ -52,11 +52,10 @@ const PLACES: usize = 2;
 /// How long repairs, and the reaps that they set off, are given.
 const REPAIR_TIME: Nanos = 5 * SECOND;
 
-type Change = fn(&mut Scenario);
 type Setting = fn(&mut Cluster);
 
 /// A change in words, and the scenario with it.
-type Remedy = (String, Scenario);
+pub(super) type Remedy = (String, Scenario);
 
 pub(super) fn all(trial: Trial) -> Vec<Remedy> {
     let (scenario, case, subject) = (trial.scenario, trial.case, trial.case.subject);
@@ -130,38 +129,6 @@ fn cluster_changes(scenario: &Scenario) -> Vec<Remedy> {
     });
     let settings = SETTINGS.iter().map(|(name, change)| changed(name, change));
     settings.chain(bugs).flatten().collect()
-}
-
-/// What may shorten a queue: twice the hardware, or less of the clients' load.
-fn reliefs(scenario: &Scenario) -> impl Iterator<Item = Remedy> {
-    fn double(bandwidth: &mut Option<Bandwidth>) {
-        *bandwidth = bandwidth.map(|it| Bandwidth(it.0.saturating_mul(2)));
-    }
-    let changes: [(&str, Change); 4] = [
-        ("twice machines.cores", |it| {
-            it.machines
-                .iter_mut()
-                .for_each(|it| it.cores = it.cores.map(|it| it * 2.0))
-        }),
-        ("twice machines.bandwidth", |it| {
-            it.machines
-                .iter_mut()
-                .for_each(|it| double(&mut it.bandwidth))
-        }),
-        ("twice machines.disk_bandwidth", |it| {
-            it.machines
-                .iter_mut()
-                .for_each(|it| double(&mut it.disk_bandwidth))
-        }),
-        ("retries = 0", |it| {
-            it.workloads.iter_mut().for_each(|it| it.retries = 0)
-        }),
-    ];
-    changes.into_iter().filter_map(|(name, change)| {
-        let mut changed = scenario.clone();
-        change(&mut changed);
-        (changed != *scenario).then(|| (name.to_owned(), changed))
-    })
 }
 
 /// What an operator could do before the step at position `at`.

@@ -56,6 +56,8 @@ pub struct ChaosSchedule {
     /// A fault lasts up to this many quarters of an interval.
     quarters: u64,
     most_down: usize,
+    /// Whether the network can deliver a message twice.
+    can_double: bool,
     /// The nodes that have not been sent away.
     members: NodeSet,
     fewest_members: usize,
@@ -91,6 +93,7 @@ impl ChaosSchedule {
             ring: scenario.cluster.ring(),
             quarters: one_of(&[2, 4, 8, 16], cause.named("length")),
             most_down: cause.named("down").between(1, u64::from(nodes) - 1) as usize,
+            can_double: !scenario.network.is_ordered(),
             members: NodeSet::first(nodes),
             fewest_members: usize::from(nodes / 2 + 1),
             newcomers: highest + 1..=limits::NODES.min(highest + NEWCOMERS),
@@ -153,7 +156,7 @@ impl ChaosSchedule {
             }
             FaultKind::Wipe => (self.wipe(id, how)?, None),
             FaultKind::Disk => disk(id, how),
-            FaultKind::Link => link(id, how),
+            FaultKind::Link => link(id, how, self.can_double),
             FaultKind::Skew => {
                 let size = one_of(&[1, 10, 60, 600], how) * SECOND.cast_signed();
                 let by = |nanos| Action::Skew {
@@ -324,7 +327,7 @@ fn disk(id: NodeId, how: Cause) -> Drawn {
     (Action::Disk(faulty), Some(lift))
 }
 
-fn link(id: NodeId, how: Cause) -> Drawn {
+fn link(id: NodeId, how: Cause, can_double: bool) -> Drawn {
     let mended = Link {
         node: vec![id.into()],
         ..Link::default()
@@ -332,8 +335,8 @@ fn link(id: NodeId, how: Cause) -> Drawn {
     let (mut faulty, share) = (mended.clone(), one_of(&[0.05, 0.2, 0.5], how.with(1)));
     match how.below(3) {
         0 => faulty.latency = Some(slowness(how)),
-        1 => faulty.loss = Some(Fraction(share)),
-        _ => faulty.duplicate = Some(Fraction(share)),
+        2 if can_double => faulty.duplicate = Some(Fraction(share)),
+        _ => faulty.loss = Some(Fraction(share)),
     }
     let lift = (Slot::Links(id), Action::Link(mended));
     (Action::Link(faulty), Some(lift))

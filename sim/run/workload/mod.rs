@@ -109,12 +109,7 @@ pub(super) fn start(sim: &Sim, number: usize) {
         params: spec.params.store,
         prefix: spec.prefix_for(sim.seed()),
         keys: RefCell::new((vec![None; in_a_row], Lookup::default())),
-        zone: Vec::from_iter(
-            spec.zone
-                .iter()
-                .flat_map(|it| sim.scenario().cluster.zone(it))
-                .copied(),
-        ),
+        zone: spec.neighbours(&sim.scenario().cluster).to_vec(),
         lap: Cell::new((spec.start.nanos(), 0)),
     };
     match spec.kind {

@@ -59,6 +59,10 @@ fn workload(scenario: &Scenario, load: &Workload) -> Checked {
         ("prefix", load.prefix.is_empty()),
         ("reads", load.reads.is_none()),
         ("deletes", load.deletes == plain.deletes),
+        ("distribution", load.distribution == plain.distribution),
+        ("value_size", load.value_size == plain.value_size),
+        ("retries", load.retries == 0),
+        ("backoff", load.backoff == plain.backoff),
     ] {
         let message = format!("a `script` workload takes no `{key}`: its function decides that");
         require(is_absent, key, &message)?;
