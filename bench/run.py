@@ -7,6 +7,7 @@ Every figure is the median, over the repeats, of a whole process's user and syst
 
 import argparse
 import json
+import re
 import statistics
 import subprocess
 import tempfile
@@ -220,6 +221,27 @@ def own(bench: Bench) -> None:
     print(f"\nOn two cores, seeds go {one.wall / two.wall:.2f} times as fast as on one.")
 
 
+def machines(bench: Bench) -> None:
+    hardware = {"machines__cores": 8, "machines__bandwidth": "1Gbit"}
+    zones = (HERE / "three-zones.toml").read_text()
+    bare = bench.scratch / "no-machines.toml"
+    bare.write_text(re.sub(r"\[machines\]\n(.+\n)*", "", zones))
+    works = {
+        "The peers' work": [
+            bench.command("run", SAME_WORK),
+            bench.command("run", SAME_WORK, **hardware),
+        ],
+        "Three minutes of three zones": [
+            bench.command("run", str(it)) for it in [bare, HERE / "three-zones.toml"]
+        ],
+    }
+    header("CPU-seconds", "Without `[machines]`", "With", "Ratio", "Peak MB with")
+    for what, both in works.items():
+        free, paid = bench.medians(*both)
+        ratio = f"{paid.cpu / free.cpu:.2f}×"
+        row(what, f"{free.cpu:.2f}", f"{paid.cpu:.2f}", ratio, f"{paid.megabytes:.0f}")
+
+
 def large(bench: Bench) -> None:
     settings = {"cluster__nodes": 100, "cluster__ring_size": 1024, "workloads__keys": 100_000}
     command = bench.command("run", SAME_WORK, workloads__operations=10**7, **settings)
@@ -245,7 +267,10 @@ def interfaces(bench: Bench) -> None:
         row("Library", f"{size:,} B", f"{requests / usage.cpu:,.0f}", "")
 
 
-SECTIONS = {it.__name__: it for it in [peers, scale, features, consensus, own, large, interfaces]}
+SECTIONS = {
+    it.__name__: it
+    for it in [peers, scale, features, consensus, machines, own, large, interfaces]
+}
 
 
 def main() -> None:

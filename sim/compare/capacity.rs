@@ -223,6 +223,10 @@ impl Capacity {
     ) -> Result<Capacity, Error> {
         plan.scenarios().try_for_each(check)?;
         (requirements.iter()).try_for_each(|it| it.vouched_by(plan.scenarios()))?;
+        if let Some(floor) = requirements.iter().find(|it| it.wants_load()) {
+            let error = Error::new(format!("`{}` sets no upper limit on the rate", floor.text));
+            return Err(error.with_help("bound latency, availability or cpu_peak instead"));
+        }
         let (first_seed, seeds) = plan.seeds;
         let limit = |entry: &Entry| Limit {
             scenario: entry.scenario.0.name().to_owned(),

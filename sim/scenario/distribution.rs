@@ -4,7 +4,7 @@ use ringsim_store::Cause;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::{Value, json};
 
-use super::table::schema;
+use super::{read::read, table::schema};
 
 /// How often each key is chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -68,10 +68,9 @@ impl<'de> Deserialize<'de> for Distribution {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(deserializer)?;
         let table = value.as_object().filter(|it| it.len() == 1);
-        match (
-            value.as_str(),
-            table.and_then(|it| it.get("zipf")?.as_f64()),
-        ) {
+        let exponent = table.and_then(|it| read::<f64>(it.get("zipf")?).ok());
+        let name = value.as_str().map(|it| it.trim().to_lowercase());
+        match (name.as_deref(), exponent) {
             (Some("uniform"), _) => Ok(Distribution::Uniform),
             (Some("zipf" | "zipfian"), _) => Ok(Distribution::Zipf(1.0)),
             (_, Some(exponent @ 0.0..=10.0)) => Ok(Distribution::Zipf(exponent)),
@@ -95,6 +94,13 @@ schema!(Distribution, {"anyOf": [
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn it_is_read_as_other_names_and_numbers_are() {
+        for (written, exponent) in [(json!("Zipf"), 1.0), (json!({"zipf": "1.2"}), 1.2)] {
+            assert_eq!(read(&written).ok(), Some(Distribution::Zipf(exponent)));
+        }
+    }
 
     #[test]
     fn zipf_keys_have_their_shares() {

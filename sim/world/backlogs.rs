@@ -13,7 +13,7 @@ use super::devices::{Device, Job, Purpose, Servers};
 use super::work::NOTABLE_WAIT;
 use crate::trace::{Backlog, Contents, Queue, What};
 
-/// A shorter mailbox is not worth a word, unless its proxy refuses.
+/// A shorter mailbox is not worth a word, unless it is slow or its proxy may refuse.
 const NOTABLE_LENGTH: usize = 8;
 
 /// One thing in a queue, and its weight.
@@ -67,7 +67,9 @@ impl World {
             _ => return,
         };
         let length = self.node(node).mailbox(partition).len();
-        if length >= NOTABLE_LENGTH || length > 0 && self.config.vnode_overload_threshold < 100 {
+        let is_slow = self.machines[node.index()].hardware.backlog() >= NOTABLE_WAIT;
+        let may_refuse = self.config.vnode_overload_threshold < 100;
+        if length >= NOTABLE_LENGTH || length > 0 && (is_slow || may_refuse) {
             self.record_backlog(node, Queue::Mailbox(partition), length, strand);
         }
     }
@@ -77,12 +79,7 @@ impl World {
     pub(super) fn record_wait(&mut self, node: NodeId, device: Device, strand: Strand) {
         let servers = self.machines[node.index()].hardware.servers(device);
         if servers.backlog() >= NOTABLE_WAIT {
-            let length = servers.length();
-            let queue = if device == Device::Cpu {
-                Queue::Cpu
-            } else {
-                Queue::Disk
-            };
+            let (queue, length) = (device.queue(), servers.length());
             self.record_backlog(node, queue, length, strand);
         }
     }
@@ -96,7 +93,7 @@ impl World {
         message: (Nanos, MessageKind, OpId, Nanos),
         strand: Strand,
     ) {
-        let (now, pipe) = (self.now, self.machines[node.index()].hardware.pipe(way));
+        let (now, pipe) = (self.now, self.machines[node.index()].hardware.pipe_mut(way));
         while pipe.messages.pop_front_if(|it| it.0 <= now).is_some() {}
         pipe.messages.push_back(message);
         let length = pipe.messages.len();
@@ -175,16 +172,13 @@ impl World {
         };
         match queue {
             Queue::Mailbox(partition) => surveys.of(tasks(partition)),
-            Queue::Cpu => surveys.of(hardware
-                .cpu
-                .iter()
-                .flat_map(Servers::waiting)
-                .filter_map(item)),
+            Queue::Cpu => {
+                let jobs = hardware.cpu.iter().flat_map(Servers::waiting);
+                surveys.of(jobs.filter_map(item))
+            }
             Queue::Disk => surveys.of(hardware.disk.waiting().filter_map(item)),
             way => {
-                let messages = hardware.pipes[usize::from(way == Queue::LinkIn)]
-                    .messages
-                    .iter();
+                let messages = hardware.pipe(way).messages.iter();
                 surveys.of(messages.map(|&(_, kind, op, time)| (kind, None, op, time as f64)))
             }
         }

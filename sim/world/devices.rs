@@ -8,6 +8,8 @@ use ringsim_store::ring::Partition;
 use ringsim_store::time::{MILLISECOND, Nanos};
 use ringsim_store::{MessageKind, OpId, Ticket};
 
+use crate::trace::Queue;
+
 /// The grain of the record of how busy a device was.
 const BIN: Nanos = 100 * MILLISECOND;
 
@@ -16,6 +18,16 @@ const BIN: Nanos = 100 * MILLISECOND;
 pub(super) enum Device {
     Cpu,
     Disk,
+}
+
+impl Device {
+    /// The trace's name for the jobs that wait for it.
+    pub fn queue(self) -> Queue {
+        match self {
+            Device::Cpu => Queue::Cpu,
+            Device::Disk => Queue::Disk,
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -47,7 +47,7 @@ pub(super) struct Hardware {
     /// How many gets, and puts, wait for a core or have one.
     pub requests: [usize; 2],
     pub disk: Servers,
-    pub pipes: [Pipe; 2],
+    pipes: [Pipe; 2],
     pub longest_mailbox: usize,
 }
 
@@ -75,11 +75,8 @@ impl Hardware {
 
     /// A fraction of a core is spread over them all: 1.5 are two at three quarters of the speed.
     pub fn set_speed(&mut self, speed: f64, fault: Option<FaultId>) {
-        let cores = self
-            .machines
-            .as_ref()
-            .and_then(|it| it.cores)
-            .unwrap_or(1.0);
+        let cores = self.machines.as_ref().and_then(|it| it.cores);
+        let cores = cores.unwrap_or(1.0);
         self.stretch = cores.ceil() / cores / speed;
         self.slow_cpu = (speed < 1.0).then_some(fault);
     }
@@ -123,8 +120,18 @@ impl Hardware {
         }
     }
 
+    /// About how long new work would wait for a core and the disk.
+    pub fn backlog(&self) -> Nanos {
+        let cpu = self.cpu.as_ref().map_or(0, Servers::backlog);
+        cpu.saturating_add(self.disk.backlog())
+    }
+
+    pub fn pipe(&self, way: Queue) -> &Pipe {
+        &self.pipes[usize::from(way == Queue::LinkIn)]
+    }
+
     #[inline]
-    pub fn pipe(&mut self, way: Queue) -> &mut Pipe {
+    pub fn pipe_mut(&mut self, way: Queue) -> &mut Pipe {
         &mut self.pipes[usize::from(way == Queue::LinkIn)]
     }
 
@@ -132,15 +139,9 @@ impl Hardware {
     /// holds up no other.
     #[inline]
     pub fn shares_disk(&self, partition: Partition, class: WorkClass) -> bool {
+        let is_apart = || (self.apart.get(&partition)).is_some_and(|it| it.0.latency.is_some());
         self.machines.as_ref().is_some_and(|machines| match class {
-            WorkClass::Write
-                if self
-                    .apart
-                    .get(&partition)
-                    .is_some_and(|it| it.0.latency.is_some()) =>
-            {
-                false
-            }
+            WorkClass::Write if is_apart() => false,
             WorkClass::Write if self.write_latency(partition).is_some() => true,
             WorkClass::Write | WorkClass::Ship => machines.disk_bandwidth.is_some(),
             _ => false,

@@ -199,7 +199,7 @@ impl World {
             bandwidth.time_for(bytes),
             &mut self.machines[node.index()].hardware,
         );
-        let delay = hardware.pipe(way).carry(self.now, time);
+        let delay = hardware.pipe_mut(way).carry(self.now, time);
         if self.trace.is_full() {
             self.record_transit(node, way, (self.now + delay, kind, strand.op, time), strand);
         }

@@ -257,6 +257,13 @@ impl Requirement {
         self.quantity.vouched_by(scenarios)
     }
 
+    /// Whether it asks for at least so much work, which a lower rate does not give.
+    pub(crate) fn wants_load(&self) -> bool {
+        use Metric::{Operations, Reads, Throughput, Writes};
+        let metric = self.quantity.metric();
+        self.is_floor && matches!(metric, Some(Throughput | Operations | Reads | Writes))
+    }
+
     /// Whether a comparison's cell meets it, and the figure in words. `None` if it has none.
     pub(crate) fn judge(&self, cell: &Cell) -> Option<(bool, String)> {
         let cell = match self.quantity.bucket() {

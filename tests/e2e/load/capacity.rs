@@ -21,7 +21,9 @@ fn capacity_finds_each_profiles_rate_and_plots_it() {
             (&"s.toml".into(), &profile.into())
         );
         let rate = cell["rate"].as_f64().unwrap();
-        assert_near(rate, 0.6 * 250.0 / (0.55 + 0.215 * n), 0.15);
+        // The busiest node has a fifth of the clients, and 7 of the 32 partitions.
+        let milliseconds = 0.55 / 5.0 + 0.215 * n * 7.0 / 32.0;
+        assert_near(rate, 0.6 * 50.0 / milliseconds, 0.15);
         assert_near(cell["missed_at"].as_f64().unwrap(), rate, 0.03);
         let point = cell["points"]
             .as_array()
@@ -62,6 +64,8 @@ fn capacity_says_when_it_has_no_answer() {
     for (line, cause) in [
         ("cap/healthy", "work takes no time"),
         ("idle.toml", "no workload"),
+        ("s.toml --require throughput>=100", "no upper limit"),
+        ("s.toml --require availible", "did you mean `available`"),
         (
             "s.toml --require c:available",
             "has a figure for `c:available`",

@@ -66,3 +66,12 @@ fn clients_use_their_own_zone_until_it_is_lost_and_then_pay_for_the_distance() {
         );
     }
 }
+
+#[test]
+fn a_script_client_far_from_its_node_pays_for_the_distance() {
+    let tables = "javascript = 'async function f(client) { await client.get(\"b\", \"k\"); }'
+        cluster.zones = { east = [1, 2, 3], west = [4, 5] }
+        network.cross_zone_latency = '20ms'
+        workloads = [{ kind = 'script', function = 'f', zone = 'west', routing = 'random', start = '1s', operations = 5 }]";
+    assert!(ran("kill node = 'west'", tables).metrics["read_p50_ms"] >= 40.0);
+}

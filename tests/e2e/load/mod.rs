@@ -111,14 +111,14 @@ fn a_nodes_vnodes_share_one_disk() {
 fn a_hundred_times_the_data_takes_a_hundred_times_as_long_to_hand_off() {
     let time = |count: u32| {
         let steps = format!(
-            "fill count = {count}, value_size = '100KB'\njoin node = 4\nwait until = 'handoff'"
+            "fill count = {count}, value_size = '1MB'\njoin node = 4\nwait until = 'handoff'"
         );
         let tables = "cluster = { nodes = 3, ring_size = 8, anti_entropy = false }\nmachines.bandwidth = '10Mbit'";
         let run = ran(&steps, tables);
         assert_eq!(run.metrics["write_availability"], 1.0);
         run.steps[2].elapsed_ms
     };
-    assert_near(time(20_000) / time(200), 100.0, 0.15);
+    assert_near(time(20_000) / time(200), 100.0, 0.1);
 }
 
 #[test]
@@ -216,6 +216,18 @@ fn explain_names_the_queue_and_what_filled_it() {
         "for clients' retries",
     ];
     assert_cause(&storm, 1, check, Mechanism::Overload, &phrases);
+    let grey = ringsim::scenario::Scenario::load("cap/grey-node").unwrap();
+    let phrases = ["mailbox of p", "on node 5", "at speed 0.1"];
+    assert_cause(&grey, 1, check, Mechanism::Overload, &phrases);
+}
+
+#[test]
+fn explain_finds_that_a_limit_on_requests_ends_a_storm_of_retries() {
+    let line = "explain incidents/retries-keep-the-cluster-down --json";
+    let found = Sandbox::new().run(line).exits(0).json();
+    let mut reruns = found["reruns"].as_array().unwrap().iter();
+    let limit = reruns.find(|it| it["setting"] == "cluster.max_concurrent_requests = 2");
+    assert_eq!(limit.unwrap()["effect"], "lessens");
 }
 
 #[test]
@@ -240,6 +252,10 @@ fn bad_load_settings_name_their_cause() {
         ),
         ("workloads = [{ value_size = '2GB' }]", "limit of 1GB"),
         ("cluster.max_concurrent_requests = 0", "room for 1"),
+        (
+            "javascript = 'function f() {}'\nworkloads = [{ kind = 'script', function = 'f', retries = 1 }]",
+            "takes no `retries`",
+        ),
     ] {
         let stderr = Sandbox::new()
             .write("s.toml", text)

@@ -5,7 +5,7 @@ use ringsim::check::Verdict;
 use ringsim::store::MessageKind;
 use ringsim::trace::{Event, What};
 
-use crate::support::{passes, scenario, traced};
+use crate::support::{Sandbox, passes, scenario, traced};
 
 const LOAD: &str = "cluster = { anti_entropy = false, read_repair = false }
     workloads = [{ keys = 200, reads = 0, operations = 300 }]";
@@ -57,4 +57,20 @@ fn a_link_that_loses_everything_delivers_it_once_it_is_mended() {
         link node = 'primary:3'
         wait until = 'p'";
     assert!(passes(steps, "").metrics["write_p50_ms"] >= 30_000.0);
+}
+
+#[test]
+fn duplicates_on_an_ordered_network_get_a_warning() {
+    for text in [
+        "network.duplicate = 0.5",
+        "network.links = [{ from = 1, duplicate = 0.5 }]",
+        "steps = [{ do = 'link', node = 1, duplicate = 0.5 }]",
+    ] {
+        let is_warned = |ordered: bool| {
+            let line = format!("run s.toml --set network.ordered={ordered}");
+            let report = Sandbox::new().write("s.toml", text).run(&line).stdout;
+            report.contains("s.toml:1: an ordered network delivers nothing twice")
+        };
+        assert!(is_warned(true) && !is_warned(false), "{text}");
+    }
 }
