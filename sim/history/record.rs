@@ -109,6 +109,7 @@ impl History {
     /// Makes room for `count` more operations, which spares copying them as they grow.
     pub(crate) fn reserve(&mut self, count: usize) {
         self.ops.reserve_exact(count);
+        self.shown.reserve(count);
     }
 
     /// Names a client.

@@ -162,6 +162,10 @@ enum Seen {
 }
 
 impl Sightings {
+    pub(super) fn reserve(&mut self, operations: usize) {
+        self.by_op.reserve_exact(operations);
+    }
+
     #[inline]
     pub(crate) fn set(&mut self, op: OpId, writes: impl Iterator<Item = OpId>) {
         let start = self.writes.len();

@@ -211,6 +211,17 @@ impl Sim {
         context: Context,
     ) -> (Response, OpId) {
         let op = self.enter(origin, &request, context);
+        self.transact(origin, op, request).await
+    }
+
+    /// As [`Sim::request`], for an operation whose start has been entered.
+    #[inline]
+    pub(super) async fn transact(
+        &self,
+        origin: &Origin,
+        op: OpId,
+        request: Request,
+    ) -> (Response, OpId) {
         let response = self.send(origin, op, request).last().await;
         self.complete(op, &response);
         (response, op)

@@ -122,10 +122,12 @@ impl Sim {
                 (sim.run_list(&sim.scenario().steps, sim.cause("steps"), true)).await
             });
         }
-        // A workload that has a `duration` may stop far short of its `operations`.
-        let counted = (self.scenario().workloads.iter()).filter(|it| it.duration.is_none());
-        let operations: u64 = counted.filter_map(Workload::operation_limit).sum();
-        self.recorder().history.reserve(operations as usize + steps);
+        let requests = self
+            .scenario()
+            .workloads
+            .iter()
+            .map(Workload::likely_requests);
+        (self.recorder().history).reserve(requests.sum::<usize>() + steps);
         for number in 0..self.scenario().workloads.len() {
             workload::start(self, number);
         }

@@ -101,6 +101,18 @@ impl Workload {
             .unwrap_or(0.0)
     }
 
+    /// About how many requests it makes, rather more than fewer; 0 if that depends on the answers.
+    pub(crate) fn likely_requests(&self) -> usize {
+        use WorkloadKind::{Set, Update, Visibility};
+        let each = 1 + usize::from(matches!(self.kind, Update | Set | Visibility));
+        let turns = self.expected_operations();
+        each * match (self.duration, self.rate) {
+            (None, _) => turns as usize,
+            (Some(_), Some(_)) => (turns + 4.0 * turns.sqrt()) as usize,
+            (Some(_), None) => 0,
+        }
+    }
+
     /// The number of operations after which it ends, unless only `duration` ends it.
     pub(crate) fn operation_limit(&self) -> Option<u64> {
         self.operations.or(self.duration.is_none().then_some(1000))

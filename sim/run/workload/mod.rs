@@ -3,6 +3,7 @@
 
 mod counter;
 mod index;
+mod keys;
 mod mapreduce;
 mod register;
 mod retry;
@@ -11,19 +12,20 @@ mod set;
 mod update;
 mod visibility;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 
 use bytes::Bytes;
 use ringsim_store::props::Params;
 use ringsim_store::ring::NodeId;
 use ringsim_store::time::{MILLISECOND, Nanos, SECOND};
-use ringsim_store::{Bucket, Cause, Content, Key};
+use ringsim_store::{Bucket, Cause, Content};
 
-use super::{Lookup, Origin, Sim};
+use super::{Origin, Sim};
 use crate::history::ClientId;
 use crate::scenario::{Arrivals, Error, Routing, Workload, WorkloadKind, bucket_named, limits};
 use crate::world::State;
+pub(super) use keys::key;
 
 /// How long a client that sends as soon as it is answered waits after its node was down.
 const RECONNECT: Nanos = 100 * MILLISECOND;
@@ -50,8 +52,7 @@ struct Shared {
     params: Params,
     /// The start of each key's name.
     prefix: String,
-    /// By number. Only a workload that will use most of its keys has room for them in a row.
-    keys: RefCell<(Vec<Option<Key>>, Lookup<u32, Key>)>,
+    keys: keys::Keys,
     /// The nodes of the clients' zone, if they are in one.
     zone: Vec<NodeId>,
     /// When the current lap began, and how many turns it has had.
@@ -88,18 +89,11 @@ enum Verb {
     Delete,
 }
 
-/// Keys are named by the prefix and a number from 1, as `fill` names them.
-pub(super) fn key(bucket: &Bucket, prefix: &str, number: u32) -> Key {
-    bucket.key(format!("{prefix}{}", number + 1))
-}
-
 pub(super) fn start(sim: &Sim, number: usize) {
     let spec = &sim.scenario().workloads[number];
     let (bucket_type, bucket) = sim.scenario().workload_target(spec);
     let bucket = bucket_named(bucket_type, bucket.0.clone());
     let is_consistent = sim.world().catalog().props_of(&bucket).consistent;
-    let is_dense = spec.expected_operations() >= f64::from(spec.keys);
-    let in_a_row = if is_dense { spec.keys as usize } else { 0 };
     let shared = Shared {
         sim: sim.clone(),
         number,
@@ -108,7 +102,7 @@ pub(super) fn start(sim: &Sim, number: usize) {
         is_consistent,
         params: spec.params.store,
         prefix: spec.prefix_for(sim.seed()),
-        keys: RefCell::new((vec![None; in_a_row], Lookup::default())),
+        keys: keys::Keys::of(spec),
         zone: spec.neighbours(&sim.scenario().cluster).to_vec(),
         lap: Cell::new((spec.start.nanos(), 0)),
     };
@@ -333,16 +327,6 @@ impl Shared {
     #[inline]
     fn pick(&self, turn: Turn<'_>) -> u32 {
         (self.spec.distribution).draw(self.spec.keys, turn.cause.named("key"))
-    }
-
-    #[inline]
-    fn key(&self, number: u32) -> Key {
-        let (row, others) = &mut *self.keys.borrow_mut();
-        let named = || key(&self.bucket, &self.prefix, number);
-        match row.get_mut(number as usize) {
-            Some(key) => key.get_or_insert_with(named).clone(),
-            None => others.entry(number).or_insert_with(named).clone(),
-        }
     }
 
     /// A number that no other turn of the run has.

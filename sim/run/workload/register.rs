@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use ringsim_store::{Change, Clock, Request, Response};
+use ringsim_store::{Change, Object, Request, Response};
 
 use super::{Shared, Turn, Verb, Work};
 use crate::history::{Context, OpId};
@@ -12,8 +12,8 @@ use crate::run::{Lookup, Origin};
 
 #[derive(Default)]
 pub(super) struct Register {
-    /// By client and key.
-    contexts: RefCell<Lookup<(u32, u32), (Clock, OpId)>>,
+    /// By client and key: the object whose clock it is, which is smaller to keep than that clock.
+    contexts: RefCell<Lookup<(u32, u32), (Object, OpId)>>,
 }
 
 impl Work for Register {
@@ -69,19 +69,21 @@ impl Register {
         change: Option<Change>,
     ) {
         let slot = (turn.client.number, shared.pick(turn));
-        let (key, params) = (shared.key(slot.1), shared.params);
-        let (request, from) = match change {
-            None => (Request::get(key, params), Context::None),
+        let params = shared.params;
+        let (op, request) = match change {
+            None => shared.begin_read(origin, slot.1),
             Some(change) => {
-                let (clock, from) = self.contexts.borrow().get(&slot).cloned().unzip();
+                let context = |(object, op): &(Object, OpId)| (object.clock().clone(), *op);
+                let (clock, from) = self.contexts.borrow().get(&slot).map(context).unzip();
                 let from = from.map_or(Context::None, Context::From);
-                (Request::write(key, change, clock, params), from)
+                let request = Request::write(shared.key(slot.1), change, clock, params);
+                (shared.sim.enter(origin, &request, from), request)
             }
         };
-        let (response, op) = shared.sim.request(origin, request, from).await;
+        let (response, op) = shared.sim.transact(origin, op, request).await;
         let mut contexts = self.contexts.borrow_mut();
         match context_in(&response, &params) {
-            Some(object) => _ = contexts.insert(slot, (object.clock().clone(), op)),
+            Some(object) => _ = contexts.insert(slot, (object.clone(), op)),
             None if matches!(response, Response::NotFound(_)) => _ = contexts.remove(&slot),
             None => {}
         }
