@@ -308,7 +308,7 @@ fn without_faults(scenario: &Scenario) -> Option<Scenario> {
 
 /// A request's own parameters beat any profile, which can make all columns alike.
 pub(super) fn overridden(scenario: &Scenario, props: &PropsPatch) -> Option<String> {
-    let of_steps = scenario.all_steps().map(|step| &step.params);
+    let of_steps = scenario.known_steps().map(|step| &step.params);
     let params = of_steps.chain(scenario.workloads.iter().map(|load| &load.params));
     let params: Vec<_> = params.map(|params| json!(params)).collect();
     let props = json!(props);

@@ -14,7 +14,7 @@ use super::tasks::Mailbox;
 use super::{Origin, Sim};
 use crate::history::ClientId;
 use crate::scenario::{Action, Check, Error, Scenario, Step, Workload, limits};
-use crate::script::{Ask, Crew, Failed, Limits, Member, News, Reply};
+use crate::script::{Allowance, Ask, Crew, Failed, Limits, Member, News, Reply};
 use crate::words::{clipped, seconds};
 
 /// How the name of each context that a script is given begins.
@@ -72,7 +72,8 @@ impl Stage {
     }
 
     fn enrol(&self, scenario: &Scenario, id: u32) -> Result<Member, Error> {
-        self.crew.prepare(EPOCH, self.draws.with(id.into()).0, 0);
+        self.crew
+            .prepare(EPOCH, self.draws.with(id.into()).0, Allowance::default());
         let member = self.crew.enrol(id);
         member.map_err(|error| scenario.error_at(self.place, error.message).fatal())
     }
@@ -121,9 +122,9 @@ struct Turn {
     /// When its first request should have been sent.
     due: Cell<Option<Nanos>>,
     first_op: usize,
-    /// How many asks it has made, and how many it may.
+    /// How many asks it has made.
     asks: Cell<u64>,
-    most_asks: u64,
+    allowance: Cell<Allowance>,
     /// Rings when it has ended.
     end: Mailbox,
 }
@@ -168,7 +169,10 @@ impl Actor {
             due: Cell::new(due),
             first_op,
             asks: Cell::new(0),
-            most_asks: limits::TURN_REQUESTS + more_asks,
+            allowance: Cell::new(Allowance {
+                asks: limits::TURN_REQUESTS + more_asks,
+                bytes: limits::TURN_BYTES,
+            }),
             end: Mailbox::new(self.sim.tasks()),
         });
         self.turns.borrow_mut().push(turn.clone());
@@ -188,15 +192,13 @@ impl Actor {
         if sim.stage().is_stopped.get() {
             return;
         }
-        let (now, left) = (
-            EPOCH + sim.now() / MICROSECOND,
-            turn.most_asks - turn.asks.get(),
-        );
-        crew.prepare(now, cause.named("random").0, left);
+        let now = EPOCH + sim.now() / MICROSECOND;
+        crew.prepare(now, cause.named("random").0, turn.allowance.get());
         let news = match call(crew) {
             Ok(news) => news,
             Err(failed) => return self.stop(failed),
         };
+        turn.allowance.set(crew.allowance());
         for line in news.printed {
             sim.own().print(&self.name, &(line + "\n"));
         }
@@ -310,10 +312,10 @@ impl Actor {
         };
         let (answer, given) = match step.action {
             Action::Get { .. } | Action::Put(_) | Action::Delete { .. } | Action::Update { .. } => {
-                let params = &mut step.params.store;
-                *params = over(*params, spec.params.store);
+                step.params.store = over(step.params.store, spec.params.store);
+                sim.note_request(&step);
                 if matches!(step.action, Action::Put(_) | Action::Update { .. }) {
-                    params.return_body.get_or_insert(true);
+                    step.params.store.return_body.get_or_insert(true);
                 }
                 let origin = Origin {
                     timeout: step.client_timeout.map(|it| it.nanos()),
@@ -325,6 +327,7 @@ impl Actor {
                     .await?
             }
             _ => {
+                sim.note_request(&step);
                 (step.client, step.via) = (Some(self.name.clone()), Some(via.into()));
                 (Box::pin(sim.perform(&step, cause)).await?, None)
             }

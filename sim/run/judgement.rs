@@ -1,7 +1,7 @@
 //! Judges the checks' verdicts against what a scenario expects of them.
 
 use super::{Remark, Run, Status};
-use crate::check::{Finding, Verdict};
+use crate::check::{Check, Finding, Verdict};
 use crate::scenario::{Expect, Place, ScopedCheck, suggest};
 
 /// How one check's verdict in one run stands with a scenario's expectations.
@@ -93,6 +93,13 @@ impl Run {
         ))
     }
 
+    /// Why `clients-pass` has nothing to judge, as in a program's shrunk file that is run alone.
+    fn lack_of_clients(&self, check: &ScopedCheck) -> Option<String> {
+        let advice = "it needs a `script` workload, or a program after `--`";
+        let is_judged = self.finding(check).and_then(Finding::judged).is_some();
+        (*check == Check::ClientsPass && !is_judged).then(|| advice.to_owned())
+    }
+
     /// Enters what the expectations of checks make of the run.
     pub(super) fn judge(&mut self, expect: &Expect) {
         for (list, checks) in [("holds", &expect.holds), ("violated", &expect.violated)] {
@@ -108,7 +115,8 @@ impl Run {
                 }
                 let own = self.finding(check).filter(|_| check.check.is_own());
                 let how = own.and_then(|it| Some(it.witness.as_ref()?.text.clone()));
-                let advice = how.or_else(|| self.misspelling(check));
+                let advice = (how.or_else(|| self.misspelling(check)))
+                    .or_else(|| self.lack_of_clients(check));
                 let advice = advice.map(|it| format!(": {it}")).unwrap_or_default();
                 let remark = judgement.complaint().map(|complaint| Remark {
                     place: Place(Some(format!("expect.{list}").into())),

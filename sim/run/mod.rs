@@ -25,6 +25,7 @@ mod settings;
 mod shortfall;
 mod sim;
 mod steps;
+mod survey;
 mod tasks;
 mod workload;
 
@@ -42,6 +43,7 @@ pub(crate) use requests::{context_in, request_of};
 pub(crate) use sim::{Sim, Simulation};
 pub(crate) use steps::StepCauses;
 pub use steps::StepReport;
+pub(crate) use survey::surveyed;
 pub(crate) use tasks::Lock;
 
 use std::sync::OnceLock;

@@ -26,7 +26,7 @@ pub struct Remark {
 }
 
 impl Remark {
-    pub(super) fn new(place: Place, message: String) -> Remark {
+    pub(crate) fn new(place: Place, message: String) -> Remark {
         Remark {
             place,
             check: None,
@@ -179,6 +179,7 @@ impl Sim {
     pub(crate) fn conclude(&self, mut run: Run) -> Run {
         run.own = std::mem::take(&mut *self.own());
         run.checks.append(&mut run.own.findings);
+        run.warnings.extend(self.unused_bucket(&run.history));
         run.judge(&self.scenario().expect);
         run
     }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use ringsim_store::Map;
 use serde::Serialize;
+use serde_json::json;
 
-use super::Sim;
+use super::{Remark, Sim};
 use crate::check::{Check, Checks, Involved, Role, Verdict, Witness};
-use crate::history::{ClientId, KeyId, OpId};
-use crate::scenario::Turn;
+use crate::history::{ClientId, History, KeyId, OpId};
+use crate::scenario::{Place, Step, Turn};
 use crate::words::clipped;
 
 /// The most that is kept of what one client prints: its end.
@@ -23,6 +25,8 @@ pub struct Own {
     pub output: Vec<Printed>,
     /// The scripts' turns, each with its workload's place from 0, if a journal was asked for.
     pub(crate) turns: Vec<(usize, Turn)>,
+    /// One of each kind of request that those turns made, by its bucket, action and parameters.
+    pub(super) requests: Map<String, Step>,
     /// For each violated check, what the code had asked of the store when it first failed.
     pub(crate) trails: BTreeMap<Check, Trail>,
     pub(super) findings: Checks,
@@ -90,6 +94,32 @@ impl Own {
 }
 
 impl Sim {
+    /// The warning that users' own code never used a bucket that the profile names.
+    pub(super) fn unused_bucket(&self, history: &History) -> Option<Remark> {
+        let scenario = self.scenario();
+        let profile = (scenario.origin.profile.as_ref()).filter(|_| scenario.has_own_clients())?;
+        let is_used = |name: &str| history.buckets().iter().any(|it| it.label() == name);
+        let bucket = profile.buckets.keys().find(|it| !is_used(it))?;
+        let message = format!(
+            "no request was for the bucket `{bucket}` of `{}`",
+            profile.name
+        );
+        Some(Remark::new(Place(None), message))
+    }
+
+    /// Notes the kind of a script client's request, if a journal is kept.
+    pub(super) fn note_request(&self, step: &Step) {
+        if self.recorder().journal.is_some() && !self.own().has_ended {
+            let kind = json!([
+                step.bucket_type,
+                step.bucket,
+                step.action.name(),
+                step.params
+            ]);
+            (self.own().requests.entry(kind.to_string())).or_insert_with(|| step.clone());
+        }
+    }
+
     /// Enters a violation of `check` by code that has been `client` since the operation `first`.
     /// `text` says what happened, and `symptom` is the part that all such failures share.
     pub(crate) fn offence(

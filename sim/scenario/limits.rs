@@ -18,6 +18,8 @@ pub const CLIENTS: u64 = 100_000;
 pub const SCRIPT_CLIENTS: u64 = 1000;
 /// Requests and sleeps of one turn of a script.
 pub const TURN_REQUESTS: u64 = 100_000;
+/// Bytes of the keys and values that one turn sends.
+pub const TURN_BYTES: usize = 128 << 20;
 /// Copies of a program that run side by side.
 pub const PROGRAM_CLIENTS: u32 = 100;
 /// Requests of one process of a program.

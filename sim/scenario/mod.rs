@@ -138,6 +138,8 @@ table! {
     unwritten {
         /// The text of each of `scripts`.
         loaded_scripts: Vec<Script>,
+        /// One of each kind of request that its script workloads make, once runs have shown that.
+        script_requests: Option<Vec<Step>>,
         /// The program that is run as its clients. No file can name one.
         program: Option<Program>,
         /// Where it came from.
@@ -218,11 +220,14 @@ impl Scenario {
 
     /// The bucket type, if any, and the bucket of each workload, and of each step that is a request.
     pub(crate) fn buckets_in_use(&self) -> impl Iterator<Item = (Option<&str>, &Blob)> {
-        let requests = self.all_steps().filter(|step| step.is_request());
+        let requests = self.known_steps().filter(|step| step.is_request());
         let of_steps = requests
             .map(|step| self.target(step))
             .map(|it| (it.0, it.1));
-        (self.workloads.iter().map(|load| self.workload_target(load))).chain(of_steps)
+        (self
+            .plain_workloads()
+            .map(|load| self.workload_target(load)))
+        .chain(of_steps)
     }
 
     fn has_counter_workload(&self) -> bool {
@@ -237,7 +242,7 @@ impl Scenario {
             .iter()
             .filter(|it| it.kind == WorkloadKind::Counter))
         .map(|it| self.workload_target(it).1);
-        let updates = (self.all_steps())
+        let updates = (self.known_steps())
             .filter(|it| matches!(it.action, Action::Update { .. }))
             .map(|it| self.target(it).1);
         let is_special = |it: &PropsPatch| it.datatype.is_some() || it.write_once == Some(true);

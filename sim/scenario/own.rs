@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use itertools::{Itertools, chain};
 
 use super::{
-    Check, Error, Scenario, ScopedCheck, Time, Workload, WorkloadKind, shell_quote, suggest,
+    Check, Error, Scenario, ScopedCheck, Step, Time, Workload, WorkloadKind, shell_quote, suggest,
     table::table,
 };
 
@@ -58,6 +58,31 @@ impl fmt::Display for Program {
 impl Scenario {
     pub(crate) fn script_workloads(&self) -> impl Iterator<Item = &Workload> {
         (self.workloads.iter()).filter(|it| it.kind == WorkloadKind::Script)
+    }
+
+    /// Whether it has script workloads, and no run has shown yet which buckets they use.
+    pub(crate) fn has_unknown_requests(&self) -> bool {
+        self.script_requests.is_none() && self.script_workloads().next().is_some()
+    }
+
+    /// All its steps, and the requests that its script workloads are known to make.
+    pub(crate) fn known_steps(&self) -> impl Iterator<Item = &Step> {
+        self.all_steps()
+            .chain(self.script_requests.iter().flatten())
+    }
+
+    /// The workloads, but for those that [`Scenario::known_steps`] stands for.
+    pub(crate) fn plain_workloads(&self) -> impl Iterator<Item = &Workload> {
+        let is_known = self.script_requests.is_some();
+        (self.workloads.iter()).filter(move |it| !is_known || it.kind != WorkloadKind::Script)
+    }
+
+    /// Whether [`Scenario::buckets_in_use`] has them all. A scenario that makes no requests is
+    /// served, or used as a library, with any bucket.
+    pub(super) fn knows_its_buckets(&self) -> bool {
+        self.buckets_in_use().next().is_some()
+            && !self.has_unknown_requests()
+            && self.program.is_none()
     }
 
     /// Whether scripts send requests, as clients or as invariants.

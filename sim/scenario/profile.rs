@@ -273,7 +273,7 @@ impl Scenario {
     /// against the profile's intent, or is not.
     pub(super) fn idle_profile(&self) -> Option<String> {
         let profile @ Profile { name, props, .. } = self.origin.profile.as_ref()?;
-        let is_idle = |name: &&String| self.buckets_in_use().next().is_some() && !self.uses(name);
+        let is_idle = |name: &&String| self.knows_its_buckets() && !self.uses(name);
         if let Some(bucket) = profile.optional.iter().find(is_idle) {
             return Some(format!(
                 "no request is for the bucket `{bucket}` of `{name}`"

@@ -10,7 +10,7 @@ mod tests;
 
 use std::rc::Rc;
 
-pub(crate) use javascript::{Ask, Crew, Failed, Member, News, Reply};
+pub(crate) use javascript::{Allowance, Ask, Crew, Failed, Member, News, Reply};
 pub use registry::Registry;
 pub use ringsim_sandbox::Limits;
 pub(crate) use ringsim_sandbox::start_watchdog;

@@ -2,8 +2,9 @@
 
 use ringsim_store::props::PropsPatch;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use crate::scenario::{Error, LoadOptions, Profile, Scenario};
+use crate::scenario::{Error, LoadOptions, Profile, Scenario, Step};
 
 /// A scenario that serialises together with its name and overrides, so that it comes back with
 /// the same replay commands.
@@ -19,6 +20,8 @@ struct Parts {
     profile: Option<(String, PropsPatch)>,
     /// With all of those applied.
     toml: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    script_requests: Option<Vec<Value>>,
 }
 
 impl TryFrom<Parts> for Packed {
@@ -31,6 +34,8 @@ impl TryFrom<Parts> for Packed {
         scenario.origin.settings = settings.collect::<Result<_, _>>()?;
         scenario.origin.variant = parts.variant;
         scenario.origin.profile = parts.profile.map(|(name, props)| Profile::new(name, props));
+        let steps = |all: Vec<Value>| all.iter().map(Step::from_json).collect();
+        scenario.script_requests = parts.script_requests.map(steps).transpose()?;
         Ok(Packed(scenario))
     }
 }
@@ -40,6 +45,8 @@ impl From<Packed> for Parts {
         Parts {
             name: scenario.name().to_owned(),
             toml: scenario.to_toml(),
+            script_requests: (scenario.script_requests)
+                .map(|all| all.iter().map(|it| json!(it)).collect()),
             variant: scenario.origin.variant,
             settings: (scenario.origin.settings.iter().map(ToString::to_string)).collect(),
             profile: scenario.origin.profile.map(|it| (it.name, it.props)),

@@ -11,7 +11,7 @@ use super::finding::{Example, Finding, Lead, Need};
 use super::inquiry::{Outcome, inquire};
 use super::stage::Stage;
 use crate::check::Verdict;
-use crate::run::run;
+use crate::run::{run, surveyed};
 use crate::scenario::{Check, Error, Scenario};
 
 /// Whether a bucket's checks can be broken. Equal questions have equal answers.
@@ -49,7 +49,7 @@ impl Question {
         faults: Faults,
         deletes: Option<bool>,
     ) -> Result<Vec<Question>, Error> {
-        let mut buckets = Vec::new();
+        let (scenario, mut buckets) = (&*surveyed(scenario)?, Vec::new());
         for target in scenario.buckets_in_use() {
             buckets.extend((!buckets.contains(&target)).then_some(target));
         }

@@ -55,9 +55,9 @@ impl Stage {
     /// For the bucket of this type and name. Unless `deletes` says, clients delete if they do in
     /// `scenario`, or if that has no requests for the bucket.
     pub fn new(scenario: &Scenario, target: (Option<&str>, &Blob), deletes: Option<bool>) -> Stage {
-        let loads = scenario.workloads.iter();
+        let loads = scenario.plain_workloads();
         let loads = Vec::from_iter(loads.filter(|it| scenario.workload_target(it) == target));
-        let steps = Vec::from_iter(scenario.all_steps().filter(|step| {
+        let steps = Vec::from_iter(scenario.known_steps().filter(|step| {
             let (bucket_type, bucket, _) = scenario.target(step);
             (bucket_type, bucket) == target
         }));

@@ -10,14 +10,16 @@ mod space;
 mod trials;
 mod vetting;
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
+use itertools::Itertools;
 use ringsim_store::props::PropsPatch;
 use serde::{Deserialize, Serialize};
 
 use super::Axis;
 use crate::{
-    registry::Metric,
+    registry::{Check, Metric},
+    run::surveyed,
     scenario::{ClusterPatch, Error, Profile, Scenario, Seeds, Shard, Step},
     sweep::{Packed, Sweep},
     verify::Effort,
@@ -137,7 +139,16 @@ impl Plan {
                     .with_help("add a [[workloads]] table"),
             );
         }
-        scope.apart = buckets::apart(&scenarios);
+        let survey = |it| surveyed(it).map(Cow::into_owned);
+        let scenarios: Vec<_> = scenarios.iter().map(survey).try_collect()?;
+        // Users' own code judges all buckets at once.
+        if !goal
+            .required()
+            .filter_map(Quantity::check)
+            .any(Check::is_own)
+        {
+            scope.apart = buckets::apart(&scenarios);
+        }
         let plan = Self {
             scenarios: scenarios.into_iter().map(Packed).collect(),
             goal,

@@ -168,7 +168,7 @@ fn node_settings(plan: &Plan, scenarios: &[&Scenario]) -> Vec<ClusterPatch> {
         it.cluster.retry_put_coordinator_failure && it.cluster.coordinator != Coordinator::Dynamo
     };
     let reaps = |it: &Scenario| {
-        let mut steps = it.all_steps();
+        let mut steps = it.known_steps();
         it.cluster.delete_mode != DeleteMode::Keep
             && (it.workloads.iter().any(|load| load.deletes.0 > 0.0)
                 || steps.any(|step| matches!(step.action, Action::Delete { .. })))

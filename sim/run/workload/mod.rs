@@ -271,10 +271,15 @@ impl Shared {
                 .with_help("shorten `duration`, or set a `rate`"));
         }
         let cause = client.cause.with(count);
+        let via = match (self.spec.kind, self.spec.routing) {
+            // A script routes each request itself, and a choice here would use up its next retry.
+            (WorkloadKind::Script, Routing::Failover) => self.sim.lowest_running(),
+            _ => self.route(client, cause),
+        };
         let origin = Origin {
             timeout: self.spec.timeout.map(|timeout| timeout.nanos()),
             beside: self.zone.first().copied(),
-            ..Origin::new(client.id, self.route(client, cause), cause)
+            ..Origin::new(client.id, via, cause)
         };
         Ok((self.serial(client, count), origin))
     }

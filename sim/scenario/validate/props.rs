@@ -23,9 +23,9 @@ pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error>
         let props = catalog.type_props(name.map(str::as_bytes));
         check_layers(scenario, name, props, &layers(scenario, name, None))?;
     }
-    let of_steps = scenario.all_steps().map(|step| scenario.target(step));
+    let of_steps = scenario.known_steps().map(|step| scenario.target(step));
     let of_steps = of_steps.map(|(bucket_type, bucket, _)| (bucket_type, bucket));
-    let of_workloads = (scenario.workloads.iter()).map(|load| scenario.workload_target(load));
+    let of_workloads = (scenario.plain_workloads()).map(|load| scenario.workload_target(load));
     let mut types_of: Map<&[u8], Set<Option<&str>>> = Map::default();
     for (bucket_type, bucket) in of_steps.chain(of_workloads) {
         types_of.entry(&bucket[..]).or_default().insert(bucket_type);
@@ -35,8 +35,7 @@ pub(super) fn check(scenario: &Scenario, catalog: &Catalog) -> Result<(), Error>
             .keys()
             .filter(|name| !it.optional.contains(*name))
     });
-    // A scenario that makes no requests is served, or used as a library, with any bucket.
-    for name in of_profile.filter(|_| scenario.buckets_in_use().next().is_some()) {
+    for name in of_profile.filter(|_| scenario.knows_its_buckets()) {
         if !types_of.contains_key(name.as_bytes()) {
             let known = Vec::from_iter(types_of.keys().map(|it| String::from_utf8_lossy(it)));
             let message = format!(

@@ -29,6 +29,22 @@ pub enum Ask {
     Sleep(Nanos),
 }
 
+impl Ask {
+    /// About how many bytes of the script's it takes out of the interpreter.
+    pub(super) fn bytes(&self) -> usize {
+        let Ask::Request(step) = self else {
+            return 0;
+        };
+        let names = [&step.bucket, &step.key].into_iter().flatten();
+        let body = match &step.action {
+            Action::Put(put) => put.value.len(),
+            Action::Update { op, .. } => op.to_string().len(),
+            _ => 0,
+        };
+        names.map(|it| it.len()).sum::<usize>() + body
+    }
+}
+
 /// The answer to a request.
 pub struct Reply {
     pub outcome: &'static str,

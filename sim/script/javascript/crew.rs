@@ -57,10 +57,38 @@ struct Desk {
     promised: RefCell<Slab<[Callee; 2]>>,
     /// The promises that were rejected while nothing awaited them, each with its reason.
     unhandled: RefCell<Vec<[Persistent<Value<'static>>; 2]>>,
-    /// How many more asks the running turn may make.
-    allowance: Cell<u64>,
-    /// The trace of the ask that was one too many.
-    excess: RefCell<Option<String>>,
+    /// Of the running turn.
+    allowance: Cell<Allowance>,
+    /// The limit that an ask has passed, and its trace.
+    excess: RefCell<Option<(String, String)>>,
+}
+
+/// What a turn may still ask for.
+#[derive(Clone, Copy, Default)]
+pub struct Allowance {
+    pub asks: u64,
+    /// The store keeps what it is sent, so that is limited as the script's own memory is.
+    pub bytes: usize,
+}
+
+impl Allowance {
+    /// What is left after `ask`, or the limit that it passes.
+    fn after(self, ask: &Ask) -> Result<Allowance, String> {
+        match (
+            self.asks.checked_sub(1),
+            self.bytes.checked_sub(ask.bytes()),
+        ) {
+            (Some(asks), Some(bytes)) => Ok(Allowance { asks, bytes }),
+            (None, _) => Err(format!(
+                "too many requests and sleeps: a turn may make {}",
+                limits::TURN_REQUESTS
+            )),
+            (_, None) => Err(format!(
+                "too much data: a turn may send {} MiB",
+                limits::TURN_BYTES >> 20
+            )),
+        }
+    }
 }
 
 /// What a script did when it last ran.
@@ -115,10 +143,15 @@ impl Crew {
         })
     }
 
-    /// Sets the time, the draws and the number of asks that the next call has, and renews its steps.
-    pub fn prepare(&self, now_micros: u64, draws: u64, allowance: u64) {
+    /// Sets the time, the draws and the allowance that the next call has, and renews its steps.
+    pub fn prepare(&self, now_micros: u64, draws: u64, allowance: Allowance) {
         (self.guard.surroundings).begin_with_draws(now_micros, draws, self.limits);
         self.desk.allowance.set(allowance);
+    }
+
+    /// What is left of the allowance.
+    pub fn allowance(&self) -> Allowance {
+        self.desk.allowance.get()
     }
 
     /// Loads the scripts for one more client.
@@ -150,8 +183,7 @@ impl Crew {
         for &method in Method::VARIANTS {
             let (desk, guard) = (self.desk.clone(), self.guard.clone());
             let call = move |ctx: Ctx<'js>, Rest(given): Rest<Value<'js>>| {
-                desk.spend(&ctx, &guard)?;
-                desk.ask(&ctx, method, &given)
+                desk.ask(&ctx, &guard, method, &given)
             };
             client.set(<&str>::from(method), Function::new(ctx.clone(), call)?)?;
         }
@@ -256,11 +288,8 @@ impl Crew {
                     Err(rquickjs::Error::WouldBlock) => Ok(()),
                     other => other,
                 });
-            if let Some(trace) = self.desk.excess.take() {
-                let message = format!(
-                    "too many requests and sleeps: a turn may make {}; is a loop endless?",
-                    limits::TURN_REQUESTS
-                );
+            if let Some((limit, trace)) = self.desk.excess.take() {
+                let message = format!("{limit}; is a loop endless?");
                 let at = self.line_in(&trace).unwrap_or_else(|| it.place(&ctx));
                 return Err(Failed { at, message });
             }
@@ -370,14 +399,14 @@ fn defined_at(function: &Function<'_>) -> Option<String> {
 
 impl Desk {
     /// Counts an ask against the turn's allowance.
-    fn spend(&self, ctx: &Ctx<'_>, guard: &Guard) -> rquickjs::Result<()> {
-        let Some(left) = self.allowance.get().checked_sub(1) else {
-            let error = Exception::from_message(ctx.clone(), "too many requests")?;
-            (self.excess.borrow_mut()).get_or_insert(error.stack().unwrap_or_default());
+    fn spend(&self, ctx: &Ctx<'_>, guard: &Guard, ask: &Ask) -> rquickjs::Result<()> {
+        let left = self.allowance.get().after(ask).or_else(|limit| {
+            let error = Exception::from_message(ctx.clone(), &limit)?;
+            (self.excess.borrow_mut()).get_or_insert((limit, error.stack().unwrap_or_default()));
             // The script may catch the error, but cannot go on for long.
             guard.interrupt(u64::MAX);
-            return Err(error.throw());
-        };
+            Err(error.throw())
+        })?;
         self.allowance.set(left);
         Ok(())
     }
@@ -385,6 +414,7 @@ impl Desk {
     fn ask<'js>(
         &self,
         ctx: &Ctx<'js>,
+        guard: &Guard,
         method: Method,
         given: &[Value<'js>],
     ) -> rquickjs::Result<Promise<'js>> {
@@ -393,6 +423,7 @@ impl Desk {
         let ask = reader.read(ctx, method, given);
         self.reader.replace(reader);
         let (ask, (promise, resolve, reject)) = (ask?, ctx.promise()?);
+        self.spend(ctx, guard, &ask)?;
         let settlers = [resolve, reject].map(|it| Persistent::save(ctx, it));
         let ticket = self.promised.borrow_mut().insert(settlers);
         self.news.borrow_mut().asks.push((ticket, ask));

@@ -22,7 +22,7 @@ use super::{
     Script, undefined,
 };
 pub(crate) use asks::{Ask, Reply};
-pub(crate) use crew::{Crew, Failed, Member, News};
+pub(crate) use crew::{Allowance, Crew, Failed, Member, News};
 use guard::Guard;
 
 /// Half of the 2 MB that Rust gives a thread.

@@ -6,14 +6,15 @@
 
 mod keeper;
 mod process;
+mod tree;
 
-use std::{os::unix::process::ExitStatusExt, rc::Rc, time::Duration};
+use std::{cell::Cell, os::unix::process::ExitStatusExt, rc::Rc, time::Duration};
 
 use itertools::Itertools;
 use ringsim_store::time::Nanos;
 use tokio::{
     runtime,
-    task::{LocalSet, spawn_local, yield_now},
+    task::{LocalSet, spawn_local},
     time::{MissedTickBehavior, interval},
 };
 
@@ -24,17 +25,14 @@ use super::{
     seat::{Seat, Table},
 };
 use crate::{
-    run::{Clients, Options, Run, Simulation},
-    scenario::{Check, Error, Program, Scenario},
+    run::{Clients, Options, Remark, Run, Simulation},
+    scenario::{Check, Error, Place, Program, Scenario},
     words::clipped,
 };
 use process::Process;
 
 /// How often the processes are looked at, to see whether they hang.
 const TICK: Duration = Duration::from_millis(100);
-/// How long a request is held where a second may be on its way, and how often in one process.
-const GRACE: Duration = Duration::from_millis(1);
-const GRACES: u32 = 2;
 
 /// Runs a scenario that has a program.
 pub fn run(scenario: &Scenario, seed: u64, options: Options) -> Result<Run, Error> {
@@ -45,6 +43,7 @@ pub fn run(scenario: &Scenario, seed: u64, options: Options) -> Result<Run, Erro
     let host = Host {
         engine: Engine::in_lockstep(sim),
         program,
+        requests: Cell::new(0),
     };
     // A task of its own is woken without a system call.
     let playing = async move {
@@ -55,12 +54,15 @@ pub fn run(scenario: &Scenario, seed: u64, options: Options) -> Result<Run, Erro
     };
     let playing = async { spawn_local(playing).await };
     let played = LocalSet::new().block_on(&runtime, playing);
+    keeper::end_strays();
     played.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
 }
 
 struct Host {
     engine: Rc<Engine>,
     program: Program,
+    /// How many all its processes have sent.
+    requests: Cell<u64>,
 }
 
 impl Host {
@@ -85,9 +87,14 @@ impl Host {
             self.phase("client", together).await?;
         }
         drop(running);
-        let run = sim.wind_down()?;
+        let mut run = sim.wind_down()?;
         if is_set_up {
             self.phase("check", &[0]).await?;
+        }
+        if is_set_up && self.requests.get() == 0 {
+            let message = "the program sent no request: it must connect to RIAK_HTTP or RIAK_PB";
+            run.warnings
+                .push(Remark::new(Place(None), message.to_owned()));
         }
         Ok(sim.conclude(run))
     }
@@ -110,12 +117,13 @@ impl Host {
         if outcome.is_ok() {
             outcome = tokio::select! {
                 biased;
-                outcome = self.lockstep(&table, &seats) => outcome,
+                outcome = self.lockstep(&table, &processes) => outcome,
                 () = self.watch(&table, &seats) => Ok(()),
             };
         }
         let (trouble, mut outputs) = (table.trouble.take(), Vec::new());
         for process in processes {
+            self.requests.update(|it| it + process.seat.requests.get());
             outputs.push((process.seat.clone(), process.finish().await));
         }
         outcome?;
@@ -131,25 +139,16 @@ impl Host {
     }
 
     /// Moves the simulation and the processes in turn, until all have ended or one is in trouble.
-    async fn lockstep(&self, table: &Table, seats: &[Rc<Seat>]) -> Result<(), Error> {
-        let (sim, mut graces) = (&self.engine.sim, vec![0; seats.len()]);
-        let are_still = || seats.iter().all(|it| it.is_still());
-        let mut is_opening = seats.iter().any(|it| it.number > 0);
+    async fn lockstep(&self, table: &Table, processes: &[Process]) -> Result<(), Error> {
+        let sim = &self.engine.sim;
+        let are_still = || processes.iter().all(|it| it.seat.is_still());
         while table.trouble.borrow().is_none() {
             if !are_still() {
                 table.changed.notified().await;
-            } else if let Some((at, seat)) = seats.iter().find_position(|it| it.is_at_gate()) {
-                // An answer comes within microseconds, before a second request would show.
-                let is_doubtful = seat.connections.get() > 1 && graces[at] < GRACES;
-                if std::mem::take(&mut is_opening) || is_doubtful {
-                    graces[at] += u32::from(is_doubtful);
-                    std::thread::sleep(GRACE);
-                    for _ in 0..3 {
-                        yield_now().await;
-                    }
-                }
-                seat.let_in();
-            } else if seats.iter().all(|it| it.has_ended()) {
+            } else if let Some(process) = processes.iter().find(|it| it.seat.is_at_gate()) {
+                process.hold_request().await;
+                process.seat.let_in();
+            } else if processes.iter().all(|it| it.seat.has_ended()) {
                 break;
             } else {
                 sim.drive(Nanos::MAX, || sim.check().map(|()| are_still()))?;

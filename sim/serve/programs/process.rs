@@ -1,8 +1,17 @@
 //! One process of a program: its ports, its environment, its output and its end.
 
-use std::{collections::VecDeque, env, io, net::Ipv4Addr, process::Stdio, rc::Rc, time::Duration};
+use std::{
+    cell::Cell,
+    collections::VecDeque,
+    env, io,
+    net::Ipv4Addr,
+    process::Stdio,
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
 use ringsim_store::time::{EPOCH, MILLISECOND};
+use rustix::process::Pid;
 use tokio::{
     io::AsyncReadExt,
     net::{TcpStream, unix::pipe::Receiver},
@@ -12,7 +21,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::keeper::{self, Group};
+use super::{keeper::Group, tree};
 use crate::run::OUTPUT_BYTES;
 use crate::scenario::{Error, Program};
 use crate::serve::{
@@ -24,10 +33,20 @@ use crate::serve::{
 
 /// How long the rest of the output may take, once the process and its group have ended.
 const LAST_WORDS: Duration = Duration::from_millis(200);
+/// How often the request of one process is held in case a second is on its way, for how long at
+/// most, and how often the process is looked at meanwhile.
+const HOLDS: u32 = 4;
+const HOLD: Duration = Duration::from_millis(25);
+const GLANCE: Duration = Duration::from_micros(50);
+/// Python would otherwise order its sets differently in each process, and lose what it has printed
+/// when it is killed. The user's own values win.
+const FOR_PYTHON: [(&str, &str); 2] = [("PYTHONHASHSEED", "0"), ("PYTHONUNBUFFERED", "1")];
 
 pub(super) struct Process {
     pub seat: Rc<Seat>,
     ports: [Port; 2],
+    id: Option<Pid>,
+    holds: Cell<u32>,
     /// Kills it, when it is dropped.
     life: oneshot::Sender<()>,
     output: JoinHandle<String>,
@@ -60,25 +79,48 @@ impl Process {
             ("RINGSIM_CLIENT", seat.number.to_string()),
             ("RINGSIM_CLIENTS", program.clients.to_string()),
         ]);
-        // Python would otherwise order its sets differently in each process.
-        command.env(
-            "PYTHONHASHSEED",
-            env::var_os("PYTHONHASHSEED").unwrap_or("0".into()),
+        command.envs(
+            FOR_PYTHON
+                .into_iter()
+                .filter(|it| env::var_os(it.0).is_none()),
         );
         let bypassed = env::var("no_proxy").or_else(|_| env::var("NO_PROXY"));
         let bypassed = bypassed.map_or_else(|_| "127.0.0.1".into(), |it| it + ",127.0.0.1");
         command.env("no_proxy", &bypassed).env("NO_PROXY", bypassed);
-        let (child, pipe) = spawn(command).map_err(|cause| {
+        let (child, group, pipe) = spawn(command).map_err(|cause| {
             let error = Error::new(format!("cannot start `{name}`: {cause}"));
             error.with_help("after `--` comes a program and its arguments, as separate words")
         })?;
-        let (group, (life, doom)) = (child.id().and_then(Group::of), oneshot::channel());
+        let (life, doom) = oneshot::channel();
         Ok(Process {
+            id: id_of(&child),
+            holds: Cell::new(0),
             output: spawn_local(supervise(child, group, pipe, doom, seat.clone())),
             seat,
             ports: [http, pb],
             life,
         })
+    }
+
+    /// An answer comes within microseconds, before a second request would show. So its first
+    /// request, and a few while it has several connections or threads, wait until it is idle.
+    pub async fn hold_request(&self) {
+        let (holds, Some(id)) = (self.holds.get(), self.id) else {
+            return;
+        };
+        let is_doubtful = || holds == 0 || self.seat.connections.get() > 1 || tree::has_threads(id);
+        if holds == HOLDS || !is_doubtful() {
+            return;
+        }
+        self.holds.set(holds + 1);
+        let began = Instant::now();
+        while tree::is_busy(id) && began.elapsed() < HOLD {
+            std::thread::sleep(GLANCE);
+        }
+        // To accept a connection, to read from it, and to see that its request is the second.
+        for _ in 0..3 {
+            yield_now().await;
+        }
     }
 
     /// Kills it unless it has ended, and gives the end of what it printed.
@@ -90,14 +132,16 @@ impl Process {
     }
 }
 
-fn spawn(mut command: Command) -> io::Result<(Child, Receiver)> {
-    keeper::hire()?;
-    let (reader, writer) = io::pipe()?;
+fn id_of(child: &Child) -> Option<Pid> {
+    Pid::from_raw(child.id()?.try_into().ok()?)
+}
+
+fn spawn(mut command: Command) -> io::Result<(Child, Group, Receiver)> {
+    let (mut group, (reader, writer)) = (Group::new()?, io::pipe()?);
     let reader = Receiver::from_owned_fd(reader.into())?;
-    Ok((
-        command.stdout(writer.try_clone()?).stderr(writer).spawn()?,
-        reader,
-    ))
+    let child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    group.set_leader(id_of(&child));
+    Ok((child, group, reader))
 }
 
 /// Counts each connection for as long as `serve` has it.
@@ -140,7 +184,7 @@ async fn serve_http(stream: TcpStream, session: Session) {
 /// ends with it.
 async fn supervise(
     mut child: Child,
-    group: Option<Group>,
+    mut group: Group,
     mut pipe: Receiver,
     doom: oneshot::Receiver<()>,
     seat: Rc<Seat>,
@@ -162,9 +206,10 @@ async fn supervise(
         _ = doom => {}
         () = listening => {}
     }
-    drop(group);
+    group.kill();
     _ = child.start_kill();
     let status = child.wait().await;
+    drop(group);
     _ = timeout(LAST_WORDS, read_all()).await;
     // A connection that it made just before its end is accepted first.
     yield_now().await;

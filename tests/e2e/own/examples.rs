@@ -82,7 +82,7 @@ fn an_explanation_has_the_needed_requests_and_the_stores_part() {
     assert_eq!(bank.check, Some(Check::invariant("total")));
     assert!(
         bank.what
-            .contains("add up to -2. It fails just so with 1 of its"),
+            .contains("add up to -3. It fails just so with 6 of its"),
         "{}",
         bank.what
     );
@@ -118,7 +118,7 @@ fn an_invariant_is_a_check_in_every_command() {
     assert!(
         sandbox
             .read("out.xml")
-            .contains("the accounts add up to -2")
+            .contains("the accounts add up to -3")
     );
 
     let compare =

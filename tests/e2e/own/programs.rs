@@ -6,8 +6,8 @@ use std::{
     io::{Read, Write},
     net::TcpStream,
     process::{self, Command, Stdio},
-    thread::sleep,
-    time::Duration,
+    thread::{self, sleep},
+    time::{Duration, Instant},
 };
 
 use ringsim::Scenario;
@@ -66,6 +66,16 @@ fn program() {
         ("two", "client") => {
             let both = [(); 2].map(|()| begin(&http, "GET", key, &[], b""));
             _ = both.map(receive);
+        }
+        ("threads", "client") => {
+            _ = get(key);
+            thread::scope(|scope| {
+                let other = scope.spawn(|| get(key));
+                // Far longer than an answer takes.
+                let began = Instant::now();
+                while began.elapsed() < Duration::from_millis(2) && !other.is_finished() {}
+                get(key);
+            });
         }
         _ => {}
     }
@@ -212,12 +222,19 @@ fn a_program_that_goes_wrong_gets_a_clear_error() {
     );
     let absent = sandbox.run("explore app.toml -- ./absent").exits(2);
     assert!(absent.stderr.contains("cannot start `./absent`"));
-    let two = with_program(&sandbox, "run app.toml", "two").exits(2);
-    assert!(
-        two.stderr.contains("has two requests open"),
-        "{}",
-        two.stderr
-    );
+    let threads = cfg!(target_os = "linux").then_some("threads");
+    for behaviour in threads.into_iter().chain(["two"]) {
+        let two = with_program(&sandbox, "run app.toml", behaviour).exits(2);
+        assert!(
+            two.stderr.contains("has two requests open"),
+            "{}",
+            two.stderr
+        );
+    }
+    let mute = shell("run app.toml", "true").exits(0);
+    assert!(mute.stdout.contains("the program sent no request"));
+    let alone = sandbox.run("run app.toml --set expect.violated=clients-pass");
+    assert!(alone.exits(1).stdout.contains("or a program after `--`"));
     let sharded = shell("explore app.toml --shard 1/2 --out part", "true").exits(2);
     assert!(sharded.stderr.contains("no shards"));
 }
@@ -225,8 +242,12 @@ fn a_program_that_goes_wrong_gets_a_clear_error() {
 /// The processes hold the writing end of a FIFO, so reading it ends when the last of them has.
 #[test]
 fn no_process_outlives_the_command_even_if_that_is_killed() {
-    for (script, is_killed) in [("sleep 300 & exit", false), ("sleep 300 & wait", true)] {
-        let (sandbox, script) = (app(""), format!("exec 3>held; {script}"));
+    let mut ways = vec!["sleep 300"];
+    // This one leaves its process group.
+    ways.extend(cfg!(target_os = "linux").then_some("setsid sleep 300"));
+    for (way, is_killed) in ways.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let end = if is_killed { "wait" } else { "sleep 0.2" };
+        let (sandbox, script) = (app(""), format!("exec 3>held; {way} & {end}"));
         let held = sandbox.path().join("held");
         assert!(
             Command::new("mkfifo")

@@ -1,5 +1,6 @@
 //! What a script client can do, and how one that goes wrong is stopped.
 
+use itertools::Itertools;
 use ringsim::explore::shrink;
 use ringsim::run::{Options, Run, run, run_with};
 use ringsim::scenario::{Error, Scenario};
@@ -134,6 +135,10 @@ fn a_script_that_runs_away_is_stopped_with_its_line() {
             "for (let all = []; ; await client.sleep(1)) all.push(Array(9999).fill(1));",
             "out of memory",
         ),
+        (
+            "for (const big = 'x'.repeat(4e6); ; ) client.put('b', 'k', big);",
+            "too much data",
+        ),
         ("await turn(client);", "too much recursion"),
     ] {
         let scenario = scenario(
@@ -239,4 +244,14 @@ fn chaos_and_shrinking_spare_what_the_invariant_counts_on() {
     let goal = ringsim::explore::Goal::Check(Check::invariant("counted").into());
     let small = shrink(&scenario, 1, Some(goal)).unwrap().scenario;
     assert_eq!((small.steps.len(), small.workloads[0].turns.len()), (1, 3));
+}
+
+#[test]
+fn a_client_that_fails_over_comes_back_to_its_node() {
+    let script = "async function turn(client) { await client.get('b', 'k'); }";
+    let top = "steps = [{ do = 'kill', node = 1 }, { do = 'start', node = 1, at = '2s' }]";
+    let keys = "clients = 1\nrate = 1\narrivals = 'even'\nduration = '40s'\nrouting = 'failover'";
+    let run = ran(script, top, keys);
+    let nodes = run.history.ops().iter().map(|it| it.node);
+    assert_eq!(Vec::from_iter(nodes.dedup()), [1, 2, 1]);
 }
