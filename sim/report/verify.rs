@@ -107,7 +107,10 @@ fn table(cells: &[Cell], needs: &Set<String>) -> String {
 /// Sentences on how far the cells without a counterexample were searched.
 fn limits(cells: &[Cell]) -> Vec<String> {
     let mut columns: Map<(Verdict, String), Vec<String>> = Map::default();
-    for Cell { finding, .. } in cells.iter().filter(|it| it.is_covered && !it.finding.is_doubted) {
+    for Cell { finding, .. } in cells
+        .iter()
+        .filter(|it| it.is_covered && !it.finding.is_doubted)
+    {
         let others = finding
             .other_bounds
             .iter()
@@ -131,7 +134,10 @@ fn limits(cells: &[Cell]) -> Vec<String> {
         }
     };
     let mut sentences = Vec::from_iter(columns.into_iter().filter_map(sentence));
-    let doubted = cells.iter().map(|it| &it.finding).filter(|it| it.is_doubted);
+    let doubted = cells
+        .iter()
+        .map(|it| &it.finding)
+        .filter(|it| it.is_doubted);
     let doubted = listed(doubted.map(|it| format!("{} under {}", it.check, it.faults)));
     if !doubted.is_empty() {
         sentences.push(format!(

@@ -10,7 +10,9 @@ use crate::scenario::Check;
 use crate::words::{counted, listed};
 
 /// The most that one run of a search has of each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Bound {
     /// Requests of clients.
     pub requests: u8,
@@ -144,7 +146,24 @@ pub(super) fn ladder(faults: Faults, asked: Asked) -> Vec<Rung> {
         scope,
     };
     if let Ok(it) = std::env::var("RUNGS") {
-        return it.split(',').map(|it| { let b = it.as_bytes(); rung(faults, (b[0]-48,b[1]-48,b[2]-48), it.contains('p'), if it.contains('r') {Reads} else if it.contains('l') {Losses} else {All})}).collect();
+        return it
+            .split(',')
+            .map(|it| {
+                let b = it.as_bytes();
+                rung(
+                    faults,
+                    (b[0] - 48, b[1] - 48, b[2] - 48),
+                    it.contains('p'),
+                    if it.contains('r') {
+                        Reads
+                    } else if it.contains('l') {
+                        Losses
+                    } else {
+                        All
+                    },
+                )
+            })
+            .collect();
     }
     let mut rungs = vec![
         rung(faults, (3, 1, 0), EMPTY, All),

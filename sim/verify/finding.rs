@@ -192,8 +192,16 @@ impl Example {
     /// Of two, the one with less applies to more users, or is sooner read.
     pub fn rarity(&self) -> impl Ord + use<> {
         let has = |need| self.needs.contains(&need);
-        let faults = self.needs.iter().filter(|it| !it.is_allowed_by(Faults::DELAY));
-        (has(Need::Delete), has(Need::Retry), faults.count(), self.steps)
+        let faults = self
+            .needs
+            .iter()
+            .filter(|it| !it.is_allowed_by(Faults::DELAY));
+        (
+            has(Need::Delete),
+            has(Need::Retry),
+            faults.count(),
+            self.steps,
+        )
     }
 }
 

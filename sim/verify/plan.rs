@@ -51,7 +51,11 @@ impl Table {
     }
 
     /// What the `outcome` of each of its inquiries adds up to.
-    fn cells<'a>(&self, outcome: &(dyn Fn(Faults) -> &'a Outcome + Sync), asked: Asked) -> Vec<Cell> {
+    fn cells<'a>(
+        &self,
+        outcome: &(dyn Fn(Faults) -> &'a Outcome + Sync),
+        asked: Asked,
+    ) -> Vec<Cell> {
         let own = |faults| Vec::from_iter([Faults::DELAY, faults].into_iter().dedup().map(outcome));
         let places = || iproduct!(&self.columns, &self.checks);
         let leads = places().filter_map(|(&faults, check)| best_lead(&own(faults), check));
@@ -261,7 +265,10 @@ impl Jobs for Inquiries<'_> {
         let table = &self.plan.tables[table];
         let (question, checks) = (&table.question, &table.checks);
         let is_shared = !table.columns.contains(&faults);
-        let mut rungs = ladder(if is_shared { table.columns[0] } else { faults }, limits.bound);
+        let mut rungs = ladder(
+            if is_shared { table.columns[0] } else { faults },
+            limits.bound,
+        );
         rungs.retain(|it| (it.faults == Faults::DELAY) == (faults == Faults::DELAY));
         let left = std::cell::Cell::new(limits.budget);
         let spend = |work: u64| {

@@ -65,7 +65,9 @@ impl Hash for Ensembles {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.pulses, &self.router).hash(state);
         for live in &self.peers {
-            let lease = live.leader().map(|it| (it.lease, it.versions, it.queue.len()));
+            let lease = live
+                .leader()
+                .map(|it| (it.lease, it.versions, it.queue.len()));
             (discriminant(&live.state), lease, live.bound_until).hash(state);
             live.round.iter().for_each(|it| it.id.hash(state));
             let job = live.leader().and_then(|it| it.job.as_ref());

@@ -10,8 +10,8 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use life::{ANNOUNCE_EVERY, Ending, Wipe};
 pub use canonical::{AtRest, AtWork};
+pub use life::{ANNOUNCE_EVERY, Ending, Wipe};
 pub use survey::{has_entropy, is_changing, is_electing, is_reseating, is_spreading};
 
 use crate::catalog::Catalog;

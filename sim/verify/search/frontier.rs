@@ -191,7 +191,18 @@ impl<'a> Search<'a> {
 
     pub fn stats(&self) -> String {
         let c = &self.cluster;
-        format!("disks {} procs {} nodes {} inputs {} made {} count {} stories {} judged {} arrivals {}", c.nodes.disks.len(), c.nodes.processes.len(), c.nodes.states.len(), c.nodes.inputs.len(), c.nodes.made(), c.nodes.count, c.stories.len(), c.stories.judged, self.arrivals)
+        format!(
+            "disks {} procs {} nodes {} inputs {} made {} count {} stories {} judged {} arrivals {}",
+            c.nodes.disks.len(),
+            c.nodes.processes.len(),
+            c.nodes.states.len(),
+            c.nodes.inputs.len(),
+            c.nodes.made(),
+            c.nodes.count,
+            c.stories.len(),
+            c.stories.judged,
+            self.arrivals
+        )
     }
 
     pub fn is_done(&self) -> bool {
@@ -257,7 +268,11 @@ impl<'a> Search<'a> {
             return;
         }
         let state = State::unpack(self.states.get(state), self.cluster.first.nodes.len());
-        let Gist { tally, mut violated, .. } = *self.cluster.stories.gist(state.story);
+        let Gist {
+            tally,
+            mut violated,
+            ..
+        } = *self.cluster.stories.gist(state.story);
         let (bound, used, rank) = (self.rung.bound, cost.used, rank_of(tally, cost));
         let left = Bound {
             requests: bound.requests - used.requests,
@@ -297,7 +312,11 @@ impl<'a> Search<'a> {
                 }
                 _ => prospects,
             };
-            let most_waits = if self.cluster.has_ensembles { ELECTIONS } else { WAITS };
+            let most_waits = if self.cluster.has_ensembles {
+                ELECTIONS
+            } else {
+                WAITS
+            };
             if prospects.is_empty() || cost.waits > most_waits {
                 continue;
             }
@@ -311,7 +330,9 @@ impl<'a> Search<'a> {
                 let mut cost = cost;
                 cost.used.stalls = bound.stalls - end.stalls_left;
                 cost.has_retried |= end.has_retried;
-                let Gist { tally, violated, .. } = *self.cluster.stories.gist(end.state.story);
+                let Gist {
+                    tally, violated, ..
+                } = *self.cluster.stories.gist(end.state.story);
                 let news = violated.and(wanted.0[rank_of(tally, cost) as usize]);
                 if !is_last || tally.open_reads > 0 || !news.is_empty() {
                     self.arrive(&end.state, visit, Way { what, nth, is_last }, cost);
@@ -324,15 +345,17 @@ impl<'a> Search<'a> {
 
     /// The `wanted` checks that a run could yet break.
     fn prospects(&self, tally: Tally, cost: Cost, wanted: &Wanted) -> Checks {
-        let (rank, left) = (rank_of(tally, cost), self.rung.bound.requests - cost.used.requests);
+        let (rank, left) = (
+            rank_of(tally, cost),
+            self.rung.bound.requests - cost.used.requests,
+        );
         if !self.cluster.reduces {
             return wanted.from(rank);
         }
         // A check that is wanted after a retry is also wanted without one.
         let as_it_is = wanted.0[rank as usize];
-        let by_delete = (left > 0 && tally.deletes == 0).then(|| {
-            (tally.asking(Verb::Delete)).exposes(wanted.from(Rank::Delete), left - 1)
-        });
+        let by_delete = (left > 0 && tally.deletes == 0)
+            .then(|| (tally.asking(Verb::Delete)).exposes(wanted.from(Rank::Delete), left - 1));
         (tally.exposes(as_it_is, left)).or(by_delete.unwrap_or_default())
     }
 

@@ -238,8 +238,7 @@ impl Nodes {
         let (mut next, mut own) = (Some(self.inputs[input].clone()), VecDeque::new());
         let (mut effects, mut trace) = (VecDeque::new(), Trace::default());
         let date = EPOCH.saturating_add_signed(i64::from(moment.date) * 1000);
-        let is_new =
-            |it: &Object| it.siblings().iter().any(|it| it.modified == date);
+        let is_new = |it: &Object| it.siblings().iter().any(|it| it.modified == date);
         let (mut has_stamped, mut has_retried) = (false, false);
         while let Some(input) = next {
             self.give(&mut node, input, moment, &mut effects, &mut trace);

@@ -68,6 +68,8 @@ impl Tally {
     /// Those of `checks` that so many more `requests` could break.
     pub fn exposes(self, checks: Checks, requests: u8) -> Checks {
         let exposed = checks.iter().filter(|&it| self.lacks(it) <= requests);
-        exposed.map(|it| Checks::of(&it)).fold(Checks::default(), Checks::or)
+        exposed
+            .map(|it| Checks::of(&it))
+            .fold(Checks::default(), Checks::or)
     }
 }
