@@ -54,13 +54,13 @@ pub(super) struct Args {
     /// The most stalls in a run [default: 3 for delay, 2 for stall, 1 beside a fault]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(..=100))]
     stalls: Option<u8>,
-    /// The most work on each column, in millions of steps [default: 150, or 2000 with a bound]
+    /// The most work on each column, in millions of steps [default: 40 to 140, or 2000 with a bound]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=1_000_000))]
     budget: Option<u64>,
     /// The most megabytes for each column's search [default: 400, or 1500 with a bound]
     #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..=100_000))]
     memory: Option<u64>,
-    /// Random scripts for each column, which reach past the bound [default: 1000]
+    /// Random scripts for each column, which reach past the bound [default: 1000 to 3500]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(..=100_000_000))]
     seeds: Option<u64>,
     #[command(flatten)]
@@ -103,12 +103,14 @@ impl Args {
             faults: self.max_faults,
             stalls: self.stalls,
         };
-        let usual = Limits::of(Effort::Full, bound);
+        let faults = match self.faults.is_empty() && self.scenario.is_none() {
+            true => Faults::each(),
+            false => self.faults.clone(),
+        };
+        let columns = faults.iter().filter(|it| **it != Faults::DELAY).unique();
+        let usual = Limits::of(Effort::Full, bound, columns.count());
         Request {
-            faults: match self.faults.is_empty() && self.scenario.is_none() {
-                true => Faults::each(),
-                false => self.faults.clone(),
-            },
+            faults,
             deletes: self.deletes,
             checks: self.checks.clone(),
             limits: Limits {

@@ -5,7 +5,7 @@ use ringsim_store::{Map, Set};
 
 use super::paint::{Paint, hanging, widest};
 use crate::check::Verdict;
-use crate::verify::{Cell, Finding, Verification};
+use crate::verify::{Bound, Cell, Finding, Verification};
 use crate::words::{counted, listed};
 
 /// Each table, with its counterexamples and its bounds.
@@ -15,7 +15,7 @@ pub fn terminal(verification: &Verification) -> String {
     let tables = cells.chunk_by(|a, b| (&a.profile, &a.bucket) == (&b.profile, &b.bucket));
     let mut parts = Vec::from_iter(tables.map(|it| section(it, names_buckets)));
     let mut footer = format!(
-        "Searched {} and ran {}. `holds` means that neither found a violation; a longer run may have one.",
+        "Searched {} and ran {}. ✓ means that neither found a violation; a longer run may have one.",
         counted(verification.states, "state"),
         counted(verification.seeds, "random script"),
     );
@@ -59,11 +59,18 @@ fn section(cells: &[Cell], names_bucket: bool) -> String {
         false => Paint::Bold.on(&cells[0].profile),
     } + "\n";
     text += &table(cells, &needs);
-    if !needs.is_empty() {
+    let held = cells.iter().map(|it| &it.finding);
+    let held = held.filter(|it| it.verdict == Verdict::Holds);
+    let bounds = Vec::from_iter(held.map(|it| it.bound).sorted().dedup());
+    if !needs.is_empty() || !bounds.is_empty() {
         text.push('\n');
     }
     for (number, words) in (1..).zip(&needs) {
-        text += &hanging(&format!("✗{number:<3}"), &format!("needs {words}"), false);
+        text += &hanging(&format!("✗{number:<7}"), &format!("needs {words}"), false);
+    }
+    for bound in bounds {
+        let words = format!("holds in every run of up to {bound}");
+        text += &hanging(&format!("✓{:<7}", brief(bound)), &words, false);
     }
     let limits = limits(cells);
     if !limits.is_empty() {
@@ -93,47 +100,34 @@ fn table(cells: &[Cell], needs: &Set<String>) -> String {
                 .and_then(|_| needs.get_index_of(&finding.needs_in_words()));
             let (paint, word) = match (number, finding.verdict) {
                 (Some(at), _) => (Paint::Red, format!("✗{}", at + 1)),
-                (None, Verdict::Holds) => (Paint::Green, "holds".to_owned()),
+                (None, Verdict::Holds) => (Paint::Green, format!("✓{}", brief(finding.bound))),
                 (None, _) => (Paint::Yellow, "unknown".to_owned()),
             };
             text += &format!("{:gap$}{}", "", paint.on(&word));
-            gap = 2 + head.len() - word.chars().count();
+            gap = (2 + head.len()).saturating_sub(word.chars().count()).max(1);
         }
         text.push('\n');
     }
     text
 }
 
-/// Sentences on how far the cells without a counterexample were searched.
+fn brief(bound: Bound) -> String {
+    format!("{}/{}/{}", bound.requests, bound.faults, bound.stalls)
+}
+
+/// Sentences on why some cells are unknown.
 fn limits(cells: &[Cell]) -> Vec<String> {
-    let mut columns: Map<(Verdict, String), Vec<String>> = Map::default();
-    for Cell { finding, .. } in cells
-        .iter()
-        .filter(|it| it.is_covered && !it.finding.is_doubted)
-    {
-        let others = finding
-            .other_bounds
-            .iter()
-            .filter(|_| finding.verdict == Verdict::Holds);
-        let bounds = [&finding.bound].into_iter().chain(others).join(", or ");
-        columns
-            .entry((finding.verdict, bounds))
-            .or_default()
-            .push(finding.faults.to_string());
+    let mut columns: Map<Bound, Set<String>> = Map::default();
+    let open = cells.iter().filter(|it| it.is_covered).map(|it| &it.finding);
+    for finding in open.filter(|it| it.verdict == Verdict::Unknown && !it.is_doubted) {
+        (columns.entry(finding.bound).or_default()).insert(finding.faults.to_string());
     }
-    let sentence = |((verdict, bounds), columns): ((Verdict, String), Vec<String>)| {
-        let columns = listed(columns.iter().dedup());
-        match verdict {
-            Verdict::Holds => Some(format!(
-                "Under {columns}, every run of up to {bounds} was tried."
-            )),
-            Verdict::Unknown => Some(format!(
-                "Under {columns}, the search of {bounds} left some checks open; lower that, or raise --budget and --memory."
-            )),
-            Verdict::Violated => None,
-        }
-    };
-    let mut sentences = Vec::from_iter(columns.into_iter().filter_map(sentence));
+    let mut sentences = Vec::from_iter(columns.into_iter().map(|(bound, columns)| {
+        format!(
+            "Under {}, the search of {bound} did not end; lower that, or raise --budget and --memory.",
+            listed(columns)
+        )
+    }));
     let doubted = cells
         .iter()
         .map(|it| &it.finding)

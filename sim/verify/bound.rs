@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::faults::{Faults, Kind};
 use crate::scenario::Check;
 use crate::words::{counted, listed};
+use Scope::*;
+use Under::*;
 
 /// The most that one run of a search has of each.
 #[derive(
@@ -78,13 +79,15 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Those of `effort` for a column, or of a search that is told its `bound`.
-    pub fn of(effort: Effort, bound: Asked) -> Limits {
+    /// Those of `effort` for each column of a table that has so many, beside that of delays. A
+    /// search that is told its `bound` gets more.
+    pub fn of(effort: Effort, bound: Asked, columns: usize) -> Limits {
+        let shares = (columns as u64 + 1).clamp(2, 7);
         let (budget, megabytes, seeds) = match effort {
             _ if bound != Asked::default() => (2000, 1500, 1000),
             Effort::Glance => (1, 100, 0),
-            Effort::Brief => (25, 200, 200),
-            Effort::Full => (150, 400, 1000),
+            Effort::Brief => (12, 150, 200),
+            Effort::Full => (280 / shares, 400, 7000 / shares),
         };
         Limits {
             bound,
@@ -103,6 +106,15 @@ pub(super) struct Rung {
     /// Whether the key has been written and read before it begins.
     pub is_primed: bool,
     pub scope: Scope,
+}
+
+impl Rung {
+    /// Whether it has all the runs of `other`, and all its checks.
+    pub fn covers(self, other: Rung) -> bool {
+        (self.faults, self.is_primed) == (other.faults, other.is_primed)
+            && (self.scope == Scope::All || self.scope == other.scope)
+            && self.bound.covers(other.bound)
+    }
 }
 
 /// The checks that a search is for. With fewer, it can leave out most runs.
@@ -127,15 +139,70 @@ impl Scope {
     }
 }
 
-/// The searches for `faults` and for delays alone, the cheapest first.
-pub(super) fn ladder(faults: Faults, asked: Asked) -> Vec<Rung> {
-    use Scope::*;
-    const EMPTY: bool = false;
-    const PRIMED: bool = true;
+/// Which of a column's kinds of fault a search has.
+#[derive(Clone, Copy)]
+enum Under {
+    Delays,
+    Stalls,
+    Every,
+}
+
+const EMPTY: bool = false;
+const PRIMED: bool = true;
+
+/// A search, with its requests, faults and stalls.
+type Step = (Under, [u8; 3], bool, Scope);
+
+/// The searches for quorums. Those that find the most for their cost come first.
+const QUORUMS: &[Step] = &[
+    (Every, [3, 1, 0], EMPTY, All),
+    (Delays, [3, 0, 1], EMPTY, All),
+    (Delays, [3, 0, 2], EMPTY, Reads),
+    (Stalls, [2, 0, 1], EMPTY, All),
+    (Stalls, [3, 0, 1], EMPTY, Reads),
+    (Every, [3, 1, 0], PRIMED, Reads),
+    (Every, [3, 1, 0], PRIMED, Losses),
+    (Delays, [3, 0, 1], PRIMED, Reads),
+    (Stalls, [3, 0, 1], PRIMED, Reads),
+    (Stalls, [3, 0, 1], EMPTY, All),
+    (Every, [3, 1, 1], EMPTY, Reads),
+    (Every, [3, 1, 1], EMPTY, Losses),
+    (Delays, [3, 0, 3], EMPTY, Reads),
+    (Delays, [3, 0, 2], EMPTY, Losses),
+    (Delays, [4, 0, 1], EMPTY, Reads),
+    (Delays, [3, 0, 1], PRIMED, Losses),
+    (Stalls, [3, 0, 2], EMPTY, Reads),
+    (Stalls, [3, 0, 1], PRIMED, Losses),
+    (Every, [3, 1, 1], PRIMED, Reads),
+    (Every, [3, 1, 1], EMPTY, All),
+    (Stalls, [3, 0, 2], EMPTY, Losses),
+    (Every, [3, 1, 1], PRIMED, Losses),
+    (Delays, [4, 0, 1], EMPTY, Losses),
+    (Delays, [3, 0, 3], EMPTY, Losses),
+];
+
+/// Those for ensembles, whose heartbeats make every wait a costly one.
+const ENSEMBLES: &[Step] = &[
+    (Every, [1, 1, 0], EMPTY, All),
+    (Stalls, [1, 0, 1], EMPTY, All),
+    (Delays, [2, 0, 1], EMPTY, All),
+    (Every, [2, 1, 0], EMPTY, Reads),
+    (Stalls, [2, 0, 1], EMPTY, Reads),
+    (Every, [2, 1, 0], EMPTY, All),
+    (Delays, [3, 0, 1], EMPTY, All),
+    (Stalls, [2, 0, 1], EMPTY, All),
+    (Every, [3, 1, 0], EMPTY, Reads),
+    (Delays, [3, 0, 2], EMPTY, Reads),
+    (Stalls, [3, 0, 1], EMPTY, Reads),
+    (Every, [3, 1, 0], EMPTY, All),
+];
+
+/// The searches for `faults` and for delays alone, in the order in which they are made.
+pub(super) fn ladder(faults: Faults, asked: Asked, has_ensembles: bool) -> Vec<Rung> {
     let delay = Faults::DELAY;
     let stall = Faults::from_iter(faults.has(Kind::Stall).then_some(Kind::Stall));
     let is_counted = |faults: Faults| faults.counted().next().is_some();
-    let rung = |faults, (requests, count, stalls), is_primed, scope| Rung {
+    let rung = |faults, [requests, count, stalls]: [u8; 3], is_primed, scope| Rung {
         faults,
         bound: Bound {
             requests,
@@ -146,49 +213,18 @@ pub(super) fn ladder(faults: Faults, asked: Asked) -> Vec<Rung> {
         scope,
     };
     if let Ok(it) = std::env::var("RUNGS") {
-        return it
-            .split(',')
-            .map(|it| {
-                let b = it.as_bytes();
-                rung(
-                    faults,
-                    (b[0] - 48, b[1] - 48, b[2] - 48),
-                    it.contains('p'),
-                    if it.contains('r') {
-                        Reads
-                    } else if it.contains('l') {
-                        Losses
-                    } else {
-                        All
-                    },
-                )
-            })
-            .collect();
+        return it.split(',').map(|it| { let b = it.as_bytes(); rung(faults, [b[0]-48,b[1]-48,b[2]-48], it.contains('p'), if it.contains('r') {Reads} else if it.contains('l') {Losses} else {All})}).collect();
     }
-    let mut rungs = vec![
-        rung(faults, (3, 1, 0), EMPTY, All),
-        rung(delay, (3, 0, 1), EMPTY, All),
-        rung(delay, (3, 0, 2), EMPTY, Reads),
-        rung(stall, (3, 0, 1), EMPTY, All),
-        rung(faults, (3, 1, 0), PRIMED, Reads),
-        rung(faults, (3, 1, 0), PRIMED, Losses),
-        rung(delay, (3, 0, 1), PRIMED, Reads),
-        rung(stall, (3, 0, 1), PRIMED, Reads),
-        rung(faults, (3, 1, 1), EMPTY, Reads),
-        rung(faults, (3, 1, 1), EMPTY, Losses),
-        rung(delay, (3, 0, 1), PRIMED, Losses),
-        rung(stall, (3, 0, 1), PRIMED, Losses),
-        rung(stall, (3, 0, 2), EMPTY, Reads),
-        rung(delay, (3, 0, 2), EMPTY, Losses),
-        rung(stall, (3, 0, 2), EMPTY, Losses),
-        rung(delay, (3, 0, 3), EMPTY, Reads),
-        rung(faults, (3, 1, 1), PRIMED, Reads),
-        rung(delay, (4, 0, 1), EMPTY, Reads),
-        rung(faults, (3, 1, 1), PRIMED, Losses),
-        rung(delay, (4, 0, 1), EMPTY, Losses),
-        rung(delay, (3, 0, 3), EMPTY, Losses),
-    ];
-    rungs.retain(|it| it.bound.faults + it.bound.stalls > 0);
+    let steps = if has_ensembles { ENSEMBLES } else { QUORUMS };
+    let mut rungs = Vec::from_iter(steps.iter().filter_map(|&(under, bound, is_primed, scope)| {
+        let faults = match under {
+            Delays => delay,
+            Stalls if stall != delay => stall,
+            Every if is_counted(faults) => faults,
+            _ => return None,
+        };
+        Some(rung(faults, bound, is_primed, scope))
+    }));
     if asked != Asked::default() {
         let whole = |faults: Faults, scope| {
             let usual = match faults == delay {
@@ -196,11 +232,12 @@ pub(super) fn ladder(faults: Faults, asked: Asked) -> Vec<Rung> {
                 false => 2 - u8::from(is_counted(faults)),
             };
             let (count, stalls) = (asked.faults.unwrap_or(1), asked.stalls.unwrap_or(usual));
-            let bound = (asked.requests.unwrap_or(3), count, stalls);
+            let bound = [asked.requests.unwrap_or(3), count, stalls];
             rung(faults, bound, EMPTY, scope)
         };
         rungs.retain(|it| whole(it.faults, All).bound.covers(it.bound));
         rungs.extend([Reads, Losses, All].map(|it| whole(faults, it)));
     }
-    rungs.into_iter().unique().collect()
+    let is_new = |&(at, rung): &(usize, &Rung)| !rungs[..at].iter().any(|it| it.covers(*rung));
+    (rungs.iter().enumerate().filter(is_new).map(|it| *it.1)).collect()
 }

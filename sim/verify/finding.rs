@@ -1,9 +1,11 @@
 //! What is concluded of one check: a counterexample with what it needs, or the bound that has none.
 
+use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
 
 use itertools::Itertools;
+use ringsim_store::protocol::trace::{Note, Sequel};
 use ringsim_store::time::{MILLISECOND, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +14,9 @@ use super::faults::{FIRST_TIMER, Faults, Kind};
 use crate::check::Verdict;
 use crate::explore::shrink_steps;
 use crate::history;
-use crate::run::{Run, run};
-use crate::scenario::{Action, Check, Scenario};
+use crate::run::{Options, Run, run, run_with};
+use crate::scenario::{Check, Scenario};
+use crate::trace::{Event, What};
 use crate::words::listed;
 
 /// A link that is held up for less than this is only slow: an ensemble's round, the shortest wait
@@ -163,15 +166,26 @@ impl Lead {
     }
 }
 
-/// Whether the violation goes when no forward is retried.
+/// Whether a forward is retried, and the violation goes when none is.
 fn needs_retry(scenario: &Scenario, check: &Check) -> bool {
+    let has_retried = Rc::new(Cell::new(false));
+    let seen = has_retried.clone();
+    let observer = move |event: &Event| {
+        if matches!(event.what, What::Noted(Note::Continued(Sequel::Retry))) {
+            seen.set(true);
+        }
+    };
+    let options = Options {
+        observer: Some(Box::new(observer)),
+        ..Options::default()
+    };
+    if run_with(scenario, scenario.seed, options).is_err() || !has_retried.get() {
+        return false;
+    }
     let mut without = scenario.clone();
     without.cluster.retry_put_coordinator_failure = false;
     (without.steps.iter_mut()).for_each(|it| it.params.store.retry_put_coordinator_failure = None);
-    let is_write = |it: &Action| matches!(it, Action::Put(_) | Action::Delete { .. });
-    without != *scenario
-        && scenario.steps.iter().any(|it| is_write(&it.action))
-        && run(&without, without.seed).is_ok_and(|run| !run.violates(check.clone()))
+    run(&without, without.seed).is_ok_and(|run| !run.violates(check.clone()))
 }
 
 /// A counterexample, ready to be shown.

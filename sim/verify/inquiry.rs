@@ -1,5 +1,7 @@
 //! The work on one question: the searches of its bounds in turn, and then the random scripts.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 
 use super::bound::{Limits, Rung};
@@ -30,6 +32,13 @@ pub struct Outcome {
     pub(super) states: u64,
     pub(super) transitions: u64,
     pub(super) seeds: u64,
+}
+
+#[derive(Debug)]
+enum End {
+    Done,
+    OutOfBudget,
+    OutOfMemory,
 }
 
 struct Inquiry<'a> {
@@ -64,15 +73,7 @@ pub(super) fn inquire(
         work: 0,
         misses: Default::default(),
     };
-    let mut cluster = Cluster::new(stage, faults);
-    for &rung in rungs {
-        if !inquiry.search(&mut cluster, rung, limits, progress) {
-            break;
-        }
-        inquiry.outcome.searched.push(rung);
-    }
-    inquiry.outcome.transitions = cluster.transitions();
-    drop(cluster);
+    inquiry.climb(faults, rungs, limits, progress);
     inquiry.outcome.doubts = inquiry.misses.keys().cloned().collect();
     inquiry.wanted = wanted(checks);
     for lead in &inquiry.outcome.leads {
@@ -83,17 +84,45 @@ pub(super) fn inquire(
 }
 
 impl Inquiry<'_> {
-    /// Returns whether it came to its end within the `limits`.
+    /// Makes the searches of `rungs` until the budget is spent, but for those that take too much memory.
+    fn climb(&mut self, faults: Faults, rungs: &[Rung], limits: &Limits, progress: &dyn Fn(u64)) {
+        let (mut left, mut at_work) = (VecDeque::from(rungs.to_vec()), None);
+        while let Some(&rung) = left.front() {
+            let is_fresh = at_work.is_none();
+            let cluster = at_work.get_or_insert_with(|| Cluster::new(self.stage, faults));
+            let transitions = cluster.transitions();
+            let end = self.search(cluster, rung, limits, progress);
+            self.outcome.transitions += cluster.transitions() - transitions;
+            match end {
+                End::Done => self.outcome.searched.extend(left.pop_front()),
+                End::OutOfBudget => break,
+                End::OutOfMemory => {
+                    // It may fit by itself, without what the searches before it worked out.
+                    left.retain(|it| !(is_fresh && it.covers(rung)));
+                    self.work += cluster.work();
+                    at_work = None;
+                }
+            }
+        }
+    }
+
     fn search(
         &mut self,
         cluster: &mut Cluster,
         rung: Rung,
         limits: &Limits,
         progress: &dyn Fn(u64),
-    ) -> bool {
+    ) -> End {
         let mut search = Search::new(cluster, rung, &self.wanted);
         let mut millions = (search.work() + self.work) / 1_000_000;
-        while !search.is_done() && !self.wanted.is_empty() {
+        let end = loop {
+            if search.is_done() || self.wanted.is_empty() {
+                break End::Done;
+            } else if millions >= limits.budget {
+                break End::OutOfBudget;
+            } else if search.bytes() >> 20 >= limits.megabytes {
+                break End::OutOfMemory;
+            }
             if let Some(find) = search.advance(&self.wanted) {
                 self.replay(&mut search, &find, rung.faults);
             }
@@ -101,15 +130,12 @@ impl Inquiry<'_> {
             if millions > before {
                 progress(millions - before);
             }
-            if millions >= limits.budget || search.bytes() >> 20 >= limits.megabytes {
-                break;
-            }
-        }
+        };
         let (states, work, bytes) = (search.states(), search.work() + self.work, search.bytes());
-        tracing::debug!(faults = %rung.faults, rung.is_primed, ?rung.scope, states, work, bytes, "searched {} {}", rung.bound, search.stats());
+        tracing::debug!(faults = %rung.faults, rung.is_primed, ?rung.scope, ?end, states, work, bytes, "searched {} {}", rung.bound, search.stats());
         self.work += search.own_work();
         self.outcome.states += search.states();
-        search.is_done() || self.wanted.is_empty()
+        end
     }
 
     /// Makes a lead of `find`, if the simulator can be brought to do the same.

@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use ringsim_store::{Map, Set};
 use serde::{Deserialize, Serialize};
 
-use super::bound::{Asked, Limits, ladder};
+use super::bound::{Asked, Limits};
 use super::faults::Faults;
 use super::finding::Finding;
-use super::inquiry::{Outcome, inquire};
+use super::inquiry::Outcome;
 use super::question::{Question, best_lead};
 use crate::check::Verdict;
 use crate::run::Status;
@@ -66,10 +66,7 @@ impl Table {
             // Once it is shrunk, what one column has found may need none of that column's faults.
             let fitting = (examples.iter()).filter(|it| it.check == *check && it.fits(faults));
             let example = fitting.min_by_key(|it| it.rarity()).cloned();
-            let question = Question {
-                faults,
-                ..self.question.clone()
-            };
+            let question = self.question.with(faults);
             Cell {
                 profile: self.profile.clone(),
                 bucket: question.bucket(),
@@ -263,19 +260,14 @@ impl Jobs for Inquiries<'_> {
     fn run(&self, job: u64) -> Result<Outcome, Error> {
         let ((table, faults), limits) = (self.jobs[job as usize], &self.plan.limits);
         let table = &self.plan.tables[table];
-        let (question, checks) = (&table.question, &table.checks);
         let is_shared = !table.columns.contains(&faults);
-        let mut rungs = ladder(
-            if is_shared { table.columns[0] } else { faults },
-            limits.bound,
-        );
-        rungs.retain(|it| (it.faults == Faults::DELAY) == (faults == Faults::DELAY));
+        let question = (table.question).with(if is_shared { table.columns[0] } else { faults });
         let left = std::cell::Cell::new(limits.budget);
         let spend = |work: u64| {
             (self.progress)(work.min(left.get()));
             left.set(left.get().saturating_sub(work));
         };
-        let outcome = inquire(&question.stage, faults, checks, &rungs, limits, &spend);
+        let outcome = question.inquire(faults, &table.checks, limits, &spend);
         spend(left.get());
         Ok(outcome)
     }

@@ -5,9 +5,9 @@ use std::hash::{Hash, Hasher};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::bound::{Asked, Bound, Effort, Limits, ladder};
+use super::bound::{Asked, Bound, Effort, Limits, Rung, ladder};
 use super::faults::Faults;
-use super::finding::{Example, Finding, Lead, Need};
+use super::finding::{Example, Finding, Lead, Need, Rank};
 use super::inquiry::{Outcome, inquire};
 use super::stage::Stage;
 use crate::check::Verdict;
@@ -76,15 +76,43 @@ impl Question {
 
     /// A finding for each of `checks`.
     pub fn answer(&self, checks: &[Check], effort: Effort) -> Result<Vec<Finding>, Error> {
-        let limits = Limits::of(effort, Asked::default());
-        let rungs = ladder(self.faults, limits.bound);
-        let outcome = inquire(&self.stage, self.faults, checks, &rungs, &limits, &|_| {});
+        let (limits, mut outcomes) = (Limits::of(effort, Asked::default(), 1), Vec::new());
+        let mut open = checks.to_vec();
+        for faults in [Faults::DELAY, self.faults].into_iter().dedup() {
+            let outcome = self.inquire(faults, &open, &limits, &|_| {});
+            open.retain(|it| best_lead(&[&outcome], it).is_none_or(|it| it.rank > Rank::Plain));
+            outcomes.push(outcome);
+        }
+        let outcomes = Vec::from_iter(&outcomes);
         let finding = |check| {
-            let example =
-                best_lead(&[&outcome], check).and_then(|it| it.example(effort != Effort::Glance));
-            self.conclude(check, &[&outcome], example, limits.bound)
+            let lead = best_lead(&outcomes, check);
+            let example = lead.and_then(|it| it.example(effort != Effort::Glance));
+            self.conclude(check, &outcomes, example, limits.bound)
         };
         Ok(checks.iter().map(finding).collect())
+    }
+
+    /// One of its two parts: that which has all its `faults`, or that of delays alone.
+    pub(super) fn inquire(
+        &self,
+        faults: Faults,
+        checks: &[Check],
+        limits: &Limits,
+        progress: &dyn Fn(u64),
+    ) -> Outcome {
+        let mut rungs = self.ladder(limits.bound);
+        rungs.retain(|it| (it.faults == Faults::DELAY) == (faults == Faults::DELAY));
+        inquire(&self.stage, faults, checks, &rungs, limits, progress)
+    }
+
+    /// The same bucket under other `faults`.
+    pub(super) fn with(&self, faults: Faults) -> Question {
+        let stage = self.stage.clone();
+        Question { stage, faults }
+    }
+
+    fn ladder(&self, asked: Asked) -> Vec<Rung> {
+        ladder(self.faults, asked, self.stage.props().consistent)
     }
 
     /// Whether the counterexample of another question breaks its check here too.
@@ -110,7 +138,7 @@ impl Question {
         example: Option<Example>,
         asked: Asked,
     ) -> Finding {
-        let rungs = ladder(self.faults, asked);
+        let rungs = self.ladder(asked);
         let searched = Vec::from_iter(outcomes.iter().flat_map(|it| &it.searched));
         let own = || {
             rungs

@@ -65,19 +65,32 @@ impl Hash for Ensembles {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.pulses, &self.router).hash(state);
         for live in &self.peers {
-            let lease = live
-                .leader()
-                .map(|it| (it.lease, it.versions, it.queue.len()));
-            (discriminant(&live.state), lease, live.bound_until).hash(state);
-            live.round.iter().for_each(|it| it.id.hash(state));
-            let job = live.leader().and_then(|it| it.job.as_ref());
-            let rounds = [live.round.as_ref(), job.map(|it| &it.round)];
-            (live.deadline, rounds.map(|it| it.map(|it| it.votes.len()))).hash(state);
+            let (leader, exchange) = (live.leader(), live.exchange.as_ref());
+            (discriminant(&live.state), live.bound_until, live.deadline).hash(state);
+            (&live.round, exchange.map(|it| &it.round)).hash(state);
+            if let Some(it) = leader {
+                (it.lease, it.versions, &it.job).hash(state);
+                it.queue.iter().for_each(|it| it.0.hash(state));
+            }
         }
     }
 }
 
 impl Ensembles {
+    /// Forgets the order in which votes came.
+    pub fn tidy(&mut self) {
+        for live in &mut self.peers {
+            let job = match &mut live.state {
+                peer::State::Leading(leader) => leader.job.as_mut().map(|it| &mut it.round),
+                _ => None,
+            };
+            let exchange = live.exchange.as_mut().map(|it| &mut it.round);
+            for round in [live.round.as_mut(), job, exchange].into_iter().flatten() {
+                round.votes.sort_by_key(|it| it.0.partition);
+            }
+        }
+    }
+
     /// Whether some ensemble may still count on this node.
     pub fn has_seats(&self) -> bool {
         self.peers.iter().any(|it| it.state != State::Spare)

@@ -1,5 +1,6 @@
 //! Clients' requests, which a leader runs one at a time.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::TICK;
@@ -32,6 +33,12 @@ pub(super) struct Job {
     object: Option<Object>,
     /// Whether it waits for the leader's own vnode.
     awaits_vnode: bool,
+}
+
+impl Hash for Job {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.strand, &self.round, &self.object, self.awaits_vnode).hash(state);
+    }
 }
 
 impl Job {

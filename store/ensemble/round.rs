@@ -1,5 +1,6 @@
 //! One question to all of an ensemble's peers, and the count of their answers.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -17,6 +18,13 @@ pub(super) struct Round {
     pub deadline: Nanos,
     /// Each peer that has answered, and whether it agreed.
     pub votes: SmallVec<[(Seat, bool); 5]>,
+}
+
+impl Hash for Round {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.id, self.began).hash(state);
+        (self.votes.iter()).for_each(|it| (it.0.partition, it.1).hash(state));
+    }
 }
 
 impl Round {

@@ -19,6 +19,7 @@ impl Node {
         disk.boots = 0;
         disk.vnodes.iter_mut().for_each(|data| data.tidy(flush));
         process.vnodes.tidy();
+        process.parts.ensembles.tidy();
         process.parts.gossip = Default::default();
         if process.parts.entropy.is_idle() {
             process.parts.entropy = Default::default();

@@ -191,18 +191,7 @@ impl<'a> Search<'a> {
 
     pub fn stats(&self) -> String {
         let c = &self.cluster;
-        format!(
-            "disks {} procs {} nodes {} inputs {} made {} count {} stories {} judged {} arrivals {}",
-            c.nodes.disks.len(),
-            c.nodes.processes.len(),
-            c.nodes.states.len(),
-            c.nodes.inputs.len(),
-            c.nodes.made(),
-            c.nodes.count,
-            c.stories.len(),
-            c.stories.judged,
-            self.arrivals
-        )
+        format!("disks {} procs {} made {} count {} coll {}/{}/{} judged {} arrivals {} ", c.nodes.disks.len(), c.nodes.processes.len(), c.nodes.made(), c.nodes.count, c.nodes.disks.collisions, c.nodes.processes.collisions,c.nodes.inputs.collisions, c.stories.judged, self.arrivals)
     }
 
     pub fn is_done(&self) -> bool {

@@ -210,7 +210,8 @@ impl Cluster {
     /// The work that has been done, counted so that a unit takes about as long whatever it was.
     pub fn work(&self) -> u64 {
         let made = (self.nodes.made() + self.entropies.len() * self.primaries.len()) as u64;
-        self.nodes.count + made * (40 + self.node_bytes() / 200) + self.stories.judged * 150
+        let made = made * (40 + self.node_bytes() / 150);
+        self.nodes.count + made + self.nodes.collisions() * 3 + self.stories.judged * 150
     }
 
     /// How many inputs nodes have been given.
@@ -223,10 +224,10 @@ impl Cluster {
         let small =
             self.nodes.made() + self.nodes.inputs.len() + self.stories.len() + self.endings.len();
         let parts = self.nodes.disks.len() + self.nodes.processes.len();
-        parts as u64 * self.node_bytes() + small as u64 * 200
+        parts as u64 * self.node_bytes() + small as u64 * 150
     }
 
     fn node_bytes(&self) -> u64 {
-        3500 + 16 * u64::from(self.stage.scenario().cluster.ring_size)
+        2600 + 12 * u64::from(self.stage.scenario().cluster.ring_size)
     }
 }

@@ -179,6 +179,11 @@ impl Nodes {
         self.transitions.len()
     }
 
+    /// See [`Pool::collisions`].
+    pub fn collisions(&self) -> u64 {
+        self.disks.collisions + self.processes.collisions + self.inputs.collisions
+    }
+
     pub fn add(&mut self, mut node: Node) -> Ix {
         if self.is_tidy {
             node.tidy(self.flushes);

@@ -13,21 +13,25 @@ pub type Ix = u32;
 pub struct Pool<T> {
     items: Vec<T>,
     table: HashTable<(u64, Ix)>,
+    /// How often a value has been compared with another of the same hash, in vain.
+    pub collisions: u64,
 }
 
 impl<T> Default for Pool<T> {
     fn default() -> Self {
-        let (items, table) = Default::default();
-        Pool { items, table }
+        let (items, table, collisions) = Default::default();
+        Pool { items, table, collisions }
     }
 }
 
 impl<T: PartialEq + Hash> Pool<T> {
     pub fn intern(&mut self, item: T) -> Ix {
         let hash = FxBuildHasher.hash_one(&item);
-        let is_it = |it: &(u64, Ix)| it.0 == hash && self.items[it.1 as usize] == item;
-        if let Some(known) = self.table.find(hash, is_it) {
-            return known.1;
+        for &(_, known) in self.table.iter_hash(hash).filter(|it| it.0 == hash) {
+            if self.items[known as usize] == item {
+                return known;
+            }
+            self.collisions += 1;
         }
         let number = self.items.len() as Ix;
         self.table.insert_unique(hash, (hash, number), |it| it.0);
