@@ -68,7 +68,7 @@ impl Faults {
         self.kinds().filter(|&it| it != Kind::Stall)
     }
 
-    fn kinds(self) -> impl Iterator<Item = Kind> {
+    pub(super) fn kinds(self) -> impl Iterator<Item = Kind> {
         (Kind::VARIANTS.iter().copied()).filter(move |&it| self.has(it))
     }
 

@@ -198,6 +198,7 @@ impl Inquiry<'_> {
                     && let Some(rank) = Lead::judge(&script, &run, check, faults)
                     && self.wanted.has(check, rank)
                 {
+                    tracing::debug!(%faults, %check, ?rank, seed, "a random script breaks a check");
                     self.keep(check, rank, None, &script);
                 }
             }

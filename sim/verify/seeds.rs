@@ -33,6 +33,8 @@ enum Turn {
     Sleep,
     Fault(Kind),
     Undo,
+    /// A fault, a write that goes round it, and reads at its node before and after its end.
+    Episode,
 }
 
 struct Script<'a> {
@@ -48,20 +50,28 @@ struct Script<'a> {
     held_for: Nanos,
     down: Vec<NodeId>,
     is_consistent: bool,
+    deletes: bool,
+    /// The node that faults favour, by this chance, and requests by half of it.
+    suspect: NodeId,
+    bias: f64,
 }
 
 /// The script of one seed. Half of them have no delete, whatever the stage allows.
 pub(super) fn script(stage: &Stage, cast: &Cast, faults: Faults, seed: u64) -> Scenario {
+    let mut draws = Cause(seed).named("script");
     let mut script = Script {
         stage,
         cast,
         faults,
-        draws: Cause(seed).named("script"),
+        suspect: cast.leads[draws.random_range(0..cast.leads.len())],
+        bias: [0.0, 0.5, 0.9][draws.random_range(0..3)],
+        draws,
         steps: Vec::new(),
         holds: Vec::new(),
         troubles: Vec::new(),
         held_for: 0,
         down: Vec::new(),
+        deletes: stage.has(Verb::Delete) && seed.is_multiple_of(2),
         is_consistent: stage.props().consistent,
     };
     let mut turns = vec![Turn::Read, Turn::Write, Turn::Release, Turn::Undo];
@@ -73,11 +83,12 @@ pub(super) fn script(stage: &Stage, cast: &Cast, faults: Faults, seed: u64) -> S
         Turn::Hold,
         Turn::Sleep,
         Turn::Sleep,
+        Turn::Episode,
     ];
     extra.extend(&turns);
     extra.extend(faults.has(Kind::Stall).then_some(Turn::Fault(Kind::Stall)));
     extra.extend(stage.scans.then_some(Turn::Scan));
-    if stage.has(Verb::Delete) && seed.is_multiple_of(2) {
+    if script.deletes {
         turns.extend([Turn::Delete, Turn::Sleep]);
     }
     for turn in extra {
@@ -117,7 +128,10 @@ impl Script<'_> {
     }
 
     fn lead(&mut self) -> NodeId {
-        self.pick(&self.cast.leads)
+        match self.draws.random_bool(self.bias.min(1.0)) {
+            true => self.suspect,
+            false => self.pick(&self.cast.leads),
+        }
     }
 
     /// Mostly one node, and now and then any number.
@@ -161,9 +175,9 @@ impl Script<'_> {
     fn sent(&mut self, mut step: Step) -> Step {
         let running = self.cast.extras.iter().filter(|it| !self.down.contains(it));
         let running = Vec::from_iter(running.take(self.cast.leads.len() + 1).copied());
-        step.via = running
-            .choose(&mut self.draws)
-            .map(|&it| self.cast.name(it));
+        let is_suspect = running.contains(&self.suspect) && self.draws.random_bool(self.bias / 2.0);
+        let via = running.choose(&mut self.draws).copied();
+        step.via = via.map(|it| self.cast.name(if is_suspect { self.suspect } else { it }));
         step.pin_draws(Cause(self.draws.random_range(0..1 << 32)));
         step
     }
@@ -221,9 +235,28 @@ impl Script<'_> {
                 return self.pause(seconds * SECOND);
             }
             Turn::Fault(kind) => self.fault(kind),
+            Turn::Episode => return self.episode(),
         }
         let hops = self.pick(&[1, 3, 5, 15, 15, 15, 15, 15]);
         self.pause(hops * HOP / 2 + HOP / 4);
+    }
+
+    fn episode(&mut self) {
+        let (bias, kinds) = (self.bias, Vec::from_iter(self.faults.kinds()));
+        let trouble = (kinds.choose(&mut self.draws)).map_or(Turn::Hold, |&it| Turn::Fault(it));
+        let write = match self.deletes && self.draws.random() {
+            true => Turn::Delete,
+            false => self.pick(&[Turn::Modify, Turn::Modify, Turn::Write]),
+        };
+        let (wait, read) = ((Turn::Sleep, 0.0), (Turn::Read, 2.0));
+        let (undo, again) = ((Turn::Undo, 0.0), (Turn::Write, 2.0));
+        for (turn, bias) in [(trouble, 1.0), wait, (write, 0.0), read, undo, read, again] {
+            self.bias = bias;
+            if turn == trouble || self.draws.random_bool(0.8) {
+                self.take(turn);
+            }
+        }
+        self.bias = bias;
     }
 
     fn hold(&mut self) {
@@ -246,6 +279,10 @@ impl Script<'_> {
             to: self.cast.names(to),
             ..Messages::default()
         };
+        self.hold_up(which);
+    }
+
+    fn hold_up(&mut self, which: Messages) {
         self.steps.push(Action::Hold(which.clone()).into());
         self.holds
             .push(Action::Release(Release { which, count: None }));
@@ -267,7 +304,12 @@ impl Script<'_> {
         };
         let (fault, undoing) = match kind {
             Kind::Stall => {
-                let node = self.cast.names([nodes[0]]);
+                let node = self.cast.names([self.lead()]);
+                // A node that thaws may hear its clients before its peers.
+                if self.draws.random() {
+                    let to = node.clone();
+                    self.hold_up(Messages { to, ..Messages::default() });
+                }
                 (
                     Action::Pause { node: node.clone() },
                     Some(Action::Resume { node, silent }),

@@ -98,12 +98,11 @@ impl Ledger {
         self.0.iter().map(|(id, saved)| (id.0, &saved.fact))
     }
 
-    /// Erases the facts and trees of one partition's peers, or of all.
-    pub fn wipe(&mut self, only: Option<Partition>) {
+    /// Erases the facts and trees of one partition's peers, or of all. Returns how many peers that is.
+    pub fn wipe(&mut self, only: Option<Partition>) -> usize {
         let chosen = (self.0.iter_mut()).filter(|(id, _)| only.is_none_or(|it| it == id.1));
-        for (_, saved) in chosen {
-            (saved.fact.version, saved.tree) = Default::default();
-        }
+        let erased = chosen.map(|(_, it)| (it.fact.version, it.tree) = Default::default());
+        erased.count()
     }
 
     /// Erases every fact's version, for [`Bug::ForgottenBallot`](crate::Bug::ForgottenBallot).

@@ -69,8 +69,7 @@ impl Hash for Ensembles {
             (discriminant(&live.state), live.bound_until, live.deadline).hash(state);
             (&live.round, exchange.map(|it| &it.round)).hash(state);
             if let Some(it) = leader {
-                (it.lease, it.versions, &it.job).hash(state);
-                it.queue.iter().for_each(|it| it.0.hash(state));
+                (it.lease, it.versions, &it.job, &it.queue).hash(state);
             }
         }
     }

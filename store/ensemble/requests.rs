@@ -37,7 +37,7 @@ pub(super) struct Job {
 
 impl Hash for Job {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.strand, &self.round, &self.object, self.awaits_vnode).hash(state);
+        (&self.ask, &self.round, &self.object, self.awaits_vnode).hash(state);
     }
 }
 

@@ -114,7 +114,7 @@ impl Node {
         lost
     }
 
-    /// Erases data, and returns how many copies went.
+    /// Erases data, and returns how many copies went, and how many peers of ensembles lost their votes.
     pub fn wipe(&mut self, wipe: &Wipe, io: &mut Io) -> usize {
         let partitions = self.disk.vnodes.iter().map(|data| data.partition);
         let chosen = |partition: &Partition| wipe.partition.is_none_or(|only| only == *partition);
@@ -134,7 +134,7 @@ impl Node {
             }
         });
         if !wipe.keep_id && wipe.key.is_none() {
-            self.disk.ledger.wipe(wipe.partition);
+            erased += self.disk.ledger.wipe(wipe.partition);
             self.consensus(io, |all| all.restart(wipe.partition));
         }
         erased

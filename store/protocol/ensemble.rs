@@ -195,12 +195,23 @@ pub enum Answer {
 }
 
 /// Covers what differs most often.
+impl Hash for Ask {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.origin, self.id).hash(state);
+        if let Wish::Write(write) = &self.wish {
+            (discriminant(&write.change), &write.context).hash(state);
+        }
+    }
+}
+
 impl Hash for Message {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.to.partition, self.round, discriminant(&self.body)).hash(state);
         match &self.body {
             Body::Fact(fact) | Body::Yes(Answer::Fact(fact, _)) => fact.version.hash(state),
             Body::Epoch(epoch) | Body::Get(epoch, _) => epoch.hash(state),
+            Body::Put(object) | Body::Yes(Answer::Held(Some(object))) => object.hash(state),
+            Body::Ask(ask) => ask.hash(state),
             _ => {}
         }
     }
