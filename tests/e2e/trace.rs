@@ -50,11 +50,13 @@ fn a_lost_or_held_message_names_its_fault_and_no_other() {
         ("hold messages = 'put', to = 5", None),
         ("power_off node = 5", Some(Loss::Disconnected)),
         ("drop messages = 'put', to = 5", Some(Loss::Dropped)),
+        ("link from = 4, to = 5, loss = 1.0", None),
         ("link from = 4, to = 5, loss = 1.0", Some(Loss::Lossy)),
     ] {
         let steps =
             format!("{decoys}\n{fault}\nskew node = 1, by = '1s'\nput via = 4\nwait for = '1s'");
-        let (_, events) = traced(&scenario(&steps, ""), 1);
+        let network = format!("network.ordered = {}", loss != Some(Loss::Lossy));
+        let (_, events) = traced(&scenario(&steps, &network), 1);
         let mishaps = events.iter().filter_map(|event| match event.what {
             What::Held(_, MessageKind::Put) => Some((None, event.fault)),
             What::Lost(_, MessageKind::Put, loss) => Some((Some(loss), event.fault)),
@@ -121,7 +123,7 @@ fn whatever_else_a_fault_does_names_it() {
         let steps = format!(
             "cut from = 1, to = 2\nheal\nwait for = '1s'\n{fault}\nput via = 4\nwait for = '5s'"
         );
-        let (run, events) = traced(&scenario(&steps, ""), 1);
+        let (run, events) = traced(&scenario(&steps, "network.ordered = false"), 1);
         let faults = Vec::from_iter(
             events
                 .iter()
