@@ -101,14 +101,16 @@ impl Workload {
             .unwrap_or(0.0)
     }
 
-    /// About how many requests it makes, rather more than fewer; 0 if that depends on the answers.
+    /// How many requests to make room for, rather more than fewer; 0 if that depends on the answers.
     pub(crate) fn likely_requests(&self) -> usize {
         use WorkloadKind::{Set, Update, Visibility};
+        /// A long workload's room grows as it runs, so that one which ends early never asks for it.
+        const MOST_TIMED: f64 = 4e6;
         let each = 1 + usize::from(matches!(self.kind, Update | Set | Visibility));
         let turns = self.expected_operations();
         each * match (self.duration, self.rate) {
             (None, _) => turns as usize,
-            (Some(_), Some(_)) => (turns + 4.0 * turns.sqrt()) as usize,
+            (Some(_), Some(_)) => (turns + 4.0 * turns.sqrt()).min(MOST_TIMED) as usize,
             (Some(_), None) => 0,
         }
     }

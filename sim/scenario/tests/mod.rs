@@ -168,3 +168,16 @@ fn seeds_and_shards() {
     assert!((0..10).all(|job| shards.iter().filter(|shard| shard.has(job)).count() == 1));
     assert!("0/3".parse::<Shard>().is_err() && "4/3".parse::<Shard>().is_err());
 }
+
+#[test]
+fn room_is_made_for_a_workloads_requests_but_not_for_all_of_a_very_long_one() {
+    for (keys, room) in [
+        ("operations = 500, kind = 'update'", 1000),
+        ("rate = 100, duration = '100s'", 10_400),
+        ("rate = 1e6, duration = '40s'", 4_000_000),
+        ("duration = '40s'", 0),
+    ] {
+        let scenario = parse(&format!("workloads = [{{ {keys} }}]"));
+        assert_eq!(scenario.workloads[0].likely_requests(), room, "{keys}");
+    }
+}
