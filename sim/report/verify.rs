@@ -118,7 +118,10 @@ fn brief(bound: Bound) -> String {
 /// Sentences on why some cells are unknown.
 fn limits(cells: &[Cell]) -> Vec<String> {
     let mut columns: Map<Bound, Set<String>> = Map::default();
-    let open = cells.iter().filter(|it| it.is_covered).map(|it| &it.finding);
+    let open = cells
+        .iter()
+        .filter(|it| it.is_covered)
+        .map(|it| &it.finding);
     for finding in open.filter(|it| it.verdict == Verdict::Unknown && !it.is_doubted) {
         (columns.entry(finding.bound).or_default()).insert(finding.faults.to_string());
     }

@@ -213,18 +213,39 @@ pub(super) fn ladder(faults: Faults, asked: Asked, has_ensembles: bool) -> Vec<R
         scope,
     };
     if let Ok(it) = std::env::var("RUNGS") {
-        return it.split(',').map(|it| { let b = it.as_bytes(); rung(faults, [b[0]-48,b[1]-48,b[2]-48], it.contains('p'), if it.contains('r') {Reads} else if it.contains('l') {Losses} else {All})}).collect();
+        return it
+            .split(',')
+            .map(|it| {
+                let b = it.as_bytes();
+                rung(
+                    faults,
+                    [b[0] - 48, b[1] - 48, b[2] - 48],
+                    it.contains('p'),
+                    if it.contains('r') {
+                        Reads
+                    } else if it.contains('l') {
+                        Losses
+                    } else {
+                        All
+                    },
+                )
+            })
+            .collect();
     }
     let steps = if has_ensembles { ENSEMBLES } else { QUORUMS };
-    let mut rungs = Vec::from_iter(steps.iter().filter_map(|&(under, bound, is_primed, scope)| {
-        let faults = match under {
-            Delays => delay,
-            Stalls if stall != delay => stall,
-            Every if is_counted(faults) => faults,
-            _ => return None,
-        };
-        Some(rung(faults, bound, is_primed, scope))
-    }));
+    let mut rungs = Vec::from_iter(
+        steps
+            .iter()
+            .filter_map(|&(under, bound, is_primed, scope)| {
+                let faults = match under {
+                    Delays => delay,
+                    Stalls if stall != delay => stall,
+                    Every if is_counted(faults) => faults,
+                    _ => return None,
+                };
+                Some(rung(faults, bound, is_primed, scope))
+            }),
+    );
     if asked != Asked::default() {
         let whole = |faults: Faults, scope| {
             let usual = match faults == delay {

@@ -308,7 +308,10 @@ impl Script<'_> {
                 // A node that thaws may hear its clients before its peers.
                 if self.draws.random() {
                     let to = node.clone();
-                    self.hold_up(Messages { to, ..Messages::default() });
+                    self.hold_up(Messages {
+                        to,
+                        ..Messages::default()
+                    });
                 }
                 (
                     Action::Pause { node: node.clone() },

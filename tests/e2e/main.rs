@@ -32,4 +32,5 @@ mod support;
 mod trace;
 mod tune;
 mod verdicts;
+mod verify;
 mod world;

@@ -20,7 +20,11 @@ pub struct Pool<T> {
 impl<T> Default for Pool<T> {
     fn default() -> Self {
         let (items, table, collisions) = Default::default();
-        Pool { items, table, collisions }
+        Pool {
+            items,
+            table,
+            collisions,
+        }
     }
 }
 

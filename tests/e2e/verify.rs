@@ -1,0 +1,139 @@
+//! `verify`.
+
+use ringsim::run::run;
+use ringsim::scenario::Scenario;
+use serde_json::{Value, json};
+
+use crate::{compare::contents, support::Sandbox};
+
+/// Quorums of primaries, with no retried forward.
+const PRIMARIES: &str = "pr=2,pw=2,retry_put_coordinator_failure=false";
+const SIBLINGS: &str = "pr=2,pw=2,allow_mult=true,dvv_enabled=true";
+
+/// The cells of a verification, whose counterexamples all replay and are short.
+#[track_caller]
+fn cells(options: &str) -> Vec<Value> {
+    let done = Sandbox::new().run(&format!("verify --json {options}"));
+    assert_eq!(done.stderr, "");
+    let cells = done.json()["cells"].as_array().unwrap().clone();
+    for cell in &cells {
+        let text = cell["counterexample"].as_str();
+        assert_eq!(text.is_some(), cell["verdict"] == "violated", "{cell}");
+        if let Some(text) = text {
+            let scenario: Scenario = text.parse().unwrap();
+            assert_eq!(scenario.expect.violated[0].to_string(), cell["check"]);
+            assert!(scenario.steps.len() <= 25, "{text}");
+            let misses = run(&scenario, scenario.seed).unwrap().misses;
+            assert!(misses.is_empty(), "{text}");
+        }
+    }
+    cells
+}
+
+/// What the counterexample of each column needs, or else its verdict, with little spent on those.
+#[track_caller]
+fn row(options: &str) -> Value {
+    let cells = cells(&format!("--budget 2 --seeds 20 {options}"));
+    let key = |cell: &Value| match cell["verdict"] == "violated" {
+        true => "needs",
+        false => "verdict",
+    };
+    cells.iter().map(|it| it[key(it)].clone()).collect()
+}
+
+#[test]
+fn overlapping_quorums_are_fresh_until_fallbacks_count() {
+    let line = "--check no-stale-reads --faults delay,partition --deletes no --profile";
+    let sloppy = row(&format!(
+        "{line} r=2,w=2,retry_put_coordinator_failure=false"
+    ));
+    assert_eq!(sloppy, json!(["holds", ["partition"]]));
+    assert_eq!(
+        row(&format!("{line} {PRIMARIES}")),
+        json!(["holds", "holds"])
+    );
+}
+
+#[test]
+fn slow_links_alone_keep_quorums_from_being_linearizable() {
+    for profile in [PRIMARIES, "strict"] {
+        let line = format!("--check linearizable --faults delay --deletes no --profile {profile}");
+        assert_eq!(cells(&line)[0]["needs"], json!(["slow_link"]));
+    }
+}
+
+#[test]
+fn a_wrong_clock_loses_writes_unless_there_are_siblings() {
+    let line = "--check no-lost-writes --faults skew --deletes no --profile";
+    assert_eq!(row(&format!("{line} {PRIMARIES}")), json!([["skew"]]));
+    assert_eq!(row(&format!("{line} {SIBLINGS}")), json!(["holds"]));
+}
+
+#[test]
+fn a_counterexample_says_that_it_needs_a_delete_or_a_retry() {
+    let line = "--faults stall --profile pr=2,pw=2 --check no-stale-reads,no-resurrection";
+    let cells = cells(line);
+    let of = |check: &str| cells.iter().find(|it| it["check"] == check).unwrap();
+    assert_eq!(of("no-stale-reads")["needs"], json!(["retry", "stall"]));
+    assert_eq!(of("no-stale-reads")["needs_delete"], false);
+    assert_eq!(of("no-resurrection")["needs_delete"], true);
+}
+
+#[test]
+fn a_bound_that_does_not_fit_is_unknown() {
+    for limit in ["--budget 1", "--memory 1"] {
+        let line = format!(
+            "verify --profile {PRIMARIES} --faults partition --deletes no --check no-stale-reads \
+             --requests 6 --stalls 3 --seeds 0 {limit}"
+        );
+        let done = Sandbox::new().run(&line).exits(3);
+        let words = Vec::from_iter(done.stdout.split_whitespace()).join(" ");
+        let cause = "the search of 6 requests, 1 fault and 3 stalls did not end";
+        assert!(words.contains(cause), "{words}");
+    }
+}
+
+#[test]
+fn a_scenario_gives_its_own_kinds_of_fault_and_request() {
+    let sandbox = Sandbox::new();
+    let steps = "steps = [{ do = 'put' }, { do = 'skew', node = 1, by = '1ms' }, { do = 'get' }]";
+    sandbox.write(
+        "a.toml",
+        format!("{steps}\nexpect.holds = ['no-lost-writes']"),
+    );
+    let line = "verify a.toml --budget 1 --seeds 0 --json";
+    let found = sandbox.run(line).exits(1).json();
+    for cell in found["cells"].as_array().unwrap() {
+        assert_eq!(cell["faults"], "skew");
+        assert_eq!(cell["needs_delete"], false);
+    }
+}
+
+#[test]
+fn shards_and_threads_find_the_same_and_what_is_saved_can_be_explained() {
+    let sandbox = Sandbox::new();
+    let line = "verify --faults kill,partition --check no-stale-reads --budget 1 --seeds 10";
+    sandbox.run(&format!("{line} --out whole")).exits(1);
+    for shard in 1..=2 {
+        let part = format!("{line} --shard {shard}/2 --out shards --jobs 1");
+        sandbox.run(&part).exits(0);
+    }
+    sandbox.run("merge shards --out merged").exits(1);
+    let [whole, merged] = ["whole", "merged"].map(|it| contents(&sandbox.path().join(it)));
+    assert_eq!(whole, merged);
+    let explained = sandbox.run("explain whole/no-stale-reads-partition.toml --no-reruns");
+    assert!(explained.exits(0).stdout.contains("no-stale-reads"));
+}
+
+#[test]
+fn a_mistake_is_named() {
+    for (options, cause) in [
+        ("--faults partiton", "partition"),
+        ("--check linearisable", "linearizable"),
+        ("--check carts:available", "no bucket `carts`"),
+        ("--requests 0", "--requests"),
+    ] {
+        let done = Sandbox::new().run(&format!("verify {options}")).exits(2);
+        assert!(done.stderr.contains(cause), "{}", done.stderr);
+    }
+}
