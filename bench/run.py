@@ -7,6 +7,7 @@ Every figure is the median, over the repeats, of a whole process's user and syst
 
 import argparse
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -158,8 +159,8 @@ def features(bench: Bench) -> None:
     shrunk = ["--check=no-stale-reads", f"--out={bench.scratch}/shrunk.toml"]
     whole("Shrinking a run of `cap/split`", [bench.binary, "shrink", *failing, *shrunk])
     whole("Explaining it, with its remedies", [bench.binary, "explain", *failing])
-    compare = [bench.binary, "compare", "cap/split", "--profiles=ca,cp,ap,strict"]
-    whole("Comparing four profiles on it", compare)
+    compare = [bench.binary, "compare", "cap/split", "--profiles=ca,cp,ap,strict", "--no-verify"]
+    whole("Comparing four profiles on it, unverified", compare)
 
 
 def consensus(bench: Bench) -> None:
@@ -242,6 +243,41 @@ def machines(bench: Bench) -> None:
         row(what, f"{free.cpu:.2f}", f"{paid.cpu:.2f}", ratio, f"{paid.megabytes:.0f}")
 
 
+def verify(bench: Bench) -> None:
+    target = ROOT / "target" / "peers"
+    example = ["stateright@0.31.0", "--example=linearizable-register", f"--root={target}"]
+    subprocess.run(["cargo", "install", "-q", "--locked", *example], cwd=bench.scratch, check=True)
+    # It takes a thread for each core that it may use, and would search for hours.
+    core = str(min(os.sched_getaffinity(0)))
+    register = [str(target / "bin" / "linearizable-register"), "check", "3"]
+    theirs = ["timeout", "10.5", "taskset", "-c", core, *register]
+    table = [bench.binary, "verify", "--profile=pr=2,pw=2"]
+    ours = [*table, "--json", "--jobs=1", "--seeds=0"]
+
+    def pace(command: list[str], count: str) -> float:
+        """The last figure that matches `count`, for each CPU-second."""
+        before = sum(os.times()[2:4])
+        printed = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        return int(re.findall(count, printed)[-1]) / (sum(os.times()[2:4]) - before)
+
+    both = [(theirs, r"states=(\d+)"), (ours, r'"transitions": (\d+)')]
+    rounds = [[pace(*it) for it in both] for _ in range(bench.repeats)]
+    slow, fast = map(statistics.median, zip(*rounds))
+    header("On one thread", "Stateright", "`verify`", "Ratio")
+    row("Transitions per CPU-second", f"{slow:,.0f}", f"{fast:,.0f}", f"{fast / slow:.1f}×")
+    readme = [bench.binary, "compare", "cap/split", "--profiles=ca,cp,ap,strict,consensus"]
+    jobs = {
+        "The whole table of `pr=2,pw=2`": table,
+        "Of `strict`": [bench.binary, "verify", "--profile=strict"],
+        "Of `consensus`": [bench.binary, "verify", "--profile=consensus"],
+        "The README's comparison": readme,
+        "The same with `--no-verify`": [*readme, "--no-verify"],
+    }
+    header("Job", "CPU-seconds", "Peak MB")
+    for what, usage in zip(jobs, bench.medians(*jobs.values())):
+        row(what, f"{usage.cpu:.1f}", f"{usage.megabytes:.0f}")
+
+
 def large(bench: Bench) -> None:
     settings = {"cluster__nodes": 100, "cluster__ring_size": 1024, "workloads__keys": 100_000}
     command = bench.command("run", SAME_WORK, workloads__operations=10**7, **settings)
@@ -269,7 +305,7 @@ def interfaces(bench: Bench) -> None:
 
 SECTIONS = {
     it.__name__: it
-    for it in [peers, scale, features, consensus, machines, own, large, interfaces]
+    for it in [peers, scale, features, consensus, verify, machines, own, large, interfaces]
 }
 
 

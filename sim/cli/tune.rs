@@ -52,6 +52,9 @@ pub(super) struct Args {
     /// Judge required checks by the seeds alone
     #[arg(long)]
     no_verify: bool,
+    /// The most work on verifying a winner, as for `verify`
+    #[arg(long, value_name = "N", conflicts_with = "no_verify", value_parser = super::verify::budget())]
+    budget: Option<u64>,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -76,6 +79,7 @@ pub(super) fn run(args: Args) -> Outcome {
         cluster: profile.cluster,
         apart: Vec::new(),
         no_verify: args.no_verify,
+        budget: args.budget,
         screen: args.screen,
         exhaustive: args.exhaustive,
     };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use clap::value_parser;
 use itertools::Itertools;
 use ringsim_store::Map;
@@ -55,12 +55,12 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(..=100))]
     stalls: Option<u8>,
     /// The most work on each column, in millions of steps [default: 40 to 140, or 2000 with a bound]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=1_000_000))]
+    #[arg(long, value_name = "N", value_parser = budget())]
     budget: Option<u64>,
     /// The most megabytes for each column's search [default: 400, or 1500 with a bound]
     #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..=100_000))]
     memory: Option<u64>,
-    /// Random scripts for each column, which reach past the bound [default: 1000 to 3500]
+    /// Random scripts for each column, which reach past the bound [default: 25 times the budget, up to 3500]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(..=100_000_000))]
     seeds: Option<u64>,
     #[command(flatten)]
@@ -69,6 +69,10 @@ pub(super) struct Args {
     sweeping: Sweeping,
     #[command(flatten)]
     format: Format,
+}
+
+pub(super) fn budget() -> RangedU64ValueParser {
+    value_parser!(u64).range(1..=1_000_000)
 }
 
 impl Args {
@@ -108,16 +112,15 @@ impl Args {
             false => self.faults.clone(),
         };
         let columns = faults.iter().filter(|it| **it != Faults::DELAY).unique();
-        let usual = Limits::of(Effort::Full, bound, columns.count());
+        let usual = Limits::of(Effort::Full, bound, columns.count(), self.budget);
         Request {
             faults,
             deletes: self.deletes,
             checks: self.checks.clone(),
             limits: Limits {
-                bound,
-                budget: self.budget.unwrap_or(usual.budget),
                 megabytes: self.memory.unwrap_or(usual.megabytes),
                 seeds: self.seeds.unwrap_or(usual.seeds),
+                ..usual
             },
         }
     }

@@ -20,6 +20,7 @@ const BRIEF_QUESTIONS: usize = 128;
 pub(super) struct Inquiry {
     pub asked: Map<Question, BTreeSet<Check>>,
     pub effort: Effort,
+    pub budget: Option<u64>,
 }
 
 impl Jobs for Inquiry {
@@ -31,7 +32,11 @@ impl Jobs for Inquiry {
 
     fn run(&self, job: u64) -> Result<Vec<Finding>, Error> {
         let (question, checks) = (self.asked.get_index(job as usize)).expect("jobs are counted");
-        question.answer(&Vec::from_iter(checks.iter().copied()), self.effort)
+        Ok(question.answer(
+            &Vec::from_iter(checks.iter().copied()),
+            self.effort,
+            self.budget,
+        ))
     }
 
     fn describe(&self, _: u64) -> String {
@@ -67,7 +72,11 @@ pub(super) fn verify<'a>(
         ..=BRIEF_QUESTIONS => Effort::Brief,
         _ => Effort::Glance,
     };
-    let answers = sweep.run_aside(&Inquiry { asked, effort })?;
+    let answers = sweep.run_aside(&Inquiry {
+        asked,
+        effort,
+        budget: None,
+    })?;
     for (at, bucket, question) in places {
         let cell = &mut cells[at];
         for finding in &answers[question] {

@@ -80,14 +80,21 @@ pub struct Limits {
 
 impl Limits {
     /// Those of `effort` for each column of a table that has so many, beside that of delays. A
-    /// search that is told its `bound` gets more.
-    pub fn of(effort: Effort, bound: Asked, columns: usize) -> Limits {
-        let shares = (columns as u64 + 1).clamp(2, 7);
-        let (budget, megabytes, seeds) = match effort {
-            _ if bound != Asked::default() => (2000, 1500, 1000),
-            Effort::Glance => (1, 100, 0),
-            Effort::Brief => (12, 150, 200),
-            Effort::Full => (280 / shares, 400, 7000 / shares),
+    /// search that is told its `bound` gets more. The user's `budget` is that of a full effort.
+    pub fn of(effort: Effort, bound: Asked, columns: usize, budget: Option<u64>) -> Limits {
+        let (usual, megabytes) = match effort {
+            Effort::Glance => (1, 100),
+            Effort::Brief => (9, 150),
+            Effort::Full if bound != Asked::default() => (2000, 1500),
+            Effort::Full => (280 / (columns as u64 + 1).clamp(2, 7), 400),
+        };
+        let budget = match (effort, budget) {
+            (Effort::Full, Some(budget)) => budget,
+            _ => usual.min(budget.unwrap_or(usual)),
+        };
+        let seeds = match effort {
+            Effort::Glance => 0,
+            _ => (budget * SCRIPTS_PER_MILLION).min(MOST_SCRIPTS),
         };
         Limits {
             bound,
@@ -97,6 +104,10 @@ impl Limits {
         }
     }
 }
+
+/// With so many, the random scripts take about a sixth of the time.
+const SCRIPTS_PER_MILLION: u64 = 25;
+const MOST_SCRIPTS: u64 = 3500;
 
 /// One complete search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -155,16 +166,20 @@ type Step = (Under, [u8; 3], bool, Scope);
 
 /// The searches for quorums. Those that find the most for their cost come first.
 const QUORUMS: &[Step] = &[
+    (Every, [2, 1, 0], EMPTY, All),
+    (Delays, [2, 0, 1], EMPTY, All),
+    (Stalls, [2, 0, 1], EMPTY, All),
+    (Every, [3, 1, 0], EMPTY, Reads),
+    (Delays, [3, 0, 1], EMPTY, Reads),
+    (Stalls, [3, 0, 1], EMPTY, Reads),
     (Every, [3, 1, 0], EMPTY, All),
     (Delays, [3, 0, 1], EMPTY, All),
     (Delays, [3, 0, 2], EMPTY, Reads),
-    (Stalls, [2, 0, 1], EMPTY, All),
-    (Stalls, [3, 0, 1], EMPTY, Reads),
+    (Stalls, [3, 0, 1], EMPTY, All),
     (Every, [3, 1, 0], PRIMED, Reads),
     (Every, [3, 1, 0], PRIMED, Losses),
     (Delays, [3, 0, 1], PRIMED, Reads),
     (Stalls, [3, 0, 1], PRIMED, Reads),
-    (Stalls, [3, 0, 1], EMPTY, All),
     (Every, [3, 1, 1], EMPTY, Reads),
     (Every, [3, 1, 1], EMPTY, Losses),
     (Delays, [3, 0, 3], EMPTY, Reads),
@@ -197,6 +212,12 @@ const ENSEMBLES: &[Step] = &[
     (Every, [3, 1, 0], EMPTY, All),
 ];
 
+/// With fewer requests than this, no check is said to hold unless the user has set the bound. It
+/// takes three to break most checks with quorums; the search of an ensemble seldom gets that far.
+pub(super) fn fewest_requests(has_ensembles: bool) -> u8 {
+    if has_ensembles { 1 } else { 3 }
+}
+
 /// The searches for `faults` and for delays alone, in the order in which they are made.
 pub(super) fn ladder(faults: Faults, asked: Asked, has_ensembles: bool) -> Vec<Rung> {
     let delay = Faults::DELAY;
@@ -212,26 +233,6 @@ pub(super) fn ladder(faults: Faults, asked: Asked, has_ensembles: bool) -> Vec<R
         is_primed,
         scope,
     };
-    if let Ok(it) = std::env::var("RUNGS") {
-        return it
-            .split(',')
-            .map(|it| {
-                let b = it.as_bytes();
-                rung(
-                    faults,
-                    [b[0] - 48, b[1] - 48, b[2] - 48],
-                    it.contains('p'),
-                    if it.contains('r') {
-                        Reads
-                    } else if it.contains('l') {
-                        Losses
-                    } else {
-                        All
-                    },
-                )
-            })
-            .collect();
-    }
     let steps = if has_ensembles { ENSEMBLES } else { QUORUMS };
     let mut rungs = Vec::from_iter(
         steps

@@ -132,7 +132,7 @@ impl Inquiry<'_> {
             }
         };
         let (states, work, bytes) = (search.states(), search.work() + self.work, search.bytes());
-        tracing::debug!(faults = %rung.faults, rung.is_primed, ?rung.scope, ?end, states, work, bytes, "searched {} {}", rung.bound, search.stats());
+        tracing::debug!(faults = %rung.faults, rung.is_primed, ?rung.scope, ?end, states, work, bytes, "searched {}", rung.bound);
         self.work += search.own_work();
         self.outcome.states += search.states();
         end

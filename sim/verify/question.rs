@@ -5,8 +5,8 @@ use std::hash::{Hash, Hasher};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::bound::{Asked, Bound, Effort, Limits, Rung, ladder};
-use super::faults::Faults;
+use super::bound::{Asked, Bound, Effort, Limits, Rung, fewest_requests, ladder};
+use super::faults::{Faults, Kind};
 use super::finding::{Example, Finding, Lead, Need, Rank};
 use super::inquiry::{Outcome, inquire};
 use super::stage::Stage;
@@ -74,12 +74,20 @@ impl Question {
         self.stage.covers(&check)
     }
 
-    /// A finding for each of `checks`.
-    pub fn answer(&self, checks: &[Check], effort: Effort) -> Result<Vec<Finding>, Error> {
-        let (limits, mut outcomes) = (Limits::of(effort, Asked::default(), 1), Vec::new());
-        let mut open = checks.to_vec();
+    /// A finding for each of `checks`. See [`Limits::of`] for the `budget`.
+    pub fn answer(&self, checks: &[Check], effort: Effort, budget: Option<u64>) -> Vec<Finding> {
+        let limits = Limits::of(effort, Asked::default(), 1, budget);
+        let (mut open, mut outcomes) = (checks.to_vec(), Vec::new());
         for faults in [Faults::DELAY, self.faults].into_iter().dedup() {
-            let outcome = self.inquire(faults, &open, &limits, &|_| {});
+            // What a slow link breaks, a stall breaks too.
+            let is_aside = effort == Effort::Brief && faults != self.faults;
+            let share = if is_aside && self.faults.has(Kind::Stall) {
+                3
+            } else {
+                1
+            };
+            let budget = limits.budget.div_ceil(share);
+            let outcome = self.inquire(faults, &open, &Limits { budget, ..limits }, &|_| {});
             open.retain(|it| best_lead(&[&outcome], it).is_none_or(|it| it.rank > Rank::Plain));
             outcomes.push(outcome);
         }
@@ -89,7 +97,7 @@ impl Question {
             let example = lead.and_then(|it| it.example(effort != Effort::Glance));
             self.conclude(check, &outcomes, example, limits.bound)
         };
-        Ok(checks.iter().map(finding).collect())
+        checks.iter().map(finding).collect()
     }
 
     /// One of its two parts: that which has all its `faults`, or that of delays alone.
@@ -130,6 +138,18 @@ impl Question {
         is_asked && run.is_ok_and(|run| Lead::is_fair(&run, &other.check, self.faults))
     }
 
+    /// Whether the `searched` have put `check` to both tests: the faults, and a link that is held
+    /// up for as long as those allow.
+    fn is_tried(&self, check: &Check, searched: &[&Rung]) -> bool {
+        let fewest = fewest_requests(self.stage.props().consistent);
+        let counts =
+            |it: &&&Rung| !it.is_primed && it.scope.has(check) && it.bound.requests >= fewest;
+        let stalls = |it: Faults| it.has(Kind::Stall);
+        let holds_up = |it: &&Rung| it.bound.stalls > 0 && stalls(it.faults) == stalls(self.faults);
+        let mut searched = searched.iter().filter(counts);
+        searched.clone().any(holds_up) && searched.any(|it| it.faults == self.faults)
+    }
+
     /// What the `outcomes` and the best `example` among them say of `check`.
     pub(super) fn conclude(
         &self,
@@ -150,12 +170,14 @@ impl Question {
             .map(|it| it.bound)
             .max_by_key(widest)
             .unwrap_or_default();
+        let fewest =
+            (asked == Asked::default()).then(|| fewest_requests(self.stage.props().consistent));
         let reached = own()
-            .filter(|it| searched.contains(it))
+            .filter(|it| searched.contains(it) && Some(it.bound.requests) >= fewest)
             .map(|it| it.bound)
             .max_by_key(widest);
         let is_complete = match asked == Asked::default() {
-            true => reached.is_some(),
+            true => self.is_tried(check, &searched),
             false => reached == Some(aim),
         };
         let is_doubted = best_lead(outcomes, check).is_some()

@@ -425,8 +425,10 @@ fn format_2_has_the_fields_of_format_1_whose_shards_still_merge() {
         .json();
     let fixture: Value = serde_json::from_str(include_str!("fixtures/report-1.json")).unwrap();
     assert_eq!(report["format"], 2);
-    // Which checks hold depends on the seeds, and only those that do have a bound.
+    // Which checks hold depends on the seeds, and only those that do have a bound. None is kept
+    // unless it is verified.
     let mut fields = fixture.clone();
+    fields["profiles"][0]["keeps"] = Value::Array(Vec::new());
     for (name, check) in fields["cells"][0]["checks"].as_object_mut().unwrap() {
         if !report["cells"][0]["checks"][name]["first_seed"].is_null() {
             check

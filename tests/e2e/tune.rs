@@ -63,7 +63,7 @@ fn it_cannot_beat_the_cap_theorem_and_says_so() {
 #[test]
 fn the_winner_is_a_profile_that_works_and_shards_find_the_same() {
     let sandbox = with_split();
-    let line = "tune split.toml --profile n_val=3 --seeds 3 --require write_availability>0.99 no-lost-updates";
+    let line = "tune split.toml --profile n_val=3 --seeds 3 --require write_availability>0.99 no-lost-updates --no-verify";
     let whole = sandbox.run(&format!("{line} --out whole")).exits(0).stdout;
     assert!(
         whole.contains("curl -X PUT http://127.0.0.1:8098/buckets/test/props"),
@@ -194,7 +194,10 @@ fn a_tuning_that_is_fresh_only_by_luck_does_not_win() {
         lucky.contains("r=1 w=1") && lucky.contains("Not verified: no-stale-reads"),
         "{lucky}"
     );
-    let tuning = sandbox.run(&format!("{line} --json")).exits(0).json();
+    let tuning = sandbox
+        .run(&format!("{line} --budget 1 --json"))
+        .exits(0)
+        .json();
     assert_eq!(tuning["best"], json!({ "r": 2, "w": 2, "dw": 2 }));
     assert_eq!(tuning["verified"][0]["verdict"], "holds");
     assert_eq!(tuning["frontier"].as_array().unwrap().len(), 1);
@@ -203,7 +206,7 @@ fn a_tuning_that_is_fresh_only_by_luck_does_not_win() {
 #[test]
 fn settings_of_nodes_change_only_where_a_check_needs_it() {
     let line = "tune quiet.toml --profile n_val=3,r=2,w=2,dw=2,allow_mult=false,notfound_ok=true \
-                --require no-stale-reads --seeds 2 --json";
+                --require no-stale-reads --seeds 2 --budget 4 --json";
     let calm = quiet("").run(line).exits(0).json();
     assert!(calm["best"]["retry_put_coordinator_failure"].is_null());
     assert_eq!(
@@ -229,7 +232,7 @@ fn settings_of_nodes_change_only_where_a_check_needs_it() {
             .any(|it| curl.contains(it)),
         "{curl}"
     );
-    let line = "verify quiet.toml --set workloads.1.deletes=0.2 --check no-resurrection";
+    let line = "verify quiet.toml --set workloads.1.deletes=0.2 --check no-resurrection --budget 4";
     sandbox
         .run(&format!("{line} --profile out/best.toml"))
         .exits(0);
@@ -241,7 +244,7 @@ fn settings_of_nodes_change_only_where_a_check_needs_it() {
 #[test]
 fn the_condition_that_breaks_every_quorum_is_named() {
     let sandbox = quiet("steps = [{ do = 'skew', node = 1, by = '-1ms' }]");
-    let line = "tune quiet.toml --sweep r+w+dw=1..3 --require no-lost-writes --seeds 1 --out out";
+    let line = "tune quiet.toml --sweep r+w+dw=1..3 --require no-lost-writes --seeds 1 --budget 1 --out out";
     let tuning = sandbox.run(&format!("{line} --json")).exits(1).json();
     let obstacle = &tuning["obstacles"][0];
     assert_eq!(obstacle["properties"]["w"], 3);

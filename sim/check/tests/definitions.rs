@@ -76,7 +76,10 @@ fn counts_match_the_definitions_on_a_faulty_store() {
         .into_iter()
         .filter(|check| !fired.contains(check))
         .collect();
-    assert_eq!(quiet, [Check::Converges, Check::CountersExact]);
+    assert_eq!(
+        quiet,
+        [Check::Converges, Check::CountersExact, Check::ClientsPass]
+    );
 }
 
 /// The definitions word for word, with no thought for speed.

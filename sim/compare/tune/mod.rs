@@ -58,6 +58,9 @@ pub struct Scope {
     /// Whether to leave out the systematic search.
     #[serde(default)]
     pub no_verify: bool,
+    /// The budget of a winner's verification, if that is not to be the usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<u64>,
     /// In a space of up to this many tunings, each is tried. In a larger one, the usual tunings
     /// are, and then the neighbours of the best.
     pub screen: usize,
@@ -179,7 +182,7 @@ impl Plan {
 
     /// Searches. A shard races only its own tunings, to record their runs, and concludes nothing.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Option<Tuning>, Error> {
-        let verifier = &mut Verifier::default();
+        let verifier = &mut Verifier::within(self.scope.budget);
         let mut found = match self.scope.apart.is_empty() {
             true => self.search(Stage::Alike, 0, sweep, verifier)?,
             false => buckets::search(self, sweep, verifier)?,

@@ -56,12 +56,20 @@ type Claim = (Question, Check);
 /// All that has been found out, which the searches of one plan share.
 #[derive(Default)]
 pub(super) struct Verifier {
+    budget: Option<u64>,
     answers: Map<Claim, (Effort, Finding)>,
     /// The one that last refuted a tuning comes last.
     counterexamples: Vec<Finding>,
 }
 
 impl Verifier {
+    pub fn within(budget: Option<u64>) -> Verifier {
+        Verifier {
+            budget,
+            ..Verifier::default()
+        }
+    }
+
     fn is_settled(&self, claim: &Claim, effort: Effort) -> bool {
         self.answers.get(claim).is_some_and(|(spent, finding)| {
             finding.verdict == Verdict::Violated || *spent as u8 >= effort as u8
@@ -95,7 +103,11 @@ impl Verifier {
         for (question, check) in claims {
             asked.entry(question).or_default().insert(check);
         }
-        let inquiry = Inquiry { asked, effort };
+        let inquiry = Inquiry {
+            asked,
+            effort,
+            budget: self.budget,
+        };
         let answers = sweep.run_aside(&inquiry)?;
         for (question, findings) in zip(inquiry.asked.keys(), &answers) {
             for finding in findings {

@@ -189,22 +189,6 @@ impl<'a> Search<'a> {
         self.cluster.bytes() + own as u64 * 3 / 2
     }
 
-    pub fn stats(&self) -> String {
-        let c = &self.cluster;
-        format!(
-            "disks {} procs {} made {} count {} coll {}/{}/{} judged {} arrivals {} ",
-            c.nodes.disks.len(),
-            c.nodes.processes.len(),
-            c.nodes.made(),
-            c.nodes.count,
-            c.nodes.disks.collisions,
-            c.nodes.processes.collisions,
-            c.nodes.inputs.collisions,
-            c.stories.judged,
-            self.arrivals
-        )
-    }
-
     pub fn is_done(&self) -> bool {
         self.queues.is_empty() && self.finds.is_empty()
     }
