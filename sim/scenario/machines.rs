@@ -58,7 +58,7 @@ impl FromStr for Bandwidth {
         let amount = text.trim().trim_end_matches("/s");
         let number = amount.trim_end_matches(char::is_alphabetic);
         let unit = &amount[number.len()..];
-        if ["kb", "Kb", "Mb", "Gb"].contains(&unit) {
+        if ["kb", "Kb", "mb", "Mb", "gb", "Gb"].contains(&unit) {
             return Err(format!(
                 "`{text}` could be bits or bytes: write `{amount}it` or `{}`",
                 amount.to_uppercase()
@@ -96,7 +96,7 @@ mod tests {
             assert_eq!(text.parse(), Ok(Bandwidth(125_000_000)), "{text}");
         }
         assert_eq!("2MB/s".parse(), Ok(Bandwidth(2 << 20)));
-        for text in ["1Gb", "0", "-1Gbit", "fast", "1Xbit", "NaNbit", ""] {
+        for text in ["1Gb", "1gb", "0", "-1Gbit", "fast", "1Xbit", "NaNbit", ""] {
             assert!(text.parse::<Bandwidth>().is_err(), "{text}");
         }
     }

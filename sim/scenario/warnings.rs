@@ -3,7 +3,7 @@
 use itertools::chain;
 use ringsim_store::props::PropsPatch;
 
-use super::{Action, Costs, Fraction, Location, Machines, Scenario, Step};
+use super::{Action, Costs, Fraction, Location, Machines, Routing, Scenario, Step, Workload};
 
 type Warning = (Location, String);
 
@@ -14,7 +14,7 @@ impl Scenario {
         let idle = self.idle_profile().map(|it| (self.locate("types"), it));
         let sharing = self.cluster.sharing(self.n_vals()).into_iter();
         let sharing = sharing.map(|it| (self.locate("cluster"), it));
-        let unused = chain(self.idle_costs(), self.idle_duplicates());
+        let unused = chain!(self.idle_costs(), self.idle_nodes(), self.idle_duplicates());
         chain!(of_profile, unused, idle, self.hollow_types(), sharing).collect()
     }
 
@@ -33,6 +33,24 @@ impl Scenario {
         let warning = "without machines.cores, work takes no time, whatever it costs";
         (self.machines.as_ref().is_some_and(is_idle))
             .then(|| (self.locate("machines.cpu"), warning.to_owned()))
+    }
+
+    /// The first workload with a rate whose clients are too few to ask every node, where that costs.
+    fn idle_nodes(&self) -> Option<Warning> {
+        (self.machines.as_ref()).filter(|it| it.cores.is_some() || it.bandwidth.is_some())?;
+        let nodes = |load: &Workload| match load.neighbours(&self.cluster).len() {
+            0 => usize::from(self.cluster.nodes),
+            count => count,
+        };
+        let (at, load) = self.workloads.iter().enumerate().find(|(_, it)| {
+            it.rate.is_some() && it.routing != Routing::Random && (it.clients as usize) < nodes(it)
+        })?;
+        let warning = format!(
+            "each client keeps to one node, so {} of {} nodes take all of this workload's requests; to spread them, set routing = \"random\"",
+            load.clients,
+            nodes(load)
+        );
+        Some((self.locate(format!("workloads.{}", at + 1)), warning))
     }
 
     /// The first place that asks an ordered network for duplicates.

@@ -95,6 +95,18 @@ impl Clients {
         there.map(|(slot, _)| ticket_for(slot)).collect()
     }
 
+    /// The node that a request was sent to.
+    pub fn node_of(&self, ticket: Ticket) -> Option<NodeId> {
+        self.open.get(slot(ticket)).map(|open| open.node)
+    }
+
+    /// A response will never be sent, so the next need not wait for it.
+    pub fn withdraw_response(&mut self, ticket: Ticket) {
+        if let Some(open) = self.get(ticket) {
+            open.last_arrival = 0;
+        }
+    }
+
     /// Forgets the requests that waited for a core of `node`.
     pub fn drop_queued(&mut self, node: NodeId) {
         self.open.retain(|_, open| {

@@ -12,6 +12,8 @@ use crate::trace::Queue;
 
 /// The grain of the record of how busy a device was.
 const BIN: Nanos = 100 * MILLISECOND;
+/// The most of one job that is entered in it.
+const LONGEST_ENTRY: Nanos = 36_000 * BIN;
 
 /// The devices at which jobs take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +70,7 @@ pub(super) struct Servers {
     lead: i64,
     /// A running mean of its jobs' lengths.
     usual: Nanos,
-    /// The time of the jobs that began in each bin that had any.
+    /// The time of the jobs in each bin that had any, in order. A short job counts where it began.
     record: Vec<(u64, Nanos)>,
 }
 
@@ -107,8 +109,9 @@ impl Servers {
         next
     }
 
-    /// Forgets every job.
-    pub fn clear(&mut self) {
+    /// Forgets every job, and the time that they would have taken after `now`.
+    pub fn clear(&mut self, now: Nanos) {
+        while self.record.pop_if(|it| it.0 > now / BIN).is_some() {}
         self.busy = 0;
         self.lines = Default::default();
     }
@@ -128,8 +131,23 @@ impl Servers {
         self.lead += if job.is_request() { 1 } else { -1 } * time.cast_signed();
         self.usual = self.usual - self.usual / 8 + time / 8;
         match self.record.last_mut() {
-            Some((bin, busy)) if *bin == now / BIN => *busy += time,
-            _ => self.record.push((now / BIN, time)),
+            Some((bin, busy)) if *bin == now / BIN && time <= BIN => *busy += time,
+            _ => self.enter(now, time),
+        }
+    }
+
+    #[cold]
+    fn enter(&mut self, now: Nanos, time: Nanos) {
+        let mut add = |bin, busy| match self.record.binary_search_by_key(&bin, |it| it.0) {
+            Ok(at) => self.record[at].1 += busy,
+            Err(at) => self.record.insert(at, (bin, busy)),
+        };
+        if time <= BIN {
+            return add(now / BIN, time);
+        }
+        let end = now + time.min(LONGEST_ENTRY);
+        for bin in now / BIN..end.div_ceil(BIN) {
+            add(bin, end.min((bin + 1) * BIN) - now.max(bin * BIN));
         }
     }
 
@@ -142,8 +160,8 @@ impl Servers {
         }
     }
 
-    fn share(&self, busy: Nanos, bins: u64) -> f64 {
-        (busy as f64 / (bins * BIN) as f64 / self.count as f64).min(1.0)
+    fn share(&self, busy: Nanos, stretch: Nanos) -> f64 {
+        (busy as f64 / stretch as f64 / self.count as f64).min(1.0)
     }
 
     /// The share of the `stretch` before `now` for which it was busy.
@@ -151,13 +169,18 @@ impl Servers {
         let bins = now.saturating_sub(stretch) / BIN..now / BIN;
         let recent = self.record.iter().rev().take_while(|it| it.0 >= bins.start);
         let busy = recent.filter(|it| it.0 < bins.end).map(|it| it.1).sum();
-        self.share(busy, (bins.end - bins.start).max(1))
+        self.share(busy, (bins.end - bins.start).max(1) * BIN)
     }
 
     /// The same, of its busiest stretch.
     pub fn peak_share(&self, stretch: Nanos) -> f64 {
-        let (bins, mut first) = ((stretch / BIN).max(1), 0);
-        let (mut busy, mut most) = (0, 0);
+        let (bins, stretch) = match stretch {
+            0 => (1, BIN),
+            // It may lie across two bins.
+            1..BIN => (2, stretch),
+            _ => (stretch / BIN, stretch / BIN * BIN),
+        };
+        let (mut first, mut busy, mut most) = (0, 0, 0);
         for &(bin, time) in &self.record {
             busy += time;
             while self.record[first].0 + bins <= bin {
@@ -166,7 +189,7 @@ impl Servers {
             }
             most = most.max(busy);
         }
-        self.share(most, bins)
+        self.share(most, stretch)
     }
 }
 
@@ -174,6 +197,8 @@ impl Servers {
 #[derive(Debug, Default)]
 pub(super) struct Pipe {
     free_at: Nanos,
+    /// When each message that has a long wait will have passed, and how many events came before it.
+    late: VecDeque<(Nanos, u64)>,
     /// For the trace: when each message will have passed, and what it is.
     pub messages: VecDeque<(Nanos, MessageKind, OpId, Nanos)>,
 }
@@ -184,5 +209,17 @@ impl Pipe {
     pub fn carry(&mut self, now: Nanos, time: Nanos) -> Nanos {
         self.free_at = self.free_at.max(now).saturating_add(time);
         self.free_at - now
+    }
+
+    /// The last message has a long wait. It is the event after the first `pushed`.
+    #[cold]
+    pub fn note_late(&mut self, now: Nanos, pushed: u64) {
+        while self.late.pop_front_if(|it| it.0 <= now).is_some() {}
+        self.late.push_back((self.free_at, pushed));
+    }
+
+    /// How many events came before the first such message that has yet to pass.
+    pub fn first_unsent(&self, now: Nanos) -> Option<u64> {
+        self.late.iter().find(|it| it.0 > now).map(|it| it.1)
     }
 }

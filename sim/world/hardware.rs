@@ -82,8 +82,8 @@ impl Hardware {
     }
 
     /// Forgets all work, as when the node's process ends.
-    pub fn reset(&mut self) {
-        (self.cpu.iter_mut().chain([&mut self.disk])).for_each(Servers::clear);
+    pub fn reset(&mut self, now: Nanos) {
+        (self.cpu.iter_mut().chain([&mut self.disk])).for_each(|it| it.clear(now));
         (self.requests, self.pipes, self.longest_mailbox) = Default::default();
     }
 

@@ -69,7 +69,7 @@ pub(super) enum Event {
 }
 
 impl Event {
-    fn packet(&self) -> Option<&Packet> {
+    pub fn packet(&self) -> Option<&Packet> {
         match self {
             Event::Deliver(packet) => Some(packet),
             Event::Missing(lost) => Some(&lost.0),
@@ -92,6 +92,11 @@ impl Due {
 
     fn time(self) -> Nanos {
         (self.0 >> 64) as Nanos
+    }
+
+    /// How many events had been pushed before it.
+    fn serial(self) -> u64 {
+        (self.0 as u64 >> Self::SLOT_BITS) - 1
     }
 
     fn slot(self) -> usize {
@@ -204,16 +209,25 @@ impl Queue {
         self.timers = timers.into();
     }
 
+    /// How many events there have been.
+    #[inline]
+    pub fn pushed(&self) -> u64 {
+        self.pushed
+    }
+
     /// Takes some of the messages in flight out.
     pub fn take_packets(&mut self, is_taken: impl Fn(&Packet) -> bool) -> Vec<Packet> {
+        let taken = self.take_since(0, |it| it.packet().is_some_and(&is_taken));
+        taken.iter().filter_map(Event::packet).cloned().collect()
+    }
+
+    /// Takes out some events that are no timers, of those that came after the first `pushed`.
+    pub fn take_since(&mut self, pushed: u64, is_taken: impl Fn(&Event) -> bool) -> Vec<Event> {
         let mut taken = Vec::new();
-        let mut stays = |due: &Due| match self.events[due.slot()].packet() {
-            Some(packet) if is_taken(packet) => {
-                taken.push(packet.clone());
-                self.events.remove(due.slot());
-                false
-            }
-            _ => true,
+        let mut stays = |due: &Due| {
+            let goes = due.serial() >= pushed && is_taken(&self.events[due.slot()]);
+            taken.extend(goes.then(|| self.events.remove(due.slot())));
+            !goes
         };
         self.imminent.retain(&mut stays);
         self.messages.retain(|due| stays(&due.0));

@@ -10,7 +10,7 @@ use super::devices::{Device, Job, Purpose};
 use super::queue::Event;
 use super::{State, World};
 use crate::history::History;
-use crate::trace::Queue;
+use crate::trace::{Loss, Queue};
 
 /// A shorter wait for a device is not worth a word in the trace, or a client's timer.
 pub(super) const NOTABLE_WAIT: Nanos = 10 * MILLISECOND;
@@ -200,6 +200,9 @@ impl World {
             &mut self.machines[node.index()].hardware,
         );
         let delay = hardware.pipe_mut(way).carry(self.now, time);
+        if delay >= NOTABLE_WAIT && way == Queue::LinkOut {
+            (hardware.pipe_mut(way)).note_late(self.now, self.queue.pushed());
+        }
         if self.trace.is_full() {
             self.record_transit(node, way, (self.now + delay, kind, strand.op, time), strand);
         }
@@ -208,8 +211,29 @@ impl World {
 
     /// Ends the work of a node whose process has ended.
     pub(super) fn drop_work(&mut self, node: NodeId) {
-        self.machines[node.index()].hardware.reset();
+        self.drop_unsent(node);
+        self.machines[node.index()].hardware.reset(self.now);
         self.clients.drop_queued(node);
+    }
+
+    /// Loses the messages and responses that still wait for a node's link. Those with only a short
+    /// wait count as sent, as what is in a socket's buffer does.
+    fn drop_unsent(&mut self, node: NodeId) {
+        let pipe = self.machines[node.index()].hardware.pipe(Queue::LinkOut);
+        let Some(pushed) = pipe.first_unsent(self.now) else {
+            return;
+        };
+        let unsent = self.queue.take_since(pushed, |event| match event {
+            Event::Response(ticket, ..) => self.clients.node_of(*ticket) == Some(node),
+            _ => (event.packet()).is_some_and(|it| it.from == node && it.to != node),
+        });
+        for event in unsent {
+            if let Event::Response(ticket, ..) = event {
+                self.clients.withdraw_response(ticket);
+            } else if let Some(packet) = event.packet() {
+                self.lose(packet, Loss::Disconnected);
+            }
+        }
     }
 
     /// Lets a node's anti-entropy ask every connected node for its longest mailbox. A machine that

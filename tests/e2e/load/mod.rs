@@ -7,8 +7,10 @@ mod transport;
 
 use ringsim::explain::Mechanism;
 use ringsim::run::{Run, run};
+use ringsim::store::MessageKind;
+use ringsim::trace::What;
 
-use crate::support::{Sandbox, assert_cause, passes, scenario};
+use crate::support::{Sandbox, assert_cause, passes, scenario, traced};
 
 fn ran(steps: &str, tables: &str) -> Run {
     run(&scenario(steps, tables), 1).unwrap()
@@ -161,6 +163,64 @@ fn a_slow_cpu_is_slow_until_it_is_mended_and_a_crash_ends_its_queue() {
         get via = 1, expect = { outcome = 'notfound', within = '10ms' }";
     let run = passes(steps, tables);
     assert!(run.history.faults.iter().all(|it| it.end.is_some()));
+}
+
+#[test]
+fn what_waits_for_a_link_ends_with_its_node() {
+    let link = "machines.bandwidth = '1MB'";
+    for ending in ["kill", "power_off"] {
+        // The answer needs 10 s.
+        let steps = format!(
+            "fill count = 1, value_size = '10MB'
+            get key = '1', background = 'g', expect = {{ outcome = 'connection_closed', within = '1.1s' }}
+            wait for = '1s'
+            {ending} node = 1
+            wait until = 'g'"
+        );
+        passes(
+            &steps,
+            &format!("{link}\ncluster.nodes = 1\ndefaults.n_val = 1"),
+        );
+        let load = "cluster = { nodes = 3, ring_size = 8 }
+            defaults = { w = 1, dw = 1 }
+            workloads = [{ clients = 1, keys = 100000, reads = 0, value_size = '100KB', rate = 9, duration = '5s' }]";
+        let steps = format!("{ending} node = 1, at = '5s'");
+        let (run, events) = traced(&scenario(&steps, &format!("{link}\n{load}")), 1);
+        let is_late = |at: u64| (5_020_000_000..7_000_000_000).contains(&at);
+        let ops = run.history.ops();
+        assert!(ops.iter().filter(|op| !op.is_ok()).count() > 10);
+        assert!(!ops.iter().any(|op| op.is_ok() && is_late(op.end)));
+        let is_copy =
+            |it: &What| matches!(it, What::Arrived(from, MessageKind::Put) if from.0 == 1);
+        assert!(!events.iter().any(|it| is_late(it.at) && is_copy(&it.what)));
+        assert_eq!(run.metrics["lost_writes"], 0.0);
+    }
+}
+
+#[test]
+fn cpu_peak_is_right_for_a_short_run_and_for_long_work() {
+    let short = "machines.cores = 1\nworkloads = [{ clients = 100, operations = 150 }]";
+    assert!(ran("", short).metrics["cpu_peak"] > 0.9);
+    let long = "cluster.nodes = 1
+        defaults.n_val = 1
+        machines = { cores = 4, cpu.replica_get = '30s' }";
+    assert_near(ran("get", long).metrics["cpu_peak"], 0.25, 0.01);
+    let cut = "get background = 'g'\nkill node = 1, at = '4s'\nget at = '20s'";
+    assert_near(ran(cut, long).metrics["cpu_peak"], 0.1, 0.05);
+}
+
+#[test]
+fn too_few_clients_to_ask_every_node_get_a_warning() {
+    let text = "cluster.nodes = 8\nmachines.cores = 1\nworkloads = [{ rate = 10, operations = 5 }]";
+    for (setting, is_warned) in [
+        ("clients=5", true),
+        ("clients=8", false),
+        ("routing=random", false),
+    ] {
+        let line = format!("run s.toml --set workloads.{setting}");
+        let report = Sandbox::new().write("s.toml", text).run(&line).stdout;
+        assert_eq!(report.contains("so 5 of 8 nodes"), is_warned, "{report}");
+    }
 }
 
 #[test]
