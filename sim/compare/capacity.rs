@@ -125,6 +125,10 @@ impl Limit {
                 "{name} also misses at {low} a second, so luck has a part: give more --seeds."
             ));
         }
+        let unreachable = (self.points.first()).and_then(|it| it.mean(Metric::UnreachableRequests));
+        if self.rate == 0.0 && unreachable > Some(0.0) {
+            notes.push(format!("{name} sends requests to a node that is down, even at its lowest rate; with routing = \"random\", clients pass over one that has stopped."));
+        }
         if self.missed_at.is_none() {
             notes.push(format!("{name} misses at no rate up to {rate}: raise its rate and shorten its duration, or require more."));
         } else if self.at(self.rate).and_then(|it| it.mean(Metric::CpuPeak)) > Some(0.99) {
@@ -187,6 +191,27 @@ fn check(scenario: &Scenario) -> Result<(), Error> {
     } else {
         Ok(())
     }
+}
+
+/// What in a scenario bends the rate that is found for it.
+fn caveats(scenario: &Scenario) -> impl Iterator<Item = String> {
+    let is_burst = (scenario.workloads.iter()).any(|it| it.operation_limit().is_some());
+    let fills = (scenario.all_steps()).any(|it| matches!(it.action, Action::Fill(_)));
+    let caveats = [
+        (
+            is_burst,
+            "a fixed number of operations is a short burst at a high rate; give a duration instead",
+        ),
+        (
+            fills,
+            "a `fill` writes at full speed whatever the rate, and counts in every figure; keep it small beside the workloads",
+        ),
+        (
+            scenario.machines.is_none(),
+            "without [machines] each vnode has a disk of its own, so the rate grows with `ring_size`; add the table",
+        ),
+    ];
+    (caveats.into_iter().filter(|it| it.0)).map(|(_, it)| format!("{}: {it}.", scenario.name()))
 }
 
 /// The requirements that `cell` misses. One that it has no figure for is an error at the
@@ -255,13 +280,8 @@ impl Capacity {
                 });
             }
         }
-        let is_burst =
-            |it: &&Scenario| it.workloads.iter().any(|it| it.operation_limit().is_some());
-        let bursts = plan.scenarios().filter(is_burst).map(|it| {
-            format!("{}: a fixed number of operations is a short burst at a high rate; give a duration instead.", it.name())
-        });
         let notes = (plan.notes.iter().cloned())
-            .chain(bursts)
+            .chain(plan.scenarios().flat_map(caveats))
             .chain(cells.iter().flat_map(Limit::notes));
         Ok(Capacity {
             format: 1,

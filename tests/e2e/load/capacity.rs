@@ -77,6 +77,22 @@ fn capacity_says_when_it_has_no_answer() {
 }
 
 #[test]
+fn capacity_says_what_bends_its_answer() {
+    let bent = "cluster.disk_latency = '20ms'
+        steps = [{ do = 'fill', count = 5 }, { do = 'kill', node = 1 }]
+        workloads = [{ rate = 100, duration = '20s' }]";
+    let notes = |text, status| {
+        let sandbox = Sandbox::new();
+        let line = "capacity s.toml --seeds 1 --json";
+        sandbox.write("s.toml", text).run(line).exits(status).json()["notes"].to_string()
+    };
+    let (bent, plain) = (notes(bent, 1), notes(SMALL, 0));
+    for phrase in ["grows with `ring_size`", "a `fill`", "a node that is down"] {
+        assert!(bent.contains(phrase) && !plain.contains(phrase), "{bent}");
+    }
+}
+
+#[test]
 fn tune_can_require_a_cost_and_minimise_one() {
     let line = "tune s.toml --sweep n_val=2..4 --seeds 2 --require bytes_sent<1MB throughput>30 --minimize cpu_peak";
     let text = Sandbox::new()
