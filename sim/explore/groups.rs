@@ -83,6 +83,7 @@ impl Group {
         let (check, status) = match &signature.trouble {
             Trouble::Panic => ("panic".into(), Status::Failed),
             Trouble::Error => ("error".into(), Status::Failed),
+            Trouble::Warning => ("warning".into(), Status::Passed),
             Trouble::NeverQuiet => ("never-quiet".into(), Status::Passed),
             Trouble::Failed(Failure::Step(place)) => (place.clone(), Status::Failed),
             Trouble::Failed(Failure::Check(check)) => judged(check, Some(Verdict::Violated)),
@@ -195,6 +196,9 @@ pub struct Exploration {
     pub never_violated: Vec<ScopedCheck>,
     /// The checks that must hold, and had nothing to check in any seed.
     pub never_applied: Vec<ScopedCheck>,
+    /// What every seed warned of, such as that the program sent no request.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl Exploration {
@@ -214,6 +218,7 @@ impl Exploration {
             interrupted,
             never_violated: never_violated(&scenario.expect, was_violated),
             never_applied: Vec::new(),
+            warnings: Vec::new(),
             failures,
             expected,
         };

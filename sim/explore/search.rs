@@ -34,6 +34,8 @@ pub(crate) enum Trouble {
     NeverQuiet,
     /// A check that must hold had nothing to check.
     Idle(ScopedCheck),
+    /// The run as a whole gave a warning, such as that its program sent no request.
+    Warning,
 }
 
 /// What runs one seed.
@@ -94,12 +96,13 @@ impl Search {
     /// If no seed can be run to its end, or the sweep's files fail.
     pub fn run(&self, sweep: &mut Sweep) -> Result<Exploration, Error> {
         let (mut tallies, mut done) = (BTreeMap::<Signature, (u64, Vec<u64>)>::new(), 0);
-        let mut idle = BTreeMap::<ScopedCheck, u64>::new();
+        // These matter only if every seed has them.
+        let mut remarks = BTreeMap::<Signature, u64>::new();
         let swept = sweep.run(self, |job, signatures| {
             done += 1;
             for mut signature in signatures {
-                if let Trouble::Idle(check) = signature.trouble {
-                    *idle.entry(check).or_default() += 1;
+                if matches!(signature.trouble, Trouble::Idle(_) | Trouble::Warning) {
+                    *remarks.entry(signature).or_default() += 1;
                     continue;
                 }
                 if tallies.len() >= GROUPS && !tallies.contains_key(&signature) {
@@ -123,8 +126,12 @@ impl Search {
         };
         let groups = tallies.into_iter().map(group).collect();
         let mut found = Exploration::new(self.scenario(), done, interrupted, groups);
-        idle.retain(|_, seeds| *seeds == done);
-        found.never_applied = idle.into_keys().collect();
+        for (remark, _) in remarks.into_iter().filter(|it| it.1 == done) {
+            match remark.trouble {
+                Trouble::Idle(check) => found.never_applied.push(check),
+                _ => found.warnings.push(remark.symptom),
+            }
+        }
         Ok(found)
     }
 
@@ -176,6 +183,8 @@ impl Search {
         let applying = run.checks.keys().map(|&it| it.into());
         let checks: BTreeSet<_> = applying.chain(expected.cloned()).collect();
         found.extend(checks.into_iter().filter_map(of_other_verdict));
+        let warnings = run.warnings.iter().filter(|it| it.place.0.is_none());
+        found.extend(warnings.map(|it| plain(Trouble::Warning, &it.message)));
         if history.totals.quiet.is_none() {
             let symptom = "the cluster never comes to rest";
             found.push(plain(Trouble::NeverQuiet, symptom));

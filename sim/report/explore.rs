@@ -37,6 +37,9 @@ pub fn terminal(exploration: &Exploration) -> String {
     for check in &exploration.never_applied {
         _ = writeln!(text, "\n{check} had nothing to judge in any seed");
     }
+    for warning in &exploration.warnings {
+        _ = writeln!(text, "\nIn every seed, {}", printable(warning));
+    }
     text
 }
 

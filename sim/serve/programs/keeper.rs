@@ -105,14 +105,19 @@ pub(super) fn end_strays() {
     keeper.tell();
 }
 
-/// Has the shell, if it runs, kill whatever is left, and waits for that.
-pub fn dismiss_keeper() {
+/// Tells the shell, if it runs, of the strays. It could not find them once this process is killed.
+pub(super) fn report_strays() {
     let mut keeper = keeper();
     if keeper.shell.is_some() {
         keeper.list_strays();
         keeper.tell();
     }
-    _ = keeper.shell.take().map(|mut shell| shell.wait());
+}
+
+/// Has the shell kill whatever is left, and waits for that.
+pub fn dismiss_keeper() {
+    report_strays();
+    _ = keeper().shell.take().map(|mut shell| shell.wait());
 }
 
 /// A process group, which is killed when this is dropped. It must last until its leader has been

@@ -164,6 +164,7 @@ impl Host {
         ticks.reset();
         while waited < self.program.patience {
             ticks.tick().await;
+            keeper::report_strays();
             let progress = table.progress.get();
             waited = if progress == seen {
                 waited + TICK

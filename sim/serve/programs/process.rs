@@ -7,9 +7,10 @@ use std::{
     net::Ipv4Addr,
     process::Stdio,
     rc::Rc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, UNIX_EPOCH},
 };
 
+use hyper::header::DATE;
 use ringsim_store::time::{EPOCH, MILLISECOND};
 use rustix::process::Pid;
 use tokio::{
@@ -176,7 +177,12 @@ async fn serve_http(stream: TcpStream, session: Session) {
         }
         _ => http::route(call, &session).await,
     };
-    let answer = async |call: Call| session.attend(route(&call)).await;
+    let answer = async |call: Call| {
+        let (Ok(reply) | Err(reply)) = session.attend(route(&call)).await;
+        // It would otherwise tell the real time, which no seed repeats.
+        let now = Duration::from_micros(EPOCH) + Duration::from_nanos(session.engine.sim.now());
+        Ok(reply.with(DATE, httpdate::fmt_http_date(UNIX_EPOCH + now)))
+    };
     http::connection::serve(stream, &Guard::default(), answer).await;
 }
 

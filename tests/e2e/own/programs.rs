@@ -62,6 +62,7 @@ fn program() {
                 .unwrap();
             pb.read_exact(&mut [0; 5]).unwrap();
             println!("slept {}", time("/ringsim/sleep/250ms") - before);
+            println!("{}", get(key).headers["date"]);
         }
         ("two", "client") => {
             let both = [(); 2].map(|()| begin(&http, "GET", key, &[], b""));
@@ -179,6 +180,7 @@ fn simulated_time_passes_over_either_protocol() {
     let run = with_program(&app(""), "run app.toml --clients 1 --json", "sleep");
     let output = run.exits(0).json()["output"].to_string();
     assert!(output.contains("slept 3600250"), "{output}");
+    assert!(output.contains("01 Jan 2020 01:00:00 GMT"), "{output}");
 }
 
 #[test]
@@ -231,8 +233,10 @@ fn a_program_that_goes_wrong_gets_a_clear_error() {
             two.stderr
         );
     }
-    let mute = shell("run app.toml", "true").exits(0);
-    assert!(mute.stdout.contains("the program sent no request"));
+    for line in ["run app.toml", "explore app.toml --seeds 2"] {
+        let mute = shell(line, "true").exits(0);
+        assert!(mute.stdout.contains("the program sent no request"));
+    }
     let alone = sandbox.run("run app.toml --set expect.violated=clients-pass");
     assert!(alone.exits(1).stdout.contains("or a program after `--`"));
     let sharded = shell("explore app.toml --shard 1/2 --out part", "true").exits(2);
@@ -243,8 +247,10 @@ fn a_program_that_goes_wrong_gets_a_clear_error() {
 #[test]
 fn no_process_outlives_the_command_even_if_that_is_killed() {
     let mut ways = vec!["sleep 300"];
-    // This one leaves its process group.
-    ways.extend(cfg!(target_os = "linux").then_some("setsid sleep 300"));
+    if cfg!(target_os = "linux") {
+        // These leave their process group, and the second its parent too.
+        ways.extend(["setsid sleep 300", "(setsid sleep 300 &); sleep 300"]);
+    }
     for (way, is_killed) in ways.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         let end = if is_killed { "wait" } else { "sleep 0.2" };
         let (sandbox, script) = (app(""), format!("exec 3>held; {way} & {end}"));
@@ -265,7 +271,7 @@ fn no_process_outlives_the_command_even_if_that_is_killed() {
         let mut ringsim = command.stdout(Stdio::null()).spawn().unwrap();
         let mut fifo = std::fs::File::open(held).unwrap();
         if is_killed {
-            sleep(Duration::from_millis(200));
+            sleep(Duration::from_secs(1));
             ringsim.kill().unwrap();
         }
         assert_eq!(ringsim.wait().unwrap().success(), !is_killed);
