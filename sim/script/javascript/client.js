@@ -1,7 +1,14 @@
 // Gives a client's context `console`, and gives back what its turns need.
 (function (client, print) {
   "use strict";
-  const shown = (it) => (typeof it === "object" && !(it instanceof Error) ? JSON.stringify(it) : String(it));
+  const plain = (_, it) => (it instanceof Set || it instanceof Map ? [...it] : typeof it === "bigint" ? `${it}` : it);
+  function shown(it) {
+    try {
+      return typeof it === "object" && !(it instanceof Error) ? JSON.stringify(it, plain) : String(it);
+    } catch {
+      return "[object]"; // Such as a cycle. Printing must not fail a turn.
+    }
+  }
   const log = (...parts) => print(parts.map(shown).join(" "));
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
@@ -23,5 +30,13 @@
       return result instanceof Promise ? result : settle(result);
     },
     suspect: () => executor,
+    // An error that has no trace gets one where it is thrown, which is at the script's `await`.
+    refusal(message) {
+      const own = Error.prepareStackTrace;
+      Error.prepareStackTrace = () => {};
+      const error = new Error(message);
+      Error.prepareStackTrace = own;
+      return error;
+    },
   };
 })

@@ -12,7 +12,7 @@ use strum::VariantArray;
 
 use super::asks::{Ask, Method, Reader, Reply};
 use super::guard::Guard;
-use super::{cannot_start, evaluate, load, new_context, new_runtime};
+use super::{cannot_start, evaluate, load, new_context, new_runtime, pending_trace};
 use crate::scenario::{Script, limits};
 use crate::script::{FunctionErrorKind as Kind, Result, undefined};
 
@@ -43,6 +43,7 @@ struct Interpreter {
     work: Option<(String, Callee)>,
     begin: Callee,
     suspect: Callee,
+    refusal: Callee,
     /// To wait for this promise, which nothing settles, is to run every job that is ready.
     never: Persistent<Promise<'static>>,
     context: Context,
@@ -158,7 +159,7 @@ impl Crew {
     pub fn enrol(&self, id: u32) -> Result<Member> {
         let is_named = |name: &str| self.files.iter().any(|it| it.text.contains(name));
         let context = new_context(&self.runtime, &self.guard, is_named)?;
-        let ([begin, suspect], never) = context.with(|ctx| {
+        let ([begin, suspect, refusal], never) = context.with(|ctx| {
             let helpers = self.install(&ctx, id).map_err(cannot_start)?;
             let never = Persistent::save(&ctx, ctx.promise().map_err(cannot_start)?.0);
             load(&ctx, &self.guard, &self.files).map(|()| (helpers, never))
@@ -169,6 +170,7 @@ impl Crew {
             work: None,
             begin,
             suspect,
+            refusal,
             never,
             context,
         });
@@ -177,7 +179,7 @@ impl Crew {
         Ok(Member(members.len() - 1))
     }
 
-    fn install<'js>(&self, ctx: &Ctx<'js>, id: u32) -> rquickjs::Result<[Callee; 2]> {
+    fn install<'js>(&self, ctx: &Ctx<'js>, id: u32) -> rquickjs::Result<[Callee; 3]> {
         let client = Object::new(ctx.clone())?;
         client.set("id", id)?;
         for &method in Method::VARIANTS {
@@ -201,7 +203,7 @@ impl Crew {
                 .get::<_, Function>(name)
                 .map(|it| Persistent::save(ctx, it))
         };
-        Ok([helper("begin")?, helper("suspect")?])
+        Ok([helper("begin")?, helper("suspect")?, helper("refusal")?])
     }
 
     /// Makes the global function `name` the one of a member's next turns.
@@ -247,11 +249,12 @@ impl Crew {
         reply: Result<Option<Reply>, String>,
     ) -> Result<News, Failed> {
         let [resolve, reject] = self.desk.promised.borrow_mut().remove(ticket);
-        self.run(member, |ctx, _| match reply {
+        self.run(member, |ctx, it| match reply {
             Ok(reply) => resolve.restore(ctx)?.call((reply,)),
-            Err(why) => reject
-                .restore(ctx)?
-                .call((Exception::from_message(ctx.clone(), &why)?,)),
+            Err(why) => {
+                let error: Value = it.refusal.clone().restore(ctx)?.call((why,))?;
+                reject.restore(ctx)?.call((error,))
+            }
         })
     }
 
@@ -340,13 +343,7 @@ impl Crew {
         it: &Interpreter,
         result: rquickjs::Result<()>,
     ) -> Result<Failed, Failed> {
-        let mut at = None;
-        if ctx.has_exception() {
-            let thrown = ctx.catch();
-            let trace = thrown.as_exception().and_then(Exception::stack);
-            at = trace.and_then(|trace| self.line_in(&trace));
-            ctx.throw(thrown);
-        }
+        let at = pending_trace(ctx).and_then(|trace| self.line_in(&trace));
         let error = self.guard.check(ctx, Kind::Exception, result).err();
         let is_thrown = error.as_ref().is_some_and(|it| it.kind == Kind::Exception);
         let failed = Failed {

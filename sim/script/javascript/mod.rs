@@ -149,9 +149,18 @@ fn new_context(
 
 fn load(ctx: &Ctx<'_>, guard: &Guard, files: &[Script]) -> Result<()> {
     files.iter().try_for_each(|Script { name, text }| {
-        let loaded = guard.check(ctx, Kind::Syntax, spidermonkey::run(ctx, name, text));
-        loaded.map(drop).map_err(|error| located(error, name))
+        let (loaded, trace) = (spidermonkey::run(ctx, name, text), pending_trace(ctx));
+        let loaded = guard.check(ctx, Kind::Syntax, loaded).map(drop);
+        loaded.map_err(|error| located(error, name, trace))
     })
+}
+
+/// The trace of what is being thrown. The error for a limit does not keep it.
+fn pending_trace(ctx: &Ctx<'_>) -> Option<String> {
+    let thrown = ctx.has_exception().then(|| ctx.catch())?;
+    let trace = thrown.as_exception().and_then(rquickjs::Exception::stack);
+    ctx.throw(thrown);
+    trace
 }
 
 enum Argument {
@@ -198,9 +207,10 @@ fn compile<'js>(
         // An assignment, as in Riak, so that a final semicolon or comment is harmless.
         let wrapped = format!("(function () {{ var $phase = {source}\n; return $phase; }})()");
         let value = spidermonkey::run(ctx, "source", &wrapped);
+        let trace = pending_trace(ctx);
         let value = guard.check(ctx, Kind::Syntax, value);
         return (value
-            .map_err(|error| located(error, "source"))?
+            .map_err(|error| located(error, "source", trace))?
             .into_function())
         .ok_or_else(|| FunctionError::new(Kind::Syntax, "the source is not a function"));
     }
@@ -232,8 +242,8 @@ fn evaluate<'js>(
 }
 
 /// Puts the file and line, which QuickJS gives only in the trace, before the message.
-fn located(mut error: FunctionError, file: &str) -> FunctionError {
-    let line = error.stack.as_deref().and_then(|stack| {
+fn located(mut error: FunctionError, file: &str, trace: Option<String>) -> FunctionError {
+    let line = trace.and_then(|stack| {
         let (_, place) = stack.split_once(&format!("{file}:"))?;
         let line = place.split(|c: char| !c.is_ascii_digit()).next()?;
         Some(format!(", line {line}"))

@@ -97,6 +97,9 @@ fn a_throw_fails_the_run_with_its_line() {
         "\nawait client.get('b', 'k', { boom: 1 });",
         "\nawait client.step({ do: 'kill', node: 1 });",
         "\nawait client.put('b', 'k');",
+        "\nawait client.get('b', 'k', { type: 'absent' });",
+        "await client.sleep(1);\nconst reply = await client.put('b', 'k', 1, { context: 'x' });",
+        "\nawait client.step({ do: 'get', via: 99 });",
     ] {
         let run = ran(
             &format!("async function turn(client) {{\n{body}\n}}"),
@@ -156,6 +159,27 @@ fn a_script_that_runs_away_is_stopped_with_its_line() {
             "{body}: {error}"
         );
     }
+}
+
+#[test]
+fn a_script_that_runs_away_as_it_loads_is_stopped_with_its_line() {
+    let script = "function turn() {}\nfor (const all = []; ; ) all.push('x'.repeat(1e7));";
+    let error = run(&scenario(script, "", "").unwrap(), 1).unwrap_err();
+    assert!(
+        error.message().contains("app.js, line 2: out of memory"),
+        "{error}"
+    );
+}
+
+#[test]
+fn anything_can_be_printed() {
+    let script = "function turn() {
+        const cycle = {};
+        cycle.next = cycle;
+        console.log(cycle, [1n], new Set([1]), new Map([['a', 2]]), null);
+    }";
+    let run = ran(script, "", "operations = 1");
+    assert_eq!(printed(&run), "[object] [\"1\"] [1] [[\"a\",2]] null\n");
 }
 
 #[test]
