@@ -286,9 +286,12 @@ impl Scenario {
 
     /// The JavaScript to preload, in order, each with a name for its errors.
     pub(crate) fn javascript_sources(&self) -> impl Iterator<Item = Script> {
-        let own = self.javascript.iter().map(|text| Script {
-            name: "javascript".to_owned(),
-            text: text.clone(),
+        let parts = self.javascript.iter().flat_map(|it| it.split(NEXT_SCRIPT));
+        // Lines count on through the whole text.
+        let own = parts.scan(0, |lines, part| {
+            let (name, text) = ("javascript".to_owned(), "\n".repeat(*lines) + part);
+            *lines += part.matches('\n').count() + NEXT_SCRIPT.matches('\n').count();
+            Some(Script { name, text })
         });
         self.loaded_scripts.iter().cloned().chain(own)
     }
@@ -303,6 +306,9 @@ impl Scenario {
         self.origin.locate(place.as_ref(), false)
     }
 }
+
+/// Parts the scripts within `javascript`. Each is loaded by itself, so its `"use strict"` is its own.
+const NEXT_SCRIPT: &str = "\n// ringsim: next script\n";
 
 /// The store's name for a bucket.
 pub(crate) fn bucket_named(bucket_type: Option<&str>, name: impl Into<Bytes>) -> Bucket {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Key, Table};
 
 use super::{
-    Error, FORMAT, Scenario,
+    Error, FORMAT, NEXT_SCRIPT, Scenario, Script,
     source::{NULL, Source, join},
 };
 
@@ -46,9 +46,21 @@ impl Scenario {
 
     fn inline_scripts(&self, document: &mut Map<String, Value>) {
         if document.shift_remove("scripts").is_some() {
-            let scripts: Vec<_> = self.javascript_sources().map(|it| it.text).collect();
-            document.insert("javascript".to_owned(), scripts.join("\n;\n").into());
+            let files = self.loaded_scripts.iter().map(|it| it.text.as_str());
+            let scripts = Vec::from_iter(files.chain(self.javascript.as_deref()));
+            document.insert("javascript".to_owned(), scripts.join(NEXT_SCRIPT).into());
         }
+    }
+
+    /// Gives the scripts that were brought inline their `names` back.
+    pub(crate) fn name_scripts(&mut self, names: Vec<String>) {
+        let Some(all) = self.javascript.take() else {
+            return;
+        };
+        let mut texts = all.splitn(names.len() + 1, NEXT_SCRIPT).map(str::to_owned);
+        let files = names.iter().cloned().zip(&mut texts);
+        self.loaded_scripts = files.map(|(name, text)| Script { name, text }).collect();
+        (self.scripts, self.javascript) = (names, texts.next());
     }
 }
 

@@ -20,6 +20,9 @@ struct Parts {
     profile: Option<(String, PropsPatch)>,
     /// With all of those applied.
     toml: String,
+    /// The names of the scripts that it has inline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    scripts: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     script_requests: Option<Vec<Value>>,
 }
@@ -32,6 +35,7 @@ impl TryFrom<Parts> for Packed {
         let mut scenario = Scenario::parse(&parts.name, &text, &LoadOptions::default())?;
         let settings = parts.settings.iter().map(|setting| setting.parse());
         scenario.origin.settings = settings.collect::<Result<_, _>>()?;
+        scenario.name_scripts(parts.scripts);
         scenario.origin.variant = parts.variant;
         scenario.origin.profile = parts.profile.map(|(name, props)| Profile::new(name, props));
         let steps = |all: Vec<Value>| all.iter().map(Step::from_json).collect();
@@ -45,6 +49,7 @@ impl From<Packed> for Parts {
         Parts {
             name: scenario.name().to_owned(),
             toml: scenario.to_toml(),
+            scripts: (scenario.loaded_scripts.into_iter().map(|it| it.name)).collect(),
             script_requests: (scenario.script_requests)
                 .map(|all| all.iter().map(|it| json!(it)).collect()),
             variant: scenario.origin.variant,

@@ -193,8 +193,10 @@ impl Shrinker {
         }
         let clients = Vec::from_iter(turns(&self.scenario).map(|it| it.client).sorted().dedup());
         for client in clients.into_iter().rev() {
-            // Its turns may be needed, and yet another client be able to take them.
-            let others = Vec::from_iter(turns(&self.scenario).map(|it| it.client).sorted().dedup());
+            // Its turns may be needed, and yet another client of its workload be able to take them.
+            let lists = self.scenario.workloads.iter().map(|it| &it.turns);
+            let own = lists.filter(|list| list.iter().any(|it| it.client == client));
+            let others = Vec::from_iter(own.flatten().map(|it| it.client).sorted().dedup());
             let mut others = others.into_iter().filter(|it| *it != client).take(3);
             _ = self.keep_turns(|_, turn| turn.client != client)
                 || others.any(|other| self.attempt(|it| rename(it, client, other)));
@@ -291,10 +293,12 @@ impl Shrinker {
     }
 }
 
-/// Gives one client's turns to another.
+/// Gives one client's turns to another. Their numbers go on rising, as code may count on that.
 fn rename(scenario: &mut Scenario, old: u32, new: u32) {
-    turns_mut(scenario)
-        .filter(|it| it.client == old)
-        .for_each(|it| it.client = new);
+    let mut last = 0;
+    for turn in turns_mut(scenario).filter(|it| [old, new].contains(&it.client)) {
+        last = turn.turn.max(last + 1);
+        (turn.client, turn.turn) = (new, last);
+    }
     drop_idle_workloads(scenario);
 }

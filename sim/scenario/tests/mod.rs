@@ -154,7 +154,8 @@ fn scripts_are_relative_to_the_file_and_go_inline_when_it_is_written() {
     );
     std::fs::write(folder.path().join("f.js"), "\u{feff}var a").unwrap();
     let written = parse(&Scenario::load(&path).unwrap().to_toml());
-    assert_eq!(written.javascript.as_deref(), Some("var a\n;\nvar b"));
+    let texts = Vec::from_iter(written.javascript_sources().map(|it| it.text));
+    assert_eq!(texts, ["var a", "\n\nvar b"]);
 }
 
 #[test]

@@ -270,6 +270,54 @@ fn chaos_and_shrinking_spare_what_the_invariant_counts_on() {
     assert_eq!((small.steps.len(), small.workloads[0].turns.len()), (1, 3));
 }
 
+/// The fourth turn of all fails, whoever takes it.
+#[test]
+fn a_shrunk_file_has_only_ids_and_turns_that_a_run_can_have() {
+    let script = "async function turn(client) {
+        const { result } = await client.update('b', 'k', { add: `${Math.random()}` }, { type: 's' });
+        if (result.length > 3) throw new Error('full');
+    }";
+    let keys =
+        format!("clients = 2\noperations = 2\n{WORKLOAD}clients = 2\noperations = 2\nstart = '1s'");
+    let scenario = scenario(script, "types.s.datatype = 'set'", &keys).unwrap();
+    let goal = ringsim::explore::Goal::Check(Check::ClientsPass.into());
+    let small = shrink(&scenario, 1, Some(goal)).unwrap().scenario;
+    let turns = small.workloads.iter().flat_map(|it| &it.turns);
+    let names = Vec::from_iter(turns.map(|it| (it.client, it.turn)));
+    assert_eq!(names, [(1, 1), (1, 2), (2, 1), (2, 2)]);
+}
+
+#[test]
+fn scripts_stay_apart_in_shards_and_shrunk_files() {
+    let sandbox = Sandbox::new();
+    let top = "scripts = ['strict.js', 'sloppy.js']\njavascript = 'other = 1'";
+    sandbox
+        .write(
+            "strict.js",
+            "'use strict';\nfunction fail() { undeclared = 1; }",
+        )
+        .write("sloppy.js", "implicit = 1;\nfunction turn() { fail(); }")
+        .write("app.toml", format!("{top}\n{WORKLOAD}operations = 1"));
+    let whole = sandbox.run("explore app.toml --seeds 2 --json").exits(1);
+    for shard in [1, 2] {
+        sandbox.run(&format!(
+            "explore app.toml --seeds 2 --shard {shard}/2 --out {shard}"
+        ));
+    }
+    let merged = sandbox.run("merge 1 2 --json").exits(1).json();
+    assert_eq!(merged, whole.json());
+
+    sandbox.write(
+        "small.toml",
+        merged["failures"][0]["shrunk_toml"].as_str().unwrap(),
+    );
+    let again = sandbox.run("run small.toml").exits(0).stdout;
+    assert!(
+        again.contains("threw at javascript:2: ReferenceError"),
+        "{again}"
+    );
+}
+
 #[test]
 fn a_client_that_fails_over_comes_back_to_its_node() {
     let script = "async function turn(client) { await client.get('b', 'k'); }";
