@@ -213,9 +213,11 @@ def own(bench: Bench) -> None:
         options = [f"--seeds={seeds}", f"--jobs={jobs}", "--clients=4"]
         return [*bench.command("explore", empty, *options), "--", client, protocol, str(requests)]
 
-    one, two = bench.medians(program(300, 1, "PB", 0), program(300, 2, "PB", 0))
+    alone = ["sh", "-c", 'seq 1800 | xargs -n 1 "$0"', client]
+    one, two, bare = bench.medians(program(300, 1, "PB", 0), program(300, 2, "PB", 0), alone)
     header("With a program's own time", "CPU", "Wall")
-    row("A seed of six processes", f"{one.cpu / 0.3:.1f} ms", f"{one.wall / 0.3:.1f} ms")
+    for what, usage in [("A seed of six processes", one), ("Those six, from `xargs`", bare)]:
+        row(what, f"{usage.cpu / 0.3:.1f} ms", f"{usage.wall / 0.3:.1f} ms")
     for protocol, name in [("HTTP", "HTTP"), ("PB", "Protocol Buffers")]:
         (busy,) = bench.medians(program(1, 1, protocol, 25_000))
         row(f"A request over {name}", f"{busy.cpu * 10:.0f} µs", f"{busy.wall * 10:.0f} µs")
