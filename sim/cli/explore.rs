@@ -8,7 +8,7 @@ use super::{
     Error, Outcome,
     args::{Format, Overrides, Seeds, any_check},
     files::Files,
-    output,
+    interrupt, output,
     program::ProgramArgs,
     sweeping::{self, Sweeping},
 };
@@ -18,9 +18,6 @@ use crate::{
     scenario::ScopedCheck,
     sweep::Sweep,
 };
-
-/// The shell's status for a command that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -76,13 +73,8 @@ pub(super) fn finish(
     out: Option<&Path>,
     format: Format,
 ) -> Outcome {
-    let (stop, flag) = (sweep.cancellation(), sweep.cancellation());
-    // Without a handler, Ctrl-C just ends the process, and a journal still has its seeds.
-    _ = ctrlc::set_handler(move || {
-        if flag.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED);
-        }
-    });
+    let stop = sweep.cancellation();
+    interrupt::ask_first(stop.clone());
     let mut found = search.run(&mut sweep)?;
     if sweep.shard().is_some() {
         return match found.interrupted {

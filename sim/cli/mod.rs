@@ -11,6 +11,7 @@ mod completions;
 mod explain;
 mod explore;
 pub mod files;
+mod interrupt;
 mod list;
 mod merge;
 mod new;
@@ -121,7 +122,7 @@ pub fn main() -> ExitCode {
     start_logging();
     let outcome = command.run();
     #[cfg(all(unix, feature = "serve"))]
-    crate::serve::programs::dismiss_keeper();
+    drop(crate::serve::programs::dismiss_keeper());
     ExitCode::from(match outcome {
         Ok(Status::Passed) => 0,
         Ok(Status::Failed) => 1,

@@ -43,6 +43,7 @@ impl ProgramArgs {
             #[cfg(all(unix, feature = "serve"))]
             {
                 crate::run::PROGRAM_HOST.get_or_init(|| crate::serve::programs::run);
+                super::interrupt::catch();
                 // Each process takes several file descriptors.
                 _ = rlimit::increase_nofile_limit(8192);
             }

@@ -114,10 +114,13 @@ pub(super) fn report_strays() {
     }
 }
 
-/// Has the shell kill whatever is left, and waits for that.
-pub fn dismiss_keeper() {
+/// Has the shell kill whatever is left, and waits for that. Until the result is dropped, no run can
+/// start a program, or take those deaths for failures.
+pub fn dismiss_keeper() -> impl Sized {
     report_strays();
-    _ = keeper().shell.take().map(|mut shell| shell.wait());
+    let mut keeper = keeper();
+    _ = keeper.shell.take().map(|mut shell| shell.wait());
+    keeper
 }
 
 /// A process group, which is killed when this is dropped. It must last until its leader has been

@@ -251,7 +251,11 @@ fn no_process_outlives_the_command_even_if_that_is_killed() {
         // These leave their process group, and the second its parent too.
         ways.extend(["setsid sleep 300", "(setsid sleep 300 &); sleep 300"]);
     }
-    for (way, is_killed) in ways.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+    for (way, signal) in ways
+        .into_iter()
+        .flat_map(|it| ["", "TERM", "KILL"].map(|by| (it, by)))
+    {
+        let is_killed = !signal.is_empty();
         let end = if is_killed { "wait" } else { "sleep 0.2" };
         let (sandbox, script) = (app(""), format!("exec 3>held; {way} & {end}"));
         let held = sandbox.path().join("held");
@@ -272,9 +276,15 @@ fn no_process_outlives_the_command_even_if_that_is_killed() {
         let mut fifo = std::fs::File::open(held).unwrap();
         if is_killed {
             sleep(Duration::from_secs(1));
-            ringsim.kill().unwrap();
+            let kill = format!("kill -s {signal} {}", ringsim.id());
+            Command::new("sh").args(["-c", &kill]).status().unwrap();
         }
-        assert_eq!(ringsim.wait().unwrap().success(), !is_killed);
+        let status = match signal {
+            "KILL" => None,
+            "TERM" => Some(130),
+            _ => Some(0),
+        };
+        assert_eq!(ringsim.wait().unwrap().code(), status);
         let (sender, ended) = std::sync::mpsc::channel();
         std::thread::spawn(move || sender.send(fifo.read(&mut [0]).unwrap()));
         assert_eq!(ended.recv_timeout(Duration::from_secs(20)), Ok(0));
