@@ -172,6 +172,7 @@ impl Actor {
             allowance: Cell::new(Allowance {
                 asks: limits::TURN_REQUESTS + more_asks,
                 bytes: limits::TURN_BYTES,
+                sleep: limits::TURN_SLEEP,
             }),
             end: Mailbox::new(self.sim.tasks()),
         });

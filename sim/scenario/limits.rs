@@ -20,6 +20,8 @@ pub const SCRIPT_CLIENTS: u64 = 1000;
 pub const TURN_REQUESTS: u64 = 100_000;
 /// Bytes of the keys and values that one turn sends.
 pub const TURN_BYTES: usize = 128 << 20;
+/// Simulated time that one turn sleeps.
+pub const TURN_SLEEP: Duration = Duration::from_hours(24 * 100);
 /// Copies of a program that run side by side.
 pub const PROGRAM_CLIENTS: u32 = 100;
 /// Requests of one process of a program.

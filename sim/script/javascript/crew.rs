@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::time::Duration;
 
 use ringsim_sandbox::{Limits, Surroundings};
 use rquickjs::function::Rest;
@@ -70,25 +71,26 @@ pub struct Allowance {
     pub asks: u64,
     /// The store keeps what it is sent, so that is limited as the script's own memory is.
     pub bytes: usize,
+    pub sleep: Duration,
 }
 
 impl Allowance {
     /// What is left after `ask`, or the limit that it passes.
     fn after(self, ask: &Ask) -> Result<Allowance, String> {
-        match (
-            self.asks.checked_sub(1),
-            self.bytes.checked_sub(ask.bytes()),
-        ) {
-            (Some(asks), Some(bytes)) => Ok(Allowance { asks, bytes }),
-            (None, _) => Err(format!(
-                "too many requests and sleeps: a turn may make {}",
-                limits::TURN_REQUESTS
-            )),
-            (_, None) => Err(format!(
-                "too much data: a turn may send {} MiB",
-                limits::TURN_BYTES >> 20
-            )),
-        }
+        let sleep = match ask {
+            Ask::Sleep(time) => Duration::from_nanos(*time),
+            Ask::Request(_) => Duration::ZERO,
+        };
+        let (asks, megabytes) = (limits::TURN_REQUESTS, limits::TURN_BYTES >> 20);
+        let days = limits::TURN_SLEEP.as_secs() / 86_400;
+        Ok(Allowance {
+            asks: (self.asks.checked_sub(1))
+                .ok_or_else(|| format!("too many requests and sleeps: a turn may make {asks}"))?,
+            bytes: (self.bytes.checked_sub(ask.bytes()))
+                .ok_or_else(|| format!("too much data: a turn may send {megabytes} MiB"))?,
+            sleep: (self.sleep.checked_sub(sleep))
+                .ok_or_else(|| format!("too much sleep: a turn may sleep for {days} days"))?,
+        })
     }
 }
 

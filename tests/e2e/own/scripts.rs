@@ -142,6 +142,7 @@ fn a_script_that_runs_away_is_stopped_with_its_line() {
             "for (const big = 'x'.repeat(4e6); ; ) client.put('b', 'k', big);",
             "too much data",
         ),
+        ("while (true) await client.sleep(1e9);", "too much sleep"),
         ("await turn(client);", "too much recursion"),
     ] {
         let scenario = scenario(
