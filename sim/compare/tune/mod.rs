@@ -262,7 +262,8 @@ impl Plan {
             (tuning.notes).push("Every winner failed on fresh seeds. Try more --seeds.".into());
         } else if refuted == VERIFICATIONS {
             (tuning.notes).push(format!(
-                "The {refuted} best tunings did not pass `verify`. Fix more of them with --profile."
+                "The {refuted} best tunings did not pass `verify`. {}",
+                search.verifier.last_failure
             ));
         }
         if (tuning.best.as_ref()).is_none_or(|it| it.props.consistent == Some(true)) {

@@ -61,6 +61,10 @@ impl<'a> Trials<'a> {
             (Stage::Together(it), _) => vec![Candidate::new(it.props.clone(), it.cluster, true)],
             (_, []) => {
                 settings = node_settings(plan, &scenarios);
+                // Riak refuses a data type without siblings. Shards of format 1 count both kinds.
+                if format > 1 && scenarios.iter().all(|it| has_only_data_types(it, bucket)) {
+                    fixed.allow_mult.get_or_insert(true);
+                }
                 whole_space(&scenarios, bucket, fixed, &plan.goal)
             }
             (_, axes) => space::swept(axes, &fixed)?,
@@ -186,6 +190,13 @@ fn node_settings(plan: &Plan, scenarios: &[&Scenario]) -> Vec<ClusterPatch> {
         delete_mode,
     };
     iproduct!(delete, retry).map(patch).collect()
+}
+
+fn has_only_data_types(scenario: &Scenario, bucket: Option<&str>) -> bool {
+    let used = scenario.buckets_in_use();
+    let ours = used.filter(|(_, name)| bucket.is_none_or(|it| it.as_bytes() == &name[..]));
+    let mut kinds = ours.map(|(bucket_type, name)| scenario.props(bucket_type, name)?.datatype);
+    kinds.next().flatten().is_some() && kinds.all(|it| it.is_some())
 }
 
 /// `n_val` goes up to five, or the number of nodes, and also takes the scenarios' own values.

@@ -60,6 +60,8 @@ pub(super) struct Verifier {
     answers: Map<Claim, (Effort, Finding)>,
     /// The one that last refuted a tuning comes last.
     counterexamples: Vec<Finding>,
+    /// Why the latest tuning failed the full search, and what to do about it.
+    pub last_failure: String,
 }
 
 impl Verifier {
@@ -83,6 +85,18 @@ impl Verifier {
             Verdict::Unknown => matches!(spent, Effort::Full) && claim.0.covers(claim.1),
             Verdict::Violated => true,
         })
+    }
+
+    fn explain_failure(&mut self, claim @ (question, check): &Claim) {
+        let (bucket, finding) = (question.bucket(), &self.answers[claim].1);
+        self.last_failure = match finding.verdict {
+            Verdict::Violated => format!(
+                "The last breaks {check} in {bucket}, given {}. Take that out of the scenarios, \
+                 or narrow the search with --profile.",
+                finding.needs_in_words()
+            ),
+            _ => format!("The last search of {check} in {bucket} did not end; raise --budget."),
+        };
     }
 
     /// Whether another tuning's counterexample breaks it too.
@@ -174,6 +188,9 @@ impl Search<'_> {
         let mut passed = Vec::new();
         for (&candidate, mut claims) in zip(candidates, all) {
             claims.retain(|it| self.verifier.fails(&it.1));
+            if let (Some((_, claim)), Effort::Full) = (claims.first(), effort) {
+                self.verifier.explain_failure(claim);
+            }
             match claims.is_empty() {
                 true => passed.push(candidate),
                 false => self.refute(candidate, claims.iter().map(|it| it.0)),
@@ -270,6 +287,7 @@ impl Search<'_> {
                 cluster.delete_mode == Some(DeleteMode::Keep),
                 count(props.pr) + count(props.pw),
                 count(props.r) + count(props.w) + count(props.dw),
+                n,
                 std::cmp::Reverse(*at),
             )
         };

@@ -177,9 +177,11 @@ fn one_copy_does_not_outlast_two_disks() {
     let cell = &compared.exits(0).json()["cells"][0];
     assert!(cell["metrics"]["lost_writes"]["mean"].as_f64().unwrap() >= 2.0);
     assert_eq!(cell["checks"]["no-lost-writes"]["violated_seeds"], 2);
-    let tuned = sandbox
-        .run("tune cap/node-loss --sweep n_val=1,3 --require no-lost-writes --seeds 2 --json");
+    let line = "tune cap/node-loss --sweep n_val=1,3 --require no-lost-writes --seeds 2 --json";
+    let tuned = sandbox.run(&format!("{line} --no-verify"));
     assert_eq!(tuned.exits(0).json()["best"]["n_val"], 3);
+    let verified = sandbox.run(&format!("{line} --budget 1")).exits(1).json();
+    assert_eq!(verified["obstacles"][0]["properties"]["n_val"], 3);
 }
 
 #[test]
