@@ -18,7 +18,7 @@ use crate::{
     report,
     scenario::{LoadOptions, Scenario, ScopedCheck},
     sweep::Sweep,
-    verify::{Asked, Effort, Faults, Limits, Plan, REQUESTS, Request, Verification},
+    verify::{Asked, Faults, Limits, Plan, REQUESTS, Request, Verification},
 };
 
 #[derive(clap::Args)]
@@ -45,13 +45,14 @@ pub(super) struct Args {
     /// Only this check, which must hold
     #[arg(long = "check", value_name = "NAME", value_delimiter = ',')]
     checks: Vec<ScopedCheck>,
-    /// The most requests in a run [default: 3]
+    /// The most requests in a run. This or the next two set a bound, which is searched to its end
+    /// [default in a bound: 3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=i64::from(REQUESTS)))]
     requests: Option<u8>,
-    /// The most faults in a run, beside stalls [default: 1]
+    /// The most faults in a run, beside stalls [default in a bound: 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(..=100))]
     max_faults: Option<u8>,
-    /// The most stalls in a run [default: 3 for delay, 2 for stall, 1 beside a fault]
+    /// The most stalls in a run [default in a bound: 3 for delay, 2 for stall, 1 beside a fault]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(..=100))]
     stalls: Option<u8>,
     /// The most work on each column, in millions of steps [default: 40 to 140, or 2000 with a bound]
@@ -112,7 +113,7 @@ impl Args {
             false => self.faults.clone(),
         };
         let columns = faults.iter().filter(|it| **it != Faults::DELAY).unique();
-        let usual = Limits::of(Effort::Full, bound, columns.count(), self.budget);
+        let usual = Limits::full(bound, columns.count(), self.budget);
         Request {
             faults,
             deletes: self.deletes,

@@ -127,7 +127,7 @@ fn limits(cells: &[Cell]) -> Vec<String> {
     }
     let mut sentences = Vec::from_iter(columns.into_iter().map(|(bound, columns)| {
         format!(
-            "Under {}, the search of {bound} did not end; lower that, or raise --budget and --memory.",
+            "Under {}, the search of {bound} did not end; raise --budget and --memory, or ask for less.",
             listed(columns)
         )
     }));
@@ -147,7 +147,7 @@ fn limits(cells: &[Cell]) -> Vec<String> {
     let left_out = listed(left_out.map(|it| &it.finding.check).sorted().dedup());
     if !left_out.is_empty() {
         sentences.push(format!(
-            "The search makes no request that could show {left_out} to hold."
+            "The search does not try all that could break {left_out}."
         ));
     }
     sentences

@@ -59,7 +59,7 @@ pub struct Asked {
 pub enum Effort {
     /// Enough to find the shortest counterexamples, which are left unshrunk.
     Glance,
-    /// About a second.
+    /// About a second, or a few with deletes and stalls.
     Brief,
     /// What `ringsim verify` does.
     Full,
@@ -79,28 +79,37 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Those of `effort` for each column of a table that has so many, beside that of delays. A
-    /// search that is told its `bound` gets more. The user's `budget` is that of a full effort.
-    pub fn of(effort: Effort, bound: Asked, columns: usize, budget: Option<u64>) -> Limits {
-        let (usual, megabytes) = match effort {
-            Effort::Glance => (1, 100),
-            Effort::Brief => (9, 150),
-            Effort::Full if bound != Asked::default() => (2000, 1500),
-            Effort::Full => (280 / (columns as u64 + 1).clamp(2, 7), 400),
+    /// Those for each column of a table that has so many, beside that of delays, unless the user
+    /// gives a `budget`. A search that is told its `bound` gets more.
+    pub fn full(bound: Asked, columns: usize, budget: Option<u64>) -> Limits {
+        let (usual, megabytes) = match bound == Asked::default() {
+            true => (280 / (columns as u64 + 1).clamp(2, 7), 400),
+            false => (2000, 1500),
         };
-        let budget = match (effort, budget) {
-            (Effort::Full, Some(budget)) => budget,
-            _ => usual.min(budget.unwrap_or(usual)),
-        };
-        let seeds = match effort {
-            Effort::Glance => 0,
-            _ => (budget * SCRIPTS_PER_MILLION).min(MOST_SCRIPTS),
-        };
+        Limits::new(bound, budget.unwrap_or(usual), megabytes)
+    }
+
+    /// Those of `effort`, within the user's `budget`. Deletes and stalls each multiply the runs, so
+    /// a brief effort doubles for each of its `hardships`.
+    pub(super) fn of(effort: Effort, hardships: [bool; 2], budget: Option<u64>) -> Limits {
+        let (bound, most) = (Asked::default(), budget.unwrap_or(u64::MAX));
+        let doublings = hardships.iter().filter(|it| **it).count();
+        match effort {
+            Effort::Glance => Limits {
+                seeds: 0,
+                ..Limits::new(bound, 1, 100)
+            },
+            Effort::Brief => Limits::new(bound, most.min(9 << doublings), 300),
+            Effort::Full => Limits::full(bound, 1, budget),
+        }
+    }
+
+    fn new(bound: Asked, budget: u64, megabytes: u64) -> Limits {
         Limits {
             bound,
             budget,
             megabytes,
-            seeds,
+            seeds: (budget * SCRIPTS_PER_MILLION).min(MOST_SCRIPTS),
         }
     }
 }
@@ -136,6 +145,8 @@ pub(super) enum Scope {
     Reads,
     /// Those that only the loss of a write can break.
     Losses,
+    /// `no-resurrection` alone, which takes a delete and two reads, and so leaves few runs to try.
+    Returns,
 }
 
 impl Scope {
@@ -146,7 +157,7 @@ impl Scope {
             NoLostWrites | NoLostUpdates | CountersExact => Scope::Losses,
             _ => Scope::Reads,
         };
-        self == Scope::All || self == own
+        self == Scope::All || self == own || (self, check) == (Returns, &NoResurrection)
     }
 }
 
@@ -172,14 +183,18 @@ const QUORUMS: &[Step] = &[
     (Every, [3, 1, 0], EMPTY, Reads),
     (Delays, [3, 0, 1], EMPTY, Reads),
     (Stalls, [3, 0, 1], EMPTY, Reads),
+    (Delays, [3, 0, 2], EMPTY, Reads),
+    (Every, [3, 1, 0], PRIMED, Returns),
+    (Delays, [3, 0, 1], PRIMED, Returns),
+    (Stalls, [3, 0, 1], PRIMED, Returns),
     (Every, [3, 1, 0], EMPTY, All),
     (Delays, [3, 0, 1], EMPTY, All),
-    (Delays, [3, 0, 2], EMPTY, Reads),
     (Stalls, [3, 0, 1], EMPTY, All),
     (Every, [3, 1, 0], PRIMED, Reads),
     (Every, [3, 1, 0], PRIMED, Losses),
     (Delays, [3, 0, 1], PRIMED, Reads),
     (Stalls, [3, 0, 1], PRIMED, Reads),
+    (Stalls, [4, 0, 1], EMPTY, Reads),
     (Every, [3, 1, 1], EMPTY, Reads),
     (Every, [3, 1, 1], EMPTY, Losses),
     (Delays, [3, 0, 3], EMPTY, Reads),

@@ -5,22 +5,24 @@ use std::fmt;
 use std::rc::Rc;
 
 use itertools::Itertools;
+use ringsim_store::Error;
 use ringsim_store::protocol::trace::{Note, Sequel};
 use ringsim_store::time::{MILLISECOND, Nanos};
 use serde::{Deserialize, Serialize};
 
 use super::bound::Bound;
 use super::faults::{FIRST_TIMER, Faults, Kind};
+use super::stage::HOP;
 use crate::check::Verdict;
 use crate::explore::shrink_steps;
 use crate::history;
 use crate::run::{Options, Run, run, run_with};
-use crate::scenario::{Check, Scenario};
+use crate::scenario::{Action, Check, Release, Scenario};
 use crate::trace::{Event, What};
 use crate::words::listed;
 
-/// A link that is held up for less than this is only slow: an ensemble's round, the shortest wait
-/// of the store's that can change an answer, outlasts it.
+/// A link that is held up for less than this is only slow, unless a request times out sooner. An
+/// ensemble's round, the shortest wait of the store's that can change an answer, outlasts it.
 const LONGEST_DELAY: Nanos = 450 * MILLISECOND;
 
 /// Of two counterexamples, that of the lower rank applies to more users.
@@ -56,11 +58,15 @@ pub enum Need {
 impl Need {
     /// Those that a run shows: all but [`Need::Retry`].
     fn of(run: &Run) -> Vec<Need> {
+        let ops = run.history.ops().iter();
+        let timed_out = ops.filter(|it| run.history.error(it) == Some(Error::Timeout.name()));
+        let first_timer = (timed_out.map(|it| it.end - it.start)).fold(LONGEST_DELAY, Nanos::min);
         let faults = run.history.faults.iter().filter_map(|fault| {
             Some(match fault.kind.as_str() {
                 "hold" => match fault.end.unwrap_or(run.elapsed) - fault.start {
-                    ..LONGEST_DELAY => Need::SlowLink,
-                    LONGEST_DELAY..FIRST_TIMER => Need::ShortStall,
+                    // A hold may begin a few hops into the request that it makes late.
+                    held if held + 10 * HOP < first_timer => Need::SlowLink,
+                    ..FIRST_TIMER => Need::ShortStall,
                     _ => Need::Stall,
                 },
                 "pause" => Need::Pause,
@@ -153,6 +159,10 @@ impl Lead {
             None => (scenario.to_toml(), scenario, first),
         };
         let mut needs = Need::of(&run);
+        if needs_short_stall(&scenario, &self.check) {
+            (needs.iter_mut().filter(|it| **it == Need::Stall))
+                .for_each(|it| *it = Need::ShortStall);
+        }
         needs.extend(needs_retry(&scenario, &self.check).then_some(Need::Retry));
         needs.sort();
         let witness = run.finding(&self.check.clone().into())?.witness.as_ref();
@@ -164,6 +174,14 @@ impl Lead {
             text,
         })
     }
+}
+
+/// Whether it is still a violation, with no long stall, if the holds end with the last step.
+fn needs_short_stall(scenario: &Scenario, check: &Check) -> bool {
+    let mut released = scenario.clone();
+    (released.steps).push(Action::Release(Release::default()).into());
+    run(&released, released.seed)
+        .is_ok_and(|run| run.violates(check.clone()) && !Need::of(&run).contains(&Need::Stall))
 }
 
 /// Whether a forward is retried, and the violation goes when none is.
@@ -238,7 +256,7 @@ pub struct Finding {
     pub witness: Option<String>,
     /// How many steps it has.
     pub steps: Option<usize>,
-    /// The widest bound that was searched to its end, or else the one that was aimed at.
+    /// The widest bound that was searched to its end, or else the one that was not.
     pub bound: Bound,
     /// Other bounds that were searched to their ends, and that are not within that one.
     pub other_bounds: Vec<Bound>,

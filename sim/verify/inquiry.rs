@@ -65,7 +65,7 @@ pub(super) fn inquire(
         true => Wanted::new(checks),
         false => Wanted::new(checks).without_deletes(),
     };
-    let covered = Vec::from_iter(checks.iter().filter(|it| stage.covers(it)).cloned());
+    let covered = Vec::from_iter(checks.iter().filter(|it| stage.judges(it)).cloned());
     let mut inquiry = Inquiry {
         stage,
         wanted: wanted(&covered),

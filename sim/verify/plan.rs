@@ -10,6 +10,7 @@ use super::faults::Faults;
 use super::finding::Finding;
 use super::inquiry::Outcome;
 use super::question::{Question, best_lead};
+use super::stage::Scan;
 use crate::check::Verdict;
 use crate::run::Status;
 use crate::scenario::{Check, Error, Scenario, ScopedCheck, suggest};
@@ -142,7 +143,9 @@ impl Plan {
     /// For `scenarios`, each under the name of its profile.
     pub fn new(scenarios: &[(String, Scenario)], request: &Request) -> Result<Plan, Error> {
         let mut tables = Vec::new();
+        let scans = [Check::ScansComplete, Check::ScansSnapshot];
         for (profile, scenario) in scenarios {
+            (request.checks.iter()).try_for_each(|it| scenario.vouch_for(it))?;
             let questions = Question::under(scenario, Faults::DELAY, request.deletes)?;
             let buckets = Vec::from_iter(questions.iter().map(Question::bucket));
             let mut named = request.checks.iter().filter_map(|it| it.bucket.as_ref());
@@ -159,7 +162,7 @@ impl Plan {
                     .into_iter()
                     .collect(),
             };
-            for question in questions {
+            for mut question in questions {
                 let own = |checks: &[ScopedCheck]| {
                     let own = checks
                         .iter()
@@ -169,9 +172,9 @@ impl Plan {
                 let (mut checks, mut required) = (own(&request.checks), own(&request.checks));
                 if request.checks.is_empty() {
                     required = own(&scenario.expect.holds);
-                    let scans = [Check::ScansComplete, Check::ScansSnapshot];
+                    let stage = &question.stage;
                     let applies = |it: &Check| {
-                        question.stage.covers(it) || question.stage.scans && scans.contains(it)
+                        stage.judges(it) || !stage.scans.is_empty() && scans.contains(it)
                     };
                     checks.extend(
                         Check::ALL
@@ -181,6 +184,9 @@ impl Plan {
                             .sorted()
                             .dedup(),
                     );
+                }
+                if question.stage.scans.is_empty() && checks.iter().any(|it| scans.contains(it)) {
+                    question.stage.scans.push(Scan::Index);
                 }
                 tables.extend((!checks.is_empty()).then(|| Table {
                     profile: profile.clone(),

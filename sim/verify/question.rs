@@ -9,7 +9,7 @@ use super::bound::{Asked, Bound, Effort, Limits, Rung, fewest_requests, ladder};
 use super::faults::{Faults, Kind};
 use super::finding::{Example, Finding, Lead, Need, Rank};
 use super::inquiry::{Outcome, inquire};
-use super::stage::Stage;
+use super::stage::{Stage, Verb};
 use crate::check::Verdict;
 use crate::run::{run, surveyed};
 use crate::scenario::{Check, Error, Scenario};
@@ -24,8 +24,9 @@ pub struct Question {
 impl PartialEq for Question {
     fn eq(&self, other: &Question) -> bool {
         let (ours, theirs) = (&self.stage, &other.stage);
-        (self.faults, ours.scenario(), &ours.calls, ours.scans)
-            == (other.faults, theirs.scenario(), &theirs.calls, theirs.scans)
+        (self.faults, ours.scenario()) == (other.faults, theirs.scenario())
+            && (&ours.calls, &ours.scans) == (&theirs.calls, &theirs.scans)
+            && ours.is_partial == theirs.is_partial
     }
 }
 
@@ -74,20 +75,13 @@ impl Question {
         self.stage.covers(&check)
     }
 
-    /// A finding for each of `checks`. See [`Limits::of`] for the `budget`.
+    /// A finding for each of `checks`. The `budget` is that of a full effort, and caps any other.
     pub fn answer(&self, checks: &[Check], effort: Effort, budget: Option<u64>) -> Vec<Finding> {
-        let limits = Limits::of(effort, Asked::default(), 1, budget);
         let (mut open, mut outcomes) = (checks.to_vec(), Vec::new());
         for faults in [Faults::DELAY, self.faults].into_iter().dedup() {
-            // What a slow link breaks, a stall breaks too.
-            let is_aside = effort == Effort::Brief && faults != self.faults;
-            let share = if is_aside && self.faults.has(Kind::Stall) {
-                3
-            } else {
-                1
-            };
-            let budget = limits.budget.div_ceil(share);
-            let outcome = self.inquire(faults, &open, &Limits { budget, ..limits }, &|_| {});
+            let hardships = [self.stage.has(Verb::Delete), faults.has(Kind::Stall)];
+            let limits = Limits::of(effort, hardships, budget);
+            let outcome = self.inquire(faults, &open, &limits, &|_| {});
             open.retain(|it| best_lead(&[&outcome], it).is_none_or(|it| it.rank > Rank::Plain));
             outcomes.push(outcome);
         }
@@ -95,7 +89,7 @@ impl Question {
         let finding = |check| {
             let lead = best_lead(&outcomes, check);
             let example = lead.and_then(|it| it.example(effort != Effort::Glance));
-            self.conclude(check, &outcomes, example, limits.bound)
+            self.conclude(check, &outcomes, example, Asked::default())
         };
         checks.iter().map(finding).collect()
     }
@@ -133,21 +127,28 @@ impl Question {
             timing: theirs.timing,
             ..self.stage.playing(theirs.steps)
         };
-        let is_asked = !other.needs_delete || self.stage.has(super::stage::Verb::Delete);
+        let is_asked = !other.needs_delete || self.stage.has(Verb::Delete);
         let run = script.validate().and_then(|()| run(&script, theirs.seed));
         is_asked && run.is_ok_and(|run| Lead::is_fair(&run, &other.check, self.faults))
     }
 
-    /// Whether the `searched` have put `check` to both tests: the faults, and a link that is held
-    /// up for as long as those allow.
-    fn is_tried(&self, check: &Check, searched: &[&Rung]) -> bool {
-        let fewest = fewest_requests(self.stage.props().consistent);
-        let counts =
-            |it: &&&Rung| !it.is_primed && it.scope.has(check) && it.bound.requests >= fewest;
+    /// Whether `rung` goes far enough to be a test of `check`, unless the user has `asked` for less.
+    /// Of three requests from an empty key, none can bring a value back.
+    fn tests(&self, rung: &Rung, check: &Check, asked: Asked) -> bool {
+        let is_consistent = self.stage.props().consistent;
+        let is_free = asked == Asked::default();
+        let needs_value = is_free && !is_consistent && *check == Check::NoResurrection;
+        rung.scope.has(check)
+            && rung.is_primed == needs_value
+            && (!is_free || rung.bound.requests >= fewest_requests(is_consistent))
+    }
+
+    /// Whether the searches that were `tests` of a check have had both the faults, and a link that
+    /// is held up for as long as those allow.
+    fn is_tried(&self, tests: &[&Rung]) -> bool {
         let stalls = |it: Faults| it.has(Kind::Stall);
         let holds_up = |it: &&Rung| it.bound.stalls > 0 && stalls(it.faults) == stalls(self.faults);
-        let mut searched = searched.iter().filter(counts);
-        searched.clone().any(holds_up) && searched.any(|it| it.faults == self.faults)
+        tests.iter().any(holds_up) && tests.iter().any(|it| it.faults == self.faults)
     }
 
     /// What the `outcomes` and the best `example` among them say of `check`.
@@ -158,27 +159,26 @@ impl Question {
         example: Option<Example>,
         asked: Asked,
     ) -> Finding {
-        let rungs = self.ladder(asked);
-        let searched = Vec::from_iter(outcomes.iter().flat_map(|it| &it.searched));
-        let own = || {
-            rungs
-                .iter()
-                .filter(|it| it.faults == self.faults && !it.is_primed && it.scope.has(check))
-        };
+        let (rungs, is_test) = (self.ladder(asked), |it: &&Rung| {
+            self.tests(it, check, asked)
+        });
+        let searched = Vec::from_iter(outcomes.iter().flat_map(|it| &it.searched).filter(is_test));
+        let own = || (rungs.iter().filter(is_test)).filter(|it| it.faults == self.faults);
+        let others = Vec::from_iter(own().filter(|it| searched.contains(it)).map(|it| it.bound));
         let widest = |it: &Bound| (it.faults, it.stalls, it.requests);
-        let aim = own()
-            .map(|it| it.bound)
-            .max_by_key(widest)
-            .unwrap_or_default();
-        let fewest =
-            (asked == Asked::default()).then(|| fewest_requests(self.stage.props().consistent));
-        let reached = own()
-            .filter(|it| searched.contains(it) && Some(it.bound.requests) >= fewest)
-            .map(|it| it.bound)
-            .max_by_key(widest);
-        let is_complete = match asked == Asked::default() {
-            true => self.is_tried(check, &searched),
-            false => reached == Some(aim),
+        let reached = others.iter().copied().max_by_key(widest);
+        let (aim, is_complete) = match asked == Asked::default() {
+            true => {
+                let unfinished = rungs
+                    .iter()
+                    .filter(is_test)
+                    .find(|it| !searched.contains(it));
+                (unfinished.map(|it| it.bound), self.is_tried(&searched))
+            }
+            false => {
+                let aim = own().map(|it| it.bound).max_by_key(widest);
+                (aim, reached == aim)
+            }
         };
         let is_doubted = best_lead(outcomes, check).is_some()
             || outcomes.iter().any(|it| it.doubts.contains(check));
@@ -187,8 +187,7 @@ impl Question {
             None if is_complete && self.stage.covers(check) && !is_doubted => Verdict::Holds,
             None => Verdict::Unknown,
         };
-        let bound = reached.filter(|_| is_complete).unwrap_or(aim);
-        let others = Vec::from_iter(own().filter(|it| searched.contains(it)).map(|it| it.bound));
+        let bound = reached.filter(|_| is_complete).or(aim).unwrap_or_default();
         let is_widest = |it: &Bound| others.iter().all(|other| other == it || !other.covers(*it));
         let needs = example
             .as_ref()

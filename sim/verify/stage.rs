@@ -18,7 +18,7 @@ use crate::sweep::Packed;
 /// How long every message takes, so that a counterexample can say when each arrives.
 pub(super) const HOP: Nanos = MILLISECOND;
 /// The most sets of parameters that are tried for one verb.
-const VARIETIES: usize = 3;
+const VARIETIES: usize = 50;
 /// The index that puts feed, where clients scan.
 pub(super) const INDEX: &str = "n_int";
 
@@ -34,6 +34,15 @@ pub(super) enum Verb {
     Delete,
 }
 
+/// A way to ask for many keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Scan {
+    /// By the terms that puts give.
+    Index,
+    /// By key alone, which also finds tombstones.
+    Listing,
+}
+
 /// A kind of request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Call {
@@ -47,8 +56,10 @@ pub(super) struct Stage {
     /// With no steps.
     scenario: Packed,
     pub calls: Vec<Call>,
-    /// Whether clients scan the bucket.
-    pub scans: bool,
+    /// How clients scan the bucket.
+    pub scans: Vec<Scan>,
+    /// Whether some of the scenario's requests have other parameters or properties than these.
+    pub is_partial: bool,
 }
 
 impl Stage {
@@ -85,20 +96,29 @@ impl Stage {
                 calls.push(Call { verb, params });
             }
         }
+        let is_props = |it: &&Step| matches!(it.action, Action::Props { .. });
+        let is_early =
+            |it: &&Step| is_props(it) || loads.is_empty() && verb_of(&it.action).is_none();
+        let mut is_partial = (steps.iter().copied().skip_while(is_early)).any(|it| is_props(&it));
         let mut distinct: Vec<Call> = Vec::new();
         for mut call in calls {
             if is_typed && writes.contains(&call.verb) {
                 call.verb = Verb::Update;
             }
             let alike = distinct.iter().filter(|it| it.verb == call.verb).count();
-            distinct.extend((alike < VARIETIES && !distinct.contains(&call)).then_some(call));
+            if !distinct.contains(&call) {
+                is_partial |= alike == VARIETIES;
+                distinct.extend((alike < VARIETIES).then_some(call));
+            }
         }
-        let is_scan = |it: &&Step| matches!(it.action, Action::Index(_) | Action::Keys { .. });
+        let queries = loads.iter().any(|it| it.kind == WorkloadKind::Index);
+        let scans = steps.iter().filter_map(|it| scan_of(&it.action));
+        let scans = scans.chain(queries.then_some(Scan::Index));
         Stage {
             scenario: Packed(bare),
             calls: distinct,
-            scans: loads.iter().any(|it| it.kind == WorkloadKind::Index)
-                || steps.iter().any(is_scan),
+            is_partial,
+            scans: scans.sorted().dedup().collect(),
         }
     }
 
@@ -129,8 +149,13 @@ impl Stage {
         self.calls.iter().any(|it| it.verb == verb)
     }
 
-    /// Whether the systematic search puts `check` to the test.
+    /// Whether the systematic search puts `check` to the test, and leaves out no kind of request.
     pub fn covers(&self, check: &Check) -> bool {
+        !self.is_partial && self.judges(check)
+    }
+
+    /// Whether the systematic search can find a violation of `check`.
+    pub fn judges(&self, check: &Check) -> bool {
         use Check::*;
         match check {
             NoStaleReads | ReadYourWrites | MonotonicReads => true,
@@ -153,8 +178,8 @@ impl Stage {
                     Verb::Add => put.add = Some(number as i64),
                     _ => put.value = format!("w{number}").into(),
                 }
-                let entry = (INDEX.to_owned(), vec!["1".into()]);
-                put.indexes.extend(self.scans.then_some(entry));
+                let entry = (INDEX.to_owned(), vec![number.to_string().into()]);
+                (put.indexes).extend(self.scans.contains(&Scan::Index).then_some(entry));
                 Action::Put(Put { context, ..put })
             }
             Verb::Update => Action::Update {
@@ -245,6 +270,14 @@ fn verb_of(action: &Action) -> Option<Verb> {
         Action::Delete { .. } => Verb::Delete,
         _ => return None,
     })
+}
+
+fn scan_of(action: &Action) -> Option<Scan> {
+    match action {
+        Action::Index(query) if !query.index.starts_with('$') => Some(Scan::Index),
+        Action::Index(_) | Action::Keys { .. } => Some(Scan::Listing),
+        _ => None,
+    }
 }
 
 /// The cluster and one bucket's properties, as its `steps` leave them, without what would need

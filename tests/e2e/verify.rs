@@ -80,6 +80,67 @@ fn a_counterexample_says_that_it_needs_a_delete_or_a_retry() {
 }
 
 #[test]
+fn a_scan_misses_a_write_that_is_late_at_one_replica() {
+    let line = format!("--check scans-complete --faults delay --profile {PRIMARIES}");
+    assert_eq!(cells(&line)[0]["needs"], json!(["slow_link"]));
+}
+
+#[test]
+fn reaps_and_repairs_that_feed_each_other_do_not_keep_it_from_ending() {
+    let line = "--check no-lost-updates --faults delay --requests 3 --stalls 2 --seeds 0";
+    let cells = cells(&format!(
+        "{line} --profile {SIBLINGS},delete_mode=immediate"
+    ));
+    assert_ne!(cells[0]["verdict"], "unknown");
+}
+
+#[test]
+fn a_slow_read_undoes_a_delete_at_any_quorum() {
+    let line = "--check no-resurrection --faults stall --budget 1 --seeds 200 --profile";
+    let cells = cells(&format!("{line} r=all,w=all,dw=all,pr=all,pw=all"));
+    assert_eq!(cells[0]["needs"], json!(["delete", "stall"]));
+}
+
+/// The verdict on `check` of a scenario under delays alone, with no random scripts.
+fn searched(scenario: &str, check: &str) -> Value {
+    let line = format!("verify a.toml --faults delay --seeds 0 --budget 4 --json --check {check}");
+    Sandbox::new().write("a.toml", scenario).run(&line).json()["cells"][0]["verdict"].clone()
+}
+
+#[test]
+fn a_counter_goes_back_behind_slow_links() {
+    let counter = "type = 'c'\ntypes.c.datatype = 'counter'";
+    let scenario = format!("{counter}\nsteps = [{{ do = 'update', op = {{ increment = 1 }} }}]");
+    assert_eq!(searched(&scenario, "monotonic-reads"), "violated");
+}
+
+#[test]
+fn no_request_of_a_scenario_is_passed_over() {
+    let gets = ["r = 2", "r = 3", "pr = 2", "r = 1"];
+    let gets = gets.map(|it| format!("{{ do = 'get', params = {{ {it} }} }}"));
+    let varied = format!("steps = [{{ do = 'put' }}, {}]", gets.join(", "));
+    assert_eq!(searched(&varied, "no-stale-reads"), "violated");
+    let props = |r| format!("{{ do = 'props', props = {{ r = {r} }} }}");
+    let once = format!("steps = [{}, {{ do = 'get' }}]", props(2));
+    assert_eq!(searched(&once, "no-stale-reads"), "holds");
+    let twice = format!("steps = [{}, {{ do = 'get' }}, {}]", props(1), props(2));
+    assert_eq!(searched(&twice, "no-stale-reads"), "unknown");
+}
+
+#[test]
+fn a_link_that_outlasts_a_timeout_is_not_just_slow() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a.toml",
+        "steps = [{ do = 'put', params = { timeout = '30ms' } }]",
+    );
+    let line = "verify a.toml --faults delay,stall --check available --budget 2 --json";
+    let cells = &sandbox.run(line).json()["cells"];
+    assert_eq!(cells[0]["verdict"], "holds");
+    assert_eq!(cells[1]["needs"], json!(["short_stall"]));
+}
+
+#[test]
 fn a_bound_that_does_not_fit_is_unknown() {
     for limit in ["--budget 1", "--memory 1"] {
         let line = format!(

@@ -15,6 +15,10 @@ use super::story::Happening;
 pub const SKEW: i32 = 3600;
 const _: () = assert!(SKEW as Nanos * SECOND > 10 * super::moves::HANDOFF);
 
+/// The most repairs in one move, for each replica. Reaps, repairs and new epochs can set each other
+/// off for ever, and with `delete_mode = "immediate"` no timer comes between them.
+const REPAIRS: usize = 4;
+
 /// Nodes, by their indexes.
 pub type Peers = SmallVec<[u8; 8]>;
 
@@ -50,6 +54,9 @@ pub struct Flow {
     pub round: u8,
     pub stalls_left: u8,
     pub has_retried: bool,
+    repairs: u16,
+    /// Whether it was cut off, so that its state is none that a run comes to.
+    pub is_endless: bool,
     /// Whether nothing matters once no read is open.
     pub is_last: bool,
     /// The timers up to this time fire, each once nothing moves.
@@ -79,6 +86,8 @@ impl Flow {
             round: 0,
             stalls_left,
             has_retried: false,
+            repairs: 0,
+            is_endless: false,
             is_last: false,
             until: None,
             choices: None,
@@ -190,18 +199,23 @@ impl Cluster {
             flow.round = round;
             if flow.is_last && self.stories.gist(flow.state.story).tally.open_reads == 0 {
                 break;
+            } else if usize::from(flow.repairs) > REPAIRS * self.primaries.len() {
+                flow.is_endless = true;
+                break;
             } else if self.is_moot(&flow.state, letter) {
                 flow.head += 1;
             } else if flow.state.stalled.contains(&letter.link) {
                 flow.state.held.push(letter);
                 flow.head += 1;
             } else {
-                match self.kind_of(letter) {
+                let kind = self.kind_of(letter);
+                match kind {
                     MessageKind::Poll => self.try_passing_over(&flow, letter, ends),
                     MessageKind::Request => {}
-                    kind if flow.stalls_left == 0 || kind.is_routine() => {}
+                    _ if flow.stalls_left == 0 || kind.is_routine() => {}
                     _ => self.try_stalling(&flow, letter, ends),
                 }
+                flow.repairs += u16::from(kind == MessageKind::Repair);
                 flow.queue[flow.head].has_arrived = true;
                 flow.head += 1;
                 self.give(&mut flow, letter.link[1], letter.input);
@@ -313,7 +327,7 @@ impl Cluster {
         if self.reduces && flow.state.now > 0 && self.next_timer(&flow.state).is_none() {
             flow.state.now = 0;
         }
-        (flow.head, flow.until) = (0, None);
+        (flow.head, flow.until, flow.repairs) = (0, None, 0);
         flow.queue.clear();
     }
 }

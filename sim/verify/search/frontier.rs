@@ -310,7 +310,7 @@ impl<'a> Search<'a> {
             let mut flow = Flow::new(state.clone(), left.stalls);
             flow.is_last = is_last;
             self.cluster.make(flow, what, self.rung.faults, &mut ends);
-            for (nth, end) in (0..).zip(&ends) {
+            for (nth, end) in (0..).zip(&ends).filter(|it| !it.1.is_endless) {
                 let mut cost = cost;
                 cost.used.stalls = bound.stalls - end.stalls_left;
                 cost.has_retried |= end.has_retried;

@@ -166,7 +166,7 @@ impl Cluster {
                 .map(|&it| actions(it).collect())
                 .collect(),
             stage: stage.clone(),
-            stories: Stories::new(key.clone(), catalog),
+            stories: Stories::new(key.clone(), catalog, stage.has(Verb::Update)),
             has_ensembles: props.consistent,
             requests: Lookup::default(),
             endings: Lookup::default(),

@@ -361,6 +361,9 @@ impl Cluster {
             }
             flow = ends.swap_remove(0);
             ends.clear();
+            if flow.is_endless {
+                return Checks::default();
+            }
         }
         let state = flow.state;
         let copy = |it: &Replica| self.nodes.copy(state.nodes[it.node.index()], it.partition);

@@ -87,15 +87,17 @@ pub struct Gist {
 
 pub struct Stories {
     all: Pool<Story>,
-    /// Stories that differ only in their fates share one.
+    /// Stories that differ only in their fates share one, unless the key has a data type.
     gists: Vec<Gist>,
     gist_of: Vec<Ix>,
     gists_by_turns: Lookup<SmallVec<[Ix; 12]>, Ix>,
     sequels: Lookup<(Ix, Ix), Ix>,
     /// How many histories have been checked.
     pub judged: u64,
-    /// Whether any check is wanted that reads the fates.
+    /// Whether any check is wanted that reads the fates at the end.
     pub keeps_fates: bool,
+    /// Whether the key has a data type. Only the fates say which updates a read of that has seen.
+    is_typed: bool,
     key: Key,
     catalog: Catalog,
 }
@@ -104,7 +106,7 @@ impl Stories {
     /// The story in which nothing has happened.
     pub const EMPTY: Ix = 0;
 
-    pub fn new(key: Key, catalog: Catalog) -> Stories {
+    pub fn new(key: Key, catalog: Catalog, is_typed: bool) -> Stories {
         let mut stories = Stories {
             all: Pool::default(),
             gists: vec![Gist::default()],
@@ -113,6 +115,7 @@ impl Stories {
             sequels: Lookup::default(),
             judged: 0,
             keeps_fates: true,
+            is_typed,
             key,
             catalog,
         };
@@ -132,7 +135,9 @@ impl Stories {
     /// `story`, and then one more happening.
     #[inline]
     pub fn tell(&mut self, story: Ix, happening: Ix, happenings: &Pool<Happening>) -> Ix {
-        if !self.keeps_fates && matches!(happenings[happening], Happening::Report(_)) {
+        if !(self.keeps_fates || self.is_typed)
+            && matches!(happenings[happening], Happening::Report(_))
+        {
             return story;
         }
         if let Some(&sequel) = self.sequels.get(&(story, happening)) {
@@ -153,6 +158,7 @@ impl Stories {
                 .gists_by_turns
                 .get(&next.turns)
                 .copied()
+                .filter(|_| !self.is_typed)
                 .unwrap_or_else(|| {
                     let gist = self.gist_after(self.gist(story).violated, &next, happenings);
                     self.gists.push(gist);
@@ -190,7 +196,9 @@ impl Stories {
             }
         }
         gist.violated = match story.turns.last().map(|&it| &happenings[it]) {
-            Some(Happening::Answer(..)) => violations(&self.record(story, happenings)),
+            Some(Happening::Answer(..)) => {
+                violations(&self.record(story, self.is_typed, happenings))
+            }
             _ => violated,
         };
         gist
@@ -205,14 +213,9 @@ impl Stories {
     ) -> Checks {
         self.judged += 1;
         let (story, end) = (&self.all[story], time_after(self.gist(story).verbs.len()));
-        let mut recorder = self.record(story, happenings);
+        let mut recorder = self.record(story, true, happenings);
         let key = recorder.key(&self.key, &self.catalog);
         let history = &mut recorder.history;
-        for &(write, how, requests) in &story.fates.ends {
-            (history.endings).add(write, Ending::of(how, None), time_after(requests.into()));
-        }
-        history.endings.applied.clone_from(&story.fates.applied);
-        (history.endings.read_by_deletes).clone_from(&story.fates.read_by_deletes);
         let props = self.catalog.props_of(self.key.bucket());
         let (merged, _) = record_copies(history, key, props, copies, end);
         (history.endings).set_kept(merged.iter().flat_map(Object::writes).collect());
@@ -220,7 +223,7 @@ impl Stories {
     }
 
     /// One client makes every request, which gives the checks of a session the most to find.
-    fn record(&self, story: &Story, happenings: &Pool<Happening>) -> Recorder {
+    fn record(&self, story: &Story, with_fates: bool, happenings: &Pool<Happening>) -> Recorder {
         let mut recorder = Recorder::default();
         let call = Call {
             client: recorder.history.client("client"),
@@ -256,6 +259,14 @@ impl Stories {
                 }
                 Happening::Report(_) => {}
             }
+        }
+        if with_fates {
+            let (endings, fates) = (&mut recorder.history.endings, &story.fates);
+            for &(write, how, requests) in &fates.ends {
+                endings.add(write, Ending::of(how, None), time_after(requests.into()));
+            }
+            endings.applied.clone_from(&fates.applied);
+            endings.read_by_deletes.clone_from(&fates.read_by_deletes);
         }
         recorder
     }
