@@ -55,7 +55,7 @@ pub(super) struct Args {
     /// The most stalls in a run [default in a bound: 3 for delay, 2 for stall, 1 beside a fault]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(..=100))]
     stalls: Option<u8>,
-    /// The most work on each column, in millions of steps [default: 40 to 140, or 2000 with a bound]
+    /// The most work on each column, in millions of steps [default: 28 to 140, or 2000 with a bound]
     #[arg(long, value_name = "N", value_parser = budget())]
     budget: Option<u64>,
     /// The most megabytes for each column's search [default: 400, or 1500 with a bound]
@@ -113,16 +113,14 @@ impl Args {
             false => self.faults.clone(),
         };
         let columns = faults.iter().filter(|it| **it != Faults::DELAY).unique();
-        let usual = Limits::full(bound, columns.count(), self.budget);
+        let mut limits = Limits::full(bound, columns.count(), self.budget);
+        limits.megabytes = self.memory.unwrap_or(limits.megabytes);
+        limits.seeds = self.seeds.unwrap_or(limits.seeds);
         Request {
             faults,
             deletes: self.deletes,
             checks: self.checks.clone(),
-            limits: Limits {
-                megabytes: self.memory.unwrap_or(usual.megabytes),
-                seeds: self.seeds.unwrap_or(usual.seeds),
-                ..usual
-            },
+            limits,
         }
     }
 }

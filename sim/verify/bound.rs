@@ -76,6 +76,8 @@ pub struct Limits {
     pub megabytes: u64,
     /// How many random scripts are run.
     pub seeds: u64,
+    /// Whether it leaves out the widest searches, and any that its budget would not see to the end.
+    pub(super) is_frugal: bool,
 }
 
 impl Limits {
@@ -83,7 +85,7 @@ impl Limits {
     /// gives a `budget`. A search that is told its `bound` gets more.
     pub fn full(bound: Asked, columns: usize, budget: Option<u64>) -> Limits {
         let (usual, megabytes) = match bound == Asked::default() {
-            true => (280 / (columns as u64 + 1).clamp(2, 7), 400),
+            true => ((168 / columns.clamp(1, 6) as u64).min(140), 400),
             false => (2000, 1500),
         };
         Limits::new(bound, budget.unwrap_or(usual), megabytes)
@@ -99,7 +101,10 @@ impl Limits {
                 seeds: 0,
                 ..Limits::new(bound, 1, 100)
             },
-            Effort::Brief => Limits::new(bound, most.min(9 << doublings), 300),
+            Effort::Brief => Limits {
+                is_frugal: true,
+                ..Limits::new(bound, most.min(9 << doublings), 300)
+            },
             Effort::Full => Limits::full(bound, 1, budget),
         }
     }
@@ -110,6 +115,7 @@ impl Limits {
             budget,
             megabytes,
             seeds: (budget * SCRIPTS_PER_MILLION).min(MOST_SCRIPTS),
+            is_frugal: false,
         }
     }
 }
@@ -129,6 +135,17 @@ pub(super) struct Rung {
 }
 
 impl Rung {
+    /// Whether it is more than a brief effort takes on.
+    pub fn is_wide(self) -> bool {
+        let Bound {
+            requests,
+            faults,
+            stalls,
+        } = self.bound;
+        let is_slow = self.faults == Faults::DELAY;
+        self.scope == Losses || faults + stalls > 1 + u8::from(is_slow) || is_slow && requests > 3
+    }
+
     /// Whether it has all the runs of `other`, and all its checks.
     pub fn covers(self, other: Rung) -> bool {
         (self.faults, self.is_primed) == (other.faults, other.is_primed)

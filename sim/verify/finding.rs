@@ -17,7 +17,7 @@ use crate::check::Verdict;
 use crate::explore::shrink_steps;
 use crate::history;
 use crate::run::{Options, Run, run, run_with};
-use crate::scenario::{Action, Check, Release, Scenario};
+use crate::scenario::{Check, Scenario};
 use crate::trace::{Event, What};
 use crate::words::listed;
 
@@ -141,13 +141,14 @@ impl Lead {
         let mut scenario: Scenario = self.toml.parse().ok()?;
         scenario.expect.violated = vec![self.check.clone().into()];
         let first = run(&scenario, scenario.seed).ok()?;
-        let stalls = |run: &Run| {
-            Need::of(run)
-                .iter()
-                .any(|it| (Need::ShortStall..=Need::Pause).contains(it))
+        // Without a release or a timeout it would be shorter, and would seem to need more.
+        let longest_stall = |run: &Run| {
+            let stalls = Need::of(run).into_iter();
+            let stalls = stalls.filter(|it| (Need::ShortStall..=Need::Pause).contains(it));
+            stalls.max().map(|it| it.min(Need::Stall))
         };
-        let may_stall = stalls(&first);
-        let admits = move |run: &Run| may_stall || !stalls(run);
+        let most = longest_stall(&first);
+        let admits = move |run: &Run| longest_stall(run) <= most;
         let shrunk =
             shrinks.then(|| shrink_steps(scenario.clone(), self.check.clone(), Rc::new(admits)));
         let (text, scenario, run) = match shrunk.flatten() {
@@ -159,10 +160,6 @@ impl Lead {
             None => (scenario.to_toml(), scenario, first),
         };
         let mut needs = Need::of(&run);
-        if needs_short_stall(&scenario, &self.check) {
-            (needs.iter_mut().filter(|it| **it == Need::Stall))
-                .for_each(|it| *it = Need::ShortStall);
-        }
         needs.extend(needs_retry(&scenario, &self.check).then_some(Need::Retry));
         needs.sort();
         let witness = run.finding(&self.check.clone().into())?.witness.as_ref();
@@ -174,14 +171,6 @@ impl Lead {
             text,
         })
     }
-}
-
-/// Whether it is still a violation, with no long stall, if the holds end with the last step.
-fn needs_short_stall(scenario: &Scenario, check: &Check) -> bool {
-    let mut released = scenario.clone();
-    (released.steps).push(Action::Release(Release::default()).into());
-    run(&released, released.seed)
-        .is_ok_and(|run| run.violates(check.clone()) && !Need::of(&run).contains(&Need::Stall))
 }
 
 /// Whether a forward is retried, and the violation goes when none is.

@@ -20,6 +20,9 @@ const FAILURES: u64 = 8;
 /// The work of one run on the simulator.
 const RUN: u64 = 5000;
 
+/// A search with one more request takes at least this many times the work.
+const GROWTH: u64 = 8;
+
 /// What an inquiry found.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -87,12 +90,19 @@ impl Inquiry<'_> {
     /// Makes the searches of `rungs` until the budget is spent, but for those that take too much memory.
     fn climb(&mut self, faults: Faults, rungs: &[Rung], limits: &Limits, progress: &dyn Fn(u64)) {
         let (mut left, mut at_work) = (VecDeque::from(rungs.to_vec()), None);
+        left.retain(|it| !(limits.is_frugal && it.is_wide()));
         while let Some(&rung) = left.front() {
             let is_fresh = at_work.is_none();
             let cluster = at_work.get_or_insert_with(|| Cluster::new(self.stage, faults));
-            let transitions = cluster.transitions();
+            let (transitions, before) = (cluster.transitions(), cluster.work() + self.work);
             let end = self.search(cluster, rung, limits, progress);
             self.outcome.transitions += cluster.transitions() - transitions;
+            let spent = cluster.work() + self.work;
+            if limits.is_frugal && spent + (spent - before) * GROWTH > limits.budget * 1_000_000 {
+                left.retain(|it| {
+                    it.scope != rung.scope || it.bound.requests <= rung.bound.requests
+                });
+            }
             match end {
                 End::Done => self.outcome.searched.extend(left.pop_front()),
                 End::OutOfBudget => break,

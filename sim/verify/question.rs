@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::bound::{Asked, Bound, Effort, Limits, Rung, fewest_requests, ladder};
+use super::bound::{Asked, Bound, Effort, Limits, Rung, Scope, fewest_requests, ladder};
 use super::faults::{Faults, Kind};
 use super::finding::{Example, Finding, Lead, Need, Rank};
 use super::inquiry::{Outcome, inquire};
@@ -79,9 +79,14 @@ impl Question {
     pub fn answer(&self, checks: &[Check], effort: Effort, budget: Option<u64>) -> Vec<Finding> {
         let (mut open, mut outcomes) = (checks.to_vec(), Vec::new());
         for faults in [Faults::DELAY, self.faults].into_iter().dedup() {
-            let hardships = [self.stage.has(Verb::Delete), faults.has(Kind::Stall)];
+            let stalls_matter = faults.has(Kind::Stall) && self.stage.has_short_timers();
+            let hardships = [self.stage.has(Verb::Delete), stalls_matter];
             let limits = Limits::of(effort, hardships, budget);
-            let outcome = self.inquire(faults, &open, &limits, &|_| {});
+            // The search with stalls has every loss that one with slow links would find.
+            let is_aside =
+                limits.is_frugal && faults != self.faults && self.faults.has(Kind::Stall);
+            let asked = open.iter().filter(|it| !is_aside || Scope::Reads.has(it));
+            let outcome = self.inquire(faults, &Vec::from_iter(asked.copied()), &limits, &|_| {});
             open.retain(|it| best_lead(&[&outcome], it).is_none_or(|it| it.rank > Rank::Plain));
             outcomes.push(outcome);
         }

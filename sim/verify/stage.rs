@@ -149,6 +149,11 @@ impl Stage {
         self.calls.iter().any(|it| it.verb == verb)
     }
 
+    /// Whether a stall can set off more than a timeout: a reap, a retried forward or an election.
+    pub fn has_short_timers(&self) -> bool {
+        self.has(Verb::Delete) || self.props().consistent || !self.cast().outsiders.is_empty()
+    }
+
     /// Whether the systematic search puts `check` to the test, and leaves out no kind of request.
     pub fn covers(&self, check: &Check) -> bool {
         !self.is_partial && self.judges(check)

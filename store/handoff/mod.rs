@@ -5,6 +5,8 @@ mod repair;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use smallvec::SmallVec;
+
 pub(crate) use ownership::{due_transfers, next_owner};
 pub use repair::RepairRefusal;
 
@@ -26,7 +28,7 @@ pub(crate) struct Handoff {
     /// By sender and the sender's partition: the transfer's number, and when it was last heard of.
     receiving: BTreeMap<(NodeId, Partition), (u32, Nanos)>,
     /// Ownership transfers that have been set off, and wait for one of the node's slots.
-    waiting: Vec<Partition>,
+    waiting: SmallVec<[Partition; 4]>,
     /// Partitions that have just changed owner, and when. Requests for them are still on their way.
     departed: Vec<(Partition, Nanos)>,
     /// The parts of the operator's repairs that have yet to come: from a neighbour, to a partition.

@@ -4,11 +4,12 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::Hasher;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use bytes::Bytes;
 
 use crate::Cause;
-use crate::ring::Hash;
+use crate::ring::{Hash, Partition};
 
 /// A bucket and its type. Cloning is cheap.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +58,7 @@ impl Bucket {
         let hash = Hash::of(self.0.bucket_type.as_deref(), self.name(), &name);
         Key(Arc::new(KeyName {
             position: hash.position(),
+            hints: Default::default(),
             bucket: self.clone(),
             name,
         }))
@@ -88,12 +90,24 @@ impl fmt::Debug for Bucket {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Key(Arc<KeyName>);
 
-#[derive(PartialEq, Eq)]
+/// In this order, so that what every request reads is beside the reference count.
+#[repr(C)]
 struct KeyName {
     position: u64,
+    /// See [`Key::hint`].
+    hints: [AtomicU32; 6],
     bucket: Bucket,
     name: Bytes,
 }
+
+impl PartialEq for KeyName {
+    #[inline]
+    fn eq(&self, other: &KeyName) -> bool {
+        (self.position, &self.bucket, &self.name) == (other.position, &other.bucket, &other.name)
+    }
+}
+
+impl Eq for KeyName {}
 
 impl Key {
     /// The key's bucket.
@@ -112,6 +126,19 @@ impl Key {
     #[inline]
     pub fn position(&self) -> u64 {
         self.0.position
+    }
+
+    /// Whether the two are one allocation: a quick way to see that they are equal.
+    #[inline]
+    pub(crate) fn is(&self, other: &Key) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Where some vnode of `partition` last had the key in its table. It may be wrong, and when it
+    /// is right it spares two of a lookup's three trips to memory.
+    #[inline]
+    pub(crate) fn hint(&self, partition: Partition) -> &AtomicU32 {
+        &self.0.hints[usize::from(partition) % self.0.hints.len()]
     }
 }
 

@@ -62,7 +62,9 @@ pub(crate) struct Agenda {
 
 impl PartialEq for Agenda {
     fn eq(&self, other: &Agenda) -> bool {
-        (self.boot, self.series, &self.timers) == (other.boot, other.series, &other.timers)
+        (self.boot, self.series) == (other.boot, other.series)
+            // As slices they would go to `memcmp`, which takes long over an empty vector.
+            && self.timers.iter().eq(&other.timers)
             && self.entries.iter().eq(&other.entries)
     }
 }

@@ -1,6 +1,7 @@
 //! A vnode's backend: the one place where its data changes, and what survives a loss of power.
 
 use std::hash::{Hash, Hasher};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Vnode;
 use super::expiry::Ages;
@@ -68,15 +69,21 @@ impl Data {
 
     #[inline]
     pub fn get(&self, key: &Key) -> Option<&Object> {
-        self.objects.get(key).map(|entry| &entry.object)
+        self.find(key).1
     }
 
     #[inline]
     pub(super) fn find(&self, key: &Key) -> (Place, Option<&Object>) {
-        match self.objects.get_full(key) {
-            Some((at, _, entry)) => (Place(Some(at)), Some(&entry.object)),
-            None => (Place(None), None),
+        let hint = key.hint(self.partition);
+        let hinted = hint.load(Relaxed) as usize;
+        if let Some((_, entry)) = self.objects.get_index(hinted).filter(|it| it.0.is(key)) {
+            return (Place(Some(hinted)), Some(&entry.object));
         }
+        let Some((at, _, entry)) = self.objects.get_full(key) else {
+            return (Place(None), None);
+        };
+        hint.store(at as u32, Relaxed);
+        (Place(Some(at)), Some(&entry.object))
     }
 
     /// Every object, in no useful order, but the same one in every run.

@@ -232,7 +232,7 @@ fn settings_of_nodes_change_only_where_a_check_needs_it() {
             .any(|it| curl.contains(it)),
         "{curl}"
     );
-    let line = "verify quiet.toml --set workloads.1.deletes=0.2 --check no-resurrection --budget 4";
+    let line = "verify quiet.toml --set workloads.1.deletes=0.2 --check no-resurrection --budget 4 --seeds 300";
     sandbox
         .run(&format!("{line} --profile out/best.toml"))
         .exits(0);

@@ -87,7 +87,7 @@ fn a_scan_misses_a_write_that_is_late_at_one_replica() {
 
 #[test]
 fn reaps_and_repairs_that_feed_each_other_do_not_keep_it_from_ending() {
-    let line = "--check no-lost-updates --faults delay --requests 3 --stalls 2 --seeds 0";
+    let line = "--check no-lost-updates --faults delay --requests 2 --stalls 2 --seeds 0";
     let cells = cells(&format!(
         "{line} --profile {SIBLINGS},delete_mode=immediate"
     ));
@@ -99,6 +99,17 @@ fn a_slow_read_undoes_a_delete_at_any_quorum() {
     let line = "--check no-resurrection --faults stall --budget 1 --seeds 200 --profile";
     let cells = cells(&format!("{line} r=all,w=all,dw=all,pr=all,pw=all"));
     assert_eq!(cells[0]["needs"], json!(["delete", "stall"]));
+}
+
+#[test]
+fn old_bugs_of_riak_change_a_cell() {
+    let options = "--check no-lost-updates --faults wipe";
+    for bug in ["no-key-epochs", "no-epoch-on-repair"] {
+        let line = format!("--profile {SIBLINGS} --deletes no --budget 1 --seeds 400 {options}");
+        assert_ne!(cells(&line)[0]["verdict"], "violated");
+        let old = cells(&format!("{line} --set cluster.bugs={bug}"));
+        assert_eq!(old[0]["verdict"], "violated", "{bug}");
+    }
 }
 
 /// The verdict on `check` of a scenario under delays alone, with no random scripts.

@@ -1,6 +1,8 @@
 //! Random scripts on one key, which reach further than any bound and run on the simulator itself.
 //!
-//! Each seed first picks what its script is made of, so that rare mixtures get their turn.
+//! A script is a row of turns, in the order that one of the `plots` gives them.
+
+mod plots;
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -76,11 +78,13 @@ pub(super) fn script(stage: &Stage, cast: &Cast, faults: Faults, seed: u64) -> S
         deletes: stage.has(Verb::Delete) && seed.is_multiple_of(2),
         is_consistent: stage.props().consistent,
     };
-    let has_holds = faults == Faults::DELAY || faults.has(Kind::Stall);
-    match has_holds && !script.is_consistent && seed % 4 < 2 {
-        true => script.straggle(),
-        false => script.ramble(),
-    }
+    script.plot(seed / 2);
+    script.release_all();
+    script.pause(10 * HOP);
+    script
+        .steps
+        .extend(script.troubles.drain(..).map(Step::from));
+    script.down.clear();
     for turn in [Turn::Sleep, Turn::Read, Turn::Read] {
         script.take(turn);
     }
@@ -91,113 +95,6 @@ pub(super) fn script(stage: &Stage, cast: &Cast, faults: Faults, seed: u64) -> S
 }
 
 impl Script<'_> {
-    /// Any turns, in any order.
-    fn ramble(&mut self) {
-        let mut turns = vec![Turn::Read, Turn::Write, Turn::Release, Turn::Undo];
-        turns.extend(self.faults.counted().map(Turn::Fault));
-        let mut extra = vec![
-            Turn::Read,
-            Turn::Modify,
-            Turn::Hold,
-            Turn::Hold,
-            Turn::Sleep,
-            Turn::Sleep,
-            Turn::Episode,
-        ];
-        extra.extend(&turns);
-        extra.extend(
-            self.faults
-                .has(Kind::Stall)
-                .then_some(Turn::Fault(Kind::Stall)),
-        );
-        extra.extend(self.stage.scans.iter().map(|&it| Turn::Scan(it)));
-        if self.deletes {
-            turns.extend([Turn::Delete, Turn::Sleep]);
-        }
-        for turn in extra {
-            turns.extend(std::iter::repeat_n(turn, self.draws.random_range(0..3)));
-        }
-        if self.draws.random() {
-            self.request(Verb::Put, None);
-            self.pause(10 * HOP);
-        }
-        for name in CLIENTS {
-            let mut read = self.step(Verb::Get, Some(name));
-            read.background = None;
-            self.steps.push(read);
-        }
-        for _ in 0..self.draws.random_range(8..40) {
-            let turn = self.pick(&turns);
-            self.take(turn);
-        }
-        self.release_all();
-        self.pause(10 * HOP);
-        self.steps.extend(self.troubles.drain(..).map(Step::from));
-        self.down.clear();
-    }
-
-    /// Some messages of one request are held up, while a few others go by.
-    fn straggle(&mut self) {
-        use Turn::*;
-        self.bias = 0.0;
-        if self.draws.random_bool(0.7) {
-            self.request(Verb::Put, None);
-            self.pause(10 * HOP);
-        }
-        // A forward, or its acknowledgement, is held up only once its poll has been answered.
-        let (is_forward, leads) = (self.draws.random_bool(0.3), &self.cast.leads);
-        let via = match is_forward {
-            true => leads[leads.len() - 1],
-            false => self.lead(),
-        };
-        let mut peers = Vec::from_iter(self.cast.leads.iter().copied().filter(|&it| it != via));
-        if self.draws.random_bool(0.7) {
-            peers = Vec::from_iter(peers.choose(&mut self.draws).copied());
-        }
-        let (mut from, mut to) = (self.cast.names([via]), self.cast.names(peers));
-        let (erase, erasing) = match self.deletes {
-            true => (Verb::Delete, Delete),
-            false => (Verb::Put, Write),
-        };
-        let verb = self.pick(&[Verb::Get, Verb::Put, Verb::Put, erase]);
-        let verb = if is_forward { Verb::Put } else { verb };
-        let mut step = self.step(verb, None);
-        step.via = Some(self.cast.name(via));
-        self.steps.push(step);
-        self.pause(HOP / 4 + if is_forward { 3 * HOP } else { 0 });
-        if is_forward && self.draws.random() {
-            std::mem::swap(&mut from, &mut to);
-        }
-        self.hold_up(Messages {
-            from,
-            to,
-            ..Messages::default()
-        });
-        self.pause(10 * HOP);
-        self.down.extend((self.cast.leads.len() > 1).then_some(via));
-        let turns = [
-            (Read, 0.5),
-            (Nap, if is_forward { 0.5 } else { 0.2 }),
-            (erasing, if verb == Verb::Delete { 0.3 } else { 0.9 }),
-            (Nap, 0.9),
-            (Read, 0.8),
-            (Release, 1.0),
-            (Nap, 0.5),
-            (Read, 0.8),
-            (Write, 0.5),
-        ];
-        for (turn, chance) in turns {
-            if self.draws.random_bool(chance) {
-                self.take(turn);
-            }
-        }
-        self.down.clear();
-        if self.draws.random_bool(0.4) {
-            (self.suspect, self.bias) = (via, 2.0);
-            self.take(Write);
-        }
-    }
-
     fn pick<T: Copy>(&mut self, from: &[T]) -> T {
         *from.choose(&mut self.draws).expect("no list is empty")
     }
