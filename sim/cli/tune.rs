@@ -19,9 +19,9 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  ringsim tune cap/healthy cap/node-loss --require no-stale-reads --require no-lost-writes
-  ringsim tune pbs/lnkd-disk --require 'fresh_after_10ms>=0.999' --minimize write_p99_ms
-  ringsim tune cap/split --profile n_val=3 --require linearizable --require available
+  ringsim tune cap/healthy --require no-stale-reads --require no-lost-updates
+  ringsim tune pbs/lnkd-disk --profile n_val=3,consistent=false --require 'fresh_after_10ms>=0.999' --minimize write_p99_ms
+  ringsim tune cap/split --profile n_val=3 --require no-lost-updates --require 'write_availability>=0.8'
 
 The properties that --profile sets stay fixed. The exit status is 1 if no tuning will do.")]
 pub(super) struct Args {

@@ -124,7 +124,7 @@ pub(super) struct Lead {
 impl Lead {
     /// Whether `run` violates `check` with no more than `faults`.
     pub fn is_fair(run: &Run, check: &Check, faults: Faults) -> bool {
-        run.violates(check.clone()) && Need::of(run).iter().all(|it| it.is_allowed_by(faults))
+        run.violates(*check) && Need::of(run).iter().all(|it| it.is_allowed_by(faults))
     }
 
     /// The rank of `scenario`, if its `run` [is fair](Lead::is_fair).
@@ -139,7 +139,7 @@ impl Lead {
     /// Its scenario as a file, shrunk or as it is.
     pub fn example(&self, shrinks: bool) -> Option<Example> {
         let mut scenario: Scenario = self.toml.parse().ok()?;
-        scenario.expect.violated = vec![self.check.clone().into()];
+        scenario.expect.violated = vec![self.check.into()];
         let first = run(&scenario, scenario.seed).ok()?;
         // Without a release or a timeout it would be shorter, and would seem to need more.
         let longest_stall = |run: &Run| {
@@ -149,8 +149,7 @@ impl Lead {
         };
         let most = longest_stall(&first);
         let admits = move |run: &Run| longest_stall(run) <= most;
-        let shrunk =
-            shrinks.then(|| shrink_steps(scenario.clone(), self.check.clone(), Rc::new(admits)));
+        let shrunk = shrinks.then(|| shrink_steps(scenario.clone(), self.check, Rc::new(admits)));
         let (text, scenario, run) = match shrunk.flatten() {
             Some(shrunk) => (
                 shrunk.to_text("counterexample.toml"),
@@ -162,9 +161,9 @@ impl Lead {
         let mut needs = Need::of(&run);
         needs.extend(needs_retry(&scenario, &self.check).then_some(Need::Retry));
         needs.sort();
-        let witness = run.finding(&self.check.clone().into())?.witness.as_ref();
+        let witness = run.finding(&self.check.into())?.witness.as_ref();
         Some(Example {
-            check: self.check.clone(),
+            check: self.check,
             witness: witness.map(|it| it.text.clone()).unwrap_or_default(),
             steps: scenario.steps.len(),
             needs,
@@ -192,7 +191,7 @@ fn needs_retry(scenario: &Scenario, check: &Check) -> bool {
     let mut without = scenario.clone();
     without.cluster.retry_put_coordinator_failure = false;
     (without.steps.iter_mut()).for_each(|it| it.params.store.retry_put_coordinator_failure = None);
-    run(&without, without.seed).is_ok_and(|run| !run.violates(check.clone()))
+    run(&without, without.seed).is_ok_and(|run| !run.violates(*check))
 }
 
 /// A counterexample, ready to be shown.

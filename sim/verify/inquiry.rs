@@ -150,7 +150,7 @@ impl Inquiry<'_> {
 
     /// Makes a lead of `find`, if the simulator can be brought to do the same.
     fn replay(&mut self, search: &mut Search, find: &Find, faults: Faults) {
-        let misses = self.misses.entry(find.check.clone()).or_default();
+        let misses = self.misses.entry(find.check).or_default();
         *misses += 1;
         if *misses > FAILURES && !(*misses / FAILURES).is_power_of_two() {
             return;
@@ -175,7 +175,7 @@ impl Inquiry<'_> {
     fn keep(&mut self, check: &Check, rank: Rank, find: Option<&Find>, script: &Scenario) {
         self.wanted.settle(check, rank);
         self.outcome.leads.push(Lead {
-            check: check.clone(),
+            check: *check,
             rank,
             size: find.map(|it| it.size),
             toml: script.to_toml(),

@@ -167,7 +167,7 @@ impl Plan {
                     let own = checks
                         .iter()
                         .filter(|it| it.bucket.as_ref().is_none_or(|it| *it == question.bucket()));
-                    Vec::from_iter(own.map(|it| it.check.clone()).sorted().dedup())
+                    Vec::from_iter(own.map(|it| it.check).sorted().dedup())
                 };
                 let (mut checks, mut required) = (own(&request.checks), own(&request.checks));
                 if request.checks.is_empty() {

@@ -200,7 +200,7 @@ impl Question {
             .unwrap_or_default();
         Finding {
             faults: self.faults,
-            check: check.clone(),
+            check: *check,
             verdict,
             needs_delete: needs.contains(&Need::Delete),
             needs,

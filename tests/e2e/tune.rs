@@ -260,6 +260,14 @@ fn the_condition_that_breaks_every_quorum_is_named() {
 }
 
 #[test]
+fn availability_is_put_to_the_test_on_the_smallest_quorums() {
+    let sandbox = quiet("steps = [{ do = 'kill', node = 1 }]");
+    let line = "tune quiet.toml --sweep r+w+dw=2,3 --require available --seeds 1 --budget 1 --json";
+    let obstacle = &sandbox.run(line).exits(1).json()["obstacles"][0];
+    assert_eq!(obstacle["properties"]["w"], 2);
+}
+
+#[test]
 fn by_default_the_most_available_wins_and_then_the_fastest() {
     let line = "tune split.toml --sweep pr=2,0 --sweep r=3,2 --seeds 2 --json";
     assert_eq!(

@@ -236,7 +236,10 @@ impl Plan {
             if self.scope.axes.is_empty() {
                 winner = search.plainest(winner, all)?;
             }
-            if !search.passes(winner, all, Effort::Full)? {
+            // Most that fail do so soon, or in the random scripts that end a search.
+            if !search.passes(winner, all, Effort::Brief)?
+                || !search.passes(winner, all, Effort::Full)?
+            {
                 refuted += 1;
                 continue;
             }

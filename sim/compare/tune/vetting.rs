@@ -41,7 +41,7 @@ pub struct Obstacle {
     pub requirement: String,
     /// The bucket in which it is broken.
     pub bucket: String,
-    /// The strictest quorum tuning.
+    /// The quorum tuning that is the hardest to break.
     pub properties: Profile,
     /// What it takes to break that.
     pub needs: Vec<String>,
@@ -60,7 +60,7 @@ pub(super) struct Verifier {
     answers: Map<Claim, (Effort, Finding)>,
     /// The one that last refuted a tuning comes last.
     counterexamples: Vec<Finding>,
-    /// Why the latest tuning failed the full search, and what to do about it.
+    /// Why the latest tuning failed more than a glance, and what to do about it.
     pub last_failure: String,
 }
 
@@ -188,7 +188,7 @@ impl Search<'_> {
         let mut passed = Vec::new();
         for (&candidate, mut claims) in zip(candidates, all) {
             claims.retain(|it| self.verifier.fails(&it.1));
-            if let (Some((_, claim)), Effort::Full) = (claims.first(), effort) {
+            if let Some((_, claim)) = claims.first().filter(|_| effort != Effort::Glance) {
                 self.verifier.explain_failure(claim);
             }
             match claims.is_empty() {
@@ -230,10 +230,13 @@ impl Search<'_> {
     }
 
     /// What breaks the check that the requirement at this position asks for, if no quorum tuning
-    /// keeps it. A weak tuning falls to less, so this asks the strictest.
+    /// keeps it. A weak tuning falls to less, so this asks the strictest, or for
+    /// `available` the laxest.
     pub(super) fn obstacle(&mut self, at: usize) -> Result<Option<Obstacle>, Error> {
         let mut hardest: Option<(usize, String, Finding)> = None;
-        for candidate in self.strictest() {
+        let wants_less =
+            self.judge.goal.requirements[at].quantity.check() == Some(Check::Available);
+        for candidate in self.strictest(wants_less) {
             let claims = self.claims(candidate, &[at])?.into_iter().map(|it| it.1);
             let claims = claims.unique().collect_vec();
             (self.verifier).ask(claims.clone(), Effort::Brief, self.sweep)?;
@@ -258,10 +261,11 @@ impl Search<'_> {
         let requirement = self.judge.goal.requirements[at].text.clone();
         let place = (self.trials.bucket).map_or(String::new(), |it| format!(" in {it}"));
         let strictest = properties.name.replace(',', " ");
+        let extreme = if wants_less { "laxest" } else { "strictest" };
         Ok(Some(Obstacle {
             explanation: format!(
                 "No quorum tuning tried keeps {}{place}, given {needs}. That breaks even the \
-                 strictest: {strictest}.",
+                 {extreme}: {strictest}.",
                 finding.check
             ),
             requirement,
@@ -273,7 +277,8 @@ impl Search<'_> {
     }
 
     /// The tunings with the largest quorums and the safest settings: one with siblings, one without.
-    fn strictest(&self) -> Vec<usize> {
+    /// For a check that `wants_less`, those with the smallest.
+    fn strictest(&self, wants_less: bool) -> Vec<usize> {
         let space = &self.trials.space;
         let strictness = |at: &usize| {
             let props = &space.candidate(*at).props;
@@ -296,10 +301,14 @@ impl Search<'_> {
                 let props = &space.candidate(*at).props;
                 props.consistent != Some(true) && (props.allow_mult == Some(true)) == siblings
             };
-            let ranked = (0..space.len())
+            let mut ranked = (0..space.len())
                 .filter(is_of_kind)
                 .sorted_by_key(strictness);
-            ranked.rev().find(|at| self.trials.tuned(*at).is_ok())
+            let is_valid = |at: &usize| self.trials.tuned(*at).is_ok();
+            match wants_less {
+                true => ranked.find(is_valid),
+                false => ranked.rfind(is_valid),
+            }
         };
         [false, true].into_iter().filter_map(of_kind).collect()
     }

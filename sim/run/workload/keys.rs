@@ -11,10 +11,11 @@ use crate::scenario::Workload;
 
 /// A key and, once it has been read as a register, its id in the history.
 type Known = (Key, Option<KeyId>);
+type Row = Vec<Option<Known>>;
 
 /// By number. Only a workload that will use most of its keys has room for them in a row.
 #[derive(Clone)]
-pub(super) struct Keys(RefCell<(Vec<Option<Known>>, Lookup<u32, Known>)>);
+pub(super) struct Keys(RefCell<(Row, Lookup<u32, Known>)>);
 
 impl Keys {
     pub fn of(spec: &Workload) -> Keys {

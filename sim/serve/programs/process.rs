@@ -114,6 +114,7 @@ impl Process {
             return;
         }
         self.holds.set(holds + 1);
+        #[expect(clippy::disallowed_methods, reason = "the process runs in real time")]
         let began = Instant::now();
         while tree::is_busy(id) && began.elapsed() < HOLD {
             std::thread::sleep(GLANCE);

@@ -73,6 +73,7 @@ fn program() {
             thread::scope(|scope| {
                 let other = scope.spawn(|| get(key));
                 // Far longer than an answer takes.
+                #[expect(clippy::disallowed_methods, reason = "a program runs in real time")]
                 let began = Instant::now();
                 while began.elapsed() < Duration::from_millis(2) && !other.is_finished() {}
                 get(key);
