@@ -219,8 +219,9 @@ def own(bench: Bench) -> None:
     for what, usage in [("A seed of six processes", one), ("Those six, from `xargs`", bare)]:
         row(what, f"{usage.cpu / 0.3:.1f} ms", f"{usage.wall / 0.3:.1f} ms")
     for protocol, name in [("HTTP", "HTTP"), ("PB", "Protocol Buffers")]:
-        (busy,) = bench.medians(program(1, 1, protocol, 25_000))
-        row(f"A request over {name}", f"{busy.cpu * 10:.0f} µs", f"{busy.wall * 10:.0f} µs")
+        both = bench.medians(program(10, 2, protocol, 2500), program(1, 1, protocol, 25_000))
+        for how, busy in zip(["seeds on both cores", "one seed, a core idle"], both):
+            row(f"{name} request, {how}", f"{busy.cpu * 10:.0f} µs", f"{busy.wall * 10:.0f} µs")
     print(f"\nOn two cores, seeds go {one.wall / two.wall:.2f} times as fast as on one.")
 
 
