@@ -1,7 +1,9 @@
 """Customers add items to a cart that they share, with Basho's client (`pip install riak`).
 
-    ringsim explore cart.toml -- python3 cart.py           # seed 1 loses an item
-    ringsim explore cart.toml -- python3 cart.py --fixed
+Seed 1 loses an item, and with `--fixed` none does:
+
+    ringsim run cart.toml --seed 1 -- python3 cart.py
+    ringsim explore cart.toml --seeds 20 -- python3 cart.py --fixed
 """
 
 import collections.abc
