@@ -101,6 +101,7 @@ fn a_goal_that_nothing_measures_is_refused() {
         ("--require scans-complete", "measures `scans-complete`"),
         ("--require fresh_after_10ms>0.9", "visibility workload"),
         ("--minimize read_p98_ms", "read_p99_ms"),
+        ("--require linearisable", "`linearizable`"),
         ("--sweep cluster.nodes=5,7", "not a bucket property"),
         ("--sweep coordinator=riak,dynamo", "not a bucket property"),
         ("--set workloads=[]", "make no requests"),

@@ -387,7 +387,6 @@ mod tests {
             ("stale_reads<5", "from 0 to 1"),
             ("messages=7", "needs one of"),
             ("messages<NaN", "no number"),
-            ("linearisable", "did you mean `linearizable`"),
         ] {
             let error = text.parse::<Requirement>().unwrap_err().to_string();
             assert!(error.contains(refusal), "{error}");
